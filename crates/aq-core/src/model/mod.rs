@@ -1,0 +1,142 @@
+//! A model call: a prompt and a named schema in, text out.
+
+mod answer;
+mod schema;
+
+use std::future::{Future, ready};
+use std::ops::AddAssign;
+use std::pin::Pin;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use answer::{AnswerError, parse_answer};
+
+/// The future that a trait object's method returns.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Anything that answers a [`Request`]. A closure from `&Request` to a result is one.
+///
+/// Dropping the future must end the call and any process that it started.
+pub trait Model: Send + Sync {
+    /// Makes one call. The answer is not trusted: the caller validates it.
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>>;
+}
+
+impl<F> Model for F
+where
+    F: Fn(&Request) -> Result<Answer, ModelError> + Send + Sync,
+{
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
+        Box::pin(ready(self(request)))
+    }
+}
+
+/// What a model is asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// `review`, `verify`, `decide` or `fix`.
+    pub schema_name: String,
+    /// The JSON Schema of the answer, in the strict form that every provider takes.
+    pub schema: serde_json::Value,
+    /// The standing instructions.
+    pub system: String,
+    /// The task and its data.
+    pub prompt: String,
+    /// The model to use; `None` leaves the choice to the engine.
+    pub model: Option<String>,
+    /// The reasoning effort; `None` leaves the choice to the engine.
+    pub thinking: Option<String>,
+}
+
+impl Request {
+    /// A request whose answer has the shape of `T`.
+    pub fn new<T: JsonSchema>(
+        schema_name: &str,
+        system: impl Into<String>,
+        prompt: impl Into<String>,
+    ) -> Self {
+        Self {
+            schema_name: schema_name.to_owned(),
+            schema: schema::strict::<T>(),
+            system: system.into(),
+            prompt: prompt.into(),
+            model: None,
+            thinking: None,
+        }
+    }
+}
+
+/// What a model said.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The text, which should hold one JSON object.
+    pub text: String,
+    /// The model that answered, if the engine says.
+    pub model: Option<String>,
+    /// What the call cost.
+    pub usage: Usage,
+}
+
+impl From<String> for Answer {
+    fn from(text: String) -> Self {
+        Self { text, model: None, usage: Usage::call(0, 0) }
+    }
+}
+
+/// Calls made and tokens spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Model calls.
+    pub calls: u32,
+    /// Tokens read, cached ones included.
+    pub input_tokens: u64,
+    /// Tokens written.
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    /// One call.
+    pub fn call(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { calls: 1, input_tokens, output_tokens }
+    }
+
+    /// Tokens in both directions.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// Why a call gave no answer. None of these is a judgement of the code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelError {
+    /// The engine could not be reached, or failed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The engine's program exited with a failure.
+    #[error("{message}")]
+    Exited {
+        /// Its exit code, unless a signal ended it.
+        code: Option<i32>,
+        /// What happened, in the program's words where it gave any.
+        message: String,
+    },
+    /// The deadline passed.
+    #[error("the model did not answer within {0} s")]
+    Timeout(u64),
+    /// The answer hit the output limit or the context window.
+    #[error("the model's answer was cut off")]
+    Truncated,
+    /// The model or its provider declined.
+    #[error("the model refused: {0}")]
+    Refused(String),
+}

@@ -1,0 +1,153 @@
+//! The YAML at the top of a rules file.
+
+use gray_matter::engine::{Engine, YAML};
+use regex::Regex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Check, Forbid, Globs, Rules, RulesError};
+
+/// YAML aliases multiply, so a few lines of them can fill any memory.
+const MAX_ALIASES: usize = 16;
+const MAX_NESTING: usize = 32;
+const DEFAULT_CHECK_SECONDS: u64 = 300;
+
+/// Reads the front matter of `text`, whose lines end in LF, into `rules`. Returns the prose after it.
+pub(super) fn read<'a>(text: &'a str, rules: &mut Rules) -> Result<&'a str, RulesError> {
+    // `gray_matter` would silently find nothing after a blank line or in an unclosed fence.
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let Some(open) = lines.iter().position(|line| !line.trim().is_empty()).filter(|&at| is_fence(lines[at]))
+    else {
+        return Ok(text);
+    };
+    let close = (open + 1..lines.len()).find(|&at| is_fence(lines[at])).ok_or_else(|| {
+        RulesError::at(open + 1, "the front matter never ends; close it with a line of `---`")
+    })?;
+
+    // Blank lines stand in for what precedes the YAML, so that its line numbers are the file's.
+    let yaml = "\n".repeat(open + 1) + &lines[open + 1..close].concat();
+    for (key, value) in parse(&yaml, open + 2)? {
+        let line = yaml.lines().position(|line| line.trim_start_matches(['"', '\'', ' ']).starts_with(&key));
+        set(rules, &key, value).map_err(|cause| {
+            RulesError::at(line.map_or(open + 2, |at| at + 1), format!("`{key}`: {cause}"))
+        })?;
+    }
+    if rules.max_iterations.is_some_and(|max| rules.min_iterations > max) {
+        let line = yaml.lines().position(|line| line.contains("minIterations")).unwrap_or(open) + 1;
+        return Err(RulesError::at(line, "`minIterations` is above `maxIterations`"));
+    }
+    Ok(&text[lines[..=close].iter().map(|line| line.len()).sum()..])
+}
+
+fn parse(yaml: &str, first_line: usize) -> Result<Map<String, Value>, RulesError> {
+    let is_alias =
+        |word: &&str| word.strip_prefix('*').is_some_and(|name| !name.is_empty() && !name.contains('/'));
+    let aliases = yaml.split([' ', '\t', '\n', '[', '{', ',']).filter(is_alias).count();
+    let depth =
+        |line: &str| line.split_whitespace().take_while(|word| ["-", "?", ":"].contains(word)).count();
+    if yaml.contains('&') && aliases > MAX_ALIASES || yaml.lines().any(|line| depth(line) > MAX_NESTING) {
+        let limit = format!("the front matter has over {MAX_ALIASES} aliases or {MAX_NESTING} levels");
+        return Err(RulesError::at(first_line, limit));
+    }
+    match YAML::parse(yaml).and_then(|pod| pod.deserialize()) {
+        Ok(Value::Object(map)) => Ok(map),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(_) => Err(RulesError::at(first_line, "the front matter must be lines of `key: value`")),
+        Err(error) => {
+            // The parser reports its position only in words: "<cause> at byte B line L column C".
+            let message = error.to_string();
+            let (cause, position) = message.rsplit_once(" at byte ").unwrap_or((&message, ""));
+            let line = position.split(' ').nth(2).and_then(|line| line.parse().ok());
+            let cause = cause.split_once(": ").map_or(cause, |(_, cause)| cause);
+            Err(RulesError::at(line.unwrap_or(first_line), format!("invalid YAML: {cause}")))
+        }
+    }
+}
+
+fn set(rules: &mut Rules, key: &str, value: Value) -> Result<(), String> {
+    match key {
+        _ if value.is_null() => {}
+        "minIterations" => rules.min_iterations = number(&value, 0)?,
+        "maxIterations" => rules.max_iterations = Some(number(&value, 1)?),
+        "qualityGate" => rules.quality_gate = typed::<String>(value)?.trim().to_owned(),
+        "ignore" => rules.ignore = globs(value)?,
+        "checks" => rules.checks = list(value).map(check).collect::<Result<_, _>>()?,
+        "forbid" => rules.forbid = list(value).map(forbid).collect::<Result<_, _>>()?,
+        "dismissed" => rules.dismissed = list(value).map(typed).collect::<Result<_, _>>()?,
+        _ => rules.unknown_keys.push(key.to_owned()),
+    }
+    Ok(())
+}
+
+fn check(value: Value) -> Result<Check, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a command, or a map with `run`")]
+    struct Written {
+        run: Value,
+        #[serde(default)]
+        paths: Value,
+        timeout_seconds: Option<Value>,
+    }
+    let is_bare = value.is_string() || value.is_boolean();
+    let written = if is_bare {
+        Written { run: value, paths: Value::Null, timeout_seconds: None }
+    } else {
+        typed(value)?
+    };
+    // Unquoted, the commands `true` and `false` are booleans to YAML.
+    let run = written.run.as_bool().map_or_else(|| typed(written.run), |word| Ok(word.to_string()))?;
+    if run.trim().is_empty() {
+        return Err("a command is empty".into());
+    }
+    let timeout = written.timeout_seconds.map(|seconds| number(&seconds, 1)).transpose()?;
+    Ok(Check {
+        run,
+        paths: globs(written.paths)?,
+        timeout_seconds: timeout.map_or(DEFAULT_CHECK_SECONDS, u64::from),
+    })
+}
+
+fn forbid(value: Value) -> Result<Forbid, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, expecting = "a map with `pattern`")]
+    struct Written {
+        pattern: String,
+        #[serde(default)]
+        paths: Value,
+        message: Option<String>,
+    }
+    let Written { pattern, paths, message } = typed(value)?;
+    let regex = Regex::new(&pattern).map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("`{pattern}` is not a regular expression: {cause}")
+    })?;
+    let message = message.unwrap_or_else(|| format!("The rules forbid `{pattern}`"));
+    Ok(Forbid { pattern: regex, paths: globs(paths)?, message })
+}
+
+fn globs(value: Value) -> Result<Globs, String> {
+    list(value).map(typed).collect::<Result<Vec<String>, _>>()?.try_into()
+}
+
+/// A single item stands for a list of one.
+fn list(value: Value) -> std::vec::IntoIter<Value> {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        item => vec![item],
+    }
+    .into_iter()
+}
+
+fn number(value: &Value, least: u32) -> Result<u32, String> {
+    let digits = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let number = digits.trim().parse().ok().filter(|number| *number >= least);
+    number.ok_or_else(|| format!("expected a whole number from {least} up, found {value}"))
+}
+
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_json::from_value(value).map_err(|error| error.to_string())
+}

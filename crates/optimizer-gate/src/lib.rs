@@ -1,0 +1,1 @@
+//! Audit a coding agent's config, and change it only with a person's consent.
