@@ -1,0 +1,125 @@
+//! The record of past runs, of every guard.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use aq_core::model::Usage;
+use aq_core::os::{Store, Versioned};
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::settings::Guard;
+use crate::{Context, terminal};
+
+const KEEP: usize = 500;
+const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 3600);
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+/// One run of a guard. All of its text is already masked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub id: String,
+    pub time: Timestamp,
+    pub guard: Guard,
+    /// The repository, transcript or config that it was about.
+    pub subject: PathBuf,
+    /// A word, such as `approved` or `denied`.
+    pub outcome: String,
+    /// A line for the list.
+    pub summary: String,
+    pub usage: Usage,
+    /// What `aq log ID` shows, as plain text.
+    pub text: String,
+    /// The guard's own JSON result.
+    pub detail: Value,
+}
+
+impl Versioned for Run {
+    const VERSION: u32 = 1;
+}
+
+/// One day's usage. It is kept apart from the runs, so that pruning those does not refill the day's budget.
+#[derive(Default, Serialize, Deserialize)]
+struct Day(Usage);
+
+impl Versioned for Day {
+    const VERSION: u32 = 1;
+}
+
+impl Run {
+    /// A run that ends now.
+    pub(crate) fn new(
+        guard: Guard,
+        subject: &Path,
+        outcome: impl Into<String>,
+        summary: impl Into<String>,
+    ) -> Self {
+        let time = Timestamp::now();
+        let mut id =
+            aq_core::short_digest([time.as_nanosecond().to_string(), std::process::id().to_string()]);
+        id.truncate(8);
+        Self {
+            id,
+            time,
+            guard,
+            subject: subject.to_string_lossy().into_owned().into(),
+            outcome: outcome.into(),
+            summary: summary.into(),
+            usage: Usage::default(),
+            text: String::new(),
+            detail: Value::Null,
+        }
+    }
+
+    /// Records the run. A failure to do so is reported, and does not change the run's result.
+    pub(crate) fn record(&self, context: &Context) {
+        if let Err(error) = History::open(context).and_then(|history| history.add(self)) {
+            terminal::note(&format!("warning: this run is not in `aq log`: {}", terminal::describe(&error)));
+        }
+    }
+}
+
+/// The stored runs.
+pub(crate) struct History {
+    runs: Store,
+    days: Store,
+}
+
+impl History {
+    pub(crate) fn open(context: &Context) -> Result<Self> {
+        let state = context.state()?;
+        Ok(Self { runs: state.sub("runs"), days: state.sub("usage") })
+    }
+
+    pub(crate) fn add(&self, run: &Run) -> Result<()> {
+        if run.usage.calls > 0 {
+            let _lock = self.days.lock("usage", LOCK_WAIT)?;
+            let mut usage = self.today()?;
+            usage += run.usage;
+            self.days.save(&today(), &Day(usage))?;
+            self.days.prune(KEEP, MAX_AGE)?;
+        }
+        self.runs.save(&run.id, run)?;
+        Ok(self.runs.prune(KEEP, MAX_AGE)?)
+    }
+
+    /// The runs, the newest first, each read when it is reached.
+    pub(crate) fn runs(&self) -> Result<impl Iterator<Item = Result<Run>>> {
+        Ok(self.runs.names()?.into_iter().filter_map(|id| self.get(&id).transpose()))
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Result<Option<Run>> {
+        Ok(self.runs.load(id)?)
+    }
+
+    /// What has been spent since local midnight.
+    pub(crate) fn today(&self) -> Result<Usage> {
+        Ok(self.days.load::<Day>(&today())?.unwrap_or_default().0)
+    }
+}
+
+fn today() -> String {
+    ZonedDateTime::now().date().to_string()
+}

@@ -1,0 +1,1 @@
+//! Turns results into text. Foreign text is made printable here, on its way out.

@@ -1,0 +1,5 @@
+//! Runs the real binary, with a cleared environment and a scratch home.
+#![allow(clippy::unwrap_used)]
+
+mod completions;
+mod scratch;
