@@ -1,14 +1,47 @@
-//! The vocabulary that aq's guards share: findings, rules, secrets and model calls.
+//! A review and fix loop for coding agents, which always ends and approves only what it reviewed.
 //!
-//! Without the `os` feature nothing here touches files, processes, the network or the clock.
+//! [`Machine`](machine::Machine) is the loop: a state machine that takes an event, gives the next step,
+//! and can be saved in between. [`Driver`](drive::Driver) runs it over your work tree, reviewer and
+//! fixer, and any closure can be its [`Model`](model::Model). The `in_memory` example is a whole loop.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use aq_core::machine::{Config, Event, Inspection, Machine, Outcome, Review, Step, TreeId};
+//! use aq_core::rules::Rules;
+//!
+//! let tree = TreeId("a digest of the files".into());
+//! let mut machine = Machine::new(Config::default(), &Rules::default());
+//! let ending = loop {
+//!     let event = match machine.step() {
+//!         Step::Inspect { .. } => Event::Inspected(Inspection::new(tree.clone(), vec!["main.rs".into()])),
+//!         Step::Review(task) => Event::Reviewed(Review::clean(task.tree.clone())),
+//!         Step::Confirm => Event::Confirmed(tree.clone()),
+//!         Step::Done(ending) => break ending,
+//!         step => unreachable!("a clean change needs no {step:?}"),
+//!     };
+//!     machine.advance(event, Duration::from_secs(1))?;
+//! };
+//! assert_eq!(ending.outcome, Outcome::Approved);
+//! # Ok::<(), aq_core::machine::OutOfTurn>(())
+//! ```
+//!
+//! The crate also holds the vocabulary that aq's guards share: [`finding`], [`rules`], [`secrets`] and
+//! [`text`]. Without the `os` feature nothing here touches files, processes, the network or the clock.
 
+pub mod drive;
 pub mod finding;
+pub mod fix;
+pub mod gatekeeper;
+pub mod machine;
 pub mod model;
 #[cfg(feature = "os")]
 pub mod os;
 pub mod rules;
 pub mod secrets;
+pub mod summary;
 pub mod text;
+pub mod turn;
 
 mod digest;
 

@@ -1,0 +1,182 @@
+//! Runs a [`Machine`] over a work tree, a reviewer, a gatekeeper and a fixer, on any async runtime.
+
+use std::future::{Future, pending, poll_fn};
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use crate::gatekeeper;
+use crate::machine::{Action, Event, Fix, FixTask, Inspection, Machine, Review, ReviewTask, Step, TreeId};
+use crate::model::{BoxFuture, Model};
+use crate::rules::Rules;
+use crate::secrets::Masker;
+
+/// Why a step could not be done. It ends the loop as `error`, and is never a finding.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// The files under review. Dropping a future must end the processes that it started.
+pub trait WorkTree: Send + Sync {
+    /// Runs the checks, then looks at the change. `unfixed` is the tree before the first fix.
+    fn inspect<'a>(&'a self, unfixed: Option<&'a TreeId>) -> BoxFuture<'a, Result<Inspection, Failure>>;
+
+    /// Names the files as they are now.
+    fn tree(&self) -> BoxFuture<'_, Result<TreeId, Failure>>;
+
+    /// The change that makes `tree`, as a masked patch.
+    fn patch<'a>(&'a self, tree: &'a TreeId) -> BoxFuture<'a, Result<String, Failure>>;
+
+    /// Restores the files that the last fix changed.
+    fn take_back(&self) -> BoxFuture<'_, Result<(), Failure>>;
+}
+
+/// Has a model review a tree, and validates what it says.
+pub trait Reviewer: Send + Sync {
+    /// Makes one review.
+    fn review<'a>(&'a self, task: &'a ReviewTask, brief: Brief<'a>)
+    -> BoxFuture<'a, Result<Review, Failure>>;
+}
+
+/// Edits the work tree, having first saved what it is about to change.
+pub trait Fixer: Send + Sync {
+    /// Makes one attempt. `patch` is the masked change.
+    fn fix<'a>(
+        &'a self,
+        task: &'a FixTask,
+        brief: Brief<'a>,
+        patch: &'a str,
+    ) -> BoxFuture<'a, Result<Fix, Failure>>;
+}
+
+/// The driver's only source of time.
+pub trait Clock: Send + Sync {
+    /// The time since any fixed moment.
+    fn now(&self) -> Duration;
+
+    /// Resolves after `time`.
+    fn sleep(&self, time: Duration) -> BoxFuture<'_, ()>;
+}
+
+/// A clock that stands still, for a loop that needs no deadline.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoClock;
+
+impl Clock for NoClock {
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn sleep(&self, _: Duration) -> BoxFuture<'_, ()> {
+        Box::pin(pending())
+    }
+}
+
+/// Tokio's clock, counted from that instant.
+#[cfg(feature = "os")]
+impl Clock for tokio::time::Instant {
+    fn now(&self) -> Duration {
+        self.elapsed()
+    }
+
+    fn sleep(&self, time: Duration) -> BoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(time))
+    }
+}
+
+/// What every model in a loop is told.
+#[derive(Clone, Copy, Debug)]
+pub struct Brief<'a> {
+    /// The rules, as they were before the change.
+    pub rules: &'a Rules,
+    /// What the user asked for; empty if that is not known.
+    pub request: &'a str,
+    /// The secrets to keep from them.
+    pub masker: &'a Masker,
+}
+
+/// Those who do the steps of a loop.
+#[derive(Clone, Copy)]
+pub struct Driver<'a> {
+    /// The rules and the request.
+    pub brief: Brief<'a>,
+    /// The files.
+    pub work_tree: &'a dyn WorkTree,
+    /// The reviewer.
+    pub reviewer: &'a dyn Reviewer,
+    /// The model that chooses when there is a choice.
+    pub gatekeeper: &'a dyn Model,
+    /// The fixer, or `None` to stop at [`Step::Fix`] so that the caller can hand the findings back.
+    pub fixer: Option<&'a dyn Fixer>,
+    /// The clock.
+    pub clock: &'a dyn Clock,
+}
+
+impl Driver<'_> {
+    /// Runs `machine` until it is done, or needs a fix and there is no fixer.
+    ///
+    /// A step that is overtaken by its deadline or by `interrupted` is dropped. `observe` sees the machine
+    /// before each step and after the last, to show progress or to save it.
+    pub async fn run(
+        &self,
+        machine: &mut Machine,
+        interrupted: impl Future<Output = ()>,
+        mut observe: impl FnMut(&Machine),
+    ) {
+        let mut interrupted = pin!(interrupted);
+        loop {
+            observe(machine);
+            let start = self.clock.now();
+            let event = match machine.time_for_step() {
+                None => self.perform(machine).await,
+                Some(limit) => {
+                    let (mut work, mut deadline) = (pin!(self.perform(machine)), self.clock.sleep(limit));
+                    poll_fn(|context| {
+                        if interrupted.as_mut().poll(context).is_ready() {
+                            return Poll::Ready(Ok(Some(Event::Aborted)));
+                        }
+                        match work.as_mut().poll(context) {
+                            Poll::Pending => {
+                                deadline.as_mut().poll(context).map(|()| Ok(Some(Event::TimedOut)))
+                            }
+                            ready => ready,
+                        }
+                    })
+                    .await
+                }
+            };
+            let failed =
+                |failure: Failure| Event::Failed(self.brief.masker.mask(&failure.to_string()).into());
+            let Some(event) = event.unwrap_or_else(|failure| Some(failed(failure))) else { return };
+            let took = self.clock.now().saturating_sub(start);
+            machine.advance(event, took).expect("each step is answered by its own event");
+        }
+    }
+
+    async fn perform(&self, machine: &Machine) -> Result<Option<Event>, Failure> {
+        Ok(Some(match (machine.step(), self.fixer) {
+            (Step::Done(_), _) | (Step::Fix(_), None) => return Ok(None),
+            (Step::Inspect { unfixed }, _) => {
+                Event::Inspected(self.work_tree.inspect(unfixed.as_ref()).await?)
+            }
+            (Step::Decide(allowed), _) => {
+                let may_skip = allowed.contains(&Action::Approve);
+                let patch = if may_skip { self.patch(machine).await? } else { String::new() };
+                let (decision, usage) =
+                    gatekeeper::decide(self.gatekeeper, machine, allowed, self.brief, &patch).await;
+                Event::Decided(decision, usage)
+            }
+            (Step::Review(task), _) => Event::Reviewed(self.reviewer.review(task, self.brief).await?),
+            (Step::Fix(task), Some(fixer)) => {
+                Event::Fixed(fixer.fix(task, self.brief, &self.patch(machine).await?).await?)
+            }
+            (Step::TakeBack, _) => self.work_tree.take_back().await.map(|()| Event::TakenBack)?,
+            (Step::Confirm, _) => Event::Confirmed(self.work_tree.tree().await?),
+        }))
+    }
+
+    async fn patch(&self, machine: &Machine) -> Result<String, Failure> {
+        match machine.inspection() {
+            Some(seen) => self.work_tree.patch(&seen.tree).await,
+            None => Ok(String::new()),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! A fixer that is one model call.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Edit, Rewrite, check_path, edits, prompt};
+use crate::drive::{Brief, Failure, Fixer};
+use crate::machine::{Dispute, Fix, FixTask};
+use crate::model::{BoxFuture, Model, Request, parse_answer};
+use crate::secrets::Masker;
+use crate::text::{clip, fence, one_line};
+
+/// The most that is shown of all files together, and of one file before it is cut to its findings.
+const MAX_SHOWN_BYTES: usize = 200_000;
+const MAX_WHOLE_FILE_BYTES: usize = 60_000;
+const LINES_AROUND: usize = 120;
+const MAX_FILES: usize = 60;
+const MAX_EDITS: usize = 200;
+
+/// The files that a [`ModelFixer`] reads and writes. Every path has passed [`check_path`].
+pub trait Files: Send + Sync {
+    /// A file's text, `None` if there is no such file, or why a model may neither see nor write it.
+    fn read<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<String>, String>>;
+
+    /// Writes all of the files or none, and gives the patch.
+    fn write<'a>(&'a self, rewrites: &'a [Rewrite]) -> BoxFuture<'a, Result<String, WriteError>>;
+}
+
+/// Why edits were not written.
+#[derive(Debug)]
+pub enum WriteError {
+    /// The edits are at fault, and the fixer may try again.
+    Refused(String),
+    /// The system is.
+    Failed(Failure),
+}
+
+/// Shows a model the findings and their files, and applies its edits whole or not at all.
+#[derive(Clone, Copy)]
+pub struct ModelFixer<'a> {
+    /// Answers the `fix` schema.
+    pub model: &'a dyn Model,
+    /// Where the edits go.
+    pub files: &'a dyn Files,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Proposal {
+    #[serde(default)]
+    summary: String,
+    edits: Vec<Edit>,
+    #[serde(default)]
+    disputed: Vec<Dispute>,
+}
+
+impl Fixer for ModelFixer<'_> {
+    fn fix<'a>(
+        &'a self,
+        task: &'a FixTask,
+        brief: Brief<'a>,
+        patch: &'a str,
+    ) -> BoxFuture<'a, Result<Fix, Failure>> {
+        Box::pin(async move {
+            let mut masker = brief.masker.clone();
+            let files = self.show(task, &mut masker).await;
+            let prompt = prompt::for_model(task, Brief { masker: &masker, ..brief }, patch, &files);
+            let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
+            request.model.clone_from(&task.model);
+            let answer =
+                self.model.complete(&request).await.map_err(|error| format!("the fixer failed: {error}"))?;
+
+            let mut fix = Fix { usage: answer.usage, ..Fix::default() };
+            let written = match parse_answer::<Proposal>(&answer.text, "edits") {
+                Ok(Proposal { summary, edits, disputed }) => {
+                    fix.summary = prompt::tidy(&summary, &masker);
+                    for Dispute { id, reason } in disputed {
+                        fix.disputed.push(Dispute { id, reason: prompt::tidy(&reason, &masker) });
+                    }
+                    self.write(&edits, &masker).await
+                }
+                Err(error) => Err(WriteError::Refused(error.to_string())),
+            };
+            match written {
+                Ok(patch) => fix.patch = masker.mask(&patch).into_owned(),
+                Err(WriteError::Refused(reason)) => fix.refused = Some(prompt::tidy(&reason, &masker)),
+                Err(WriteError::Failed(failure)) => return Err(failure),
+            }
+            Ok(fix)
+        })
+    }
+}
+
+impl ModelFixer<'_> {
+    /// The files of the findings, then those that a failing check names, then the rest of the change.
+    async fn show(&self, task: &FixTask, masker: &mut Masker) -> String {
+        let of_findings = task.findings.iter().map(|open| open.finding.code_location.file_path.as_str());
+        let of_checks = task.checks.iter().flat_map(|check| paths_in(&check.output).take(MAX_FILES / 4));
+        let mut files: Vec<(String, Result<Option<String>, String>)> = Vec::new();
+        for path in of_findings.chain(of_checks).chain(task.paths.iter().map(String::as_str)) {
+            let Ok(path) = check_path(path) else { continue };
+            if files.len() < MAX_FILES && files.iter().all(|(known, _)| *known != path) {
+                let text = self.files.read(&path).await;
+                masker.learn(text.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
+                files.push((path, text));
+            }
+        }
+        let mut shown = String::new();
+        for (path, text) in files {
+            let places = task.findings.iter().map(|open| &open.finding.code_location);
+            let lines: Vec<u32> = places.filter(|at| at.file_path == path).map(|at| at.line).collect();
+            let name = one_line(&path);
+            let part = match text.map(|text| text.map(|text| edits::view(&text, masker))) {
+                Ok(Some(text)) if text.len() <= MAX_WHOLE_FILE_BYTES => {
+                    format!("The file {name}:\n{}\n", fence("file", &text))
+                }
+                Ok(Some(text)) if !lines.is_empty() => excerpts(&name, &text, lines),
+                Err(reason) if !lines.is_empty() => format!("You cannot edit {name}: {reason}.\n\n"),
+                _ => continue,
+            };
+            if shown.len() + part.len() <= MAX_SHOWN_BYTES {
+                shown.push_str(&part);
+            }
+        }
+        shown
+    }
+
+    async fn write(&self, edits: &[Edit], masker: &Masker) -> Result<String, WriteError> {
+        if edits.len() > MAX_EDITS {
+            return Err(WriteError::Refused(format!("there are more than {MAX_EDITS} edits")));
+        }
+        let mut rewrites: BTreeMap<String, Rewrite> = BTreeMap::new();
+        for (index, edit) in edits.iter().enumerate() {
+            let refused = |reason: &str| {
+                WriteError::Refused(format!("edit {} of {}: {reason}", index + 1, one_line(&edit.file_path)))
+            };
+            let path = check_path(&edit.file_path).map_err(refused)?;
+            let (before, text) = match rewrites.remove(&path) {
+                Some(earlier) => (earlier.before, Some(earlier.after)),
+                None => self
+                    .files
+                    .read(&path)
+                    .await
+                    .map(|text| (text.clone(), text))
+                    .map_err(|why| refused(&why))?,
+            };
+            let after = edit.apply(text.as_deref(), masker).map_err(refused)?;
+            rewrites.insert(path.clone(), Rewrite { path, before, after });
+        }
+        let is_change = |rewrite: &Rewrite| rewrite.before.as_ref() != Some(&rewrite.after);
+        match &rewrites.into_values().filter(is_change).collect::<Vec<_>>()[..] {
+            [] => Ok(String::new()),
+            rewrites => self.files.write(rewrites).await,
+        }
+    }
+}
+
+/// The words of a check's output that could be the paths of source files.
+fn paths_in(output: &str) -> impl Iterator<Item = &str> {
+    let words = output.split(|c: char| !(c.is_alphanumeric() || "/._-".contains(c)));
+    words.map(|word| word.trim_end_matches('.')).filter(|word| {
+        word.rsplit_once('.').is_some_and(|(_, extension)| {
+            extension.len() <= 5 && extension.starts_with(|c: char| c.is_ascii_alphabetic())
+        })
+    })
+}
+
+/// The parts of a long file that lie around `places`.
+fn excerpts(name: &str, text: &str, mut places: Vec<u32>) -> String {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    places.sort_unstable();
+    let (mut shown, mut done) = (String::new(), 0);
+    for line in places.into_iter().map(|line| line as usize) {
+        let (start, end) =
+            (line.saturating_sub(LINES_AROUND).max(done), lines.len().min(line + LINES_AROUND));
+        if start < end {
+            let part = fence("file", &clip(&lines[start..end].concat(), MAX_WHOLE_FILE_BYTES));
+            shown.push_str(&format!("Lines {} to {end} of the file {name}:\n{part}\n", start + 1));
+            done = end;
+        }
+    }
+    shown
+}
