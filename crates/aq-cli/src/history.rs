@@ -116,7 +116,12 @@ impl History {
 
     /// What has been spent since local midnight.
     pub(crate) fn today(&self) -> Result<Usage> {
-        Ok(self.days.load::<Day>(&today())?.unwrap_or_default().0)
+        self.usage_on(&today())
+    }
+
+    /// What was spent on a local date, such as `2026-01-31`.
+    pub(crate) fn usage_on(&self, date: &str) -> Result<Usage> {
+        Ok(self.days.load::<Day>(date)?.unwrap_or_default().0)
     }
 }
 

@@ -134,6 +134,11 @@ impl Process {
 }
 
 impl Running {
+    /// Its id, which is that of its process group too. `None` once it has been waited for.
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     /// Takes stdin and stdout, for a conversation. [`finish`](Self::finish) then only keeps the deadline
     /// and collects stderr and the status.
     pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout)> {
