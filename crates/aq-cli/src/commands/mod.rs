@@ -1,6 +1,7 @@
 //! The subcommands, a file each.
 
 mod completions;
+mod log;
 
 use std::ffi::OsString;
 
@@ -9,6 +10,8 @@ use crate::{Context, Exit};
 /// A subcommand of `aq`.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    /// List past runs with the tokens of each day, or show one with its patches
+    Log(log::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -17,6 +20,7 @@ impl Command {
     /// Runs the command, within a Tokio runtime. It prints its own results and errors.
     pub async fn run(self, context: &Context) -> Exit {
         match self {
+            Self::Log(args) => log::run(&args, context),
             Self::Completions(args) => completions::run(&args),
         }
     }
@@ -33,6 +37,10 @@ pub(crate) fn usage_error(args: &[OsString], error: &clap::Error) -> Exit {
     let rendered = error.to_string();
     let message = rendered.lines().next().unwrap_or_default().trim_start_matches("error: ");
     match args.get(1).and_then(|name| name.to_str()) {
+        Some("log") if wants_json => {
+            let _ = crate::terminal::print_json(&log::failure(message));
+            Exit::NOT_CHECKED
+        }
         _ => Exit::NOT_CHECKED,
     }
 }

@@ -2,4 +2,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod completions;
+mod log;
 mod scratch;
