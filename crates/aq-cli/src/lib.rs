@@ -8,6 +8,7 @@
 //! ```
 
 mod commands;
+mod compaction;
 mod context;
 mod exit;
 mod history;

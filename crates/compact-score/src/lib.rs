@@ -1,1 +1,46 @@
-//! Find what a context compaction lost, and write the note that gives it back.
+//! Finds what a context compaction lost, and writes the note that gives it back.
+//!
+//! A [`Transcript`] is one session of OpenClaw, pi, Claude Code or Codex, or one that you build in memory. An
+//! [`Auditor`] judges its summaries, with no model and no network. Each [`Audit`] has a score, the [`Signal`]s that
+//! were kept and lost, and a repair note for the agent's next prompt.
+//!
+//! ```
+//! use compact_score::{Auditor, Transcript};
+//!
+//! // Or `Transcript::read(file)?`, and then `Auditor::compactions` for the summaries that the host stored.
+//! let mut transcript = Transcript::default();
+//! transcript.push_user("Move the billing service to Postgres. Never touch the legacy schema.");
+//! transcript.push_agent("Billing now uses Postgres at 10.0.0.1.");
+//!
+//! let audit = Auditor::new(&transcript).summary("The billing service was moved to Postgres at 10.0.0.12.");
+//!
+//! assert!(audit.is_below(70));
+//! assert_eq!(&*audit.lost()[0].text, "Never touch the legacy schema.");
+//! assert!(audit.repair_note().is_some_and(|note| note.contains("10.0.0.1.")));
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `SessionStore`, which reads OpenClaw's database |
+//! | `daily` | `daily::append`, which writes a report to a workspace's notes |
+//! | `telegram` | `telegram::Bot`, which sends an alert |
+
+mod alert;
+mod audit;
+mod coverage;
+#[cfg(feature = "daily")]
+pub mod daily;
+mod repair;
+mod score;
+mod signal;
+#[cfg(feature = "telegram")]
+pub mod telegram;
+mod transcript;
+mod words;
+
+pub use audit::{Audit, Auditor, Status};
+pub use repair::MAX_NOTE_CHARS;
+pub use signal::{Kind, Signal, Voice};
+pub use transcript::{Format, ReadError, Transcript};
+#[cfg(feature = "sqlite")]
+pub use transcript::{SessionStore, StoredSession};

@@ -1,5 +1,6 @@
 //! The subcommands, a file each.
 
+mod compact_audit;
 mod completions;
 mod log;
 
@@ -12,6 +13,8 @@ use crate::{Context, Exit};
 pub enum Command {
     /// List past runs with the tokens of each day, or show one with its patches
     Log(log::Args),
+    /// Find what a compaction lost, and give it back
+    CompactAudit(compact_audit::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -21,6 +24,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
             Self::Log(args) => log::run(&args, context),
+            Self::CompactAudit(args) => compact_audit::run(&args, context).await,
             Self::Completions(args) => completions::run(&args),
         }
     }
@@ -39,6 +43,10 @@ pub(crate) fn usage_error(args: &[OsString], error: &clap::Error) -> Exit {
     match args.get(1).and_then(|name| name.to_str()) {
         Some("log") if wants_json => {
             let _ = crate::terminal::print_json(&log::failure(message));
+            Exit::NOT_CHECKED
+        }
+        Some("compact-audit") if wants_json => {
+            compact_audit::print_usage_error(message);
             Exit::NOT_CHECKED
         }
         _ => Exit::NOT_CHECKED,

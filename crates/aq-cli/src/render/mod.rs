@@ -1,1 +1,3 @@
 //! Turns results into text. Foreign text is made printable here, on its way out.
+
+pub(crate) mod compaction;

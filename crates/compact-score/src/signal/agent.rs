@@ -1,0 +1,154 @@
+//! What an agent's message reports, concludes and leaves open.
+//!
+//! Agents say far more than a summary should keep, so a sentence counts only for a reason, and counts little.
+
+use super::fact::{Fact, Reading, Value};
+use super::values::{self, Sort};
+use super::{Kind, Voice};
+use crate::words::{self, Cue, Cues, Line, Shape, Word};
+
+/// Of a longer message, the rest is a document that the agent wrote or relayed.
+const MAX_LINES: usize = 120;
+/// A sentence with less substance cannot be recognised in a summary.
+const THIN: f32 = 2.0;
+
+#[derive(Default)]
+pub(super) struct Said {
+    pub facts: Vec<Fact>,
+    /// The words of each sentence that reports work as finished.
+    pub finished: Vec<Vec<Word>>,
+    /// What the agent offered to do.
+    pub offer: Option<Fact>,
+}
+
+/// Where in the conversation a message stands.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// The agent said this last in its turn: it is an answer, and not a remark between two tool calls.
+    pub ends_turn: bool,
+    /// Whether any task is open, which the message might report as finished.
+    pub has_open_tasks: bool,
+}
+
+pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Said {
+    let mut said = Said::default();
+    let mut section = Section::default();
+    for (row, line) in words::lines(message).take(MAX_LINES).enumerate() {
+        if line.shape == Shape::Quoted {
+            if place.ends_turn
+                && values::find(line.text).iter().any(|(sort, _)| matches!(sort, Sort::Address | Sort::Port))
+            {
+                let text = reading.clean(line.text);
+                said.facts.push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+            }
+            continue;
+        }
+        let is_point = line.shape != Shape::Prose && line.text.len() < 200;
+        let whole = is_point.then_some(line.text).into_iter();
+        for (at, sentence) in whole.chain(words::sentences(if is_point { "" } else { line.text })).enumerate()
+        {
+            let cues = Cues::of(sentence);
+            let is_finished =
+                (cues.has(Cue::Done) || section.is_finished) && !cues.any([Cue::Pending, Cue::Narration]);
+            if is_finished && place.has_open_tasks && !cues.has(Cue::Fault) {
+                said.finished.push(reading.vocabulary.words(sentence));
+            }
+            if place.ends_turn && cues.has(Cue::Offer) {
+                let text = reading.clean(sentence);
+                said.offer = Some(reading.fact(Voice::Agent, &text));
+                continue;
+            }
+            let Some((kind, importance)) = rate(sentence, cues, line, &section, place, row + at == 0) else {
+                continue;
+            };
+            let text = reading.clean(sentence);
+            let mut fact = reading.fact(Voice::Agent, &text).rated(kind, importance);
+            if section.lists_ports && fact.values.is_empty() {
+                fact.values.extend(
+                    fact.words.iter().find(|word| word.class == words::Class::Number).map(Value::port),
+                );
+            }
+            if words::substance(&fact.words)
+                >= if kind == Kind::Infra || kind == Kind::Pending { 1.2 } else { THIN }
+            {
+                said.facts.push(fact);
+            }
+        }
+        section.enter(line);
+    }
+    said
+}
+
+/// What the lines above say about this one.
+#[derive(Default)]
+struct Section {
+    is_agenda: bool,
+    is_finished: bool,
+    /// It is a table with a column of ports.
+    lists_ports: bool,
+}
+
+impl Section {
+    fn enter(&mut self, line: Line<'_>) {
+        match line.shape {
+            Shape::Heading => {
+                let cues = Cues::of(line.text);
+                let is_agenda = cues.has(Cue::Agenda);
+                *self =
+                    Self { is_agenda, is_finished: cues.has(Cue::Done) && !is_agenda, lists_ports: false };
+            }
+            Shape::Item if line.text.contains('|') => {
+                let is_port =
+                    |cell: &str| cell.eq_ignore_ascii_case("port") || cell == "端口" || cell == "포트";
+                self.lists_ports |= line.text.split('|').any(|cell| is_port(cell.trim_matches([' ', '*'])));
+            }
+            Shape::Prose => *self = Self::default(),
+            Shape::Item | Shape::Quoted => {}
+        }
+    }
+}
+
+/// The kind and importance of a sentence, if it is worth keeping.
+fn rate(
+    sentence: &str,
+    cues: Cues,
+    line: Line<'_>,
+    section: &Section,
+    place: Place,
+    opens: bool,
+) -> Option<(Kind, f32)> {
+    let values = values::find(sentence);
+    let has = |wanted: &[Sort]| values.iter().any(|(sort, _)| wanted.contains(sort));
+    let is_remark = !place.ends_turn;
+    let is_narration = is_remark && cues.has(Cue::Narration);
+    let is_open = !cues.has(Cue::Done) || cues.has(Cue::Negate);
+    let is_to_do = cues.has(Cue::Pending) || section.is_agenda && line.shape == Shape::Item;
+    let (kind, importance) = if is_to_do && is_open && !is_narration {
+        (Kind::Pending, 0.6)
+    } else if has(&[Sort::Address, Sort::Port, Sort::Guest]) || section.lists_ports {
+        (Kind::Infra, 0.7)
+    } else if cues.has(Cue::Cure) && !is_narration {
+        (Kind::ErrorFix, 0.4)
+    } else if is_narration {
+        return None;
+    } else if cues.any([Cue::Choice, Cue::Forbid]) {
+        (Kind::Decision, 0.3)
+    } else if values::tells_state(sentence, cues) {
+        (Kind::Infra, 0.3)
+    } else if is_remark {
+        return None;
+    } else if cues.has(Cue::Reason) {
+        (Kind::Decision, 0.25)
+    } else if has(&[Sort::Hash, Sort::Version, Sort::Path]) {
+        (Kind::Infra, 0.25)
+    } else if has(&[Sort::Url]) && !sentence.contains("](") {
+        (Kind::Infra, 0.12)
+    } else if cues.has(Cue::Fault) && cues.has(Cue::Done) {
+        (Kind::ErrorFix, 0.15)
+    } else if opens && sentence.contains(['`', '*']) {
+        (Kind::Decision, 0.12)
+    } else {
+        return None;
+    };
+    Some((kind, if is_remark { importance * 0.6 } else { importance }))
+}

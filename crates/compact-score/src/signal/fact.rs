@@ -1,0 +1,187 @@
+//! A signal before it is judged, with what is needed to recognise it in other words.
+
+use std::sync::Arc;
+
+use aq_core::secrets::Masker;
+
+use super::values::{self, Sort};
+use super::{Kind, MAX_TEXT_CHARS, Voice};
+use crate::words::{self, Cue, Cues, Language, Term, Vocabulary, Word};
+
+/// A value, by the term that identifies it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Value {
+    pub sort: Sort,
+    pub term: Term,
+}
+
+impl Value {
+    pub(super) fn port(number: &Word) -> Self {
+        Self { sort: Sort::Port, term: number.term }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Fact {
+    pub kind: Kind,
+    pub voice: Voice,
+    pub line: usize,
+    /// The line on which it was last repeated.
+    pub last_line: usize,
+    pub text: Arc<str>,
+    /// The part of the text that may be given back to the agent: nothing that a tool wrote, and no stale value.
+    pub quote: Option<Arc<str>>,
+    pub importance: f32,
+    pub standing: bool,
+    /// How many messages the user had sent, and how many compactions there had been, when it was last said.
+    pub turn: u32,
+    pub epoch: u32,
+    pub words: Vec<Word>,
+    /// For an error and its fix, the words of the fix. A summary may name either.
+    pub other_words: Vec<Word>,
+    /// For a prohibition, the words that the "not" is about.
+    pub forbidden: Vec<Word>,
+    /// The option that a choice dropped.
+    pub rejected: Vec<Word>,
+    pub values: Vec<Value>,
+    /// The value that it names as the former one.
+    pub dropped: Option<Term>,
+    pub cues: Cues,
+    pub language: Language,
+}
+
+impl Fact {
+    /// A fact of which nothing but the text is known.
+    pub(super) fn new(voice: Voice, text: &str) -> Self {
+        let text: Arc<str> = text.into();
+        Self {
+            kind: Kind::Request,
+            voice,
+            line: 0,
+            last_line: 0,
+            quote: (voice != Voice::Tool).then(|| text.clone()),
+            text,
+            importance: 0.0,
+            standing: false,
+            turn: 0,
+            epoch: 0,
+            words: Vec::new(),
+            other_words: Vec::new(),
+            forbidden: Vec::new(),
+            rejected: Vec::new(),
+            values: Vec::new(),
+            dropped: None,
+            cues: Cues::default(),
+            language: Language::default(),
+        }
+    }
+
+    /// Whether it says that a service runs, or that it does not.
+    pub(crate) fn state(&self) -> Option<Cue> {
+        [Cue::Down, Cue::Up].into_iter().find(|&state| self.kind == Kind::Infra && self.cues.has(state))
+    }
+
+    pub(crate) fn has_exact_value(&self) -> bool {
+        self.values.iter().any(|value| value.sort.is_exact())
+    }
+
+    /// The words that are not values: what the values belong to.
+    pub(super) fn subject(&self) -> Vec<Word> {
+        self.words
+            .iter()
+            .copied()
+            .filter(|word| self.values.iter().all(|value| value.term != word.term))
+            .collect()
+    }
+
+    #[must_use]
+    pub(super) fn rated(self, kind: Kind, importance: f32) -> Self {
+        Self { kind, importance, ..self }
+    }
+}
+
+/// What turns a session's text into facts.
+pub(crate) struct Reading<'a> {
+    pub vocabulary: Vocabulary,
+    pub masker: &'a Masker,
+    /// The line that is being read.
+    pub line: usize,
+    /// The language of the last sentence that showed one.
+    language: Language,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn new(masker: &'a Masker) -> Self {
+        Self { vocabulary: Vocabulary::default(), masker, line: 0, language: Language::default() }
+    }
+
+    /// `text` as it is shown: masked first, so that no cut can split a secret.
+    pub(super) fn clean(&self, text: &str) -> String {
+        words::plain(&self.masker.mask(text))
+    }
+
+    /// A fact for the start of `text`, which is [clean](Self::clean). It is yet to be [rated](Fact::rated).
+    pub(super) fn fact(&mut self, voice: Voice, text: &str) -> Fact {
+        let text = words::pieces(text, MAX_TEXT_CHARS).next().unwrap_or_default();
+        let cues = Cues::of(text);
+        let language = Language::of(text);
+        if voice == Voice::User {
+            self.language = language.unwrap_or(self.language);
+        }
+        let fallback = if self.language.quotes_latin() { Language::default() } else { self.language };
+        let mut values: Vec<_> =
+            values::find(text).into_iter().filter_map(|(sort, value)| self.value(sort, value)).collect();
+        let mut words = self.vocabulary.words(text);
+        let mut dropped = None;
+        if !values.is_empty()
+            && let Some((before, after)) = values::change(text)
+            && let (Some(before), Some(after)) =
+                (self.value(Sort::Port, before), self.value(Sort::Port, after))
+            && let Some(sort) = values
+                .iter()
+                .find(|value| [before.term, after.term].contains(&value.term))
+                .map(|value| value.sort)
+        {
+            values.retain(|value| value.term != before.term && value.term != after.term);
+            values.push(Value { sort, ..after });
+            words.retain(|word| word.term != before.term);
+            dropped = Some(before.term);
+        }
+        Fact {
+            line: self.line,
+            last_line: self.line,
+            words,
+            forbidden: self.forbidden(text, cues),
+            rejected: cues
+                .instead_of()
+                .map(|at| self.vocabulary.words(first_phrase(&text[at..])))
+                .unwrap_or_default(),
+            values,
+            dropped,
+            cues,
+            language: language.unwrap_or(fallback),
+            ..Fact::new(voice, text)
+        }
+    }
+
+    /// The words after the "not", or else, as in Korean and in "the schema is off limits", those before it.
+    fn forbidden(&mut self, text: &str, cues: Cues) -> Vec<Word> {
+        let Some(phrase) = cues.forbid() else { return Vec::new() };
+        let comes_last = text[phrase.clone()].contains(|c| matches!(c, 'ぁ'..='ゟ' | '가'..='힣'));
+        let after = self.vocabulary.words(first_phrase(&text[phrase.end..]));
+        if comes_last || words::substance(&after) < 0.7 {
+            return self.vocabulary.words(&text[..phrase.start]).into_iter().chain(after).collect();
+        }
+        after
+    }
+
+    fn value(&mut self, sort: Sort, value: &str) -> Option<Value> {
+        let words = self.vocabulary.words(value);
+        let word = if sort == Sort::Url { words.first() } else { words.last() };
+        Some(Value { sort, term: word?.term })
+    }
+}
+
+fn first_phrase(text: &str) -> &str {
+    text.split([',', ';', '，', '。', ')', '—']).next().unwrap_or_default()
+}

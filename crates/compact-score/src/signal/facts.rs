@@ -1,0 +1,132 @@
+//! The facts that hold at one point of a session.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::fact::Fact;
+use super::revision::{self, Revision};
+use super::{Kind, Voice};
+use crate::words::{Class, Term, Vocabulary};
+
+/// A new fact is compared with this many of the latest that share each of its words, which keeps the cost linear.
+const NEIGHBOURS: usize = 4;
+/// A report of finished work is compared with this many of the latest tasks.
+const RECENT_TASKS: usize = 50;
+
+/// The place of a fact. It holds until the next [`Facts::keep_best`].
+type Slot = usize;
+
+#[derive(Default)]
+pub(super) struct Facts {
+    /// In the order in which they were first said. `None` is one that no longer holds.
+    slots: Vec<Option<Fact>>,
+    by_text: HashMap<(Kind, Arc<str>), Slot>,
+    /// The latest facts with each word, the newest first.
+    by_term: HashMap<Term, [Slot; NEIGHBOURS]>,
+    tasks: Vec<Slot>,
+}
+
+impl Facts {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Fact> {
+        self.slots.iter().flatten()
+    }
+
+    /// Adds a fact, merges it with one that it repeats, and retires those that it overturns.
+    pub(super) fn add(&mut self, vocabulary: &mut Vocabulary, new: Fact) {
+        let same_text = self.by_text.get(&(new.kind, new.text.clone())).copied();
+        let mut repeated =
+            same_text.filter(|&slot| self.slots[slot].as_ref().is_some_and(|old| old.values == new.values));
+        for slot in self.neighbours(&new) {
+            let Some(old) = &mut self.slots[slot] else { continue };
+            match revision::between(old, &new) {
+                Some(Revision::Repeats) => repeated = repeated.or(Some(slot)),
+                Some(Revision::Replaces(value))
+                    if old.values.iter().any(|other| *other != value && other.sort.is_exact()) =>
+                {
+                    old.values.retain(|other| *other != value);
+                    old.words.retain(|word| word.term != value.term);
+                    old.quote = None;
+                }
+                Some(Revision::Replaces(_) | Revision::Overturns) => self.slots[slot] = None,
+                None => {}
+            }
+        }
+        match repeated.and_then(|slot| self.slots[slot].as_mut()) {
+            Some(old) if old.voice != Voice::User && new.importance > old.importance => *old = new,
+            Some(old) => {
+                (old.last_line, old.turn, old.epoch) = (new.last_line, new.turn, new.epoch);
+                old.importance = old.importance.max(new.importance);
+                old.standing |= new.standing;
+            }
+            None => {
+                vocabulary.count(&new.words);
+                self.push(new);
+            }
+        }
+    }
+
+    pub(super) fn has_open_tasks(&self) -> bool {
+        !self.tasks.is_empty()
+    }
+
+    /// Retires the latest pending tasks for which `is_finished` holds.
+    pub(super) fn finish(&mut self, is_finished: impl Fn(&Fact) -> bool) {
+        let recent = self.tasks.split_off(self.tasks.len().saturating_sub(RECENT_TASKS));
+        for slot in recent {
+            self.slots[slot].take_if(|task| is_finished(task));
+            self.tasks.extend(self.slots[slot].is_some().then_some(slot));
+        }
+    }
+
+    /// Keeps the `max` most valuable facts of each kind, and `max_rules` standing rules beside them. Returns how many
+    /// were dropped.
+    pub(super) fn keep_best(&mut self, max: usize, max_rules: usize, value: impl Fn(&Fact) -> f32) -> usize {
+        let mut facts: Vec<_> = self.slots.drain(..).flatten().enumerate().collect();
+        let before = facts.len();
+        facts.sort_by(|(_, a), (_, b)| value(b).total_cmp(&value(a)).then(b.last_line.cmp(&a.last_line)));
+        let mut counts = HashMap::<_, usize>::default();
+        facts.retain(|(_, fact)| {
+            let count = counts.entry((fact.kind, fact.standing)).or_default();
+            *count += 1;
+            *count <= if fact.standing { max_rules } else { max }
+        });
+        facts.sort_by_key(|(order, _)| *order);
+        self.by_text.clear();
+        self.by_term.clear();
+        self.tasks.clear();
+        for (_, fact) in facts {
+            self.push(fact);
+        }
+        before - self.slots.len()
+    }
+
+    fn push(&mut self, fact: Fact) {
+        let slot = self.slots.len();
+        self.by_text.insert((fact.kind, fact.text.clone()), slot);
+        for term in telling_terms(&fact) {
+            let latest = self.by_term.entry(term).or_insert([slot; NEIGHBOURS]);
+            latest.rotate_right(1);
+            latest[0] = slot;
+        }
+        self.tasks.extend((fact.kind == Kind::Pending).then_some(slot));
+        self.slots.push(Some(fact));
+    }
+
+    fn neighbours(&self, fact: &Fact) -> Vec<Slot> {
+        let terms = telling_terms(fact).chain(fact.dropped);
+        let mut slots: Vec<Slot> =
+            terms.filter_map(|term| self.by_term.get(&term)).flatten().copied().collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+}
+
+fn telling_terms(fact: &Fact) -> impl Iterator<Item = Term> {
+    let words = fact
+        .words
+        .iter()
+        .filter(|word| fact.kind != Kind::File && !matches!(word.class, Class::Common | Class::Glyph));
+    words.map(|word| word.term)
+}

@@ -1,0 +1,182 @@
+//! What a user's message asks for, decides and tells.
+
+use super::fact::{Fact, Reading};
+use super::{Kind, MAX_TEXT_CHARS, Voice, values};
+use crate::words::{self, Cue, Cues, Line, Shape};
+
+/// A sentence with less substance makes sense only together with its neighbour.
+const THIN: f32 = 1.9;
+/// A message with less is an acknowledgement.
+const EMPTY: f32 = 0.7;
+/// Of a longer message, the middle is a document: only its rules count.
+const OPENING_SENTENCES: usize = 60;
+const CLOSING_SENTENCES: usize = 12;
+/// A message with more sentences is a plan or a brief. After its opening, its points are decisions.
+const BRIEF_SENTENCES: usize = 14;
+
+struct Sentence<'a> {
+    text: &'a str,
+    line: Line<'a>,
+    /// Which line of the message it is on.
+    row: usize,
+    /// Whether its heading announces rules or decisions.
+    is_listed: bool,
+}
+
+pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
+    let (sentences, pasted) = outline(message);
+    let is_brief = sentences.len() > BRIEF_SENTENCES;
+    let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
+    let mut said: Vec<(Fact, &Sentence<'_>)> = Vec::new();
+    for (at, sentence) in sentences.iter().enumerate() {
+        if middle.contains(&at) && !Cues::of(sentence.text).any([Cue::Forbid, Cue::Rule]) {
+            continue;
+        }
+        let text = reading.clean(sentence.text);
+        for piece in words::pieces(&text, MAX_TEXT_CHARS) {
+            let fact = reading.fact(Voice::User, piece);
+            match said.last_mut() {
+                Some((last, before)) if before.row == sentence.row && belong_together(last, &fact) => {
+                    *last = reading.fact(Voice::User, &format!("{} {}", last.text, fact.text));
+                }
+                _ => said.push((fact, sentence)),
+            }
+        }
+    }
+    said.retain(|(fact, sentence)| {
+        let is_title = sentence.line.shape == Shape::Heading && words::substance(&fact.words) < THIN;
+        !is_title && !is_small_talk(fact)
+    });
+
+    // A long message matters more than a short one, but not by its length.
+    let share = (said.len() as f32).powf(-0.5);
+    let mut facts = Vec::new();
+    for (at, (mut fact, sentence)) in said.into_iter().enumerate() {
+        let substance = (words::substance(&fact.words) / 4.0).clamp(0.4, 1.0);
+        let kind = match kind(&fact) {
+            Kind::Request if sentence.is_listed || is_brief && at > 2 => Kind::Decision,
+            kind => kind,
+        };
+        fact.standing = kind == Kind::Decision && fact.cues.any([Cue::Forbid, Cue::Rule]);
+        let importance = match (fact.standing, is_brief) {
+            (true, false) => 1.6,
+            (true, true) => 0.7,
+            _ if sentence.is_listed || fact.cues.has(Cue::Choice) => share.max(0.6),
+            (false, true) if at > 2 => share * substance * 0.6,
+            (false, true) => 0.6,
+            (false, false) if fact.cues.has(Cue::Steer) => share * substance * 1.2,
+            (false, false) => share * substance,
+        };
+        if kind != Kind::Infra && fact.has_exact_value() {
+            facts.push(Fact { standing: false, ..fact.clone() }.rated(Kind::Infra, share));
+        }
+        facts.push(fact.rated(kind, importance));
+    }
+    for line in
+        pasted.into_iter().filter(|line| values::find(line).iter().any(|(sort, _)| sort.is_exact())).take(5)
+    {
+        let text = reading.clean(line);
+        facts.push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+    }
+    facts
+}
+
+/// The sentences that the user wrote, and the lines that they pasted.
+fn outline(message: &str) -> (Vec<Sentence<'_>>, Vec<&str>) {
+    let (mut sentences, mut pasted) = (Vec::new(), Vec::new());
+    let mut is_listed = false;
+    for (row, line) in words::lines(message).enumerate() {
+        if line.shape == Shape::Quoted || row > 0 && is_output(line) {
+            pasted.push(line.text);
+            continue;
+        }
+        if line.shape == Shape::Heading {
+            let title = line.text.to_lowercase();
+            is_listed = ["decision", "constraint", "rule", "requirement", "要求", "规则"]
+                .iter()
+                .any(|word| title.contains(word));
+        }
+        let is_listed = is_listed && line.shape == Shape::Item;
+        // An item of a list is one point, however many sentences it takes.
+        let is_point =
+            line.shape == Shape::Item && line.text.len() < 160 && !Cues::of(line.text).has(Cue::Forbid);
+        let texts: Vec<_> = if is_point {
+            vec![line.text]
+        } else {
+            words::sentences(line.text).flat_map(rule_apart).collect()
+        };
+        sentences.extend(texts.into_iter().map(|text| Sentence { text, line, row, is_listed }));
+    }
+    (sentences, pasted)
+}
+
+/// Splits "do this, and never that" in two, unless the first half is the rule's condition.
+fn rule_apart(sentence: &str) -> impl Iterator<Item = &str> {
+    let start = Cues::of(sentence).forbid().map_or(0, |phrase| phrase.start);
+    let head = sentence[..start].trim_end();
+    let joint =
+        [" and", " but", ",", "，", "(", "，但", "，但是"].iter().find_map(|joint| head.strip_suffix(joint));
+    let request = joint.map(|head| head.trim_end_matches([',', ' ']));
+    match request.filter(|head| head.len() > 14 && !Cues::of(head).any([Cue::Condition, Cue::Rule])) {
+        Some(request) if sentence[start..].len() > 20 => [Some(request), Some(&sentence[start..])],
+        _ => [Some(sentence), None],
+    }
+    .into_iter()
+    .flatten()
+}
+
+/// Whether a line looks copied from a terminal, a log or a program.
+fn is_output(line: Line<'_>) -> bool {
+    const STARTS: [&str; 12] = [
+        "$ ",
+        "➜",
+        "at ",
+        "File \"",
+        "Traceback",
+        "Error:",
+        "error:",
+        "error[",
+        "ERROR",
+        "WARN",
+        "npm ",
+        "<",
+    ];
+    let text = line.text;
+    let symbols = text.bytes().filter(|b| b"{}[]<>=|\\\"$^:/".contains(b)).count();
+    let has_clock = text.bytes().take(20).filter(u8::is_ascii_digit).count() >= 10 && text.contains(':');
+    line.shape != Shape::Item
+        && (STARTS.iter().any(|start| text.starts_with(start))
+            || text.ends_with(['{', '}', ';'])
+            || has_clock
+            || line.indent >= 2 && symbols * 25 > text.len())
+}
+
+fn belong_together(first: &Fact, second: &Fact) -> bool {
+    let is_thin = |fact: &Fact| words::substance(&fact.words) < THIN;
+    let is_rule = |fact: &Fact| fact.cues.any([Cue::Forbid, Cue::Rule]);
+    // "That is the old schema. Don't touch it."
+    let points_back = is_rule(second) && words::substance(&second.words) < EMPTY;
+    let are_alike = !is_rule(first) && !is_rule(second) && kind(first) == kind(second);
+    let are_said = !first.words.is_empty() && !second.words.is_empty();
+    first.text.len() + second.text.len() < MAX_TEXT_CHARS
+        && (points_back || are_alike && are_said && (is_thin(first) || is_thin(second)))
+}
+
+fn is_small_talk(fact: &Fact) -> bool {
+    let substance = words::substance(&fact.words);
+    substance < EMPTY || fact.cues.has(Cue::Assent) && substance < 1.3
+}
+
+fn kind(fact: &Fact) -> Kind {
+    let (cues, is_question) = (fact.cues, fact.text.ends_with(['?', '？']));
+    let tells_value = fact.has_exact_value() || values::tells_state(&fact.text, cues);
+    if cues.has(Cue::Pending) && !cues.has(Cue::Forbid) && !is_question {
+        Kind::Pending
+    } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice]) {
+        Kind::Decision
+    } else if cues.has(Cue::State) && tells_value && !is_question {
+        Kind::Infra
+    } else {
+        Kind::Request
+    }
+}

@@ -1,0 +1,151 @@
+//! JSON values that are skipped over when a record is parsed, and decoded only if they are needed.
+//!
+//! Nearly all of a transcript's bytes are tool output that no signal comes from.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// A field of any type, which may be absent.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Lazy<'a>(#[serde(borrow)] Option<&'a RawValue>);
+
+impl<'a> Lazy<'a> {
+    /// The value as it is written. Empty if it is absent or null.
+    pub(super) fn source(self) -> &'a str {
+        self.0.map_or("", RawValue::get)
+    }
+
+    /// A string that has no escapes, such as a type or an id. Empty for any other type.
+    pub(super) fn name(self) -> &'a str {
+        self.source().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+    }
+
+    pub(super) fn is_true(self) -> bool {
+        self.source() == "true"
+    }
+
+    pub(super) fn is_set(self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The value as a `T`, if it is one.
+    pub(super) fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.0?.get()).ok()
+    }
+
+    /// A string, or the text blocks of a list. Empty for any other type.
+    pub(super) fn text(self) -> Cow<'a, str> {
+        self.parse::<Content<'a>>().map(Content::into_text).unwrap_or_default()
+    }
+
+    /// [`text`](Self::text), unless it is empty.
+    pub(super) fn string(self) -> Option<String> {
+        Some(self.text().into_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// This field if it is set, or else `other`.
+    pub(super) fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+}
+
+/// What a message holds.
+pub(super) enum Content<'a> {
+    Text(Cow<'a, str>),
+    Blocks(Vec<Block<'a>>),
+}
+
+/// A part of a message, with the fields that any of the hosts gives it.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Block<'a> {
+    #[serde(rename = "type")]
+    pub kind: Lazy<'a>,
+    pub text: Lazy<'a>,
+    pub id: Lazy<'a>,
+    pub name: Lazy<'a>,
+    pub input: Lazy<'a>,
+    pub arguments: Lazy<'a>,
+    pub tool_use_id: Lazy<'a>,
+    pub content: Lazy<'a>,
+    pub is_error: Lazy<'a>,
+}
+
+impl<'a> Content<'a> {
+    pub(super) fn blocks(&self) -> &[Block<'a>] {
+        match self {
+            Self::Text(_) => &[],
+            Self::Blocks(blocks) => blocks,
+        }
+    }
+
+    /// The string, or each text block.
+    pub(super) fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let whole = match self {
+            Self::Text(text) => Some(Cow::Borrowed(&**text)),
+            Self::Blocks(_) => None,
+        };
+        let blocks = self.blocks().iter().map(|block| block.text.text());
+        whole.into_iter().chain(blocks).filter(|text| !text.trim().is_empty())
+    }
+
+    pub(super) fn into_text(self) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => text,
+            Self::Blocks(_) => self.texts().collect::<Vec<_>>().join("\n").into(),
+        }
+    }
+}
+
+impl Default for Content<'_> {
+    fn default() -> Self {
+        Self::Blocks(Vec::new())
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_option(ContentVisitor)
+    }
+}
+
+struct ContentVisitor;
+
+impl<'de> Visitor<'de> for ContentVisitor {
+    type Value = Content<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string or a list of blocks")
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Self::Value, E> {
+        Ok(Content::default())
+    }
+
+    /// Asks for bytes, because JavaScript hosts cut strings inside surrogate pairs and `str` refuses those.
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_bytes(self)
+    }
+
+    fn visit_borrowed_bytes<E: de::Error>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+        Ok(Content::Text(lossy(bytes)))
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        Ok(Content::Text(lossy(bytes).into_owned().into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, blocks: A) -> Result<Self::Value, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(blocks)).map(Content::Blocks)
+    }
+}
+
+/// [`String::from_utf8_lossy`], which is several times slower than validation on valid text.
+pub(super) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}

@@ -1,0 +1,191 @@
+//! Splits input into records, recognises the host, and counts what is broken.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use serde::Deserialize;
+
+use super::json::{Lazy, lossy};
+use super::{Format, ReadError, Transcript, claude, codex, openclaw};
+
+/// A longer line is skipped as broken, so that memory stays bounded.
+pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
+
+/// Input with no record of any host within this many lines is refused without reading on.
+const MAX_LINES_TO_RECOGNISE: usize = 1000;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Turns one host's records into a transcript.
+pub(super) trait Reader {
+    /// Takes the record on `line`. An error means that it does not have the shape of the host's messages.
+    fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()>;
+
+    fn finish(self: Box<Self>) -> Transcript;
+}
+
+/// Enough of a record to tell whose it is.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Probe<'a> {
+    #[serde(rename = "type")]
+    kind: Lazy<'a>,
+    id: Lazy<'a>,
+    message: Lazy<'a>,
+    payload: Lazy<'a>,
+    summary: Lazy<'a>,
+    subtype: Lazy<'a>,
+    session_id: Lazy<'a>,
+    leaf_uuid: Lazy<'a>,
+}
+
+impl Probe<'_> {
+    fn format(&self) -> Option<Format> {
+        let has_message = self.message.source().starts_with('{');
+        match self.kind.name() {
+            "session" if self.id.is_set() => Some(Format::Openclaw),
+            "message" if has_message => Some(Format::Openclaw),
+            "compaction" if self.summary.is_set() => Some(Format::Openclaw),
+            "user" | "assistant" if has_message => Some(Format::ClaudeCode),
+            "queue-operation" if self.session_id.is_set() => Some(Format::ClaudeCode),
+            "summary" if self.leaf_uuid.is_set() => Some(Format::ClaudeCode),
+            "system" if self.subtype.name() == "compact_boundary" => Some(Format::ClaudeCode),
+            "session_meta" | "response_item" | "event_msg" | "compacted" if self.payload.is_set() => {
+                Some(Format::Codex)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a record of this type carries conversation, so that failing to read it is a loss.
+    fn is_conversation(&self) -> bool {
+        matches!(self.kind.name(), "message" | "compaction" | "user" | "assistant" | "compacted")
+    }
+}
+
+/// The records of one session, fed in order.
+#[derive(Default)]
+pub(super) struct Records {
+    reader: Option<(Format, Box<dyn Reader>)>,
+    last_line: usize,
+    skipped: usize,
+    saw_json: bool,
+}
+
+impl Records {
+    /// Records whose host is known, even if there turn out to be none.
+    #[cfg(feature = "sqlite")]
+    pub(super) fn of(format: Format) -> Self {
+        Self { reader: Some((format, reader(format))), ..Self::default() }
+    }
+
+    pub(super) fn push(&mut self, line: usize, bytes: &[u8]) {
+        let json = lossy(bytes);
+        let json = json.trim_start_matches('\u{feff}').trim();
+        if json.is_empty() {
+            return;
+        }
+        self.last_line = line;
+        let probe = || serde_json::from_str::<Probe<'_>>(json).ok().filter(|_| json.starts_with('{'));
+        if self.reader.is_none() {
+            let Some(probe) = probe() else { return self.skip() };
+            self.saw_json = true;
+            self.reader = probe.format().map(|format| (format, reader(format)));
+        }
+        if let Some((_, reader)) = &mut self.reader
+            && reader.record(line, json).is_err()
+            && probe().is_none_or(|probe| probe.is_conversation())
+        {
+            self.skip();
+        }
+    }
+
+    pub(super) fn skip(&mut self) {
+        self.skipped += 1;
+    }
+
+    pub(super) fn finish(self) -> Result<Transcript, ReadError> {
+        let Some((format, reader)) = self.reader else {
+            return Err(ReadError::NotATranscript(match (self.saw_json, self.skipped) {
+                (true, _) => "its JSON records are of none of these hosts",
+                (false, 0) => "it is empty",
+                (false, _) => "it does not hold one JSON object on each line",
+            }));
+        };
+        Ok(Transcript {
+            format: Some(format),
+            lines: self.last_line,
+            skipped_lines: self.skipped,
+            ..reader.finish()
+        })
+    }
+}
+
+fn reader(format: Format) -> Box<dyn Reader> {
+    match format {
+        Format::Openclaw => Box::<openclaw::Session>::default(),
+        Format::ClaudeCode => Box::<claude::Session>::default(),
+        Format::Codex => Box::<codex::Session>::default(),
+    }
+}
+
+pub(super) fn read(mut input: impl Read) -> Result<Transcript, ReadError> {
+    let mut start = Vec::new();
+    input.by_ref().take(16).read_to_end(&mut start)?;
+    let mut input = start.as_slice().chain(input);
+    match start.as_slice() {
+        b"SQLite format 3\0" => Err(ReadError::Database),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => read_lines(zstd::Decoder::new(input)?),
+        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript("it is compressed with gzip; unpack it first")),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            let mut utf16 = Vec::new();
+            input.read_to_end(&mut utf16)?;
+            read_lines(aq_core::text::decode(&utf16).as_bytes())
+        }
+        _ => read_lines(input),
+    }
+}
+
+fn read_lines(input: impl Read) -> Result<Transcript, ReadError> {
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
+    let mut records = Records::default();
+    let mut long_line = Vec::new();
+    for line in 1.. {
+        if records.reader.is_none() && line > MAX_LINES_TO_RECOGNISE {
+            break;
+        }
+        match read_line(&mut input, &mut long_line, line, &mut records) {
+            Ok(true) => {}
+            Ok(false) => break,
+            // An archive that is cut short is a half-written line.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && records.reader.is_some() => {
+                records.skip();
+                break;
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    records.finish()
+}
+
+/// Feeds one line to `records`, straight from the buffer where it can. Returns whether to go on.
+fn read_line(
+    input: &mut impl BufRead,
+    long_line: &mut Vec<u8>,
+    line: usize,
+    records: &mut Records,
+) -> io::Result<bool> {
+    let buffer = input.fill_buf()?;
+    if let Some(end) = memchr::memchr(b'\n', buffer) {
+        records.push(line, &buffer[..end]);
+        input.consume(end + 1);
+        return Ok(true);
+    }
+    long_line.clear();
+    let length = input.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', long_line)?;
+    if length < MAX_RECORD_BYTES || long_line.ends_with(b"\n") {
+        records.push(line, long_line);
+        return Ok(length > 0);
+    }
+    records.skip();
+    Ok(records.reader.is_some() && input.skip_until(b'\n')? > 0)
+}
