@@ -1,13 +1,12 @@
 //! Audits the compactions of a transcript.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use aq_core::secrets::Masker;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::coverage::{Context, FileNames};
+use crate::coverage::{Context, FileNames, Verdict};
 use crate::repair;
 use crate::score::score;
 use crate::signal::{Kind, Ledger, Owed, Signal};
@@ -103,7 +102,7 @@ impl<'a> Auditor<'a> {
                     masker.learn(text);
                 }
                 Event::Compaction(compaction) => {
-                    masker.learn(compaction.summary.as_deref().unwrap_or_default())
+                    masker.learn(compaction.summary.as_deref().unwrap_or_default());
                 }
                 _ => {}
             }
@@ -205,18 +204,25 @@ impl<'a> Walk<'a> {
             let judge = |owed: &Owed<'_>| {
                 let fact = owed.fact;
                 let stays = compaction.kept_lines.iter().any(|lines| lines.contains(&fact.last_line));
-                let verbatim =
-                    if stays { Some(fact.text.clone()) } else { tail.find(fact, vocabulary, &names) };
-                if verbatim.is_some() || summary.is_none() {
-                    return signal(owed, verbatim.map(Some), true);
-                }
-                let verdict = match context.find(fact, vocabulary, &names) {
-                    None if fact.kind != Kind::File && foreign.contains(fact.language) => {
-                        context.find_translated(fact, vocabulary)
-                    }
-                    evidence => Some(evidence),
+                let by_host = if stays {
+                    Verdict::Kept(fact.text.clone())
+                } else {
+                    tail.judge(fact, vocabulary, &names)
                 };
-                signal(owed, verdict, false)
+                if let Verdict::Kept(_) = by_host {
+                    return Signal { verbatim: true, ..signal(owed, by_host) };
+                }
+                let verdict = match context.judge(fact, vocabulary, &names) {
+                    _ if summary.is_none() => Verdict::Unknown,
+                    Verdict::Lost(share) if fact.kind != Kind::File && foreign.contains(fact.language) => {
+                        match context.judge_translation(fact, vocabulary) {
+                            Verdict::Lost(by_names) => Verdict::Lost(by_names.max(share)),
+                            verdict => verdict,
+                        }
+                    }
+                    verdict => verdict,
+                };
+                signal(owed, verdict)
             };
             owed.iter().map(judge).collect()
         });
@@ -248,16 +254,21 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// `verdict` is `None` if the fact could not be judged, and else the evidence, if there is any.
-fn signal(owed: &Owed<'_>, verdict: Option<Option<Arc<str>>>, by_host: bool) -> Signal {
+fn signal(owed: &Owed<'_>, verdict: Verdict) -> Signal {
     let fact = owed.fact;
+    let (kept, evidence, closeness) = match verdict {
+        Verdict::Kept(evidence) => (Some(true), Some(evidence), 1.0),
+        Verdict::Lost(share) => (Some(false), None, share),
+        Verdict::Unknown => (None, None, 0.0),
+    };
     Signal {
         kind: fact.kind,
         line: fact.line,
         text: fact.text.clone(),
-        kept: verdict.as_ref().map(Option::is_some),
-        verbatim: by_host && verdict.is_some(),
-        evidence: verdict.flatten(),
+        kept,
+        verbatim: false,
+        closeness,
+        evidence,
         voice: fact.voice,
         standing: fact.standing,
         newest: owed.is_newest,

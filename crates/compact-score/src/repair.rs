@@ -69,7 +69,9 @@ impl Note {
         let is_first = self.quotes.iter().all(|(other, ..)| *other != section);
         // Hosts that are written in JavaScript count UTF-16 units.
         let cost = quote.encode_utf16().count() + if is_first { section.heading().len() } else { 0 };
-        if cost <= self.room && self.quotes.iter().all(|(.., other)| *other != quote) {
+        if cost <= self.room
+            && !self.quotes.iter().any(|(.., other)| other.contains(&quote[2..quote.len() - 1]))
+        {
             self.room -= cost;
             self.quotes.push((section, line, quote));
         }

@@ -1,6 +1,6 @@
 //! Weighted coverage, from 0 to 100.
 
-use crate::signal::{Kind, Signal};
+use crate::signal::{Kind, Signal, Voice};
 
 /// A kind has its full weight once its signals are as important as this many recent sentences of the user's.
 /// More add nothing, so a flood of one kind cannot drown the others.
@@ -10,29 +10,61 @@ const FULL_KIND: f32 = 3.0;
 /// the weight of one request. Otherwise a long tail would excuse an empty summary.
 const VERBATIM_SHARE: f32 = 0.4;
 
-/// The score, or `None` if something is owed and nothing of it could be judged.
+/// What a lost sentence earns if the summary has its gist: most of its words, or another part of its message.
+const GIST_CREDIT: f32 = 0.5;
+const GIST_CLOSENESS: f32 = 0.65;
+
+/// The score of `signals`, which are in the order of their lines. `None` if something is owed and nothing of it
+/// could be judged.
 pub(crate) fn score(signals: &[Signal]) -> Option<u8> {
-    let (mut kept, mut owed, mut verbatim) = (0.0, 0.0, 0.0);
-    for kind in Kind::ALL {
-        let sum = |counts: fn(&Signal) -> bool| -> f32 {
-            signals
-                .iter()
-                .filter(|signal| signal.kind == kind && counts(signal))
-                .map(|signal| signal.importance)
-                .sum()
-        };
-        // The scale rests on all signals, judged or not, so that no verdict changes what another one weighs.
-        let scale = |mass: f32| kind.weight() * FULL_KIND / mass.max(FULL_KIND);
-        let summary_scale = scale(sum(|signal| !signal.verbatim));
-        kept += summary_scale * sum(|signal| !signal.verbatim && signal.kept == Some(true));
-        owed += summary_scale * sum(|signal| !signal.verbatim && signal.kept.is_some());
-        verbatim += scale(sum(|signal| signal.verbatim)) * sum(|signal| signal.verbatim);
+    let mut kinds = [Sums::default(); Kind::ALL.len()];
+    for message in signals.chunk_by(|a, b| a.line == b.line) {
+        let is_retold = message
+            .iter()
+            .any(|signal| signal.voice == Voice::User && signal.kept == Some(true) && !signal.verbatim);
+        for signal in message {
+            kinds[signal.kind as usize].add(signal, is_retold);
+        }
     }
-    if owed == 0.0 {
+    let (mut kept, mut judged, mut verbatim) = (0.0, 0.0, 0.0);
+    for (kind, sums) in Kind::ALL.into_iter().zip(kinds) {
+        // The scale rests on all that is owed, judged or not, so that no verdict changes what another one weighs.
+        let scale = |importance: f32| kind.weight() * FULL_KIND / importance.max(FULL_KIND);
+        kept += scale(sums.owed) * sums.kept;
+        judged += scale(sums.owed) * sums.judged;
+        verbatim += scale(sums.verbatim) * sums.verbatim;
+    }
+    if judged == 0.0 {
         return signals.iter().all(|signal| signal.kept.is_some()).then_some(100);
     }
-    let credit = f32::min(verbatim, VERBATIM_SHARE * owed + Kind::Request.weight());
-    let score = (100.0 * (kept + credit) / (owed + credit)).round() as u8;
+    let credit = f32::min(verbatim, VERBATIM_SHARE * judged + Kind::Request.weight());
+    let score = (100.0 * (kept + credit) / (judged + credit)).round() as u8;
     // 100 means that nothing was lost.
     Some(score.min(if signals.iter().any(Signal::is_lost) { 99 } else { 100 }))
+}
+
+/// The importance of one kind's signals.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    verbatim: f32,
+    owed: f32,
+    judged: f32,
+    kept: f32,
+}
+
+impl Sums {
+    fn add(&mut self, signal: &Signal, is_retold: bool) {
+        if signal.verbatim {
+            self.verbatim += signal.importance;
+            return;
+        }
+        self.owed += signal.importance;
+        let Some(is_kept) = signal.kept else { return };
+        // A rule or a value is kept or it is not.
+        let can_have_gist = !signal.standing && !matches!(signal.kind, Kind::Infra | Kind::File);
+        let has_gist = can_have_gist
+            && (signal.closeness >= GIST_CLOSENESS || is_retold && signal.kind == Kind::Request);
+        self.judged += signal.importance;
+        self.kept += signal.importance * if is_kept { 1.0 } else { GIST_CREDIT * f32::from(has_gist) };
+    }
 }

@@ -5,6 +5,7 @@
 
 mod files;
 mod passages;
+mod query;
 
 use std::sync::Arc;
 
@@ -12,20 +13,23 @@ use crate::signal::{Fact, Kind, Voice};
 use crate::words::{Class, Cue, Language, Vocabulary, Word};
 pub(crate) use files::FileNames;
 use passages::{Passages, Posting};
+use query::{Bits, Query};
 
-/// A word in the line above counts for this much of one in the passage itself.
-const LEAD_CREDIT: f32 = 0.8;
-
-/// How much of a fact's weight one passage must hold. A long sentence is retold in fewer of its words than a short.
-fn needed(weight: f32) -> f32 {
-    (0.62 * weight).min(1.0 + 0.3 * weight)
+/// What became of a fact.
+pub(crate) enum Verdict {
+    /// This passage holds it.
+    Kept(Arc<str>),
+    /// No passage does. The best one holds this share of what is needed.
+    Lost(f32),
+    /// There is no way to tell.
+    Unknown,
 }
 
 /// A summary, or the part of a conversation that the host keeps beside it.
 pub(crate) struct Context<'a> {
     passages: Passages<'a>,
-    /// For each passage, a bit for each word of the current fact that it holds.
-    held: Vec<u128>,
+    /// For each passage, the words of the current query that it holds.
+    held: Vec<Bits>,
 }
 
 impl<'a> Context<'a> {
@@ -34,108 +38,68 @@ impl<'a> Context<'a> {
         Self { held: vec![0; passages.all.len()], passages }
     }
 
-    /// The passage that holds `fact`.
-    pub(crate) fn find(
-        &mut self,
-        fact: &Fact,
-        vocabulary: &Vocabulary,
-        names: &FileNames<'_>,
-    ) -> Option<Arc<str>> {
-        let passage = match fact.kind {
-            _ if self.passages.all.is_empty() => None,
-            Kind::File => files::find(&self.passages, fact, names),
-            _ => self
-                .best(fact, &fact.words, vocabulary, true)
-                .or_else(|| self.best(fact, &fact.other_words, vocabulary, true)),
-        };
-        passage.map(|passage| self.passages.all[passage].evidence())
+    pub(crate) fn judge(&mut self, fact: &Fact, vocabulary: &Vocabulary, names: &FileNames<'_>) -> Verdict {
+        if self.passages.all.is_empty() {
+            return Verdict::Lost(0.0);
+        }
+        if fact.kind == Kind::File {
+            return self.verdict(files::find(&self.passages, fact, names).map(|passage| (1.0, passage)));
+        }
+        let best = self.best(&Query::new(fact, &fact.words, &fact.topic, vocabulary));
+        let other = self.best(&Query::new(fact, &fact.other_words, &[], vocabulary));
+        self.verdict(best.into_iter().chain(other).max_by(|a, b| a.0.total_cmp(&b.0)))
     }
 
-    /// Looks for `fact` in a translation, by the names and numbers in it. `None` if it has too few to tell by.
-    pub(crate) fn find_translated(
-        &mut self,
-        fact: &Fact,
-        vocabulary: &Vocabulary,
-    ) -> Option<Option<Arc<str>>> {
+    /// Looks for `fact` in a translation, by the names and numbers in it.
+    pub(crate) fn judge_translation(&mut self, fact: &Fact, vocabulary: &Vocabulary) -> Verdict {
         let crosses = |word: &Word| {
             word.class.is_literal() || word.class == Class::Plain && quotes_latin(fact.language)
         };
-        let names: Vec<Word> =
-            fact.words.iter().chain(&fact.other_words).copied().filter(crosses).take(64).collect();
-        let found =
-            self.best(fact, &names, vocabulary, false).map(|passage| self.passages.all[passage].evidence());
+        let names: Vec<Word> = fact.words.iter().chain(&fact.other_words).copied().filter(crosses).collect();
+        let best = self.best(&Query::new(fact, &names, &[], vocabulary).translated());
         let is_telling = fact.has_exact_value()
             || names.iter().any(|word| word.class == Class::Identifier)
             || names.len() > 1;
-        (found.is_some() || is_telling).then_some(found)
+        match self.verdict(best) {
+            Verdict::Lost(_) if !is_telling => Verdict::Unknown,
+            verdict => verdict,
+        }
     }
 
-    /// The passage that holds most of `words`, if it holds enough of them in the right sense.
-    fn best(
-        &mut self,
-        fact: &Fact,
-        words: &[Word],
-        vocabulary: &Vocabulary,
-        same_language: bool,
-    ) -> Option<usize> {
-        let passages = &self.passages;
-        let required = || fact.values.iter().filter(|value| value.sort.is_exact() && needs_values(fact));
-        if required().any(|value| passages.postings(value.term).is_empty()) {
+    fn verdict(&self, best: Option<(f32, usize)>) -> Verdict {
+        match best {
+            Some((share, passage)) if share >= 1.0 => Verdict::Kept(self.passages.all[passage].evidence()),
+            _ => Verdict::Lost(best.map_or(0.0, |(share, _)| share)),
+        }
+    }
+
+    /// The passage that comes closest, after the share that it holds of what is needed.
+    fn best(&mut self, query: &Query<'_>) -> Option<(f32, usize)> {
+        let (passages, fact) = (&self.passages, query.fact);
+        let mut exact = fact.values.iter().filter(|value| value.sort.is_exact() && needs_values(fact));
+        if exact.any(|value| passages.postings(value.term).is_empty()) {
             return None;
         }
-        let weights: Vec<f32> = words.iter().map(|&word| vocabulary.weight(word)).collect();
-        let bits = |wanted: &dyn Fn(&Word) -> bool| {
-            words
-                .iter()
-                .enumerate()
-                .filter(|(_, word)| wanted(word))
-                .fold(0_u128, |bits, (at, _)| bits | 1 << at)
-        };
-        let is_prohibition = fact.voice == Voice::User && fact.kind == Kind::Decision;
-        let forbidden = bits(&|word| is_prohibition && crate::words::has(&fact.forbidden, word.term));
-        let values = bits(&|word| fact.values.iter().any(|value| value.term == word.term));
-
         let mut touched = Vec::new();
-        for (at, word) in words.iter().enumerate() {
+        let mut anywhere = 0;
+        for (at, word) in query.words.iter().enumerate() {
+            let bit: Bits = 1 << at;
             for &posting in passages.postings(word.term) {
-                if agrees(passages, posting, fact, forbidden >> at & 1 == 1) {
+                if agrees(passages, posting, fact, query.forbidden & bit != 0) {
                     let held = &mut self.held[posting.passage as usize];
                     touched.extend((*held == 0).then_some(posting.passage as usize));
-                    *held |= 1 << at;
+                    *held |= bit;
+                    anywhere |= bit;
                 }
             }
         }
-
-        let weigh = |mut bits: u128| {
-            let mut sum = 0.0;
-            while bits != 0 {
-                sum += weights[bits.trailing_zeros() as usize];
-                bits &= bits - 1;
-            }
-            sum
-        };
-        let total: f32 = weights.iter().sum();
-        let is_enough = |held: u128, weight: f32| {
-            if weigh(held & forbidden) < 0.45 * weigh(forbidden) {
-                false
-            } else if fact.kind == Kind::Infra && values != 0 {
-                // The value is the fact, once it stands beside something of what it belongs to.
-                let subject = total - weigh(values);
-                held & values != 0
-                    && (weigh(held & !values) >= (0.2 * subject).min(0.5) || weigh(held & values) > 1.35)
-            } else {
-                weight >= needed(total) * if same_language { 1.0 } else { 0.8 }
-            }
-        };
-        let candidates = touched.iter().filter_map(|&passage| {
-            let own = self.held[passage];
-            let above = passages.all[passage].lead.map_or(0, |lead| self.held[lead]) & !own;
-            let weight = weigh(own) + LEAD_CREDIT * weigh(above);
-            is_enough(own | above, weight).then_some((weight, passage))
+        let shares = touched.iter().map(|&passage| {
+            let above = passages.all[passage].lead.map_or(0, |lead| self.held[lead]);
+            (query.share(self.held[passage], above, anywhere), passage)
         });
-        let best = candidates.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+        let best = shares.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         touched.into_iter().for_each(|passage| self.held[passage] = 0);
-        best.map(|(_, passage)| passage)
+        best
     }
 }
 

@@ -90,7 +90,7 @@ impl<'a> Passages<'a> {
             let clause = self.clauses.len() as u32;
             self.clauses.push(Clause { text, cues: OnceCell::new() });
             vocabulary.scan(text, |word| {
-                self.postings.push(Posting { term: word.term, passage: passage as u32, clause })
+                self.postings.push(Posting { term: word.term, passage: passage as u32, clause });
             });
         }
         passage

@@ -68,15 +68,26 @@ pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Sa
                     fact.words.iter().find(|word| word.class == words::Class::Number).map(Value::port),
                 );
             }
-            if words::substance(&fact.words)
-                >= if kind == Kind::Infra || kind == Kind::Pending { 1.2 } else { THIN }
-            {
+            if stands_alone(&fact, line) {
                 said.facts.push(fact);
             }
         }
         section.enter(line);
     }
     said
+}
+
+/// Whether a sentence says something without the lines around it, which a title or a bare link does not.
+fn stands_alone(fact: &Fact, line: Line<'_>) -> bool {
+    let substance = words::substance(&fact.words);
+    let introduces = line.shape == Shape::Heading || fact.text.ends_with([':', '：']);
+    match fact.kind {
+        _ if fact.has_exact_value() => true,
+        _ if introduces => substance >= 2.0 * THIN || fact.kind == Kind::Infra && !fact.values.is_empty(),
+        Kind::Infra => substance >= 1.2 && fact.text.contains(|c: char| c == ' ' || !c.is_ascii()),
+        Kind::Pending => substance >= 1.2,
+        _ => substance >= THIN && !fact.text.ends_with(['?', '？']),
+    }
 }
 
 /// What the lines above say about this one.
@@ -122,12 +133,13 @@ fn rate(
     let is_remark = !place.ends_turn;
     let is_narration = is_remark && cues.has(Cue::Narration);
     let is_open = !cues.has(Cue::Done) || cues.has(Cue::Negate);
-    let is_to_do = cues.has(Cue::Pending) || section.is_agenda && line.shape == Shape::Item;
+    let is_to_do =
+        cues.has(Cue::Pending) || section.is_agenda && line.shape == Shape::Item && line.indent < 2;
     let (kind, importance) = if is_to_do && is_open && !is_narration {
         (Kind::Pending, 0.6)
     } else if has(&[Sort::Address, Sort::Port, Sort::Guest]) || section.lists_ports {
         (Kind::Infra, 0.7)
-    } else if cues.has(Cue::Cure) && !is_narration {
+    } else if cues.has(Cue::Cure) && (!is_narration || sentence.contains(" by ")) {
         (Kind::ErrorFix, 0.4)
     } else if is_narration {
         return None;

@@ -39,6 +39,8 @@ pub(crate) struct Fact {
     pub words: Vec<Word>,
     /// For an error and its fix, the words of the fix. A summary may name either.
     pub other_words: Vec<Word>,
+    /// The words of the sentences around it, which help to recognise it but are not owed.
+    pub topic: Vec<Word>,
     /// For a prohibition, the words that the "not" is about.
     pub forbidden: Vec<Word>,
     /// The option that a choice dropped.
@@ -67,6 +69,7 @@ impl Fact {
             epoch: 0,
             words: Vec::new(),
             other_words: Vec::new(),
+            topic: Vec::new(),
             forbidden: Vec::new(),
             rejected: Vec::new(),
             values: Vec::new(),

@@ -99,6 +99,9 @@ pub struct Signal {
     /// Whether it is kept because the host keeps that part of the conversation, whatever the summary says.
     #[serde(skip)]
     pub(crate) verbatim: bool,
+    /// How much the best passage holds of what it takes to keep it, from 0 to 1.
+    #[serde(skip)]
+    pub(crate) closeness: f32,
     /// Whether it is from the user's last message that asked for something.
     #[serde(skip)]
     pub(crate) newest: bool,

@@ -16,6 +16,8 @@ const BRIEF_SENTENCES: usize = 14;
 
 struct Sentence<'a> {
     text: &'a str,
+    /// The sentence that a rule was cut from, which it may need to be understood.
+    whole: &'a str,
     line: Line<'a>,
     /// Which line of the message it is on.
     row: usize,
@@ -48,6 +50,19 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
         !is_title && !is_small_talk(fact)
     });
 
+    for at in 0..said.len() {
+        if is_conversational(&said[at].0) {
+            let near = said[at.saturating_sub(2)..said.len().min(at + 3)].iter();
+            let near =
+                near.filter(|(_, other)| other.row == said[at].1.row).flat_map(|(other, _)| &other.words);
+            let mut topic: Vec<_> =
+                near.copied().filter(|word| !words::has(&said[at].0.words, word.term)).collect();
+            topic.sort_unstable_by_key(|word| word.term);
+            topic.dedup_by_key(|word| word.term);
+            said[at].0.topic = topic;
+        }
+    }
+
     // A long message matters more than a short one, but not by its length.
     let share = (said.len() as f32).powf(-0.5);
     let mut facts = Vec::new();
@@ -58,6 +73,9 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
             kind => kind,
         };
         fact.standing = kind == Kind::Decision && fact.cues.any([Cue::Forbid, Cue::Rule]);
+        if fact.standing && sentence.whole != sentence.text && sentence.whole.len() <= MAX_TEXT_CHARS {
+            fact.quote = Some(reading.clean(sentence.whole).into());
+        }
         let importance = match (fact.standing, is_brief) {
             (true, false) => 1.6,
             (true, true) => 0.7,
@@ -65,6 +83,8 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
             (false, true) if at > 2 => share * substance * 0.6,
             (false, true) => 0.6,
             (false, false) if fact.cues.has(Cue::Steer) => share * substance * 1.2,
+            // A question was answered in its turn.
+            (false, false) if fact.text.ends_with(['?', '？']) => share * substance * 0.7,
             (false, false) => share * substance,
         };
         if kind != Kind::Infra && fact.has_exact_value() {
@@ -100,12 +120,10 @@ fn outline(message: &str) -> (Vec<Sentence<'_>>, Vec<&str>) {
         // An item of a list is one point, however many sentences it takes.
         let is_point =
             line.shape == Shape::Item && line.text.len() < 160 && !Cues::of(line.text).has(Cue::Forbid);
-        let texts: Vec<_> = if is_point {
-            vec![line.text]
-        } else {
-            words::sentences(line.text).flat_map(rule_apart).collect()
-        };
-        sentences.extend(texts.into_iter().map(|text| Sentence { text, line, row, is_listed }));
+        let wholes: Vec<_> = if is_point { vec![line.text] } else { words::sentences(line.text).collect() };
+        for whole in wholes {
+            sentences.extend(rule_apart(whole).map(|text| Sentence { text, whole, line, row, is_listed }));
+        }
     }
     (sentences, pasted)
 }
@@ -115,7 +133,7 @@ fn rule_apart(sentence: &str) -> impl Iterator<Item = &str> {
     let start = Cues::of(sentence).forbid().map_or(0, |phrase| phrase.start);
     let head = sentence[..start].trim_end();
     let joint =
-        [" and", " but", ",", "，", "(", "，但", "，但是"].iter().find_map(|joint| head.strip_suffix(joint));
+        [" and", " but", ",", "，", "，但", "，但是"].iter().find_map(|joint| head.strip_suffix(joint));
     let request = joint.map(|head| head.trim_end_matches([',', ' ']));
     match request.filter(|head| head.len() > 14 && !Cues::of(head).any([Cue::Condition, Cue::Rule])) {
         Some(request) if sentence[start..].len() > 20 => [Some(request), Some(&sentence[start..])],
@@ -162,9 +180,18 @@ fn belong_together(first: &Fact, second: &Fact) -> bool {
         && (points_back || are_alike && are_said && (is_thin(first) || is_thin(second)))
 }
 
+/// Whether a sentence is a question or a musing, which a summary retells together with those around it. A terse
+/// order stands alone.
+fn is_conversational(fact: &Fact) -> bool {
+    !fact.cues.any([Cue::Forbid, Cue::Rule])
+        && (fact.text.ends_with(['?', '？']) || fact.text.split(' ').count() > 14)
+}
+
 fn is_small_talk(fact: &Fact) -> bool {
     let substance = words::substance(&fact.words);
-    substance < EMPTY || fact.cues.has(Cue::Assent) && substance < 1.3
+    let has_name = fact.words.iter().any(|word| word.class.is_literal());
+    let is_polite = fact.cues.any([Cue::Assent, Cue::Pleasantry]) && !has_name && !fact.cues.has(Cue::Forbid);
+    substance < EMPTY || is_polite && substance < if fact.cues.has(Cue::Pleasantry) { 2.1 } else { 1.3 }
 }
 
 fn kind(fact: &Fact) -> Kind {

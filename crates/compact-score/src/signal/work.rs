@@ -9,23 +9,25 @@ use regex::Regex;
 use super::fact::{Fact, Reading};
 use super::{Kind, MAX_TEXT_CHARS, Voice};
 use crate::transcript::{Action, CallId};
-use crate::words::{self, Cue, Cues};
+use crate::words::{self, Class, Cue, Cues};
 
 /// How many calls can wait for their results, and how many errors for their fixes.
 const MAX_WAITING: usize = 64;
 const MAX_OPEN_ERRORS: usize = 8;
+/// How many calls after an error the agent can still be talking about it, and trying again.
+const MAX_STEPS_TO_EXPLAIN: usize = 4;
+const MAX_STEPS_TO_RETRY: usize = 12;
 const RECENT_COMMANDS: usize = 5;
 const HEADLINE_CHARS: usize = 140;
 
 /// A call that failed, and has not been seen to work since.
 struct OpenError<'a> {
-    /// The program and its first argument, or the tool.
-    attempt: String,
     action: &'a Action,
     headline: Fact,
-    /// What the agent said next, if it was about the error.
-    explanation: Option<Fact>,
-    is_answered: bool,
+    /// The agent's best account of it so far, and how well that fits.
+    explanation: Option<(u8, Fact)>,
+    /// How many calls have been made since.
+    age: usize,
 }
 
 /// A command that the agent ran.
@@ -44,6 +46,8 @@ pub(super) struct Work<'a> {
 impl<'a> Work<'a> {
     pub(super) fn call(&mut self, id: CallId, line: usize, action: &'a Action) {
         push_bounded(&mut self.waiting, (id, line, action), MAX_WAITING);
+        self.errors.iter_mut().for_each(|error| error.age += 1);
+        self.errors.retain(|error| error.age <= MAX_STEPS_TO_RETRY || error.explanation.is_some());
     }
 
     /// The files that the call changed, and the errors that it shows to be cured.
@@ -51,11 +55,11 @@ impl<'a> Work<'a> {
         let Some((line, action)) = self.take(id, true) else { return Vec::new() };
         let mut facts: Vec<Fact> =
             changed_files(action).into_iter().map(|path| file(reading, line, path)).collect();
-        if !self.errors.is_empty() {
-            let attempt = attempt(action);
-            while let Some(at) = self.errors.iter().position(|error| error.attempt == attempt) {
-                facts.extend(self.errors.remove(at).map(|error| error.cured_by(reading, Some(action))));
-            }
+        let is_retried = |error: &OpenError<'_>| {
+            attempts(error.action).any(|failed| attempts(action).any(|tried| tried == failed))
+        };
+        while let Some(at) = self.errors.iter().position(is_retried) {
+            facts.extend(self.errors.remove(at).map(|error| error.cured_by(reading, Some(action))));
         }
         facts
     }
@@ -67,32 +71,37 @@ impl<'a> Work<'a> {
         let Some(headline) = headline(&output) else { return };
         let text = reading.clean(headline);
         let headline = reading.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
-        let error =
-            OpenError { attempt: attempt(action), action, headline, explanation: None, is_answered: false };
+        let error = OpenError { action, headline, explanation: None, age: 0 };
         push_bounded(&mut self.errors, error, MAX_OPEN_ERRORS);
     }
 
-    /// Takes what the agent says after a failure as its account of it.
+    /// Looks for the agent's account of the last error in what it says soon after.
     pub(super) fn explain(&mut self, reading: &mut Reading<'_>, message: &str) {
-        let Some(error) = self.errors.back_mut().filter(|error| error.explanation.is_none()) else { return };
-        let is_first = !std::mem::replace(&mut error.is_answered, true);
+        let Some(error) = self.errors.back_mut().filter(|error| error.age < MAX_STEPS_TO_EXPLAIN) else {
+            return;
+        };
         let Some(line) = words::lines(message).next() else { return };
-        if is_first || Cues::of(line.text).has(Cue::Cure) {
-            let text = reading.clean(line.text);
-            let fact = reading.fact(Voice::Agent, &text);
-            let is_specific = fact.words.iter().any(|word| word.class.is_literal());
-            let is_about_it = fact.cues.any([Cue::Cure, Cue::Fault])
-                || words::share(&fact.words, &error.headline.words) > 0.2;
-            if words::substance(&fact.words) >= 2.0 && (is_specific || is_about_it) {
-                error.explanation = Some(fact);
-            }
+        let text = reading.clean(line.text);
+        let fact = reading.fact(Voice::Agent, &text);
+        let mut names = fact.words.iter().filter(|word| word.class == Class::Identifier);
+        let fit = 2 * u8::from(fact.cues.has(Cue::Cure))
+            + u8::from(error.age == 0 && (fact.cues.has(Cue::Fault) || names.clone().next().is_some()))
+            + 2 * u8::from(names.any(|word| words::has(&error.headline.words, word.term)))
+            + u8::from(words::share(&fact.words, &error.headline.words) > 0.25);
+        if fit > 0
+            && words::substance(&fact.words) >= 2.0
+            && error.explanation.as_ref().is_none_or(|(best, _)| fit >= *best)
+        {
+            error.explanation = Some((fit, fact));
         }
     }
 
     /// Ends the turn. An error that the agent explained counts even if the same call was never tried again.
     pub(super) fn settle(&mut self, reading: &mut Reading<'_>) -> Vec<Fact> {
-        let explained = self.errors.drain(..).filter(|error| error.explanation.is_some());
-        explained.map(|error| error.cured_by(reading, None)).collect()
+        let (explained, open): (VecDeque<_>, _) =
+            self.errors.drain(..).partition(|error| error.explanation.is_some());
+        self.errors = open;
+        explained.into_iter().map(|error| error.cured_by(reading, None)).collect()
     }
 
     fn take(&mut self, id: CallId, worked: bool) -> Option<(usize, &'a Action)> {
@@ -109,7 +118,7 @@ impl OpenError<'_> {
     /// The error joined to its fix: the agent's account, or else the command that worked.
     fn cured_by(self, reading: &mut Reading<'_>, success: Option<&Action>) -> Fact {
         let is_explained = self.explanation.is_some();
-        let fix = self.explanation.or_else(|| match (self.action, success?) {
+        let fix = self.explanation.map(|(_, fact)| fact).or_else(|| match (self.action, success?) {
             (Action::Run(failed), Action::Run(worked)) if failed != worked => {
                 let text = reading.clean(worked);
                 Some(reading.fact(Voice::Tool, &text))
@@ -172,25 +181,26 @@ fn changed_files(action: &Action) -> Vec<&str> {
     }
 }
 
-/// What a call tries to do, so that a later try of the same can be recognised.
-fn attempt(action: &Action) -> String {
-    match action {
-        Action::Run(command) => {
-            let step =
-                command.split("&&").map(str::trim).find(|step| !step.starts_with("cd ")).unwrap_or_default();
-            let words = step
-                .split_whitespace()
-                .filter(|word| *word != "sudo" && !word.starts_with('-') && !word.contains('='));
-            words.take(2).collect::<Vec<_>>().join(" ")
-        }
-        Action::Use(tool) => tool.clone(),
-        Action::Edit(_) => String::new(),
-    }
+/// What each step of a call tries to do: a program and its first argument, or a tool. By these a later try of the
+/// same is recognised.
+fn attempts(action: &Action) -> impl Iterator<Item = [&str; 2]> {
+    let line = match action {
+        Action::Run(text) | Action::Use(text) => text.lines().next().unwrap_or_default(),
+        Action::Edit(_) => "",
+    };
+    line.split("&&").filter_map(|step| {
+        let mut words = step
+            .split_whitespace()
+            .filter(|word| *word != "sudo" && !word.starts_with('-') && !word.contains('='));
+        let program = words.next().filter(|program| !matches!(*program, "cd" | "echo" | "sleep" | "pwd"))?;
+        Some([program, words.next().unwrap_or_default()])
+    })
 }
 
 /// The line of a failed call's output that says what went wrong.
 fn headline(output: &str) -> Option<&str> {
-    const HOST_LINES: [&str; 9] = [
+    const HOST_LINES: [&str; 10] = [
+        "$ ",
         "Exit code",
         "Command exited",
         "(Command exited",
@@ -203,8 +213,8 @@ fn headline(output: &str) -> Option<&str> {
     ];
     let lines = || {
         let lines = output
-            .lines()
-            .map(str::trim)
+            .split(['\n', '\r'])
+            .map(|line| line.trim_matches(|c: char| c.is_whitespace() || ('─'..='▟').contains(&c)))
             .filter(|line| line.len() > 10 && line.contains(char::is_alphabetic));
         lines.filter(|line| !HOST_LINES.iter().any(|start| line.starts_with(start)))
     };

@@ -49,12 +49,14 @@ pub(crate) enum Cue {
     Offer,
     /// A user agrees.
     Assent,
+    /// A user greets, thanks or cheers.
+    Pleasantry,
 }
 
 /// Phrases are separated by `|`. One that starts with `^` counts only at the start of a clause, and one that ends
 /// with `*` can be the start of a longer word. Case is ignored in ASCII.
 #[rustfmt::skip]
-const PHRASES: [(Cue, &str); 21] = [
+const PHRASES: [(Cue, &str); 22] = [
     (Cue::Forbid, "^do not|^don't|^don’t|^dont|^never|^avoid|^no more|^stop using|^stop doing|^under no circumstances|\
         must not|mustn't|must never|should never|should not|shouldn't|may not|not allowed|forbidden|off-limits|off limits|\
         hands off|do not touch|don't touch|never touch|don't ever|not ever|you to never|you not to|sure not to|sure to not|\
@@ -87,7 +89,7 @@ const PHRASES: [(Cue, &str); 21] = [
         so it|which means|that's why|conclusion|verdict|\
         建议|建議|推荐|结论|結論|注意|暂时|暫時|保留|不支持|无法|無法|必须|只能|권장|추천|결론|주의|推奨"),
     (Cue::Condition, "^if|^when|^whenever|^while|^unless|^until|^before|^after|^for|^in|^on|^during|^as for|^once|如果|的话|时|場合|なら|때|경우"),
-    (Cue::Pending, "todo|to-do|to do:|[ ]|still need*|still has to|still have to|still to|still open|still missing|still pending|not yet|\
+    (Cue::Pending, "todo|to-do|to do:|^[ ]|still need*|still has to|still have to|still to|still open|still missing|still pending|not yet|\
         yet to|haven't yet|remains to|remaining:|left to do|next step*|next up|^next is|^next:|next?|follow-up:|as follow-up|as a follow-up|\
         ^later|later on|for later|remind me|don't forget|tomorrow|next week|this weekend|is pending|as pending|pending:|outstanding|blocked on|\
         waiting for|waiting on|you need to run|you'll need to|you will need to|needs your|requires your|need you to|would be nice|\
@@ -95,7 +97,7 @@ const PHRASES: [(Cue, &str); 21] = [
         待办|待辦|待处理|待确认|待完成|还没|還沒|尚未|还需|還需|还要|下一步|稍后|稍後|回头|明天|之后再|提醒我|别忘|需要你|等你|未完成|\
         あとで|後で|残り|未対応|まだ|나중에|아직|다음 단계|내일|남은|할 일|예정"),
     (Cue::Agenda, "todo*|to do|to-do|next|remaining|pending|outstanding|open items|open questions|follow-up*|follow up*|action items|\
-        actions required|action required|you need to|still|left|not done|\
+        actions required|action required|you need to|still open|left to do|what's left|not done|\
         待办|待辦|下一步|后续|後續|接下来|剩余|未完成|需要你|待确认|残り|次の|다음|남은|할 일|해야"),
     (Cue::Done, "done|finished|complete|completed|[x]|✅|✓|is now|are now|now has|has been|have been|i've|i have|successfully|\
         fixed|resolved|added|created|updated|wrote|written|installed|rotated|renewed|deployed|migrated|moved|removed|deleted|merged|\
@@ -123,6 +125,9 @@ const PHRASES: [(Cue, &str); 21] = [
         让我|讓我|我来|我來|我先|现在我|볼게|보겠|하겠"),
     (Cue::Offer, "want me to|should i|shall i|would you like|要我|要不要|需要我|是否|할까요|드릴까요|ましょうか"),
     (Cue::Assent, "^yes|^yeah|^yep|^yup|^sure|^ok|^okay|^do it|^go ahead|^please do|^sounds good|^好|^可以|^行|^是的|^对|^要|^はい|^응|^네|^ㅇㅇ|^그래"),
+    (Cue::Pleasantry, "^hi|^hello|^hey|^thanks|^thank you|^cheers|^good morning|^good night|^good evening|^morning|^well done|^good job|\
+        ^nice work|^great work|^i hope|^hopefully|^haha|^lol|^are you there|^you there|^how are you|^where were we|^keep going|\
+        你好|早上好|晚安|谢谢|謝謝|辛苦|在吗|在嗎|哈哈|^继续|^繼續|^收到|ありがと|おはよう|안녕|고마워|감사|수고|^계속"),
 ];
 
 /// Words that can stand before the start of a clause.

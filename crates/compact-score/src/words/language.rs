@@ -62,7 +62,7 @@ impl Language {
         ALL.into_iter()
             .rev()
             .max_by_key(|&language| votes[language as usize])
-            .filter(|&best| votes[best as usize] > 0)
+            .filter(|&best| votes[best as usize] > 1)
     }
 
     /// Whether a word in Latin letters is a name, when it stands in a sentence of this language.

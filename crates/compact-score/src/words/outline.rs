@@ -132,9 +132,9 @@ pub(crate) fn plain(text: &str) -> String {
             plain.push(' ');
         }
         if word.contains("**") && !is_glob(word) {
-            plain.extend(word.split("**"))
+            plain.extend(word.split("**"));
         } else {
-            plain.push_str(word)
+            plain.push_str(word);
         }
     }
     plain
