@@ -156,6 +156,7 @@ fn check(result: &CheckResult) -> String {
         CheckStatus::Passed => "passed",
         CheckStatus::Failed => "failed",
         CheckStatus::FailedBefore => "failed, as it did before this change",
+        CheckStatus::TimedOut => "ran out of time",
         CheckStatus::NotRun => "was not run",
     };
     format!("`{}` {status}", result.run)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Action, CheckStatus, FixTask, Inspection, Judge, Machine, Outcome, ReviewTask, Skip, Step, TreeId, done,
 };
+use crate::finding::Side;
 use crate::text::{count, one_line};
 use crate::turn::is_note;
 
@@ -64,8 +65,8 @@ impl Machine {
         }
         match self.unmet_checks().next() {
             None => Step::Confirm,
-            Some(check) if check.status == CheckStatus::NotRun => {
-                done(Outcome::Stopped, format!("the check `{}` was not run: {}", check.run, check.output))
+            Some(check) if check.status != CheckStatus::FailedBefore => {
+                done(Outcome::Stopped, format!("the check `{}` has no result: {}", check.run, check.output))
             }
             Some(check) => done(
                 Outcome::Stopped,
@@ -77,7 +78,10 @@ impl Machine {
     fn when_blocked(&self, seen: &Inspection) -> Step {
         let task = self.fix_task();
         if task.findings.is_empty() && task.checks.is_empty() {
-            return done(Outcome::Stopped, "the open findings are in files that the fixer may not edit");
+            return done(
+                Outcome::Stopped,
+                "the open findings are in files, or staged versions, that the fixer may not edit",
+            );
         }
         if self.fruitless >= 2 {
             return self.stuck("two fixes in a row left as much blocking as before");
@@ -116,7 +120,10 @@ impl Machine {
     pub(super) fn fix_task(&self) -> FixTask {
         let may_edit = |path: &String| self.seen.as_ref().is_none_or(|seen| !seen.off_limits.contains(path));
         let mut findings = self.open();
-        findings.retain(|open| may_edit(&open.finding.code_location.file_path));
+        // No fixer touches the index.
+        findings.retain(|open| {
+            may_edit(&open.finding.code_location.file_path) && open.finding.side != Side::Staged
+        });
         FixTask {
             findings,
             checks: self

@@ -123,6 +123,8 @@ pub enum CheckStatus {
     Failed,
     /// It failed, and is known to have failed before the change too.
     FailedBefore,
+    /// It was ended at its deadline. That says nothing of the code, unless it passed before a fix.
+    TimedOut,
     /// It was not run.
     NotRun,
 }

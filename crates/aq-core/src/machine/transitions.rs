@@ -82,10 +82,12 @@ impl Machine {
         self.plan()
     }
 
-    /// A check that passed before a fix has no excuse after it, whatever it did before the change.
+    /// A check that passed before a fix has no excuse after it, neither an older failure nor its deadline.
     fn blame(&self, now: &mut Inspection) {
-        for check in now.checks.iter_mut().filter(|check| check.status == CheckStatus::FailedBefore) {
-            if self.was_passing(&check.run) {
+        for check in &mut now.checks {
+            if matches!(check.status, CheckStatus::FailedBefore | CheckStatus::TimedOut)
+                && self.was_passing(&check.run)
+            {
                 check.status = CheckStatus::Failed;
             }
         }

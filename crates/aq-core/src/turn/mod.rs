@@ -38,7 +38,12 @@ pub enum Kind {
         request: String,
     },
     /// A tool is about to run, or has run. A tool that fails may have written all the same.
-    Tool(ToolUse),
+    Tool {
+        /// What it does to files.
+        used: ToolUse,
+        /// Whether it has run.
+        is_done: bool,
+    },
     /// The session started a subagent.
     Spawned {
         /// The subagent's key.

@@ -68,9 +68,19 @@ fn answer(step: &Step, dice: &mut Dice, files: &mut TreeId) -> Event {
     let findings = |ids: Vec<String>| ids.iter().map(|id| finding(id, 1)).collect();
     match step {
         Step::Inspect { unfixed } => {
-            use CheckStatus::{Failed, FailedBefore, NotRun, Passed};
-            let status =
-                dice.pick(&[Passed, Passed, Passed, Passed, Passed, Failed, Failed, FailedBefore, NotRun]);
+            use CheckStatus::{Failed, FailedBefore, NotRun, Passed, TimedOut};
+            let status = dice.pick(&[
+                Passed,
+                Passed,
+                Passed,
+                Passed,
+                Passed,
+                Failed,
+                Failed,
+                FailedBefore,
+                NotRun,
+                TimedOut,
+            ]);
             let path =
                 dice.pick(&[Some("a.py"), Some("a.py"), Some("a.py"), Some("a.py"), Some("a.md"), None]);
             Event::Inspected(Inspection {

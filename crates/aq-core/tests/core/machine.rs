@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use aq_core::finding::Source;
-use aq_core::machine::CheckStatus::{Failed, FailedBefore, NotRun, Passed};
+use aq_core::machine::CheckStatus::{Failed, FailedBefore, NotRun, Passed, TimedOut};
 use aq_core::machine::{
     Action, Config, Decision, Dispute, Event, Fix, Inspection, OutOfTurn, Outcome, Record, Skip, Step, TreeId,
 };
@@ -185,6 +185,15 @@ fn a_fix_that_breaks_a_check_is_taken_back_and_the_next_is_told() {
 }
 
 #[test]
+fn a_fix_after_which_a_passing_check_hangs_or_fails_as_of_old_is_taken_back() {
+    for status in [TimedOut, FailedBefore] {
+        let mut script = Script::new();
+        script.see(checked("t1", Passed)).review(&["a"], &[]).fix(checked("t2", status));
+        assert_eq!(script.0.step(), &Step::TakeBack);
+    }
+}
+
+#[test]
 fn the_agents_own_edits_are_never_taken_back() {
     let mut script = Script::with(Config { hands_back: true, ..Config::default() }, "");
     script.see(checked("t1", Passed)).review(&["a"], &[]).fix(checked("t2", Failed)).review(&[], &["a"]);
@@ -193,7 +202,7 @@ fn the_agents_own_edits_are_never_taken_back() {
 
 #[test]
 fn a_check_that_failed_before_or_was_not_run_is_reported_and_not_fixed() {
-    for status in [FailedBefore, NotRun] {
+    for status in [FailedBefore, NotRun, TimedOut] {
         let mut script = Script::new();
         script.see(checked("t1", status)).review(&["a"], &[]).decide(Action::Fix);
         assert!(matches!(script.0.step(), Step::Fix(task) if task.checks.is_empty()));
