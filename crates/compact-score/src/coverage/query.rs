@@ -1,0 +1,95 @@
+//! What a passage must hold of a fact.
+
+use crate::signal::{Fact, Kind, Voice};
+use crate::words::{self, Class, MAX_WORDS, Vocabulary, Word};
+
+/// A set of a query's words.
+pub(super) type Bits = u128;
+
+/// What a word counts for, against one in the passage itself, if it is in the line above.
+const LEAD_CREDIT: f32 = 0.8;
+/// The same for a name that is elsewhere in the text. Names keep their meaning wherever they stand; words do not.
+const ELSEWHERE_CREDIT: f32 = 0.5;
+/// The same for a word of a neighbouring sentence.
+const TOPIC_CREDIT: f32 = 0.5;
+/// All such help together makes up at most this share of what is needed.
+const MAX_HELP: f32 = 0.5;
+
+/// How much of a fact's weight one passage must hold. A long sentence is retold in fewer of its words than a short.
+fn needed(weight: f32) -> f32 {
+    (0.62 * weight).min(1.0 + 0.3 * weight)
+}
+
+/// The weighted words of one fact.
+pub(super) struct Query<'a> {
+    pub fact: &'a Fact,
+    /// Its own words, and then those of its topic.
+    pub words: Vec<Word>,
+    weights: Vec<f32>,
+    /// The words that count only where they are negated.
+    pub forbidden: Bits,
+    own: Bits,
+    names: Bits,
+    values: Bits,
+    /// The values that mean nothing alone, such as a port's number.
+    numbers: Bits,
+    needed: f32,
+}
+
+impl<'a> Query<'a> {
+    pub(super) fn new(fact: &'a Fact, own: &[Word], topic: &[Word], vocabulary: &Vocabulary) -> Self {
+        let words: Vec<Word> = own.iter().chain(topic).copied().take(MAX_WORDS).collect();
+        let bits = |wanted: &dyn Fn(&Word) -> bool| {
+            let own = own.iter().take(MAX_WORDS).enumerate();
+            own.filter(|(_, word)| wanted(word)).fold(0, |bits: Bits, (at, _)| bits | 1 << at)
+        };
+        let is_prohibition = fact.voice == Voice::User && fact.kind == Kind::Decision;
+        let values =
+            bits(&|word| fact.kind == Kind::Infra && fact.values.iter().any(|value| value.term == word.term));
+        let query = Self {
+            fact,
+            weights: words.iter().map(|&word| vocabulary.weight(word)).collect(),
+            words,
+            forbidden: bits(&|word| is_prohibition && words::has(&fact.forbidden, word.term)),
+            own: bits(&|_| true),
+            names: bits(&|word| word.class == Class::Identifier),
+            values,
+            numbers: values & bits(&|word| word.class != Class::Identifier),
+            needed: 0.0,
+        };
+        Self { needed: needed(query.weigh(query.own)), ..query }
+    }
+
+    /// For names without the words between them, of which a translation keeps fewer together.
+    pub(super) fn translated(self) -> Self {
+        Self { needed: 0.7 * self.needed, ..self }
+    }
+
+    /// The share of what is needed, given the words in a passage, in the line above it and in the whole text.
+    pub(super) fn share(&self, passage: Bits, above: Bits, anywhere: Bits) -> f32 {
+        let near = passage | above;
+        if self.weigh(near & self.forbidden) < 0.45 * self.weigh(self.forbidden) || passage & self.own == 0 {
+            return 0.0;
+        }
+        let weight = self.weigh(passage & self.own) + LEAD_CREDIT * self.weigh(above & self.own & !passage);
+        if self.values != 0 {
+            // The value is the fact. A bare number must stand beside something of what it belongs to.
+            let subject = self.own & !self.values;
+            let is_placed = self.weigh(near & subject) >= (0.2 * self.weigh(subject)).min(0.4);
+            let holds = passage & self.values & !self.numbers != 0 || passage & self.values != 0 && is_placed;
+            return if holds { 1.0 + weight } else { 0.0 };
+        }
+        let help = ELSEWHERE_CREDIT * self.weigh(anywhere & self.names & !near)
+            + TOPIC_CREDIT * self.weigh(near & !self.own);
+        (weight + help.min(MAX_HELP * self.needed)) / self.needed
+    }
+
+    fn weigh(&self, mut bits: Bits) -> f32 {
+        let mut sum = 0.0;
+        while bits != 0 {
+            sum += self.weights[bits.trailing_zeros() as usize];
+            bits &= bits - 1;
+        }
+        sum
+    }
+}
