@@ -1,1 +1,59 @@
-//! Review a git change with a model in isolation, and compute a verdict that can be trusted.
+//! Reviews a code change with a model, and computes a verdict that can be trusted.
+//!
+//! A [`Change`] is frozen from a [`Repository`], a patch or files in memory. A [`Review`] of it runs the
+//! built-in checks, sends it masked to any [`Model`](aq_core::model::Model), and accepts only findings that
+//! quote real code. The [`Report`] accounts for every changed path, and never passes what was not checked.
+//!
+//! ```
+//! use autoreview_exchange::{Change, Options, Review, Status};
+//!
+//! let patch = "--- a/pay.py\n+++ b/pay.py\n@@ -1,2 +1,2 @@\n def pay(order):\n\
+//!              -    charge(order.total)\n+    # ... rest of the code unchanged\n";
+//! let change = Change::from_patch(patch.as_bytes())?;
+//! let report = Review::new(&change, Options::default()).offline();
+//! assert_eq!(report.review_status, Status::Findings);
+//! assert_eq!(report.findings[0].code_location.to_string(), "pay.py:2");
+//! # Ok::<(), autoreview_exchange::Error>(())
+//! ```
+//!
+//! [`engine`] has ready-made models. The feature `http` adds the Anthropic and OpenAI APIs, and `landlock`
+//! keeps agent CLIs out of the repository on Linux.
+
+pub mod engine;
+pub mod fixing;
+pub mod wire;
+
+mod answer;
+mod cache;
+mod capture;
+mod change;
+mod checks;
+mod error;
+mod filter;
+mod identity;
+mod options;
+mod pass;
+mod paths;
+mod plan;
+mod prompt;
+mod report;
+mod review;
+mod rule_set;
+mod validate;
+
+pub use aq_core;
+pub use cache::Cache;
+pub use capture::{Repository, RulesSource, Snapshot, Target};
+pub use change::{Change, ChangeKind, FileChange, Line, LineKind, MAX_CHANGE_BYTES, MAX_FILE_BYTES, Skip};
+pub use checks::{CheckRun, CheckStatus};
+pub use error::Error;
+pub use filter::{PathFilter, relative_to};
+pub use options::{Evidence, Options, Prior};
+pub use paths::is_secret_file;
+pub use plan::{Pass, Plan};
+pub use report::{
+    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict, Rejected, Report,
+    Status,
+};
+pub use review::Review;
+pub use rule_set::{RuleSet, RulesFile};

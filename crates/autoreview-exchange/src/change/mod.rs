@@ -1,0 +1,162 @@
+//! A frozen change: what is reviewed, wherever it came from.
+
+pub(crate) mod content;
+mod file;
+mod patch;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aq_core::finding::Side;
+use aq_core::secrets::Masker;
+
+pub use file::{ChangeKind, FileChange, Line, LineKind, Skip};
+
+use crate::capture::Frozen;
+use crate::{Error, PathFilter, RuleSet, paths};
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// The most content that one change may have, both versions counted.
+pub const MAX_CHANGE_BYTES: u64 = 256 << 20;
+
+/// A change that can no longer move, with the rules that judge it.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    /// Every changed path.
+    pub files: Vec<FileChange>,
+    /// What was compared with what, in words.
+    pub description: String,
+    /// The author's commit message, where there is one.
+    pub message: Option<String>,
+    rules: RuleSet,
+    pub(crate) origin: Origin,
+}
+
+/// Where the files that did not change can be read.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Origin {
+    #[default]
+    Patch,
+    Memory(BTreeMap<String, String>),
+    Git(Box<Frozen>),
+}
+
+impl Change {
+    /// The change between two sets of files in memory, each from path to text.
+    pub fn from_files(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Self {
+        let paths: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+        let compare = |path: &String| {
+            let (before, after) = (old.get(path).map(String::as_bytes), new.get(path).map(String::as_bytes));
+            (before != after).then(|| FileChange::new(path, ChangeKind::of(before, after), before, after))
+        };
+        Self::new(
+            paths.into_iter().filter_map(compare).collect(),
+            "files in memory",
+            Origin::Memory(new.clone()),
+        )
+    }
+
+    /// The change in a unified diff, from git or any other program.
+    pub fn from_patch(patch: &[u8]) -> Result<Self, Error> {
+        if patch.len() as u64 > MAX_CHANGE_BYTES {
+            return Err(Error::Limit(format!(
+                "the patch is larger than {} MiB; split it",
+                MAX_CHANGE_BYTES >> 20
+            )));
+        }
+        Ok(Self::new(patch::parse(&content::decode(patch))?, "a patch", Origin::Patch))
+    }
+
+    pub(crate) fn new(files: Vec<FileChange>, description: &str, origin: Origin) -> Self {
+        Self { files, description: description.to_owned(), origin, ..Self::default() }
+    }
+
+    /// Sets the rules, and marks the files that they ignore. Moving a file into an ignored folder does not hide it.
+    #[must_use]
+    pub fn with_rules(mut self, rules: RuleSet) -> Self {
+        for file in &mut self.files {
+            let is_ignored = [&file.path, file.old_path()].into_iter().all(|path| rules.ignores(path));
+            if is_ignored && file.skip != Some(Skip::Excluded) {
+                file.skip = Some(Skip::Ignored);
+            }
+        }
+        Self { rules, ..self }
+    }
+
+    /// Marks the files outside `filter` as excluded.
+    pub fn only(mut self, filter: &PathFilter) -> Result<Self, Error> {
+        filter.check(self.files.iter().flat_map(|file| [&file.path, file.old_path()]))?;
+        for file in &mut self.files {
+            if !filter.selects(&file.path) && !filter.selects(file.old_path()) {
+                file.skip = Some(Skip::Excluded);
+            }
+        }
+        Ok(self)
+    }
+
+    /// The rules that judge this change.
+    pub fn rules(&self) -> &RuleSet {
+        &self.rules
+    }
+
+    /// The files that a model is shown.
+    pub fn reviewable(&self) -> impl Iterator<Item = &FileChange> {
+        self.files.iter().filter(|file| file.skip.is_none())
+    }
+
+    /// Whether the change ends in the work tree, so that commands and fixers see what the reviewer sees.
+    pub fn is_work_tree(&self) -> bool {
+        matches!(&self.origin, Origin::Git(frozen) if frozen.is_work_tree())
+    }
+
+    /// The top of the work tree that the change was captured in, if it was.
+    pub fn root(&self) -> Option<&std::path::Path> {
+        match &self.origin {
+            Origin::Git(frozen) => Some(frozen.repository.root()),
+            _ => None,
+        }
+    }
+
+    /// The text of any file as it is after the change. `None` if it is missing, or is not for a model to see.
+    pub async fn read(&self, path: &str) -> Result<Option<String>, Error> {
+        let is_withheld = |file: &FileChange| file.path == path && file.skip == Some(Skip::SecretFile);
+        if paths::is_secret_file(path) || self.files.iter().any(is_withheld) {
+            return Ok(None);
+        }
+        match &self.origin {
+            Origin::Patch => Ok(None),
+            Origin::Memory(files) => Ok(files.get(path).cloned()),
+            Origin::Git(frozen) => frozen.read(path).await,
+        }
+    }
+
+    /// The reviewed paths whose content in the work tree is no longer what was frozen.
+    pub async fn drift(&self) -> Result<Vec<String>, Error> {
+        let Origin::Git(frozen) = &self.origin else { return Ok(Vec::new()) };
+        let moved = frozen.moved().await?;
+        let reviewed: BTreeSet<&str> =
+            self.reviewable().flat_map(|file| [&file.path, file.old_path()]).collect();
+        Ok(moved.into_iter().filter(|path| reviewed.contains(path.as_str())).collect())
+    }
+
+    /// Teaches `masker` the secrets in both versions of every changed file, withheld ones included.
+    pub fn teach(&self, masker: &mut Masker) {
+        for file in &self.files {
+            for side in [Side::Removed, Side::Current] {
+                let lines: Vec<&str> = file.version(side).iter().map(|line| line.text.as_str()).collect();
+                masker.learn(&lines.join("\n"));
+            }
+        }
+    }
+}
+
+impl ChangeKind {
+    pub(crate) fn of<T>(old: Option<T>, new: Option<T>) -> Self {
+        match (old, new) {
+            (None, _) => Self::Added,
+            (_, None) => Self::Deleted,
+            _ => Self::Modified,
+        }
+    }
+}

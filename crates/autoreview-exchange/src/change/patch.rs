@@ -1,0 +1,201 @@
+//! Reads a unified diff. A hunk's counts decide where it ends, so content never passes for a header.
+
+use std::iter::{Peekable, Zip};
+use std::ops::RangeFrom;
+use std::str::Lines;
+
+use super::{ChangeKind, FileChange, Line, LineKind, Skip, content};
+use crate::{Error, paths};
+
+type Cursor<'a> = Peekable<Zip<RangeFrom<usize>, Lines<'a>>>;
+
+const NO_FILE: &str = "/dev/null";
+
+pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
+    let mut cursor: Cursor = (1..).zip(patch.lines()).peekable();
+    let mut files = Vec::new();
+    while let Some((number, line)) = cursor.next() {
+        let fail = |cause| Err(Error::Patch { line: number, cause });
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            files.push(git_file(names, number, &mut cursor)?);
+        } else if let Some((old, new)) = name_lines(line, &mut cursor) {
+            let has_prefixes =
+                [(&old, "a/"), (&new, "b/")].iter().all(|(name, p)| *name == NO_FILE || name.starts_with(p));
+            files.push(with_hunks(named(&old, &new, has_prefixes), &mut cursor)?);
+        } else if let Some(names) =
+            line.strip_prefix("Binary files ").and_then(|rest| rest.strip_suffix(" differ"))
+        {
+            let path = names.rsplit(" and ").next().unwrap_or(names);
+            files.push(FileChange::skipped(path, ChangeKind::Modified, Skip::Binary));
+        } else if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
+            return fail("a combined diff of a merge cannot be reviewed; diff against one parent");
+        } else if line.starts_with("Only in ") && line.contains(": ") {
+            return fail("the patch names a file without its content; make it with `diff -ruN`");
+        } else if line.starts_with("@@ -") {
+            return fail("this hunk belongs to no file; a hunk above may have the wrong counts");
+        } else if line.starts_with("\x1b[") {
+            return fail("the patch has colour codes; make it with --no-color");
+        }
+    }
+    if files.is_empty() && !patch.trim().is_empty() {
+        return Err(Error::Patch {
+            line: 1,
+            cause: "this is not a unified diff; make one with `git diff` or `diff -u`",
+        });
+    }
+    Ok(files)
+}
+
+fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChange, Error> {
+    let (mut kind, mut notes, mut is_binary) = (ChangeKind::Modified, Vec::new(), false);
+    let (mut target, mut hunk_names) = (None, None);
+    let is_header = |line: &str| {
+        let starts = [
+            "old mode",
+            "new ",
+            "deleted ",
+            "rename ",
+            "copy ",
+            "similarity",
+            "dissimilarity",
+            "index ",
+            "--- ",
+        ];
+        starts.iter().chain(&["Binary files ", "GIT binary patch"]).any(|start| line.starts_with(start))
+    };
+    while let Some((_, line)) = cursor.next_if(|(_, line)| hunk_names.is_none() && is_header(line)) {
+        let words: Vec<&str> = line.splitn(3, ' ').collect();
+        match words[..] {
+            ["new", "file", _] => kind = ChangeKind::Added,
+            ["deleted", ..] => kind = ChangeKind::Deleted,
+            ["rename", "from", from] => kind = ChangeKind::Renamed(unquote(from)),
+            ["copy", "from", from] => {
+                notes.push(format!("copied from {}", unquote(from)));
+                // A copy of a secret file is one too, as a rename is.
+                kind = if paths::is_secret_file(&unquote(from)) {
+                    ChangeKind::Renamed(unquote(from))
+                } else {
+                    ChangeKind::Added
+                };
+            }
+            ["rename" | "copy", "to", to] => target = Some(unquote(to)),
+            ["new", "mode", mode] => notes.push(format!("mode changed to {mode}")),
+            ["Binary" | "GIT", ..] => is_binary = true,
+            _ => hunk_names = name_lines(line, cursor),
+        }
+        if line.ends_with(" 120000") {
+            notes.push("a symbolic link; the line is its target".into());
+        }
+    }
+    let path = target
+        .or_else(|| shared_name(names))
+        .or_else(|| hunk_names.map(|(old, new)| named(&old, &new, true).path))
+        .ok_or(Error::Patch { line: number, cause: "the header names no file" })?;
+    let skip = is_binary.then_some(Skip::Binary);
+    with_hunks(FileChange { path, kind, staged: false, notes, skip, lines: Vec::new() }, cursor)
+}
+
+/// The one path in `a/path b/path`, whatever the prefixes are. It may hold spaces, so the middle divides.
+fn shared_name(names: &str) -> Option<String> {
+    let (old, new) = names.split_at_checked(names.len() / 2)?;
+    let (old, new) = (unquote(old), unquote(new.strip_prefix(' ')?));
+    if old == new {
+        return Some(new);
+    }
+    let (old, new) = (old.split_once('/')?.1, new.split_once('/')?.1);
+    (old == new).then(|| new.to_owned())
+}
+
+/// The names on a `---` line and the `+++` line after it.
+fn name_lines(line: &str, cursor: &mut Cursor) -> Option<(String, String)> {
+    let name = |text: &str| unquote(text.split('\t').next().unwrap_or(text));
+    let old = line.strip_prefix("--- ")?;
+    let (_, new) = cursor.next_if(|(_, next)| next.starts_with("+++ "))?;
+    Some((name(old), name(&new[4..])))
+}
+
+fn named(old: &str, new: &str, has_prefixes: bool) -> FileChange {
+    let kind = ChangeKind::of((old != NO_FILE).then_some(()), (new != NO_FILE).then_some(()));
+    let name = if new == NO_FILE { old } else { new };
+    let path = name.split_once('/').filter(|_| has_prefixes).map_or(name, |(_, path)| path);
+    let skip = paths::is_secret_file(old).then_some(Skip::SecretFile);
+    FileChange { path: path.to_owned(), kind, staged: false, notes: Vec::new(), skip, lines: Vec::new() }
+}
+
+fn with_hunks(mut file: FileChange, cursor: &mut Cursor) -> Result<FileChange, Error> {
+    while let Some((number, header)) = cursor.next_if(|(_, line)| line.starts_with("@@ ")) {
+        hunk(header, number, cursor, &mut file.lines)?;
+    }
+    // A mail's signature, a series' next mail and the next file may follow; more changed lines may not.
+    let is_stray = |line: &str| {
+        line.starts_with(['+', '-', ' ']) && line.trim_end() != "--" && !line.starts_with("--- ")
+    };
+    if let Some((line, _)) = cursor.next_if(|(_, line)| is_stray(line) && !line.trim().is_empty()) {
+        return Err(Error::Patch { line, cause: "the hunk above has more lines than its header counts" });
+    }
+    let top = file.lines.iter().filter(|line| line.kind != LineKind::Added && line.number <= 5);
+    if content::is_marked_generated(&top.map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n")) {
+        file.skip.get_or_insert(Skip::Generated);
+    }
+    Ok(file.classified())
+}
+
+fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>) -> Result<(), Error> {
+    let mut words = header.split(' ').skip(1);
+    let mut range = |sign: char| {
+        let range = words.next()?.strip_prefix(sign)?;
+        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+        let start: u32 = start.parse().ok()?;
+        Some(start..start.checked_add(count.parse().ok()?)?)
+    };
+    let (mut old, mut new) = range('-')
+        .zip(range('+'))
+        .ok_or(Error::Patch { line: at, cause: "the hunk's header is malformed" })?;
+    while !old.is_empty() || !new.is_empty() {
+        let short = |line| Error::Patch {
+            line,
+            cause: "the hunk ends before its header's counts; the patch may be cut off",
+        };
+        let (number, line) = cursor.next().ok_or(short(at))?;
+        at = number;
+        // Editors and mailers strip the space of an empty context line.
+        let (sign, text) = line.split_at_checked(1).unwrap_or((if line.is_empty() { " " } else { "?" }, ""));
+        let (kind, number) = match sign {
+            " " => (LineKind::Context, old.next().and(new.next())),
+            "+" => (LineKind::Added, new.next()),
+            "-" => (LineKind::Removed, old.next()),
+            "\\" => continue,
+            _ => return Err(short(at)),
+        };
+        lines.push(Line {
+            kind,
+            number: number.ok_or(short(at))?,
+            text: text.trim_end_matches('\r').to_owned(),
+        });
+    }
+    cursor.next_if(|(_, line)| line.starts_with('\\'));
+    Ok(())
+}
+
+/// Undoes git's C-style quoting of a path.
+fn unquote(name: &str) -> String {
+    let Some(quoted) = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return name.to_owned();
+    };
+    let mut bytes = quoted.bytes();
+    let mut path = Vec::new();
+    while let Some(byte) = bytes.next() {
+        path.push(match (byte == b'\\').then(|| bytes.next()).flatten() {
+            None => byte,
+            Some(first @ b'0'..=b'3') => {
+                bytes.by_ref().take(2).fold(first - b'0', |value, digit| value << 3 | digit & 7)
+            }
+            Some(letter) => b"abtnvfr"
+                .iter()
+                .zip(7..)
+                .find(|(known, _)| **known == letter)
+                .map_or(letter, |(_, code)| code),
+        });
+    }
+    paths::display(&path)
+}

@@ -1,0 +1,150 @@
+//! The checks that need no model: built-in ones, the rules' `forbid` patterns, and the rules' commands.
+
+mod commands;
+mod credentials;
+mod lines;
+mod rule_edits;
+mod test_loss;
+
+use std::collections::{HashMap, HashSet};
+
+use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
+
+pub use commands::{CheckRun, CheckStatus};
+
+use crate::identity::{Listing, Place};
+use crate::{Change, FileChange, LineKind, Skip};
+
+/// What a check says of a place.
+#[derive(Clone, Copy)]
+struct Verdict {
+    check: Builtin,
+    priority: Priority,
+    category: Category,
+    title: &'static str,
+    advice: &'static str,
+}
+
+impl Verdict {
+    fn at(&self, place: Place) -> Finding {
+        Finding {
+            check: Some(self.check),
+            ..finding(place, Source::Builtin, self.priority, self.category, self.title, self.advice)
+        }
+    }
+
+    fn on_line(&self, listing: &Listing, index: usize) -> Finding {
+        self.at(listing.place(index, index, self.check.as_str()))
+    }
+
+    /// Shown, and not blocking.
+    fn softened(self) -> Self {
+        Self { priority: Priority::P2, ..self }
+    }
+}
+
+fn finding(
+    place: Place,
+    source: Source,
+    priority: Priority,
+    category: Category,
+    title: &str,
+    body: &str,
+) -> Finding {
+    let Place { id, location: code_location, excerpt, side } = place;
+    let (title, body) = (title.to_owned(), body.to_owned());
+    Finding {
+        id,
+        title,
+        body,
+        priority,
+        confidence: 1.0,
+        category,
+        code_location,
+        excerpt,
+        source,
+        check: None,
+        side,
+    }
+}
+
+/// The findings of the built-in checks and the `forbid` rules. They are not yet masked.
+pub(crate) fn run(change: &Change) -> Vec<Finding> {
+    let checked = || {
+        change
+            .files
+            .iter()
+            .filter(|file| matches!(file.skip, None | Some(Skip::Generated | Skip::SecretFile)))
+    };
+    let known_secrets = credentials::removed(checked());
+    let mut moved: HashMap<&str, usize> = HashMap::new();
+    for line in checked().filter(|file| !file.staged).flat_map(|file| file.lines_of(LineKind::Removed)) {
+        *moved.entry(line.text.trim()).or_default() += 1;
+    }
+
+    let mut findings = Vec::new();
+    let mut in_work_tree = HashSet::new();
+    for file in checked() {
+        let side = if file.staged { Side::Staged } else { Side::Current };
+        let listing = Listing::new(&file.path, side, file.version(side));
+        let mut found = credentials::check(file, &listing, &known_secrets);
+        if file.skip != Some(Skip::SecretFile) {
+            found.extend(lines::conflicts(&listing));
+        }
+        if file.skip.is_none() {
+            found.extend(lines::check(&listing, &mut moved));
+            found.extend(forbidden(change, file, &listing));
+        }
+        // The staged version mostly repeats the work tree's, which comes first.
+        let key = |finding: &Finding| (file.path.as_str(), finding.title.clone(), finding.excerpt.clone());
+        if file.staged {
+            found.retain(|finding| !in_work_tree.contains(&key(finding)));
+        } else {
+            in_work_tree.extend(found.iter().map(key));
+        }
+        findings.extend(found);
+    }
+    findings.extend(test_loss::check(change));
+    findings.extend(rule_edits::check(change));
+    findings
+}
+
+fn forbidden(change: &Change, file: &FileChange, listing: &Listing) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    // A rules file has to spell out what it forbids.
+    let scopes = change.rules().scopes().filter(|_| !change.rules().is_rules_file(&file.path));
+    for (folder, source) in scopes {
+        let Some(path) = file.path.strip_prefix(folder) else { continue };
+        for rule in source.rules.forbid.iter().filter(|rule| rule.paths.selects(path)) {
+            let body = format!("An added line matches `{}`, which {} forbids.", rule.pattern, source.path);
+            findings.extend(added(listing).filter(|(_, text)| rule.pattern.is_match(text)).map(
+                |(index, _)| {
+                    let place = listing.place(index, index, rule.pattern.as_str());
+                    finding(
+                        place,
+                        Source::Rule,
+                        Priority::P1,
+                        Category::Maintainability,
+                        &rule.message,
+                        &body,
+                    )
+                },
+            ));
+        }
+    }
+    findings
+}
+
+/// The added lines, each with its index.
+fn added<'a>(listing: &'a Listing) -> impl Iterator<Item = (usize, &'a str)> {
+    let lines = listing.lines.iter().enumerate();
+    lines.filter(|(_, line)| line.kind == LineKind::Added).map(|(index, line)| (index, line.text.as_str()))
+}
+
+/// Compiles one of the checks' own patterns. They are ASCII, which compiles many times faster.
+fn pattern(source: &str) -> regex::bytes::Regex {
+    regex::bytes::RegexBuilder::new(source)
+        .unicode(false)
+        .build()
+        .expect("the tests run every built-in pattern")
+}

@@ -1,0 +1,67 @@
+use std::io;
+use std::path::PathBuf;
+
+use aq_core::os::{ProcessError, StoreError};
+use aq_core::rules::RulesError;
+
+/// Why a change could not be captured or planned. None of these is a judgement of the code.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no `git` to run.
+    #[error("no `git` outside the repository is on PATH; install git, or pass a patch with --diff")]
+    NoGit,
+    /// The folder is in no work tree.
+    #[error("{} is not in a git work tree; run aq in one, or pass a patch with --diff", .0.display())]
+    NotARepository(PathBuf),
+    /// Git failed.
+    #[error("`git {command}` failed: {complaint}")]
+    Git {
+        /// The subcommand.
+        command: String,
+        /// What git said.
+        complaint: String,
+    },
+    /// A revision, base or path does not name something to review. The message says what to do.
+    #[error("{0}")]
+    Target(String),
+    /// A patch is malformed.
+    #[error("line {line} of the patch: {cause}")]
+    Patch {
+        /// The line, counted from 1.
+        line: usize,
+        /// What is wrong there.
+        cause: &'static str,
+    },
+    /// A rules file is malformed.
+    #[error("{path}:{}: {}", cause.line, cause.message)]
+    Rules {
+        /// The file.
+        path: String,
+        /// What is wrong, and on which line.
+        cause: RulesError,
+    },
+    /// The input is past a limit. The message says which, and how to get below it.
+    #[error("{0}")]
+    Limit(String),
+    /// A file could not be read or written.
+    #[error("cannot use {}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// A program could not be run to its end.
+    #[error(transparent)]
+    Process(#[from] ProcessError),
+    /// Stored state could not be read or written.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Error {
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+}

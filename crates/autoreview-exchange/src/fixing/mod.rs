@@ -1,0 +1,1 @@
+//! The fix loop on a real work tree.
