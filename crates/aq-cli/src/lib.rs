@@ -10,11 +10,18 @@
 mod commands;
 mod compaction;
 mod context;
+mod engines;
+mod exchange;
 mod exit;
 mod history;
+mod hosts;
+mod looping;
 mod render;
+mod reviewing;
 mod settings;
+mod setup;
 mod terminal;
+mod tools;
 
 use std::ffi::OsString;
 

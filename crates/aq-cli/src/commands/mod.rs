@@ -2,19 +2,40 @@
 
 mod compact_audit;
 mod completions;
+mod doctor;
+pub(crate) mod gate;
+mod hook;
+mod install;
 mod log;
+mod mcp;
+mod review;
+mod uninstall;
 
 use std::ffi::OsString;
 
-use crate::{Context, Exit};
+use crate::{Context, Exit, terminal};
 
 /// A subcommand of `aq`.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// List past runs with the tokens of each day, or show one with its patches
-    Log(log::Args),
+    /// Review a change, and fix what the review finds
+    Review(Box<review::Args>),
     /// Find what a compaction lost, and give it back
     CompactAudit(compact_audit::Args),
+    /// Audit an agent's config, and change it only with your consent
+    Gate(gate::Args),
+    /// Turn on aq's guards in OpenClaw, Claude Code or Codex
+    Install(install::Args),
+    /// Take out of a host what `aq install` put in
+    Uninstall(uninstall::Args),
+    /// Say which guards are really live, and what to do about the others
+    Doctor(doctor::Args),
+    /// List past runs with the tokens of each day, or show one with its patches
+    Log(log::Args),
+    /// Answer one event of a host; `aq install` sets this up
+    Hook(hook::Args),
+    /// Serve aq's tools to an MCP client over stdio
+    Mcp(mcp::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -23,8 +44,15 @@ impl Command {
     /// Runs the command, within a Tokio runtime. It prints its own results and errors.
     pub async fn run(self, context: &Context) -> Exit {
         match self {
-            Self::Log(args) => log::run(&args, context),
+            Self::Review(args) => review::run(*args, context).await,
             Self::CompactAudit(args) => compact_audit::run(&args, context).await,
+            Self::Gate(args) => gate::run(args, context).await,
+            Self::Install(args) => install::run(args, context).await,
+            Self::Uninstall(args) => uninstall::run(args, context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
+            Self::Log(args) => log::run(&args, context),
+            Self::Hook(args) => hook::run(args, context).await,
+            Self::Mcp(args) => mcp::run(args, context).await,
             Self::Completions(args) => completions::run(&args),
         }
     }
@@ -41,8 +69,13 @@ pub(crate) fn usage_error(args: &[OsString], error: &clap::Error) -> Exit {
     let rendered = error.to_string();
     let message = rendered.lines().next().unwrap_or_default().trim_start_matches("error: ");
     match args.get(1).and_then(|name| name.to_str()) {
+        Some("review") => review::usage_error(message, wants_json),
+        Some("gate") => gate::usage_error(message, wants_json),
+        Some("doctor") => doctor::usage_error(message, wants_json),
+        // To a host, 2 means "block".
+        Some("hook") => Exit::PASS,
         Some("log") if wants_json => {
-            let _ = crate::terminal::print_json(&log::failure(message));
+            let _ = terminal::print_json(&log::failure(message));
             Exit::NOT_CHECKED
         }
         Some("compact-audit") if wants_json => {

@@ -1,6 +1,19 @@
 //! Runs the real binary, with a cleared environment and a scratch home.
 #![allow(clippy::unwrap_used)]
 
+mod compact_audit;
 mod completions;
+mod doctor;
+mod engines;
+mod exchange;
+mod fix;
+mod gate;
+mod hook;
+mod install;
 mod log;
+mod mcp;
+mod openclaw;
+mod repo;
+mod review;
 mod scratch;
+mod turns;

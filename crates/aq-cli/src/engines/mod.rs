@@ -1,0 +1,1 @@
+//! Chooses the engine and its models.

@@ -1,0 +1,1 @@
+//! Review across a sandbox wall.

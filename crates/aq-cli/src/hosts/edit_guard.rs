@@ -1,0 +1,1 @@
+//! Knows the files that an agent may not edit unasked.

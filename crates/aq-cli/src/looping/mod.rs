@@ -1,0 +1,1 @@
+//! The fix loop, for the terminal and for every host.

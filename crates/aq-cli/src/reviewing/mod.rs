@@ -1,0 +1,1 @@
+//! A review, from settings to report.

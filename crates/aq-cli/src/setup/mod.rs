@@ -1,0 +1,3 @@
+//! Puts aq into a host's settings, and takes it out.
+
+mod openclaw;

@@ -1,0 +1,2 @@
+//! Runs aq inside the real hosts.
+#![allow(clippy::unwrap_used)]
