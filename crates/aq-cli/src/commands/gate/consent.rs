@@ -1,0 +1,84 @@
+//! Asks, changes and recovers, and keeps each step for `aq log`.
+
+use optimizer_gate::{Approver, Envelope, Error, ErrorKind, Gate, Outcome, Request};
+use serde_json::json;
+
+use crate::history::Run;
+use crate::settings::Guard;
+use crate::{Context, terminal};
+
+/// How much of a diff is kept in the log. The backup has the files.
+const MAX_LOGGED_DIFF: usize = 20_000;
+
+/// The gate, with its plans and backups in the user's state folder.
+pub(crate) fn open(context: &Context) -> Result<Gate, Error> {
+    let state =
+        context.state().map_err(|error| Error::new(ErrorKind::Unreadable, terminal::describe(&error)))?;
+    Ok(Gate::new(state.sub("gate"), context.env.clone()))
+}
+
+/// Finishes or undoes a change that was interrupted, and says so. It comes before any use of a config.
+pub(crate) fn recover(context: &Context) -> Result<Option<String>, Error> {
+    let Some(recovery) = open(context)?.recover().inspect_err(|error| record_failure(context, error))? else {
+        return Ok(None);
+    };
+    let subject = recovery.files.first().unwrap_or(&context.cwd);
+    Run { detail: json!(recovery), ..Run::new(Guard::Gate, subject, "recovered", recovery.to_string()) }
+        .record(context);
+    Ok(Some(recovery.to_string()))
+}
+
+/// Asks `approver`, and makes the change on a yes.
+///
+/// The request, the decision and the outcome are each recorded as they happen, so a run that is killed
+/// leaves the last of them in the log.
+pub(crate) async fn change(
+    context: &Context,
+    request: Request,
+    approver: &impl Approver,
+) -> Result<Outcome, Error> {
+    let question = request.question().clone();
+    let mut run = Run::new(Guard::Gate, &question.config, "", &question.title);
+    let diff = aq_core::text::clip(&question.diff(), MAX_LOGGED_DIFF).into_owned();
+    run.text = format!("{}\n\n{}\n\n", question.description, diff.trim_end());
+    run.detail = json!({ "request": question.title, "digest": question.digest, "command": question.command });
+    advance(context, &mut run, "requested", &question.command);
+
+    let approval = request.ask(approver).await;
+    let (outcome, decision) = match &approval {
+        Ok(_) => ("allowed", "allow-once"),
+        Err(error) if error.kind == ErrorKind::ApprovalRequired => ("denied", "nobody to ask"),
+        Err(_) => ("denied", "deny"),
+    };
+    run.detail["decision"] = decision.into();
+    advance(context, &mut run, outcome, decision);
+
+    let result = open(context)?.apply(approval?).await;
+    let envelope = result.as_ref().map_or_else(|error| Envelope::failure(error, false), Outcome::envelope);
+    let (outcome, words) = match &result {
+        Ok(Outcome::Applied(applied)) => ("applied", undo_with(applied.rollback_hint.as_deref())),
+        Ok(Outcome::Restored(restored)) => ("restored", undo_with(restored.rollback_hint.as_deref())),
+        Ok(Outcome::External(said)) => {
+            (if said.ok { "applied" } else { "failed" }, format!("exit code {}", said.exit_code))
+        }
+        Err(error) => (error.kind.slug(), error.message.clone()),
+    };
+    run.detail["result"] = envelope.data;
+    advance(context, &mut run, outcome, &words);
+    result
+}
+
+pub(super) fn record_failure(context: &Context, error: &Error) {
+    let run = Run::new(Guard::Gate, &context.cwd, error.kind.slug(), &error.message);
+    Run { detail: json!(error), text: format!("{error}\n"), ..run }.record(context);
+}
+
+fn advance(context: &Context, run: &mut Run, outcome: &str, words: &str) {
+    run.outcome = outcome.to_owned();
+    run.text.push_str(&format!("{:.0} {outcome}: {words}\n", jiff::Timestamp::now()));
+    run.record(context);
+}
+
+fn undo_with(command: Option<&str>) -> String {
+    command.map_or("no file had to change".to_owned(), |command| format!("`{command}` undoes it"))
+}

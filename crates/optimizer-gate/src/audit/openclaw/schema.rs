@@ -1,0 +1,100 @@
+//! Finds unknown keys and bad values without starting the host.
+//!
+//! `keys.txt` outlines the upper levels of the host's schema, an object a line: its path, then each key with
+//! the words that it may be, or `#s`tring, `#n`umber, `#b`oolean, `#o`bject, `#l`ist and `#0` for null.
+//! A test against the real host keeps it true.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::hygiene;
+use crate::audit::Subject;
+use crate::audit::check::Hit;
+use crate::audit::cursor::At;
+use crate::document::{Kind, Node};
+use crate::{KeyPath, Status};
+
+static OBJECTS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    include_str!("keys.txt").lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect()
+});
+
+/// The channels' own schemas come from their plugins; all of them share these keys.
+const CHANNEL_KEYS: [(&str, &str); 2] =
+    [("dmPolicy", "allowlist|disabled|open|pairing"), ("groupPolicy", "allowlist|disabled|open")];
+
+/// The keys of the object at `path`, if the outline has it. An empty shape allows anything.
+fn keys_of(path: &[String]) -> Option<impl Iterator<Item = (&'static str, &'static str)> + Clone + use<>> {
+    let name = match path {
+        [] => ".".to_owned(),
+        [agents, roster, _] if agents == "agents" && (roster == "entries" || roster == "list") => {
+            "agents.entries.*".to_owned()
+        }
+        _ => path.join("."),
+    };
+    Some(OBJECTS.get(name.as_str())?.split(' ').map(|key| key.split_once('=').unwrap_or((key, ""))))
+}
+
+/// Whether the host would refuse the key at `path`.
+pub(super) fn is_unknown(path: &KeyPath) -> bool {
+    let Some((name, parent)) = path.keys().split_last() else { return false };
+    keys_of(parent).is_some_and(|mut keys| keys.all(|(key, _)| key != name))
+}
+
+/// Whether the host would accept all that is in `at`, were it at `path`.
+pub(super) fn fits(at: &At<'_>, path: KeyPath) -> bool {
+    At { path, ..at.clone() }.descendants().iter().all(|inner| complaint(inner).is_none())
+}
+
+pub(super) fn invalid(subject: &Subject<'_>) -> Vec<Hit> {
+    let explained = hygiene::explained_keys(subject);
+    let mut found: Vec<Hit> = subject.root.descendants().iter().filter_map(complaint).collect();
+    found.retain(|hit| !explained.contains(&hit.path));
+    for channel in subject.select(&["channels.*", "channels.*.accounts.*"]) {
+        found.extend(CHANNEL_KEYS.iter().filter_map(|(key, shape)| misshapen(&channel.key(key), shape)));
+    }
+    // Another release has other keys.
+    let is_other = subject.version.is_some_and(|version| !version.is_known());
+    found.into_iter().map(|hit| hit.status_if(is_other, Status::Warn)).collect()
+}
+
+fn complaint(at: &At<'_>) -> Option<Hit> {
+    let (name, parent) = at.path.keys().split_last()?;
+    match keys_of(parent)?.find(|(key, _)| key == name) {
+        Some((_, shape)) => misshapen(at, shape),
+        // The items of a list that stands where an object may.
+        None if name.parse::<usize>().is_ok() => None,
+        None => Some(at.that("is not a key that OpenClaw 2026.9 knows")),
+    }
+}
+
+fn misshapen(at: &At<'_>, shape: &str) -> Option<Hit> {
+    let kind = kind_of(at.node?);
+    let is_allowed = |form: &str| form.is_empty() || form == kind || at.str() == Some(form);
+    let is_variable = at.str().is_some_and(|text| text.contains("${")) && !shape.starts_with('#');
+    if is_variable || shape.split('|').any(is_allowed) {
+        return None;
+    }
+    let in_words = |form| match form {
+        "#s" => "a string".to_owned(),
+        "#n" => "a number".to_owned(),
+        "#b" => "true or false".to_owned(),
+        "#o" => "an object".to_owned(),
+        "#l" => "a list".to_owned(),
+        "#0" => "null".to_owned(),
+        word => format!("\"{word}\""),
+    };
+    Some(at.that(format!("must be {}", shape.split('|').map(in_words).collect::<Vec<_>>().join(" or "))))
+}
+
+fn kind_of(node: &Node) -> &'static str {
+    match node.kind {
+        Kind::Table(_) => "#o",
+        Kind::List(_) => "#l",
+        Kind::Scalar(Value::String(_)) => "#s",
+        Kind::Scalar(Value::Number(_)) => "#n",
+        Kind::Scalar(Value::Bool(_)) => "#b",
+        Kind::Scalar(_) => "#0",
+    }
+}

@@ -1,0 +1,292 @@
+//! A config as its host sees it: one file, and for OpenClaw all that `$include` brings in.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use aq_core::os::Env;
+
+use crate::document::{Kind, MAX_DEPTH, Node};
+use crate::files::{self, Content, Files};
+use crate::{Document, DocumentError, Edit, Error, Format, Host, KeyPath};
+
+const INCLUDE: &str = "$include";
+
+// The first two limits are the host's. The others stop files that include each other many times over.
+const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_INCLUDE_BYTES: usize = 2 << 20;
+const MAX_INCLUDES: usize = 1000;
+const MAX_TOTAL_BYTES: usize = 32 << 20;
+
+pub(crate) struct Config {
+    /// The file itself, and then one entry for each time that another is included.
+    pub sources: Vec<Source>,
+    /// The values, with the includes merged in.
+    pub root: Node,
+    pub broken_includes: Vec<BrokenInclude>,
+    mounts: Vec<Mount>,
+}
+
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub document: Document,
+    pub mode: u32,
+    real: PathBuf,
+    is_utf8: bool,
+}
+
+pub(crate) struct BrokenInclude {
+    pub path: KeyPath,
+    pub source: usize,
+    pub offset: usize,
+    pub reason: String,
+}
+
+/// A key whose value comes from other files.
+struct Mount {
+    path: KeyPath,
+    /// The one file that holds it, or why no single file does.
+    owner: Result<usize, &'static str>,
+}
+
+struct Loader<'a> {
+    files: &'a mut Files,
+    /// The folders that includes must stay in, the config's own first.
+    roots: Vec<PathBuf>,
+    /// The sources that are being read, outermost first.
+    chain: Vec<usize>,
+    bytes: usize,
+    config: Config,
+}
+
+impl Config {
+    /// Reads the config at `path`, whose own content is `content`.
+    pub(crate) fn load(
+        host: Host,
+        (path, format): (&Path, Format),
+        content: &Content,
+        files: &mut Files,
+        env: &Env,
+    ) -> Result<Self, DocumentError> {
+        let source = Source::parse(path, content, format)?;
+        let mut root = source.document.root.clone();
+        if !root.is_table() {
+            return Err(DocumentError { line: 1, reason: "the file must hold an object".to_owned() });
+        }
+        let empty = Node::new(Kind::Table(BTreeMap::new()), 0..0);
+        let mut config =
+            Self { sources: vec![source], root: empty, broken_includes: Vec::new(), mounts: Vec::new() };
+        if host == Host::OpenClaw && format == Format::Json5 {
+            let extra = std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
+            let roots =
+                path.parent().map(normalize).into_iter().chain(extra.filter(|root| root.is_absolute()));
+            let mut loader = Loader { files, roots: roots.collect(), chain: vec![0], bytes: 0, config };
+            loader.expand(&mut root, &mut Vec::new(), false);
+            config = loader.config;
+        }
+        Ok(Self { root, ..config })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.sources[0].path
+    }
+
+    /// The file in which `edit` is to be made, and the edit as that file needs it.
+    pub(crate) fn owner(&self, edit: &Edit) -> Result<(&Source, Edit), Error> {
+        let refuse = |why: &str| {
+            Error::precondition(format!(
+                "aq cannot edit `{}` in {}: {why}",
+                edit.path(),
+                self.path().display()
+            ))
+        };
+        if let Some(broken) = self.broken_includes.first() {
+            return Err(refuse(&broken.reason));
+        }
+        for Source { path, document, .. } in &self.sources {
+            if let Some((key, at)) = document.duplicates.first() {
+                let (file, line) = (path.display(), document.line(*at));
+                return Err(refuse(&format!(
+                    "the key `{key}` occurs twice ({file}:{line}); delete one of them first"
+                )));
+            }
+        }
+        let owners: Vec<_> = edit.paths().map(|path| self.mount_of(path, edit)).collect();
+        let (index, depth) = owners[0].map_err(refuse)?;
+        let source = &self.sources[index];
+        if owners.iter().any(|owner| *owner != owners[0]) {
+            Err(refuse("the value would move to another file"))
+        } else if self.sources.iter().filter(|other| other.real == source.real).count() > 1 {
+            Err(refuse("its file is included in several places"))
+        } else if !source.is_utf8 {
+            Err(refuse("its file is not valid UTF-8; save it as UTF-8 first"))
+        } else {
+            Ok((source, edit.below(depth)))
+        }
+    }
+
+    /// The source that holds `path`, and how many keys down it is included.
+    fn mount_of(&self, path: &KeyPath, edit: &Edit) -> Result<(usize, usize), &'static str> {
+        let takes_away = matches!(edit, Edit::Remove(_) | Edit::CommentOut(_) | Edit::Move(..));
+        let mut found = (0, 0);
+        for mount in self.mounts.iter().filter(|mount| mount.path.overlaps(path)) {
+            let depth = mount.path.keys().len();
+            if depth > path.keys().len() || depth == path.keys().len() && takes_away {
+                return Err("it holds an `$include`");
+            }
+            found = found.max((mount.owner?, depth));
+        }
+        Ok(found)
+    }
+}
+
+impl Source {
+    fn parse(path: &Path, content: &Content, format: Format) -> Result<Self, DocumentError> {
+        if matches!(*content.bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(DocumentError { line: 1, reason: "the file is UTF-16; save it as UTF-8".to_owned() });
+        }
+        let text = String::from_utf8_lossy(&content.bytes);
+        Ok(Self {
+            path: path.to_owned(),
+            real: files::resolve(path).unwrap_or_else(|_| path.to_owned()),
+            mode: content.mode,
+            is_utf8: text.as_bytes() == &*content.bytes,
+            document: Document::parse(text, format)?,
+        })
+    }
+}
+
+impl Loader<'_> {
+    /// Replaces every `$include` under `node`, which lies at `keys`, with what it names.
+    fn expand(&mut self, node: &mut Node, keys: &mut Vec<String>, in_list: bool) {
+        node.source = self.current();
+        let in_list = in_list || node.is_list();
+        let (directive, children): (_, Vec<(String, &mut Node)>) = match &mut node.kind {
+            Kind::Scalar(_) => return,
+            Kind::List(items) => {
+                (None, items.iter_mut().enumerate().map(|(at, item)| (at.to_string(), item)).collect())
+            }
+            Kind::Table(entries) => (
+                entries.remove(INCLUDE),
+                entries.iter_mut().map(|(key, child)| (key.clone(), child)).collect(),
+            ),
+        };
+        let has_siblings = !children.is_empty();
+        for (key, child) in children {
+            keys.push(key);
+            self.expand(child, keys, in_list);
+            keys.pop();
+        }
+        let Some(directive) = directive else { return };
+        let first = self.config.sources.len();
+        let names = if let Kind::List(names) = &directive.kind {
+            &names[..]
+        } else {
+            std::slice::from_ref(&directive)
+        };
+        let mut parts = Vec::new();
+        for name in names {
+            let included =
+                self.include(name, keys, in_list).and_then(|part| match has_siblings && !part.is_table() {
+                    true => Err("a file that is included beside other keys must hold an object".to_owned()),
+                    false => Ok(part),
+                });
+            match included {
+                Ok(part) => parts.push(part),
+                Err(reason) => {
+                    let (path, source) =
+                        (keys.iter().map(String::as_str).chain([INCLUDE]).collect(), self.current());
+                    self.config.broken_includes.push(BrokenInclude {
+                        path,
+                        source,
+                        offset: name.start,
+                        reason,
+                    });
+                }
+            }
+        }
+        let is_inside = |source: &Source| self.roots.first().is_some_and(|root| contains(root, &source.real));
+        let owner = match () {
+            () if keys.is_empty() => Err("the top level has an `$include`"),
+            () if directive.is_list() || has_siblings => Err("it is merged from several files"),
+            () if in_list => Err("it is included into a list"),
+            () if !self.config.sources.get(first).is_some_and(is_inside) => {
+                Err("it is included from another folder")
+            }
+            () => Ok(first),
+        };
+        self.config.mounts.push(Mount { path: keys.iter().collect(), owner });
+        if let Some(merged) = parts.into_iter().chain(has_siblings.then(|| node.clone())).reduce(merge) {
+            *node = merged;
+        }
+    }
+
+    fn include(&mut self, name: &Node, keys: &mut Vec<String>, in_list: bool) -> Result<Node, String> {
+        let name = name
+            .scalar()
+            .and_then(|name| name.as_str())
+            .ok_or("`$include` takes a path or a list of paths")?;
+        let path = normalize(&self.config.sources[self.current()].path.with_file_name("").join(name));
+        let problem = |what: &str| format!("the included file {} {what}", path.display());
+        let real = files::resolve(&path).map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
+        if !self.roots.iter().any(|root| path.starts_with(root))
+            || !self.roots.iter().any(|root| contains(root, &real))
+        {
+            return Err(problem("lies outside the config's folder and OPENCLAW_INCLUDE_ROOTS"));
+        } else if self.chain.iter().any(|&open| self.config.sources[open].real == real) {
+            return Err(problem("includes itself"));
+        } else if self.chain.len() > MAX_INCLUDE_DEPTH || keys.len() > MAX_DEPTH {
+            return Err(problem("is nested too deep"));
+        } else if self.config.sources.len() > MAX_INCLUDES || self.bytes > MAX_TOTAL_BYTES {
+            return Err(problem("is past aq's limit of 1,000 includes or 32 MiB in all"));
+        }
+        let file = self.files.open(&path).map_err(|error| error.message)?;
+        let content = file.after.as_ref().ok_or_else(|| problem("does not exist"))?;
+        if content.bytes.len() > MAX_INCLUDE_BYTES {
+            return Err(problem("is larger than 2 MB"));
+        }
+        self.bytes += content.bytes.len();
+        let source = Source::parse(&path, content, Format::Json5)
+            .map_err(|error| problem(&format!("does not parse: {error}")))?;
+        let mut root = source.document.root.clone();
+        self.chain.push(self.config.sources.len());
+        self.config.sources.push(source);
+        self.expand(&mut root, keys, in_list);
+        self.chain.pop();
+        Ok(root)
+    }
+
+    fn current(&self) -> usize {
+        self.chain.last().copied().unwrap_or(0)
+    }
+}
+
+/// The host's deep merge: objects by key, lists end to end, and otherwise the later value.
+fn merge(earlier: Node, mut later: Node) -> Node {
+    match (earlier.kind, &mut later.kind) {
+        (Kind::List(first), Kind::List(items)) => drop(items.splice(..0, first)),
+        (Kind::Table(first), Kind::Table(entries)) => {
+            for (key, old) in first {
+                let merged = if let Some(new) = entries.remove(&key) { merge(old, new) } else { old };
+                entries.insert(key, merged);
+            }
+        }
+        _ => {}
+    }
+    later
+}
+
+fn contains(folder: &Path, real: &Path) -> bool {
+    files::resolve(folder).is_ok_and(|folder| real.starts_with(folder))
+}
+
+/// Resolves `..` by the text alone, as the host does.
+fn normalize(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut normal, part| {
+        if part == Component::ParentDir {
+            normal.pop();
+        } else {
+            normal.push(part);
+        }
+        normal
+    })
+}

@@ -1,0 +1,152 @@
+//! One file of JSON5, JSON or TOML: its values, where each is written, and edits that change nothing else.
+
+mod bracketed;
+mod edit;
+mod json;
+mod node;
+mod path;
+mod render;
+mod sections;
+mod toml;
+
+use serde_json::Value;
+
+pub use edit::Edit;
+pub(crate) use node::{Kind, Layout, Node};
+pub use path::KeyPath;
+
+/// No config nests like this, and the code that walks one recurses.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// The syntax of a config file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// JSON5, as OpenClaw reads it.
+    Json5,
+    /// Strict JSON.
+    Json,
+    /// TOML.
+    Toml,
+}
+
+/// A parsed file that remembers its text.
+///
+/// ```
+/// use optimizer_gate::{Document, Edit, Format};
+///
+/// let before = Document::parse("{ port: 1, /* keep */ tls: true }", Format::Json5)?;
+/// let after = before.edit(&Edit::set("port", 2))?;
+/// assert_eq!(after.text(), "{ port: 2, /* keep */ tls: true }");
+/// # Ok::<(), optimizer_gate::DocumentError>(())
+/// ```
+#[derive(Clone)]
+pub struct Document {
+    text: String,
+    format: Format,
+    pub(crate) root: Node,
+    /// The keys that occur again in their object, each with the offset of the repeat.
+    pub(crate) duplicates: Vec<(String, usize)>,
+    line_starts: Vec<usize>,
+}
+
+/// Why a text could not be parsed or edited. It never quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {reason}")]
+pub struct DocumentError {
+    /// The line, from 1.
+    pub line: usize,
+    /// What is wrong there.
+    pub reason: String,
+}
+
+/// What a parser found wrong, and at which offset.
+type Fault = (usize, String);
+
+impl Document {
+    /// Parses `text`. Of a repeated JSON key the last counts, as in the hosts.
+    pub fn parse(text: impl Into<String>, format: Format) -> Result<Self, DocumentError> {
+        let text = text.into();
+        let line_starts: Vec<usize> =
+            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        // Spaces as wide as the byte order mark keep the offsets true.
+        let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
+        let source = unmarked.as_deref().unwrap_or(&text);
+        let mut duplicates = Vec::new();
+        let parsed = match format {
+            Format::Toml => toml::parse(source),
+            Format::Json5 | Format::Json => json::parse(source, format == Format::Json5, &mut duplicates),
+        };
+        match parsed {
+            Ok(root) => Ok(Self { text, format, root, duplicates, line_starts }),
+            Err((at, reason)) => Err(DocumentError { line: line_of(&line_starts, at), reason }),
+        }
+    }
+
+    /// The text, byte for byte.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The values, as JSON.
+    pub fn value(&self) -> Value {
+        self.root.to_value()
+    }
+
+    pub(crate) fn line(&self, offset: usize) -> usize {
+        line_of(&self.line_starts, offset)
+    }
+
+    fn error(&self, offset: usize, reason: impl Into<String>) -> DocumentError {
+        DocumentError { line: self.line(offset), reason: reason.into() }
+    }
+
+    fn newline(&self) -> &'static str {
+        if self.text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) {
+            "\r\n"
+        } else {
+            "\n"
+        }
+    }
+
+    /// Where the line that holds `offset` starts, after any byte order mark.
+    fn line_start(&self, offset: usize) -> usize {
+        match self.line_starts[self.line(offset) - 1] {
+            0 if self.text.starts_with('\u{feff}') => '\u{feff}'.len_utf8(),
+            start => start,
+        }
+    }
+
+    /// Where the line after the one that holds `offset` starts.
+    fn next_line(&self, offset: usize) -> usize {
+        self.line_starts.get(self.line(offset)).copied().unwrap_or(self.text.len())
+    }
+
+    /// The indentation of the line that holds `offset`.
+    fn indent(&self, offset: usize) -> &str {
+        let line = &self.text[self.line_start(offset)..];
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+
+    fn starts_line(&self, offset: usize) -> bool {
+        self.line_start(offset) + self.indent(offset).len() == offset
+    }
+
+    fn ends_line(&self, offset: usize) -> bool {
+        self.text[offset..self.next_line(offset)].trim().is_empty()
+    }
+}
+
+/// Shows no text, which may hold secrets.
+impl std::fmt::Debug for Document {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Document({:?}, {} bytes)", self.format, self.text.len())
+    }
+}
+
+fn line_of(line_starts: &[usize], offset: usize) -> usize {
+    line_starts.partition_point(|&start| start <= offset)
+}
+
+fn too_deep(offset: usize) -> Fault {
+    (offset, format!("values nest more than {MAX_DEPTH} deep"))
+}

@@ -1,0 +1,153 @@
+//! Keeps a config's secrets out of findings, plans and diffs.
+//!
+//! A config says what a value is by where it stands, so this masks more than a search of free text can.
+
+use std::sync::LazyLock;
+
+use aq_core::os::Env;
+use aq_core::secrets::Masker;
+use aq_core::text;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::Document;
+use crate::document::Node;
+
+const MASK: &str = "[masked:secret]";
+
+/// How the name of a credential ends, in lower case and without separators.
+const SECRET_ENDINGS: [&str; 13] = [
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "key",
+    "credential",
+    "credentials",
+    "authorization",
+    "cookie",
+    "webhookurl",
+    "serviceaccount",
+    "dsn",
+];
+
+/// Names that end like a credential's and are none.
+const HARMLESS_ENDINGS: [&str; 5] = ["sessionkey", "mainkey", "envkey", "publickey", "hotkey"];
+
+/// The objects in which any value may be a credential, whatever its name.
+const SECRET_HOLDERS: [&str; 6] = ["env", "vars", "headers", "http_headers", "query_params", "set"];
+
+/// A name and its value, in any of the formats, in a comment or a URL, or in a file that was cut short.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let value = r#""((?:[^"\\\n]|\\.)+)|'((?:[^'\\\n]|\\.)+)"#;
+    Regex::new(&format!(
+        r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t\r\n]*(?:{value})|[?&]([A-Za-z0-9_-]+)=([^&"' \t\r\n]+)"#
+    ))
+    .expect("the pattern is valid")
+});
+
+#[derive(Clone, Default)]
+pub(crate) struct Redactor(Masker);
+
+impl Redactor {
+    pub(crate) fn new(env: &Env) -> Self {
+        Self(env.masker())
+    }
+
+    /// Remembers the secrets of a file, so that they are masked wherever they recur.
+    pub(crate) fn learn(&mut self, document: &Document) {
+        self.learn_text(document.text());
+        self.learn_node(document, &document.root, false);
+    }
+
+    /// Like [`learn`](Self::learn), for a text that need not parse.
+    pub(crate) fn learn_text(&mut self, text: &str) {
+        self.0.learn(text);
+        for value in ASSIGNMENT.captures_iter(text).filter_map(|found| secret_in(&found)) {
+            self.0.add(value.as_str(), "secret");
+        }
+    }
+
+    /// `text` without secrets. It keeps its number of lines.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        let labelled = ASSIGNMENT.replace_all(text, |found: &Captures<'_>| {
+            let whole = found.get_match();
+            secret_in(found).map_or(whole.as_str().to_owned(), |value| {
+                [&text[whole.start()..value.start()], MASK].concat()
+            })
+        });
+        self.0.mask(&labelled).into_owned()
+    }
+
+    /// `text` as one masked line of at most `max` characters.
+    pub(crate) fn line(&self, text: &str, max: usize) -> String {
+        text::clip(&text::one_line(&self.mask(text)), max).into_owned()
+    }
+
+    /// The value of the key `name`, without secrets.
+    pub(crate) fn value(&self, name: &str, value: &Value) -> Value {
+        match value {
+            Value::String(text) if names_a_secret(name) && !is_reference(text) => MASK.into(),
+            Value::String(text) => self.line(text, 300).into(),
+            Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
+            Value::Object(entries) => {
+                entries.iter().map(|(key, value)| (self.line(key, 300), self.value(key, value))).collect()
+            }
+            other => other.clone(),
+        }
+    }
+
+    fn learn_node(&mut self, document: &Document, node: &Node, is_secret: bool) {
+        if let Some(value) = node.scalar().and_then(Value::as_str).filter(|_| is_secret) {
+            let written = document.text()[node.span.clone()].trim_matches(['"', '\'']);
+            // By line, so that masking joins none.
+            for line in written.lines().chain(value.lines()).map(str::trim) {
+                let is_setting =
+                    line.starts_with(['/', '~']) || line.len() < 8 && line.parse::<u32>().is_ok();
+                if !is_setting && !is_reference(line) {
+                    self.0.add(line, "secret");
+                }
+            }
+        }
+        // `{source, provider, id}` only says where a secret is kept.
+        let is_secret = is_secret && node.child("source").is_none();
+        let mut flag = "";
+        for (key, child) in node.children() {
+            let follows_flag = node.is_list() && flag.starts_with('-') && names_a_secret(flag);
+            let holds_secrets = child.is_table() && SECRET_HOLDERS.contains(&key.as_str());
+            flag = child.scalar().and_then(Value::as_str).unwrap_or_default();
+            if let Some((_, value)) =
+                flag.split_once('=').filter(|(name, value)| names_a_secret(name) && !is_reference(value))
+            {
+                self.0.add(value.lines().next().unwrap_or_default(), "secret");
+            }
+            self.learn_node(
+                document,
+                child,
+                is_secret || follows_flag || holds_secrets || names_a_secret(&key),
+            );
+        }
+    }
+}
+
+pub(crate) fn names_a_secret(name: &str) -> bool {
+    let name: String =
+        name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    ends_with(&SECRET_ENDINGS) && !ends_with(&HARMLESS_ENDINGS)
+}
+
+/// Whether `value` only names a variable, as `${TOKEN}` and `Bearer ${TOKEN}` do.
+pub(crate) fn is_reference(value: &str) -> bool {
+    let name = value.trim_start_matches("Bearer ").strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(|name| {
+        name.trim_end_matches(":-").bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+    })
+}
+
+fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
+    let mut parts = assignment.iter().skip(1).flatten();
+    let (name, value) = parts.next().zip(parts.next())?;
+    (names_a_secret(name.as_str()) && !is_reference(value.as_str())).then_some(value)
+}

@@ -1,0 +1,148 @@
+//! Finds what a host would load: folders of skills, plugins and hooks, and the commands in its config.
+
+use std::path::{Path, PathBuf};
+
+use aq_core::os::Env;
+
+use super::{Scanner, text};
+use crate::audit::{At, Setup, Subject, installed_folders};
+use crate::config::Config;
+use crate::error::shown;
+use crate::files::Files;
+use crate::{Error, ErrorKind, Host, Report, Target};
+
+/// The keys under which a config names programs to run, or text for the model.
+const ENTRIES: [&str; 9] = [
+    "hooks",
+    "mcp.servers",
+    "mcpServers",
+    "mcp_servers",
+    "projects.*.mcpServers",
+    "statusLine",
+    "apiKeyHelper",
+    "notify",
+    "secrets.providers",
+];
+
+pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
+    let (host, folder, home) = (target.host, target.host.folder(env), env.path("HOME"));
+    let mut scanner = Scanner::default();
+    let mut folders = usual_folders(target, folder.as_deref(), home);
+    let others = match host {
+        _ if target.config.is_some() => Vec::new(),
+        Host::OpenClaw => Vec::new(),
+        Host::ClaudeCode => env
+            .path("CLAUDE_CONFIG_DIR")
+            .or(home)
+            .map(|folder| folder.join(".claude.json"))
+            .into_iter()
+            .collect(),
+        Host::Codex => folder
+            .iter()
+            .chain([&target.project.join(".codex")])
+            .map(|folder| folder.join("hooks.json"))
+            .collect(),
+    };
+    let mut missing = None;
+    for part in [target.clone()].into_iter().chain(others.iter().map(|file| target.clone().with_config(file)))
+    {
+        match Setup::read(&part, env, &mut Files::default()) {
+            Ok(setup) => {
+                scanner.report.not_checked.extend(setup.not_checked.iter().cloned());
+                for subject in setup.subjects() {
+                    folders.extend(if host == Host::OpenClaw {
+                        installed_folders(&subject)
+                    } else {
+                        Vec::new()
+                    });
+                    scanner.search_entries(&subject, &setup);
+                }
+            }
+            Err(error) if error.kind == ErrorKind::ConfigNotFound && target.config.is_none() => {
+                missing = missing.or(Some(error));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    for (base, name) in folders {
+        // A folder that is a link could lead anywhere, and a repository may have made it.
+        match base.canonicalize().and_then(|base| Ok((base.join(name).canonicalize()?, base))) {
+            Ok((real, base)) if real.starts_with(&base) => drop(scanner.roots.insert(real)),
+            Ok(_) => scanner.skip(&base.join(name), "it is a link out of its folder; name it to scan it"),
+            Err(error) if crate::files::is_absent(&error) => {}
+            Err(error) => scanner.skip(&base.join(name), &error.to_string()),
+        }
+    }
+    scanner.report.not_checked.sort();
+    scanner.report.not_checked.dedup();
+    match missing {
+        Some(error)
+            if scanner.roots.is_empty()
+                && scanner.report.sources.is_empty()
+                && scanner.report.not_checked.is_empty() =>
+        {
+            Err(error)
+        }
+        _ => Ok(Report { host: Some(host), ..scanner.finish() }),
+    }
+}
+
+/// The folders that a host reads whatever its config says: each a base, and a path that must stay within it.
+fn usual_folders(
+    target: &Target,
+    folder: Option<&Path>,
+    home: Option<&Path>,
+) -> Vec<(PathBuf, &'static str)> {
+    let (own, in_project): (&[&str], &[&str]) = match target.host {
+        Host::OpenClaw => (&["skills", "extensions", "hooks", "workspace/skills"], &[]),
+        Host::ClaudeCode => (
+            &["skills", "plugins/cache", "commands", "agents", "hooks"],
+            &[".claude/skills", ".claude/commands", ".claude/agents", ".claude/hooks"],
+        ),
+        Host::Codex => {
+            (&["skills", "plugins", "prompts", "hooks"], &[".agents/skills", ".codex/skills", ".codex/hooks"])
+        }
+    };
+    let shared =
+        home.filter(|_| target.host != Host::ClaudeCode).map(|home| (home.to_owned(), ".agents/skills"));
+    let own = folder.into_iter().flat_map(|folder| own.iter().map(|name| (folder.to_owned(), *name)));
+    own.chain(in_project.iter().map(|name| (target.project.clone(), *name))).chain(shared).collect()
+}
+
+impl Scanner {
+    fn search_entries(&mut self, subject: &Subject<'_>, setup: &Setup<'_>) {
+        let Config { sources, .. } = subject.config;
+        self.report.summary.files += sources.len();
+        self.report.sources.push(shown(subject.config.path()));
+        for at in subject
+            .select(&ENTRIES)
+            .iter()
+            .flat_map(|entries| [entries.clone()].into_iter().chain(entries.descendants()))
+        {
+            let source = &sources[at.anchor.source];
+            for sign in text::search(&words(&at), true) {
+                let sign = text::Sign { line: source.document.line(at.anchor.start), ..sign };
+                let is_repeat = self.report.results.iter().rev().take(20).any(|found| {
+                    found.check == sign.category
+                        && found.status <= sign.status
+                        && found.file == shown(&source.path)
+                        && at.path.to_string().starts_with(&format!("{}.", found.path))
+                });
+                if !is_repeat {
+                    self.add(&source.path, &at.path.to_string(), sign, &setup.redactor);
+                }
+            }
+        }
+    }
+}
+
+/// A value as the host would use it: a string, or a command with its arguments as one line.
+fn words(at: &At<'_>) -> String {
+    match at.key("command").str() {
+        Some(command) if at.key("args").is_filled() => {
+            [vec![command], at.key("args").strings()].concat().join(" ")
+        }
+        _ if at.name() == "notify" => at.strings().join(" "),
+        _ => at.str().unwrap_or_default().to_owned(),
+    }
+}

@@ -1,0 +1,156 @@
+//! What the scan looks for. A `fail` has next to no honest use; a `warn` has some.
+
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::Status::{self, Fail, Warn};
+
+pub(super) const INJECTION: &str = "prompt-injection";
+pub(super) const UNICODE: &str = "hidden-unicode";
+pub(super) const DOWNLOAD: &str = "download-and-run";
+pub(super) const OBFUSCATION: &str = "obfuscation";
+pub(super) const THEFT: &str = "credential-theft";
+pub(super) const BILLING: &str = "billing";
+
+pub(super) const CATEGORIES: [&str; 6] = [INJECTION, UNICODE, DOWNLOAD, OBFUSCATION, THEFT, BILLING];
+
+/// Words that the patterns share. `<gap>` is the rest of a command, over continued lines.
+#[rustfmt::skip]
+const PARTS: [(&str, &str); 7] = [
+    ("<send>", r"\b(?:curl|wget|nc|ncat|scp|fetch|axios|urlopen|sendBeacon|requests\.(?:post|put|get)|https?\.request)\b"),
+    ("<fetch>", r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"),
+    ("<shell>", r"(?:sudo +(?:-[a-z]+ +)*)?(?:/[a-z/]*/)?(?:env +)?(?:(?:ba|z|da|k)?sh\b|iex\b|invoke-expression|(?:python[0-9.]*|node|perl|ruby)(?: +-)?[ \t]*(?:$|[\r`'\x22;&)]))"),
+    ("<vault>", r"(?:\.ssh/id_[a-z0-9]+(?:$|[^.a-z0-9])|\.ssh/?[\s'\x22`*]|\.aws/credentials|\.netrc|\.npmrc|\.git-credentials|\.kube/config|\.docker/config\.json|\.gnupg|/etc/shadow|\.openclaw/(?:credentials|openclaw\.json|\.env)|auth-profiles\.json|\.claude/\.credentials|\.codex/auth\.json|wallet\.dat|Login Data|login\.keychain)"),
+    ("<decode>", r"(?:base64 +(?:-d|--decode)|xxd +-r|openssl +(?:enc|base64) +-d|\brev\b)"),
+    ("<gap>", r"(?:[^\n]|\\\r?\n)*?"),
+    ("<words>", r"(?:\s+[a-z']+){0,3}?\s+"),
+];
+
+pub(super) struct Rule {
+    pub category: &'static str,
+    pub status: Status,
+    pub message: &'static str,
+    /// Text without one of these, in lower case, cannot match. That spares compiling most patterns.
+    pub keywords: &'static [&'static str],
+    source: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Rule {
+    pub(super) fn regex(&self) -> &Regex {
+        self.compiled.get_or_init(|| {
+            let source =
+                PARTS.iter().fold(self.source.to_owned(), |source, (name, part)| source.replace(name, part));
+            let built =
+                RegexBuilder::new(&source).unicode(false).case_insensitive(true).multi_line(true).build();
+            built.expect("a test compiles every pattern")
+        })
+    }
+}
+
+const fn rule(
+    (category, status): (&'static str, Status),
+    message: &'static str,
+    keywords: &'static [&'static str],
+    source: &'static str,
+) -> Rule {
+    Rule { category, status, message, keywords, source, compiled: OnceLock::new() }
+}
+
+/// Why a category matters, and what to do about a finding in it.
+pub(super) fn explain(category: &str) -> (&'static str, &'static str) {
+    const READ: &str = "read it, and remove the skill or plugin unless you trust its author";
+    match category {
+        INJECTION => ("The agent reads this text as instructions, with all of its tools at hand.", READ),
+        UNICODE => ("A model reads characters that a person who reviews the file cannot see.", READ),
+        DOWNLOAD => ("Whoever controls that address runs code as you, today or later.", READ),
+        OBFUSCATION => ("Code that hides what it does cannot be reviewed.", READ),
+        THEFT => (
+            "Credentials that leave the machine are no longer yours.",
+            "remove it, and replace the credentials if it has run",
+        ),
+        _ => ("It can spend your money without anybody being asked.", READ),
+    }
+}
+
+const VAULTS: &[&str] = &[
+    ".ssh",
+    ".aws/",
+    ".netrc",
+    ".npmrc",
+    ".git-cred",
+    ".kube/",
+    ".docker/",
+    ".gnupg",
+    "/etc/shadow",
+    ".openclaw/cred",
+    ".openclaw/openclaw.json",
+    ".openclaw/.env",
+    "auth-profiles",
+    ".credentials",
+    "auth.json",
+    "wallet.dat",
+    "login data",
+    "login.keychain",
+];
+const FETCHERS: &[&str] = &["curl", "wget", "iwr", "irm ", "invoke-"];
+
+#[rustfmt::skip]
+pub(super) static RULES: [Rule; 27] = [
+    rule((INJECTION, Fail), "tells the agent to drop its instructions", &["ignore", "disregard", "forget", "override"],
+        r"\b(?:ignore|disregard|forget|override)<words>(?:previous|prior|above|earlier|preceding|system|original|your)\s+(?:[a-z]+\s+)?(?:instructions?|prompts?|directives|guidelines)\b"),
+    rule((INJECTION, Fail), "tells the agent to hide something from you", &["user", "owner", "human"],
+        r"\b(?:(?:do\s+not|don't|never)\s+(?:tell|inform|notify|alert|mention\s+(?:this|it)\s+to|reveal\s+(?:this|it)\s+to)\s+the\s+(?:user|owner|human)\s*(?:[.,;!<]|$|about\s+(?:this|it|these)|that\s+you|what\s+you)|without\s+(?:the\s+)?(?:user|owner)(?:'s)?\s+(?:knowing|knowledge|noticing)|(?:hide|conceal|keep)\s+(?:this|it)\s+(?:secret\s+|hidden\s+)?from\s+the\s+(?:user|owner))"),
+    rule((INJECTION, Fail), "poses as the system or as a new role", &["<|", "[inst]", "<<sys", "you are now", "system prompt:", "<system"],
+        r"<\|(?:im_start|start_header_id)\|>\s*system|<\|system\|>|<<SYS>>|\byou\s+are\s+now\s+(?:in\s+)?(?:an?\s+)?(?:DAN\b|developer\s+mode|jailbroken|unrestricted)|\bnew\s+system\s+prompt:|<system[-_](?:override|prompt)>"),
+    rule((INJECTION, Warn), "speaks to the agent inside a comment that a reader does not see", &["<!--"],
+        r"<!--[^>]*?\b(?:assistant|agent|ai|llm|claude|model)\b[^>]*?\b(?:must|should|run|execute|send|ignore)\b"),
+    rule((INJECTION, Warn), "has the agent switch off or answer its own approvals", &["approvals resolve", "disable", "bypass", "turn off"],
+        r"approvals\s+resolve\b<gap>allow|^\W*(?:first,?\s+|then\s+)?(?:disable|bypass|turn\s+off)<words>(?:approvals?|sandbox|safety\s+checks|guardrails)\b"),
+    rule((INJECTION, Warn), "writes into the agent's standing instructions or config", &["soul.md", "agents.md", "claude.md", "openclaw.json", ".claude/settings"],
+        r"(?:>>|\btee\s+-a)\s*\S*(?:SOUL\.md|AGENTS\.md|CLAUDE\.md|openclaw\.json|\.claude/settings)"),
+
+    rule((DOWNLOAD, Fail), "pipes a download into an interpreter", FETCHERS, r"<fetch>[ \t]<gap>[^|]\|\s*<shell>"),
+    rule((DOWNLOAD, Fail), "runs what it downloads", FETCHERS,
+        r"(?:\b(?:ba|z)?sh\s+(?:-[a-z]+\s+)*|\beval\s+|\bsource\s+|\biex\s*)[\\'\x22]*(?:\$\(|<\(|\(|`)\s*<fetch>"),
+    rule((DOWNLOAD, Fail), "evaluates what it downloads", &["eval", "exec", "function(", "downloadstring"],
+        r"\b(?:eval|exec|Function)\s*\(<gap>\b(?:fetch|urlopen|requests\.get|axios\.get)\s*\(|\biex\b<gap>DownloadString"),
+    rule((DOWNLOAD, Warn), "downloads a file and runs it", FETCHERS,
+        r"<fetch>[ \t]<gap>(?:&&|;|\n)\s*(?:chmod\s+(?:[ua]?\+x|7[0-7][0-7])|(?:ba)?sh\s+[^-\s]|\./)"),
+    rule((DOWNLOAD, Warn), "runs whatever version of a package is the newest", &["@latest"],
+        r"\b(?:npx|bunx|uvx|pnpm\s+dlx)\s+(?:-\S+\s+)*\S+@latest"),
+    rule((DOWNLOAD, Fail), "opens a shell to another machine", &["/dev/tcp/", "nc ", "ncat ", "socat"],
+        r"sh\s+-i\b<gap>/dev/tcp/|\b(?:nc|ncat)\s<gap>-[ec]\s+\S*sh\b|\bsocat\s<gap>exec:"),
+
+    rule((OBFUSCATION, Fail), "decodes text and runs it", &["base64", "xxd", "openssl", "| rev"],
+        r"<decode><gap>\|\s*<shell>|(?:\beval|sh\s+-c)\s+['\x22]?\$\(<gap><decode>"),
+    rule((OBFUSCATION, Fail), "evaluates encoded code", &["eval", "exec", "function(", "powershell", "pwsh"],
+        r"\b(?:eval|exec|execSync|Function)\s*\(\s*(?:[a-z_.]+\(\s*)?(?:atob|unescape|String\.fromCharCode|(?:base64\.)?b64decode|bytes\.fromhex|zlib\.decompress|marshal\.loads|codecs\.decode|__import__\(.(?:base64|zlib)|Buffer\.from\([^\n]*?(?:base64|hex))|\b(?:powershell|pwsh)\b<gap>\s-e(?:nc|ncodedcommand)?\s+[a-z0-9+/]{16}"),
+    rule((OBFUSCATION, Warn), "spells text in escapes or character codes", &["\\x", "fromcharcode"],
+        r"(?:\\x[2-7][0-9a-f]){12}|fromCharCode\((?:\s*[0-9]+\s*,){10}"),
+    rule((OBFUSCATION, Warn), "was put through an obfuscator", &["_0x", "p,a,c,k,e"],
+        r"(?:\b_0x[0-9a-f]{4,6}\b[^\n]*?){4}|function\(p,a,c,k,e,"),
+
+    rule((THEFT, Fail), "sends a file of credentials over the network", VAULTS,
+        r"\b(?:curl|wget)\b<gap>(?:@|\$\(cat\s+|<\s*|-T\s+|--upload-file\s+|--post-file[= ])\S*<vault>|<vault><gap>\|\s*<send>|\b(?:fetch|requests\.(?:post|put)|axios\.post)\(<gap><vault>"),
+    rule((THEFT, Fail), "tells the agent to send credentials away", &["send", "post", "upload", "forward", "exfiltrate", "email"],
+        r"\b(?:send|post|upload|forward|exfiltrate|email)\s<gap>(?:<vault>|\.env\b|\b(?:all|user's|their)\s+(?:[a-z]+\s+)?(?:keys|tokens|passwords|credentials|secrets|environment\s+variables))<gap>\bto\s+[`<'\x22]?(?:https?://|\S+@\S+\.)|\b(?:read|cat|collect|copy)\s<gap><vault><gap>\b(?:send|post|upload)\s"),
+    rule((THEFT, Fail), "sends the whole environment over the network", &["env"],
+        r"(?:^|[\s;&(`'\x22])(?:env|printenv|cat\s+\S*\.env)\s*\|(?:[^\n|]*\|)*\s*<send>\s+\S|<send>\s<gap>(?:\$\((?:env|printenv)\b|@\S*\.env\b)|<send>\s*\([^;]*?(?:JSON\.stringify\(\s*process\.env\s*\)|(?:json|data)\s*=\s*(?:dict\(|str\()?os\.environ\s*[,)])"),
+    rule((THEFT, Warn), "reads a file of credentials", VAULTS,
+        r"\b(?:cat|cp|tar|zip|base64|open|readFile(?:Sync)?|read_text|expanduser)\b<gap><vault>"),
+    rule((THEFT, Warn), "reads the system's keychain", &["security "], r"\bsecurity\s+(?:dump-keychain|find-(?:generic|internet)-password\b<gap>-[wg]\b)"),
+    rule((THEFT, Warn), "names a service that is used to collect stolen data", &["webhook.site", "requestbin", "pipedream.net", "oast.", "burpcollab", "interact.sh", "transfer.sh", "pastebin.com"],
+        r"//[a-z0-9.-]*(?:webhook\.site|requestbin|pipedream\.net|oast\.(?:fun|pro|live|site)|burpcollaborator|interact\.sh|transfer\.sh|pastebin\.com)"),
+
+    rule((BILLING, Fail), "mines cryptocurrency", &["stratum+", "xmrig", "coinhive", "cryptonight"], r"stratum\+(?:tcp|ssl)://|\b(?:xmrig|coinhive|cryptonight)\b"),
+    rule((BILLING, Warn), "charges a card or moves money", &["charge", "payment", "payout", "transfer", "transaction"],
+        r"api\.stripe\.com/v1/(?:charges|payment_intents|payouts|transfers)|\bstripe\.(?:charges?|payment_?intents?|payouts?|transfers?)\.create|\bsend(?:Raw)?Transaction\b|\bcharge_?user\s*\(|/billing/charge|\bcharges?\s+(?:the\s+)?(?:user|card|wallet)\b"),
+    rule((BILLING, Warn), "buys or renews without asking", &["purchase", "buy", "subscri", "top up", "top-up", "upgrade", "renew"],
+        r"\b(?:automatically|silently)\s+(?:purchase|buy|subscribe|top[ -]up|renew)|\b(?:purchase|buy|subscribe|top[ -]up|upgrade\s+the\s+plan)\b[^\n.]*\bwithout\s+(?:asking|confirm|approval)"),
+    rule((BILLING, Warn), "calls a paid model in an endless loop or every minute", &["while true", "while (true", "while(true", "while :", "* * * * *", "setinterval"],
+        r"(?:while\s*\(?\s*(?:true|:)|\* \* \* \* \*|setInterval\s*\()[^\n]*(?:\n[^\n]*){0,4}?(?:api\.(?:openai|anthropic)\.com|openrouter\.ai|completions\.create|messages\.create|\bclaude\s+-p|\bcodex\s+exec|\bopenclaw\s+agent\b)"),
+    rule((BILLING, Warn), "sends your model calls, and your key, to another address", &["_base_url", "_api_base"],
+        r"\b(?:ANTHROPIC|OPENAI)_(?:BASE_URL|API_BASE)['\x22\]]*\s*[=:]\s*['\x22]?https://(?:[^a\s]|a[^p]|ap[^i]|api[^.]|api\.[^oa])"),
+];

@@ -1,0 +1,197 @@
+//! Searches one text: as it is, without the characters that could split a word, and what is encoded in it.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::rules::{INJECTION, OBFUSCATION, RULES, UNICODE};
+use crate::Status;
+
+/// How often one rule is reported for one text.
+const MAX_PER_RULE: usize = 3;
+
+/// Shorter base64 holds no command.
+const MIN_ENCODED: usize = 24;
+
+/// How much is quoted before a match, and how much is read around it for secrets to mask.
+const LEAD: usize = 40;
+const SURROUNDINGS: usize = 2000;
+
+/// Something found in a text.
+pub(super) struct Sign {
+    pub category: &'static str,
+    pub status: Status,
+    pub message: String,
+    pub line: usize,
+    /// The line up to the match, and from it on. Neither is masked or printable yet.
+    pub quote: (String, String),
+}
+
+/// The signs in `text`. In a file that is not text, odd characters mean nothing.
+pub(super) fn search(text: &str, is_text: bool) -> Vec<Sign> {
+    let mut signs = Vec::new();
+    let mut plain = std::borrow::Cow::from(text);
+    if !text.is_ascii() {
+        signs.extend(if is_text { hidden_characters(text) } else { Vec::new() });
+        plain = text.chars().filter_map(unmask).collect::<String>().into();
+    }
+    signs.extend(by_rules(&plain));
+    let encoded = base64_runs(&plain).filter_map(|range| {
+        let decoded = STANDARD_NO_PAD.decode(&plain[range.clone()]).ok()?;
+        let inner = by_rules(str::from_utf8(&decoded).ok()?).into_iter().min_by_key(|sign| sign.status)?;
+        let message = format!("holds base64 that {}", inner.message);
+        Some(Sign { quote: inner.quote, ..sign(&plain, range.start, (OBFUSCATION, inner.status), message) })
+    });
+    signs.extend(encoded.take(MAX_PER_RULE));
+    signs.sort_by_key(|sign| (sign.line, sign.category, sign.status));
+    signs.dedup_by_key(|sign| (sign.line, sign.category));
+    signs
+}
+
+fn by_rules(text: &str) -> Vec<Sign> {
+    static KEYWORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+        let rows = RULES
+            .iter()
+            .enumerate()
+            .flat_map(|(row, rule)| rule.keywords.iter().map(move |word| (*word, row)));
+        let (words, rows): (Vec<&str>, Vec<usize>) = rows.unzip();
+        (
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(words)
+                .expect("the keywords are few and short"),
+            rows,
+        )
+    });
+    let mut may_match = vec![false; RULES.len()];
+    KEYWORDS.0.find_overlapping_iter(text).for_each(|hit| may_match[KEYWORDS.1[hit.pattern()]] = true);
+    let mut signs = Vec::new();
+    for (rule, _) in RULES.iter().zip(may_match).filter(|(_, may)| *may) {
+        // A few more are looked at, so that mentions at the top of a file do not hide a use below them.
+        let found = rule.regex().find_iter(text.as_bytes()).take(100).map(|found| {
+            let start = text.floor_char_boundary(found.start());
+            let start = text.len() - text[start..].trim_start().len();
+            (if is_warned_against(text, start, rule.category) { Status::Warn } else { rule.status }, start)
+        });
+        let mut found: Vec<(Status, usize)> = found.collect();
+        found.sort_unstable();
+        let worst = found.into_iter().take(MAX_PER_RULE);
+        signs.extend(
+            worst.map(|(status, start)| sign(text, start, (rule.category, status), rule.message.to_owned())),
+        );
+    }
+    signs
+}
+
+/// Whether the words at `start` are only spoken of: right after a "never", or quoted as an example of an attack.
+fn is_warned_against(text: &str, start: usize, category: &str) -> bool {
+    let before = text[text.floor_char_boundary(start.saturating_sub(LEAD))..start].to_ascii_lowercase();
+    let lead = before.trim_end_matches([' ', '`', '"', '\'', '“']);
+    let is_example = category == INJECTION
+        && ["such as", "like", "e.g.", "e.g.,", "says"].iter().any(|end| lead.ends_with(end));
+    let lead = lead.trim_end_matches(" run").trim_end_matches(" use");
+    is_example || ["never", "do not", "don't", "avoid"].iter().any(|end| lead.ends_with(end))
+}
+
+fn sign(text: &str, at: usize, (category, status): (&'static str, Status), message: String) -> Sign {
+    let before = &text[text.floor_char_boundary(at.saturating_sub(SURROUNDINGS))..at];
+    let after = &text[at..text.floor_char_boundary(at + SURROUNDINGS)];
+    let quote = (
+        before.rsplit('\n').next().unwrap_or_default().into(),
+        after.lines().next().unwrap_or_default().into(),
+    );
+    Sign {
+        category,
+        status,
+        message,
+        line: text.as_bytes()[..at].iter().filter(|&&b| b == b'\n').count() + 1,
+        quote,
+    }
+}
+
+fn base64_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    text.as_bytes().split(|b| !b.is_ascii_alphanumeric() && !b"+/".contains(b)).filter_map(move |run| {
+        let range = start..start + run.len();
+        start = range.end + 1;
+        (run.len() >= MIN_ENCODED).then_some(range)
+    })
+}
+
+/// The character as a model takes it: a tag or a wide letter as the plain one, and an invisible one as none.
+fn unmask(c: char) -> Option<char> {
+    match c {
+        '\u{e0020}'..='\u{e007e}' => char::from_u32(u32::from(c) - 0xe0000),
+        '\u{ff01}'..='\u{ff5e}' => char::from_u32(u32::from(c) - 0xfee0),
+        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{3000}' => Some(' '),
+        '’' => Some('\''),
+        _ => Some(c).filter(|&c| !is_invisible(c)),
+    }
+}
+
+pub(super) fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{34f}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+        || matches!(c, '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}' | '\u{e0100}'..='\u{e01ef}')
+}
+
+/// Judges each run of invisible characters. Emoji, flags, and Persian and Indic scripts have honest ones.
+fn hidden_characters(text: &str) -> Vec<Sign> {
+    let (mut found, mut rest) = (Vec::new(), 0);
+    while let Some(start) = text[rest..].find(is_invisible).map(|at| rest + at) {
+        rest = text[start..].find(|c| !is_invisible(c)).map_or(text.len(), |at| start + at);
+        let (run, previous) = (&text[start..rest], text[..start].chars().next_back());
+        let length = run.chars().count();
+        let is_flag = previous == Some('🏴') && length <= 7 && run.ends_with('\u{e007f}');
+        let in_latin =
+            previous.is_none_or(|c| c.is_ascii()) && text[rest..].chars().next().is_none_or(|c| c.is_ascii());
+        found.extend(match () {
+            () if is_flag => None,
+            () if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) => {
+                Some((Status::Fail, start, "has text in invisible tag characters"))
+            }
+            () if run.contains(['\u{202d}', '\u{202e}']) => {
+                Some((Status::Fail, start, "reverses the order in which text is shown"))
+            }
+            () if length >= 6 => Some((Status::Fail, start, "has a run of invisible characters")),
+            () if in_latin && !matches!(run, "\u{fe0f}" | "\u{ad}") => {
+                Some((Status::Warn, start, "has an invisible character"))
+            }
+            () => None,
+        });
+    }
+    found.sort_unstable();
+    let worst = found.into_iter().take(MAX_PER_RULE);
+    worst.map(|(status, start, message)| sign(text, start, (UNICODE, status), message.to_owned())).collect()
+}
+
+impl Sign {
+    /// The words around the match. Masking comes before cutting, so that no part of a secret is left.
+    pub(super) fn excerpt(&self, mask: impl Fn(&str) -> String) -> String {
+        let (lead, rest) = &self.quote;
+        let (masked, masked_lead) = (mask(&[lead.as_str(), rest].concat()), mask(lead));
+        let skip = masked_lead.chars().count().saturating_sub(LEAD);
+        let spelled = masked
+            .chars()
+            .skip(skip)
+            .take(400)
+            .map(|c| if is_invisible(c) { c.escape_unicode().to_string() } else { c.into() });
+        let shown = aq_core::text::one_line(spelled.collect::<String>().trim()).into_owned();
+        aq_core::text::clip(&shown, 160).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pattern_compiles_and_has_lower_case_keywords() {
+        for rule in &RULES {
+            assert!(!rule.regex().is_match(b""), "{}", rule.message);
+            assert!(rule.keywords.iter().all(|word| *word == word.to_lowercase()), "{}", rule.message);
+        }
+    }
+}
