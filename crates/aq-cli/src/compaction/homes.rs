@@ -17,10 +17,8 @@ fn places(context: &Context) -> Vec<PathBuf> {
     let folder = |variable: &str, default: &str| {
         context.env.path(variable).map(|dir| context.cwd.join(dir)).or_else(|| Some(home?.join(default)))
     };
-    let mut places = Vec::new();
-    for agent in openclaw_states(context).iter().flat_map(|state| children(&state.join("agents"))) {
-        places.extend([agent.join("agent/openclaw-agent.sqlite"), agent.join("sessions")]);
-    }
+    let mut places: Vec<_> =
+        openclaw_agents(context).iter().flat_map(|agent| openclaw_places(agent)).collect();
     places.extend(folder("PI_CODING_AGENT_DIR", ".pi/agent").map(|dir| dir.join("sessions")));
     places.extend(folder("CLAUDE_CONFIG_DIR", ".claude").map(|dir| dir.join("projects")));
     places.extend(
@@ -29,6 +27,16 @@ fn places(context: &Context) -> Vec<PathBuf> {
             .flat_map(|dir| [dir.join("sessions"), dir.join("archived_sessions")]),
     );
     places
+}
+
+/// The folder of each of OpenClaw's agents.
+pub(super) fn openclaw_agents(context: &Context) -> Vec<PathBuf> {
+    openclaw_states(context).iter().flat_map(|state| children(&state.join("agents"))).collect()
+}
+
+/// An agent's store, and the folder of its archives and older transcripts.
+pub(super) fn openclaw_places(agent: &Path) -> [PathBuf; 2] {
+    [agent.join("agent/openclaw-agent.sqlite"), agent.join("sessions")]
 }
 
 /// OpenClaw's state folder, or those of all its profiles.

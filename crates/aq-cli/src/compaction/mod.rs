@@ -1,9 +1,12 @@
-//! What `aq compact-audit` and the hosts' hooks share: finding sessions, and recording an audit.
+//! What `aq compact-audit`, the agent tool and the hosts' hooks share: finding sessions, recording an audit, and
+//! carrying a note from one hook to the next.
 
 mod homes;
 mod record;
 mod source;
+mod watch;
 
 pub(crate) use homes::sessions_of_all_hosts;
 pub(crate) use record::{record, send_to_telegram};
 pub(crate) use source::{Source, is_no_transcript};
+pub(crate) use watch::{Checked, Watch};

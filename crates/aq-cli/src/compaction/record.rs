@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use aq_core::os::{Store, Versioned};
 use aq_core::secrets;
 use compact_score::telegram::Bot;
@@ -45,9 +45,12 @@ pub(crate) async fn record(
 ) -> Recorded {
     let (label, min_score) = (source.label(), settings.min_score_to_alert);
     let report = match &settings.workspace_dir {
+        // It would stand for whichever repository a hook happens to run in.
+        Some(workspace) if workspace.is_relative() => {
+            Err(anyhow!("`workspaceDir` is a relative path; make it start with `/` or `~/`"))
+        }
         Some(workspace) => {
-            daily::append(&context.cwd.join(workspace), audit, &label, ZonedDateTime::now().datetime())
-                .map_err(Into::into)
+            daily::append(workspace, audit, &label, ZonedDateTime::now().datetime()).map_err(Into::into)
         }
         None => Ok(None),
     };

@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use compact_score::{ReadError, SessionStore, StoredSession, Transcript};
 use jiff::Timestamp;
 use serde::Deserialize;
+
+use super::homes;
+use crate::Context;
 
 /// One session that has yet to be read: a file, or a part of OpenClaw's store.
 #[derive(Clone, Debug)]
@@ -18,6 +21,45 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// The session that a host keeps in a file of its own.
+    pub(crate) fn file(path: &Path) -> Self {
+        Self { path: path.to_owned(), stored: None, updated: Timestamp::default() }
+    }
+
+    /// The session that one of OpenClaw's hooks speaks of. `session_file` is a path on older hosts, and on newer ones
+    /// `sqlite:<agent>:<id>:` and the path of an index that the store has replaced.
+    pub(crate) fn of_openclaw(
+        context: &Context,
+        session_file: Option<&str>,
+        agent_id: &str,
+        session_id: &str,
+    ) -> Result<Self> {
+        let mut agents = homes::openclaw_agents(context);
+        agents.retain(|agent| agent.ends_with(agent_id));
+        match session_file {
+            Some(file) if file.starts_with("sqlite:") => {
+                let index = file.splitn(4, ':').nth(3).map(Path::new);
+                agents.splice(..0, index.and_then(|index| index.ancestors().nth(2)).map(Path::to_owned));
+            }
+            Some(file) if Path::new(file).is_file() => return Ok(Self::file(Path::new(file))),
+            _ => {}
+        }
+        let places = agents.iter().flat_map(|agent| homes::openclaw_places(agent));
+        let mut failure = None;
+        for source in places.filter(|place| place.exists()).flat_map(|place| Self::under(&place)) {
+            match source {
+                Ok(source) if source.is_named(session_id) => return Ok(source),
+                Ok(_) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        Err(failure.unwrap_or_else(|| {
+            anyhow!(
+                "found no session {session_id:?} of OpenClaw's agent {agent_id:?}; check OPENCLAW_STATE_DIR"
+            )
+        }))
+    }
+
     /// The sessions in a file or under a folder, and what could not be looked into.
     pub(crate) fn under(path: &Path) -> Vec<Result<Self>> {
         if path.is_dir() {
@@ -34,7 +76,7 @@ impl Source {
             // A pipe can be read only once, so it is not looked into here.
             if !metadata.is_file() || !is_database(path)? {
                 let updated = Timestamp::try_from(metadata.modified()?).unwrap_or_default();
-                return Ok(vec![Self { path: path.to_owned(), stored: None, updated }]);
+                return Ok(vec![Self { updated, ..Self::file(path) }]);
             }
             let source = |stored: StoredSession| Self {
                 path: path.to_owned(),
