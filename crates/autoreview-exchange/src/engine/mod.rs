@@ -1,1 +1,104 @@
-//! Engines.
+//! Ready-made [`Model`](aq_core::model::Model)s. None of them needs the repository.
+//!
+//! `Api` calls Anthropic or any Chat Completions server (feature `http`). [`Agent`] borrows the login of
+//! Claude Code, Codex or OpenClaw, and [`Command`] is any program; a [`Launcher`] starts both.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use autoreview_exchange::engine::{Agent, Cli, Launcher};
+//! use autoreview_exchange::{Change, Options, Review};
+//!
+//! # async fn review(change: Change) -> Result<(), autoreview_exchange::engine::SetupError> {
+//! let launcher = Launcher::new(std::env::vars_os().collect(), Duration::from_secs(600));
+//! let claude = Agent::new(Cli::Claude, launcher.outside("/home/me/project".as_ref()))?;
+//! let report = Review::new(&change, Options::default()).run(&claude).await;
+//! println!("{}, isolation: {:?}", report.review_status, claude.isolation());
+//! # Ok(()) }
+//! ```
+
+mod agent;
+#[cfg(feature = "http")]
+mod api;
+mod command;
+#[cfg(all(feature = "landlock", target_os = "linux"))]
+mod landlock;
+mod launcher;
+mod room;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use aq_core::model::Request;
+use aq_core::{secrets, text};
+
+pub use agent::{Agent, Cli};
+#[cfg(feature = "http")]
+pub use api::{Api, Provider};
+pub use command::Command;
+pub use launcher::{Launcher, NESTED};
+
+/// The most that is read of one answer, its envelope included.
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+
+/// What stood between a model and the repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    /// It was an HTTP request with no tools. No program ran.
+    Api,
+    /// The calling host made the call.
+    Host,
+    /// A program ran in an empty folder, with the user's access to files.
+    Folder,
+    /// As `Folder`, and the kernel denied it the repository's files.
+    Landlock,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Api => "api",
+            Self::Host => "host",
+            Self::Folder => "folder",
+            Self::Landlock => "landlock",
+        })
+    }
+}
+
+/// Why an engine cannot be used. It is known before any call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// There is no such program.
+    #[error(
+        "`{0}` is neither a program on PATH nor the absolute path of one; install it, or correct the name"
+    )]
+    NotFound(String),
+    /// The change under review could have rewritten the program.
+    #[error("{} lies inside the repository, so aq will not run it; install it elsewhere", .0.display())]
+    InsideRepository(PathBuf),
+    /// An address or a key is malformed. The message says which.
+    #[error("{0}")]
+    Endpoint(String),
+}
+
+/// A request's system text with its schema spelled out, for a model that cannot be held to one.
+pub fn instructions(request: &Request) -> String {
+    format!(
+        "{}\n\nAnswer with one JSON object and nothing else. It must fit this JSON Schema:\n{}",
+        request.system.trim_end(),
+        request.schema
+    )
+}
+
+/// Another program's or a server's words, fit to stand in a message.
+pub(crate) fn quote(words: &str) -> String {
+    let masked = secrets::mask(words);
+    let line = masked.split_whitespace().take(200).collect::<Vec<_>>().join(" ");
+    text::clip(&text::one_line(&line), 500).into_owned()
+}
+
+/// The sum of an object's token counts. A missing one is 0.
+fn tokens(usage: &serde_json::Value, keys: &[&str]) -> u64 {
+    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+}

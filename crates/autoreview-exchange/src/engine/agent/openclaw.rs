@@ -1,0 +1,90 @@
+//! `openclaw agent exec`, under a config that includes the user's and takes the tools away.
+
+use std::path::{Path, PathBuf};
+
+use aq_core::model::{Answer, ModelError, Request, Usage};
+use serde_json::{Value, json};
+
+use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
+use crate::engine::{Launcher, instructions, quote, tokens};
+
+pub(super) const PROFILE: Profile = Profile {
+    program: "openclaw",
+    variables: &[
+        "OPENCLAW_HOME",
+        "OPENCLAW_STATE_DIR",
+        "OPENCLAW_CONFIG_PATH",
+        "OPENCLAW_PROFILE",
+        "OPENCLAW_INCLUDE_ROOTS",
+        "ANTHROPIC_*",
+        "OPENAI_*",
+        "OPENROUTER_*",
+        "GEMINI_*",
+        "GOOGLE_*",
+        "AWS_*",
+        "AZURE_OPENAI_*",
+        "DEEPSEEK_*",
+        "GROQ_*",
+        "MISTRAL_*",
+        "OLLAMA_*",
+        "XAI_*",
+    ],
+    // Each takes most of a gigabyte.
+    parallel: 2,
+    paths,
+};
+
+fn paths(launcher: &Launcher) -> Vec<PathBuf> {
+    let given = |variable| launcher.env.get(variable).map(|path| launcher.expand(path));
+    let name = match launcher.env.get("OPENCLAW_PROFILE").filter(|profile| *profile != "default") {
+        Some(profile) => format!(".openclaw-{profile}"),
+        None => ".openclaw".into(),
+    };
+    let state =
+        given("OPENCLAW_STATE_DIR").unwrap_or_else(|| folder(launcher, "OPENCLAW_HOME", "").join(name));
+    vec![given("OPENCLAW_CONFIG_PATH").unwrap_or_else(|| state.join("openclaw.json")), state]
+}
+
+pub(super) fn reviewer(agent: &Agent, room: &Room, request: &Request) -> Result<Invocation, ModelError> {
+    let mut overlay = json!({
+        "tools": {"deny": ["*"]},
+        "agents": {"defaults": {"skills": [], "contextInjection": "never", "sandbox": {"mode": "off"}}},
+    });
+    let mut env = agent.env.clone();
+    if let Some(config) = agent.paths.first().filter(|config| config.is_file()) {
+        overlay["$include"] = config.to_string_lossy().into();
+        // The user's folder is never written, so the overlay lies elsewhere and has to be let in.
+        let real = config.canonicalize().unwrap_or_default();
+        let others = std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
+        let roots = [config, &real].into_iter().filter_map(|file| file.parent().map(Path::to_owned));
+        let roots = std::env::join_paths(roots.chain(others).filter(|root| root.is_absolute()));
+        env = env.with("OPENCLAW_INCLUDE_ROOTS", roots.unwrap_or_default());
+    }
+    let overlay = room.write("openclaw.json", &overlay.to_string())?;
+    let mut args = strings(&["agent", "exec", "--json", "--message-file", "-", "--config", &overlay]);
+    args.push(format!("--timeout={}", agent.launcher.timeout.as_secs().max(1)));
+    args.extend(request.thinking.iter().map(|level| format!("--thinking={level}")));
+    Ok((args, env))
+}
+
+/// The CLI takes neither a system prompt nor a schema.
+pub(super) fn message(request: &Request) -> String {
+    format!("{}\n\n{}", instructions(request), request.prompt)
+}
+
+pub(super) fn read(stdout: &str) -> Outcome {
+    let Ok(result) = serde_json::from_str::<Value>(stdout) else { return Outcome::Failed(None) };
+    if result["toolSummary"]["calls"].as_u64() > result["toolSummary"]["failures"].as_u64().or(Some(0)) {
+        return Outcome::UsedTools;
+    }
+    if result["ok"] != true {
+        return Outcome::Failed(result["error"]["message"].as_str().map(str::to_owned));
+    }
+    let usage = &result["usage"];
+    let model = result["provider"].as_str().zip(result["model"].as_str());
+    Outcome::Answered(Answer {
+        text: result["final"].as_str().unwrap_or_default().to_owned(),
+        model: model.map(|(provider, model)| quote(&format!("{provider}/{model}"))),
+        usage: Usage::call(tokens(usage, &["input", "cacheRead", "cacheWrite"]), tokens(usage, &["output"])),
+    })
+}

@@ -1,0 +1,53 @@
+//! The user's own program as a model.
+
+use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request, Usage, parse_answer};
+use aq_core::os::Process;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::launcher::unfinished;
+use super::room::Room;
+use super::{Launcher, SetupError, tokens};
+
+/// A program that reads a [`Request`] as one line of JSON, with `"version": 1` added, and prints the answer.
+///
+/// It starts in an empty folder with the launcher's whole environment. The answer may carry one more key,
+/// `"usage": {"input_tokens": N, "output_tokens": N}`.
+#[derive(Clone, Debug)]
+pub struct Command {
+    process: Process,
+    launcher: Launcher,
+}
+
+#[derive(Serialize)]
+struct Input<'a> {
+    version: u32,
+    #[serde(flatten)]
+    request: &'a Request,
+}
+
+impl Command {
+    /// Finds the program, which is the first word of `command`.
+    pub fn new(command: &[String], launcher: Launcher) -> Result<Self, SetupError> {
+        Ok(Self { process: launcher.process(command)?, launcher })
+    }
+}
+
+impl Model for Command {
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
+        Box::pin(async move {
+            let room = Room::new(&self.launcher)?;
+            let input = serde_json::to_string(&Input { version: 1, request })
+                .map_err(|error| ModelError::Unavailable(error.to_string()))?;
+            let process = self.process.clone().cwd(&room.work());
+            let output = process.run((input + "\n").as_bytes()).await.map_err(unfinished)?;
+            if !output.status.success() {
+                return Err(self.launcher.failure("the engine's command", &output, None));
+            }
+            let text = String::from_utf8_lossy(&output.stdout).into_owned();
+            let usage = &parse_answer::<Value>(&text, "usage").unwrap_or_default()["usage"];
+            let usage = Usage::call(tokens(usage, &["input_tokens"]), tokens(usage, &["output_tokens"]));
+            Ok(Answer { text, model: None, usage })
+        })
+    }
+}
