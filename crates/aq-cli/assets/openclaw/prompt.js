@@ -1,0 +1,27 @@
+// The start of a turn: aq notes how the files are, and may have something to tell the agent.
+
+/** @import { Api } from "./host.js" */
+import { isFixer } from "./fixer.js";
+import { BRIEF_MS, caughtUp, forward, limitOf, warn } from "./forward.js";
+import { sandboxOf } from "./sandbox.js";
+import { remember, state } from "./state.js";
+
+/** @param {Api} api */
+export function registerPrompt(api) {
+  const hook = "before_prompt_build";
+  api.on(
+    hook,
+    async (event, context) => {
+      // The host saves memories in a run of its own, in the middle of a turn.
+      if (!context.sessionKey || isFixer(context.sessionKey) || context.trigger === "memory") return undefined;
+      remember(state.turns, context.sessionKey, { context, sandbox: await sandboxOf(api, context) });
+      await caughtUp();
+      const request = event.currentUserMessage ?? event.prompt;
+      return forward(api, "prompt", context, { request }, { limitMs: limitOf(api, hook, BRIEF_MS) }).then(
+        ({ told }) => (told ? { prependContext: told } : undefined),
+        (error) => warn(api, hook, error),
+      );
+    },
+    { timeoutMs: BRIEF_MS },
+  );
+}

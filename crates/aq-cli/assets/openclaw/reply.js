@@ -1,0 +1,116 @@
+// The end of a turn: runs aq's loop, and gets its summary to the user.
+
+/** @import { Api, Context } from "./host.js" */
+/** @import { Chat } from "./chat.js" */
+import { setTimeout as sleep } from "node:timers/promises";
+import { say } from "./chat.js";
+import { fix, fixersOf, isFixer } from "./fixer.js";
+import { LONGEST_MS, caughtUp, forward, limitOf, warn } from "./forward.js";
+import { messageOf } from "./host.js";
+import { agentsOf, complete } from "./model.js";
+import { state } from "./state.js";
+
+/** OpenClaw aborts a run that shows no progress for this long, whatever the hook's own limit. */
+const STALLED_MS = 360_000;
+/** How long after a turn's end its reply may take to appear. */
+const REPLY_WAIT_MS = 15_000;
+
+/** @type {(context: Context) => import("./state.js").Turn | undefined} */
+const turnOf = (context) => state.turns.get(context.sessionKey ?? "");
+
+/** @type {(text: string | undefined, summary: string) => string} */
+const withSummary = (text, summary) => (text ? `${text}\n\n${summary}` : summary);
+
+/** @param {Api} api */
+export function registerReply(api) {
+  const patient = { timeoutMs: LONGEST_MS };
+
+  api.on(
+    "reply_payload_sending",
+    async ({ kind, payload }, context) => {
+      const turn = turnOf(context);
+      const isTurnsReply = context.runId ?? turn?.awaitsReply;
+      if (kind !== "final" || !isTurnsReply || turn?.loop || isFixer(context.sessionKey)) return undefined;
+      const chat = { channel: context.channelId, to: context.conversationId, accountId: context.accountId };
+      const limitMs = limitOf(api, "reply_payload_sending", LONGEST_MS);
+      const summary = await runLoop(api, turn?.context ?? context, payload.text, limitMs, chat);
+      return summary ? { payload: { ...payload, text: withSummary(payload.text, summary) } } : undefined;
+    },
+    patient,
+  );
+
+  // A turn that nobody sent, as from the command line or a subagent's report, passes no sending hook that can wait.
+  api.on(
+    "before_agent_finalize",
+    async ({ lastAssistantMessage }, context) => {
+      const turn = turnOf(context);
+      if (!turn || context.senderId || turn.context.runId !== context.runId) return;
+      const limitMs = Math.min(limitOf(api, "before_agent_finalize", LONGEST_MS), STALLED_MS);
+      turn.summary = await runLoop(api, turn.context, lastAssistantMessage, limitMs);
+    },
+    patient,
+  );
+
+  api.on("message_sending", ({ content }, context) => {
+    const turn = turnOf(context);
+    if (!turn?.summary) return undefined;
+    const { summary } = turn;
+    turn.summary = undefined;
+    return { content: withSummary(content, summary) };
+  });
+
+  // An agent may also stay silent, or have streamed all of its answer. Then no final reply ever comes.
+  api.on(
+    "agent_end",
+    async ({ success }, context) => {
+      const turn = turnOf(context);
+      if (!turn || !success || !context.senderId || turn.context.runId !== context.runId) return;
+      turn.awaitsReply = true;
+      const isUnreviewed = () => !turn.loop && turnOf(context) === turn;
+      for (const end = Date.now() + REPLY_WAIT_MS; isUnreviewed() && Date.now() < end; ) await sleep(100);
+      if (!isUnreviewed()) return;
+      const chat = { channel: context.channel, to: context.chatId, accountId: context.accountId };
+      const summary = await runLoop(api, turn.context, undefined, LONGEST_MS);
+      if (summary) await say(api, chat, summary).catch((error) => warn(api, "sending the summary", error));
+    },
+    patient,
+  );
+
+  // The host cannot stop a turn whose reply is being held.
+  api.on("message_received", ({ content }, context) => {
+    const turn = turnOf(context);
+    if (/^\/stop\b/.test(content) && context.senderId === turn?.context.senderId) turn?.loop?.abort();
+  });
+}
+
+/**
+ * Resolves to the summary, if there is anything to say. It never rejects, so the reply always goes out.
+ * @param {Api} api
+ * @param {Context} context
+ * @param {string | undefined} reply
+ * @param {number} limitMs
+ * @param {Chat} [chat] Where to say what the loop is doing.
+ * @returns {Promise<string | undefined>}
+ */
+async function runLoop(api, context, reply, limitMs, chat) {
+  const loop = new AbortController();
+  Object.assign(turnOf(context) ?? {}, { loop });
+  const start = Date.now();
+  let said = Promise.resolve();
+  /** @type {import("./wire.js").Services} */
+  const services = {
+    model: (call, signal) => complete(api, call, signal),
+    fix: (job, signal) => fix(api, job, signal),
+    // One after the other, so that they arrive in order. Not every channel can take them.
+    progress: ({ text }) => chat && (said = said.then(() => say(api, chat, text)).catch(() => {})),
+  };
+  try {
+    await caughtUp();
+    const end = { reply: reply ?? "", agents: agentsOf(api), fixers: await fixersOf(api) };
+    const options = { limitMs: Math.max(limitMs - (Date.now() - start), 1), services, signal: loop.signal };
+    return (await forward(api, "end", context, end, options)).summary ?? undefined;
+  } catch (error) {
+    warn(api, "not reviewed", error);
+    return `aq: not reviewed: ${messageOf(error)}. Run \`aq doctor\`.`;
+  }
+}
