@@ -9,6 +9,7 @@
 //! # Ok::<(), aq_core::rules::RulesError>(())
 //! ```
 
+mod dismiss;
 mod front_matter;
 mod globs;
 mod sections;
