@@ -1,10 +1,13 @@
 //! Decides what is compared with what.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Repository, RulesSource};
 use crate::{Change, Error};
 
 /// What to review. A `base` of `None` is the default branch, or for `Local` the last commit.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Target {
     /// The branch's commits and the uncommitted work, together.
     Auto {

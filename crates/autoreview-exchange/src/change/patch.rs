@@ -19,6 +19,7 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
         if let Some(names) = line.strip_prefix("diff --git ") {
             files.push(git_file(names, number, &mut cursor)?);
         } else if let Some((old, new)) = name_lines(line, &mut cursor) {
+            expect_hunk(number + 1, &mut cursor)?;
             let has_prefixes =
                 [(&old, "a/"), (&new, "b/")].iter().all(|(name, p)| *name == NO_FILE || name.starts_with(p));
             files.push(with_hunks(named(&old, &new, has_prefixes), &mut cursor)?);
@@ -87,6 +88,9 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
             notes.push("a symbolic link; the line is its target".into());
         }
     }
+    if hunk_names.is_some() {
+        expect_hunk(number, cursor)?;
+    }
     let path = target
         .or_else(|| shared_name(names))
         .or_else(|| hunk_names.map(|(old, new)| named(&old, &new, true).path))
@@ -122,6 +126,14 @@ fn named(old: &str, new: &str, has_prefixes: bool) -> FileChange {
     FileChange { path: path.to_owned(), kind, staged: false, notes: Vec::new(), skip, lines: Vec::new() }
 }
 
+/// A file that is named and then shows no line would pass unread.
+fn expect_hunk(line: usize, cursor: &mut Cursor) -> Result<(), Error> {
+    match cursor.peek() {
+        Some((_, next)) if next.starts_with("@@ ") => Ok(()),
+        _ => Err(Error::Patch { line, cause: "this file has no hunk; the patch may be cut off" }),
+    }
+}
+
 fn with_hunks(mut file: FileChange, cursor: &mut Cursor) -> Result<FileChange, Error> {
     while let Some((number, header)) = cursor.next_if(|(_, line)| line.starts_with("@@ ")) {
         hunk(header, number, cursor, &mut file.lines)?;
@@ -130,7 +142,8 @@ fn with_hunks(mut file: FileChange, cursor: &mut Cursor) -> Result<FileChange, E
     let is_stray = |line: &str| {
         line.starts_with(['+', '-', ' ']) && line.trim_end() != "--" && !line.starts_with("--- ")
     };
-    if let Some((line, _)) = cursor.next_if(|(_, line)| is_stray(line) && !line.trim().is_empty()) {
+    while cursor.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
+    if let Some((line, _)) = cursor.next_if(|(_, line)| is_stray(line)) {
         return Err(Error::Patch { line, cause: "the hunk above has more lines than its header counts" });
     }
     let top = file.lines.iter().filter(|line| line.kind != LineKind::Added && line.number <= 5);

@@ -1,0 +1,225 @@
+//! Capture writes nothing of the user's, runs nothing of the repository's, and lets no edit hide.
+
+use std::fs::File;
+use std::time::Duration;
+
+use autoreview_exchange::{Repository, Status, Target};
+
+use crate::project::{Project, edits, paths};
+
+/// Writes a script that leaves a mark if it is ever run.
+fn trap(project: &Project, path: &str) -> String {
+    project.write(path, format!("#!/bin/sh\necho \"$0\" >> '{}/ran'\ncat\n", project.home.display()));
+    project.chmod(path, 0o755);
+    project.root.join(path).to_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn no_program_that_the_repository_names_is_run() {
+    let mut project = Project::new(&[
+        (".gitattributes", "*.dat filter=x=y\n*.py diff=x\n"),
+        ("a.dat", "a\n"),
+        ("a.py", "a\n"),
+    ]);
+    let script = trap(&project, ".git/hooks/post-index-change");
+    for key in [
+        "filter.x=y.clean",
+        "filter.x=y.process",
+        "core.fsmonitor",
+        "diff.external",
+        "diff.x.textconv",
+        "core.pager",
+    ] {
+        project.git(&["config", key, &script]);
+    }
+    project.git(&["config", "filter.x=y.required", "true"]);
+    trap(&project, "bin/git");
+    let path = format!("{}/bin:bin::{}", project.root.display(), project.env.get("PATH").unwrap());
+    project.env = project.env.with("PATH", path);
+    project.write("a.dat", "b\n");
+    project.write("a.py", "b\n");
+    assert_eq!(paths(&project.change().await), ["a.dat (filtered)", "a.py", "bin/git"]);
+    assert!(!project.home.join("ran").exists());
+}
+
+#[tokio::test]
+async fn the_git_directory_is_not_written_even_with_a_split_index() {
+    let project = Project::new(&[("a.py", "a\n")]);
+    project.git(&["config", "core.splitIndex", "true"]);
+    project.git(&["config", "core.untrackedCache", "true"]);
+    project.git(&["update-index", "--split-index"]);
+    project.write("a.py", "b\n");
+    project.write("new.py", "c\n");
+    let before = project.git_dir();
+    assert_eq!(project.review().await.0.review_status, Status::ScopedClean);
+    assert!(before == project.git_dir());
+}
+
+#[tokio::test]
+async fn a_partial_clone_fetches_nothing_and_does_not_pass_on_what_it_lacks() {
+    let mut project = Project::new(&[("a.py", "first\n")]);
+    project.write("a.py", "second\n");
+    project.commit();
+    project.git(&["config", "uploadpack.allowFilter", "true"]);
+    project.clone_with(&["--filter=blob:none"]);
+    let before = project.git_dir();
+    if let Ok(change) = project.capture(&Target::Commit("HEAD".into())).await {
+        assert_eq!(paths(&change), ["a.py (unreadable)"]);
+    }
+    assert!(before == project.git_dir());
+}
+
+#[tokio::test]
+async fn the_plaintext_of_an_encrypted_file_is_never_sent() {
+    let project = Project::unborn();
+    project.git(&["config", "filter.crypt.clean", "tr a-y b-z"]);
+    project.write(".gitattributes", "vault.txt filter=crypt\n");
+    project.write("vault.txt", "plaintext\n");
+    project.commit();
+    project.run("touch", &["-t", "203001010000", "vault.txt"]);
+    project.write("a.py", "a\n");
+    let (report, sent) = project.review().await;
+    assert_eq!(report.review_status, Status::ScopedClean);
+    assert!(!sent.contains("plaintext"));
+    assert_eq!(project.change().await.read("vault.txt").await.unwrap(), None);
+
+    // Taking the attribute away does not release it either.
+    project.remove(".gitattributes");
+    assert!(!project.review().await.1.contains("plaintext"));
+}
+
+#[tokio::test]
+async fn a_filter_that_the_change_adds_leaves_it_incomplete() {
+    let project = Project::new(&[("a.py", "a\n")]);
+    project.write(".gitattributes", "*.py filter=lfs\n");
+    project.write("a.py", "b\n");
+    assert_eq!(paths(&project.change().await), [".gitattributes", "a.py (newly-filtered)"]);
+    assert_eq!(project.review().await.0.review_status, Status::Incomplete);
+}
+
+#[tokio::test]
+async fn an_edit_of_the_same_size_and_time_is_seen() {
+    let project = Project::new(&[("a.py", "a\n")]);
+    let (file, index) = (project.root.join("a.py"), project.root.join(".git/index"));
+    let then = file.metadata().unwrap().modified().unwrap();
+    project.git(&["config", "core.trustctime", "false"]);
+    project.write("a.py", "b\n");
+    for path in [file, index] {
+        File::options().write(true).open(path).unwrap().set_modified(then).unwrap();
+    }
+    assert_eq!(edits(&project.change().await), ["-a", "+b"]);
+}
+
+#[tokio::test]
+async fn no_index_bit_hides_an_edit() {
+    let project = Project::new(&[("assumed.py", "a\n"), ("skipped.py", "a\n")]);
+    project.git(&["config", "core.ignoreStat", "true"]);
+    project.write("unstatted.py", "a\n");
+    project.commit();
+    project.git(&["update-index", "--assume-unchanged", "assumed.py"]);
+    project.git(&["update-index", "--skip-worktree", "skipped.py"]);
+    let names = ["assumed.py", "skipped.py", "unstatted.py"];
+    names.iter().for_each(|name| project.write(name, "edited\n"));
+    assert_eq!(paths(&project.change().await), names);
+}
+
+#[tokio::test]
+async fn a_sparse_checkout_shows_its_new_files_and_no_deletions() {
+    for index in ["--sparse-index", "--no-sparse-index"] {
+        let project = Project::new(&[("in/a.py", "a\n"), ("out/b.py", "b\n")]);
+        project.git(&["sparse-checkout", "set", "--cone", index, "in"]);
+        project.write("out/new.py", "c\n");
+        assert_eq!(paths(&project.change().await), ["out/new.py"]);
+    }
+}
+
+#[tokio::test]
+async fn settings_that_would_stop_git_or_alter_its_output_do_not() {
+    let project = Project::new(&[("a.py", "a\n\nb\n")]);
+    for (key, value) in [
+        ("core.autocrlf", "true"),
+        ("core.safecrlf", "true"),
+        ("color.ui", "always"),
+        ("diff.suppressBlankEmpty", "true"),
+        ("diff.noprefix", "true"),
+        ("status.showUntrackedFiles", "no"),
+        ("diff.renames", "copies"),
+    ] {
+        project.git(&["config", "--global", key, value]);
+    }
+    project.write("a.py", "a\n\nc\n");
+    project.write("mixed.py", "d\r\ne\n");
+    assert_eq!(edits(&project.change().await), ["-b", "+c", "+d", "+e"]);
+}
+
+#[tokio::test]
+async fn what_cannot_be_read_is_named_and_the_rest_is_reviewed() {
+    let project = Project::new(&[("pipe.py", "a\n")]);
+    project.remove("pipe.py");
+    project.run("mkfifo", &["pipe.py"]);
+    project.git(&["init", "--quiet", "nested"]);
+    project.write("nested/a.py", "a\n");
+    project.write("fine.py", "fine\n");
+    assert_eq!(
+        paths(&project.change().await),
+        ["fine.py", "nested (nested-repository)", "pipe.py (unreadable)"]
+    );
+    let (report, sent) = project.review().await;
+    assert_eq!((report.review_status, report.problems.len()), (Status::Incomplete, 2));
+    assert!(sent.contains("+fine"));
+}
+
+#[tokio::test]
+async fn a_fifo_for_a_gitignore_ends_at_the_deadline() {
+    let project = Project::new(&[("a.py", "a\n")]);
+    project.run("mkfifo", &[".gitignore"]);
+    let repository = Repository::open(&project.root, &project.env)
+        .await
+        .unwrap()
+        .with_deadline(Duration::from_millis(300));
+    assert!(repository.snapshot().await.unwrap_err().to_string().contains("look for a FIFO"));
+}
+
+#[tokio::test]
+async fn a_huge_file_is_never_stored_and_is_a_gap_only_if_it_is_text() {
+    let project = Project::new(&[("a.py", "a\n")]);
+    project.write("a.py", "b\n");
+    File::create(project.root.join("disk.img")).unwrap().set_len(500 << 20).unwrap();
+    let store = aq_core::os::Store::new(project.home.join("objects"));
+    let repository =
+        Repository::open(&project.root, &project.env).await.unwrap().keep_objects_in(&store).unwrap();
+    repository.snapshot().await.unwrap();
+    assert!(std::fs::read_dir(store.dir()).unwrap().count() <= 2, "one blob and one tree");
+    assert_eq!(project.review().await.0.review_status, Status::ScopedClean);
+
+    project.write("dump.sql", "insert into t values (1);\n".repeat(400_000));
+    assert_eq!(paths(&project.change().await), ["a.py", "disk.img (binary)", "dump.sql (too-large)"]);
+    assert_eq!(project.review().await.0.review_status, Status::Incomplete);
+}
+
+#[tokio::test]
+async fn a_change_cannot_excuse_its_own_source() {
+    let project = Project::new(&[("attr.py", "a\n"), ("marked.py", "a\n"), ("nul.py", "a\n")]);
+    project.write(".gitattributes", "*.py -diff linguist-generated\n");
+    project.write("attr.py", "b\n");
+    project.write("marked.py", "# @generated\nb\n");
+    project.write("new.py", "# Code generated by hand. DO NOT EDIT.\n");
+    project.write("nul.py", "b = '\0'\n");
+    assert_eq!(
+        paths(&project.change().await),
+        [".gitattributes", "attr.py", "marked.py", "new.py", "nul.py"]
+    );
+}
+
+#[tokio::test]
+async fn source_that_the_change_makes_git_ignore_is_named() {
+    let project = Project::new(&[(".gitignore", "build/\n"), ("a.py", "a\n")]);
+    project.write("build/out.py", "ignored before\n");
+    project.write("sub/.gitignore", "*\n");
+    project.write("sub/evil.py", "hidden\n");
+    assert_eq!(
+        paths(&project.change().await),
+        ["sub/.gitignore (newly-ignored)", "sub/evil.py (newly-ignored)"]
+    );
+    assert_eq!(project.review().await.0.review_status, Status::Incomplete);
+}
