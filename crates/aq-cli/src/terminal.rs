@@ -69,6 +69,13 @@ pub(crate) async fn ask(question: &str) -> Option<String> {
     Some(line.trim().to_owned())
 }
 
+/// Whether the person answers `question` with `y` or `yes`.
+pub(crate) async fn confirm(question: &str) -> bool {
+    ask(&format!("{question} [y/N]"))
+        .await
+        .is_some_and(|answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
+}
+
 /// Resolves on Ctrl-C, a termination request or a closed terminal. Racing work against this drops the
 /// work, which ends its child processes.
 pub(crate) async fn interrupted() {

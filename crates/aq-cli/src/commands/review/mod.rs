@@ -1,12 +1,97 @@
-use crate::{Context, Exit, terminal};
+mod args;
+mod dismiss;
+mod dry_run;
+mod init;
+mod outputs;
+mod spinner;
+mod trust;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use autoreview_exchange::{Report, Status};
 
-pub(crate) async fn run(_: Args, _: &Context) -> Exit {
-    terminal::fail(&anyhow::anyhow!("this command is not built yet"))
+pub(super) use args::Args;
+use args::{Action, Flags};
+use outputs::Outputs;
+use spinner::Spinner;
+
+use crate::engines::{self, Choice};
+use crate::render::review::{Format, styled};
+use crate::terminal::{self, BAD};
+use crate::{Context, Exit, reviewing};
+
+pub(super) async fn run(args: Args, context: &Context) -> Exit {
+    let done = match args.action {
+        None => return review(&args.flags, context).await,
+        Some(Action::Init) => init::run(context).await,
+        Some(Action::Trust) => trust::run(context).await,
+        Some(Action::Dismiss(args)) => dismiss::run(args, context).await,
+        Some(Action::Undo) => Err(anyhow::anyhow!("this command is not built yet")),
+    };
+    done.and_then(|said| Ok(terminal::print(&said)?))
+        .map_or_else(|error| terminal::fail(&error), |()| Exit::PASS)
 }
 
-pub(crate) fn usage_error(_message: &str, _wants_json: bool) -> Exit {
+pub(super) fn usage_error(message: &str, wants_json: bool) -> Exit {
+    if wants_json {
+        // Clap has said the same on stderr.
+        let _ = terminal::print_json(&Report::error(aq_core::secrets::mask(message)));
+    }
     Exit::NOT_CHECKED
+}
+
+async fn review(flags: &Flags, context: &Context) -> Exit {
+    let format = flags.format();
+    if flags.dry_run {
+        return dry_run::run(flags, context)
+            .await
+            .unwrap_or_else(|error| show(&reviewing::failure(&error), format));
+    }
+    let outputs = match Outputs::claim(flags, context) {
+        Ok(outputs) => outputs,
+        Err(error) => return show(&reviewing::failure(&error), format),
+    };
+    let mut report = conduct(flags, context).await.unwrap_or_else(|error| reviewing::failure(&error));
+    if let Err(error) = outputs.write(&report, Exit(report.review_status.exit_code()), format) {
+        // The review was paid for, so it is still shown.
+        report.problems.push(terminal::describe(&error));
+        if report.review_status != Status::Error {
+            report.review_status = Status::Incomplete;
+        }
+    }
+    show(&report, format)
+}
+
+async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
+    let (settings, job) = (context.settings()?, flags.job(context)?);
+    let work = async {
+        let prepared = job.prepare(context, &settings).await?;
+        let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
+        if let Choice::Engine(engine) = &choice {
+            terminal::note(&format!("reviewing with {}", engine.billing()));
+        }
+        let spinner = Spinner::new();
+        Ok(prepared.review(context, &choice, &|doing| spinner.say(doing)).await)
+    };
+    tokio::select! {
+        biased;
+        () = terminal::interrupted() => Ok(Report::error("the review was interrupted; run it again")),
+        report = work => report,
+    }
+}
+
+/// Prints the report, and gives the exit code that it earns.
+fn show(report: &Report, format: Format) -> Exit {
+    let is_error = report.review_status == Status::Error;
+    if is_error {
+        terminal::note(&format!(
+            "{BAD}error:{BAD:#} {}",
+            aq_core::text::printable(&report.problems.join("\n"))
+        ));
+    }
+    let printed = match format {
+        Format::Text if is_error => Ok(()),
+        Format::Text => terminal::print(&styled(report)),
+        _ => terminal::print_raw(&format.render(report)),
+    };
+    printed.map_or_else(|error| terminal::fail(&error.into()), |()| Exit(report.review_status.exit_code()))
 }

@@ -1,0 +1,73 @@
+//! Reads the files that inform a review and are not under review.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+use aq_core::text;
+use autoreview_exchange::{Change, Evidence, MAX_FILE_BYTES, is_secret_file, relative_to};
+
+use super::Job;
+
+/// The job's instructions and evidence. `root` and `cwd` are canonical.
+pub(super) async fn read(
+    job: &Job,
+    change: &Change,
+    root: &Path,
+    cwd: &Path,
+) -> Result<(Vec<String>, Vec<Evidence>)> {
+    let from_disk = |typed: &Path| {
+        let path = cwd.join(typed);
+        let real = path.canonicalize().with_context(|| format!("cannot read {}", typed.display()))?;
+        // A link in the repository is the repository's choice of file, and not the person's.
+        let may_lead_out = job.reads_anywhere && relative_to(root, &path).is_none();
+        ensure!(
+            may_lead_out || real.starts_with(root),
+            "{} leads out of the repository; copy it in",
+            typed.display()
+        );
+        let is_secret = [&path, &real].iter().any(|path| is_secret_file(&path.to_string_lossy()));
+        ensure!(!is_secret, "{} is a file of credentials, which aq never sends to a model", typed.display());
+        let text = text::decode(&read_file(&real)?).into_owned();
+        ensure!(!text.contains('\0'), "{} is not text; save it as UTF-8", typed.display());
+        Ok(text)
+    };
+
+    let mut instructions = job.prompts.clone();
+    for typed in &job.prompt_files {
+        instructions.push(from_disk(typed)?);
+    }
+    let mut evidence = Vec::new();
+    for typed in &job.datasets {
+        evidence.push(Evidence {
+            name: typed.to_string_lossy().into_owned(),
+            text: from_disk(typed)?,
+            whole: false,
+        });
+    }
+    for (paths, whole) in [(&job.source_context, false), (&job.source_context_files, true)] {
+        for typed in paths {
+            let name = relative_to(root, &cwd.join(typed)).unwrap_or_default().to_string_lossy().into_owned();
+            let text = change.read(&name).await?.with_context(|| {
+                format!(
+                    "{} is no text file of the reviewed tree that a model may see; check the path",
+                    typed.display()
+                )
+            })?;
+            evidence.push(Evidence { name, text, whole });
+        }
+    }
+    Ok((instructions, evidence))
+}
+
+/// The content of a regular file of a reviewable size. A FIFO would never end.
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let found = path.metadata().with_context(cannot_read)?;
+    let mib = MAX_FILE_BYTES >> 20;
+    ensure!(
+        found.is_file() && found.len() <= MAX_FILE_BYTES,
+        "{} must be a file of at most {mib} MiB",
+        path.display()
+    );
+    std::fs::read(path).with_context(cannot_read)
+}

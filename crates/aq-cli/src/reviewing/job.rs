@@ -1,0 +1,164 @@
+//! What a person or an agent asks to have reviewed.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use aq_core::finding::Priority;
+use autoreview_exchange::{
+    Change, Error, Options, PathFilter, Repository, RuleSet, RulesFile, RulesSource, Target, relative_to,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Prepared, evidence, trust};
+use crate::Context;
+use crate::settings::Settings;
+
+/// A review that has been asked for. What is `None` takes the setting or the default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Job {
+    pub source: Source,
+    pub paths: Vec<PathBuf>,
+    pub rules: Option<PathBuf>,
+    pub checks: Checks,
+    pub max_priority: Option<Priority>,
+    pub verify: bool,
+    pub thinking: Option<String>,
+    pub prompts: Vec<String>,
+    pub prompt_files: Vec<PathBuf>,
+    pub datasets: Vec<PathBuf>,
+    pub source_context: Vec<PathBuf>,
+    pub source_context_files: Vec<PathBuf>,
+    pub max_prompt_bytes: Option<usize>,
+    pub max_passes: Option<usize>,
+    pub no_cache: bool,
+    /// Whether files may come from outside the repository. A person's may; an agent's may not.
+    pub reads_anywhere: bool,
+}
+
+/// Where the change comes from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    Git(Target),
+    Patch(Vec<u8>),
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Git(Target::Auto { base: None })
+    }
+}
+
+/// What becomes of the rules' commands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Checks {
+    #[default]
+    IfTrusted,
+    Run,
+    Waive,
+}
+
+/// What is compared with what.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mode {
+    /// The branch's commits and the uncommitted work
+    #[default]
+    Auto,
+    /// The uncommitted work, staged or not
+    #[value(alias = "uncommitted")]
+    #[serde(alias = "uncommitted")]
+    Local,
+    /// The branch's commits
+    Branch,
+    /// One commit
+    Commit,
+}
+
+/// The target that the three inputs name together. An input that would be ignored is an error.
+pub(crate) fn target(mode: Mode, base: Option<String>, commit: Option<String>) -> Result<Target> {
+    Ok(match (mode, base, commit) {
+        (Mode::Auto, base, None) => Target::Auto { base },
+        (Mode::Local, base, None) => Target::Local { base },
+        (Mode::Branch, base, None) => Target::Branch { base },
+        (Mode::Auto | Mode::Commit, None, commit) => Target::Commit(commit.unwrap_or_else(|| "HEAD".into())),
+        (Mode::Auto | Mode::Commit, Some(_), _) => {
+            bail!("a commit is compared with its parent; leave out --base")
+        }
+        (Mode::Local | Mode::Branch, _, Some(_)) => bail!("--commit needs --mode commit, or no mode"),
+    })
+}
+
+impl Job {
+    /// Freezes the change and reads all that goes with it. No model is called and no check is run.
+    pub(crate) async fn prepare(&self, context: &Context, settings: &Settings) -> Result<Prepared> {
+        let repository = match (Repository::open(&context.cwd, &context.env).await, &self.source) {
+            (Err(Error::NotARepository(_) | Error::NoGit), Source::Patch(_)) => None,
+            (opened, _) => Some(opened?),
+        };
+        let cwd = context.cwd.canonicalize().context("the working directory is gone")?;
+        let root = repository.as_ref().map_or(&*cwd, Repository::root);
+        let rules = self.rules(settings, repository.as_ref(), &cwd)?;
+        let filter = PathFilter::new(root, &cwd, &self.paths)?;
+        let change = match (&self.source, &repository) {
+            (Source::Git(target), Some(repository)) => repository.capture(target, &rules).await?,
+            (Source::Git(_), None) => return Err(Error::NotARepository(cwd).into()),
+            (Source::Patch(patch), Some(repository)) => {
+                repository.apply_rules(Change::from_patch(patch)?, &rules).await?
+            }
+            (Source::Patch(patch), None) => Change::from_patch(patch)?.with_rules(match &rules {
+                RulesSource::Root(file) => RuleSet { root: (**file).clone(), nested: Vec::new() },
+                _ => RuleSet::default(),
+            }),
+        };
+        let change = change.only(&filter)?;
+
+        let defaults = super::options(context, settings, repository.as_ref())?;
+        let (instructions, evidence) = evidence::read(self, &change, root, &cwd).await?;
+        let options = Options {
+            max_priority: self.max_priority.unwrap_or(defaults.max_priority),
+            max_prompt_bytes: self.max_prompt_bytes.unwrap_or(defaults.max_prompt_bytes),
+            max_passes: self.max_passes.unwrap_or(defaults.max_passes),
+            verify: self.verify,
+            thinking: self.thinking.clone(),
+            instructions,
+            evidence,
+            ..defaults
+        };
+        let may_run_checks = match (self.checks, &repository) {
+            (Checks::Waive, _) | (_, None) => false,
+            (Checks::Run, _) => true,
+            (Checks::IfTrusted, Some(repository)) => {
+                trust::is_trusted(context, repository, &change.rules().root.rules.checks)?
+            }
+        };
+        Ok(Prepared { job: self.clone(), repository, rules, filter, change, options, may_run_checks })
+    }
+
+    /// Rules inside the repository come from the base of the change, however they are named.
+    pub(crate) fn rules(
+        &self,
+        settings: &Settings,
+        repository: Option<&Repository>,
+        cwd: &Path,
+    ) -> Result<RulesSource> {
+        let root = repository.map_or(cwd, Repository::root);
+        let path =
+            self.rules.as_ref().map_or_else(|| root.join(&settings.rules_path), |typed| cwd.join(typed));
+        let is_asked_for = self.rules.is_some() || settings.rules_path != aq_core::rules::FILE_NAME;
+        match relative_to(root, &path).filter(|_| repository.is_some()) {
+            Some(inside) => {
+                ensure!(self.rules.is_none() || path.is_file(), "there is no rules file {}", path.display());
+                Ok(RulesSource::Base(inside.to_string_lossy().into_owned()))
+            }
+            None if !is_asked_for && !path.exists() => Ok(RulesSource::default()),
+            None => {
+                let name = path.to_string_lossy();
+                let file = RulesFile::read(&name, Some(&evidence::read_file(&path)?), None)?;
+                Ok(file.map(Box::new).map_or_else(RulesSource::default, RulesSource::Root))
+            }
+        }
+    }
+}
