@@ -3,6 +3,7 @@
 use std::io;
 
 use aq_core::model::{Answer, ModelError, Usage};
+use aq_core::os::ProcessError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -33,6 +34,20 @@ pub enum Error {
     /// A line is malformed or out of place.
     #[error("the other half of the exchange {0}")]
     Protocol(String),
+    /// The guest asked for more than its limits allow.
+    #[error("the sandbox asked for {0}, so the exchange was ended")]
+    OverLimit(String),
+    /// The guest's process ended without a result.
+    #[error(
+        "the sandbox ended without a result ({0}); check that its command passes stdin on and can run aq"
+    )]
+    Exited(String),
+    /// The guest's process could not be run to its end.
+    #[error(transparent)]
+    Process(#[from] ProcessError),
+    /// The host was told to stop.
+    #[error("the exchange was stopped before its result")]
+    Stopped,
     /// A pipe failed.
     #[error("the exchange broke off: {0}")]
     Io(#[from] io::Error),
@@ -60,6 +75,8 @@ pub enum Kind {
     Progress,
     /// A person's yes or no.
     Approval,
+    /// A message to one of the host's chats.
+    Alert,
 }
 
 /// The reply to a model call.
@@ -135,6 +152,19 @@ pub(super) enum FaultKind {
 }
 
 impl Fault {
+    /// An engine's own words stay on the host: they may name its paths, its endpoint or its account.
+    pub(super) fn of(error: &ModelError) -> Self {
+        let (kind, message) = match error {
+            ModelError::Timeout(_) => (FaultKind::Timeout, ""),
+            ModelError::Truncated => (FaultKind::Truncated, ""),
+            ModelError::Refused(reason) => (FaultKind::Refused, reason.as_str()),
+            ModelError::Unavailable(_) | ModelError::Exited { .. } => {
+                (FaultKind::Unavailable, "the engine outside the sandbox failed")
+            }
+        };
+        Self { kind, message: message.to_owned() }
+    }
+
     /// The error of a request that was made `waited` seconds ago.
     pub(super) fn into_error(self, waited: u64) -> ModelError {
         match self.kind {
