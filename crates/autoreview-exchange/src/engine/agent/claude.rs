@@ -61,6 +61,8 @@ pub(super) fn editor(agent: &Agent) -> Invocation {
 
 fn environment(agent: &Agent) -> Env {
     let env = agent.env.clone().with("CLAUDE_CODE_MAX_RETRIES", "2").with("DISABLE_AUTOUPDATER", "1");
+    // A failure must not hand the work to a model that nobody chose for it.
+    let env = env.with("CLAUDE_CODE_NO_MODEL_FALLBACK", "1");
     // Otherwise an `@path` in the change would send that file, tools or no tools.
     env.with("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
 }

@@ -16,6 +16,8 @@ pub(super) const PROFILE: Profile = Profile {
         "OPENCLAW_CONFIG_PATH",
         "OPENCLAW_PROFILE",
         "OPENCLAW_INCLUDE_ROOTS",
+        "OPENCLAW_OFFLINE",
+        "OPENCLAW_NO_*",
         "ANTHROPIC_*",
         "OPENAI_*",
         "OPENROUTER_*",
