@@ -1,6 +1,7 @@
 mod args;
 mod dismiss;
 mod dry_run;
+mod exchange;
 mod init;
 mod outputs;
 mod spinner;
@@ -21,6 +22,7 @@ use crate::{Context, Exit, reviewing};
 
 pub(super) async fn run(args: Args, context: &Context) -> Exit {
     let done = match args.action {
+        None if exchange::is_inside(&args.flags) => return exchange::inside(&args.flags, context).await,
         None => return review(&args.flags, context).await,
         Some(Action::Init) => init::run(context).await,
         Some(Action::Trust) => trust::run(context).await,
@@ -63,6 +65,9 @@ async fn review(flags: &Flags, context: &Context) -> Exit {
 
 async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     let (settings, job) = (context.settings()?, flags.job(context)?);
+    if let Some(command) = &flags.via {
+        return exchange::via(command, job, flags, context, &settings).await;
+    }
     let work = async {
         let prepared = job.prepare(context, &settings).await?;
         let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
