@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufReader, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 /// The only programs that aq and the tests' scripts can find.
 const PROGRAMS: [&str; 14] =
@@ -102,6 +103,38 @@ impl Scratch {
 
     pub(crate) fn aq_with_stdin(&self, args: &[&str], stdin: impl Into<Vec<u8>>) -> Ran {
         assert_cmd::Command::from_std(self.aq_command(args)).write_stdin(stdin).output().unwrap().into()
+    }
+
+    /// Runs aq with a terminal for stdin and stderr, and types `answer` at its question, if it asks one.
+    pub(crate) fn aq_at_terminal(&self, args: &[&str], answer: &str) -> Ran {
+        let pty = nix::pty::openpty(None, None).unwrap();
+        let mut command = self.aq_command(args);
+        command.stdin(pty.slave.try_clone().unwrap()).stderr(pty.slave).stdout(Stdio::piped());
+        let (child, mut keyboard) = (command.spawn().unwrap(), File::from(pty.master));
+        drop(command);
+        let (screen, answer) = (keyboard.try_clone().unwrap(), format!("{answer}\n"));
+        let shown = std::thread::spawn(move || {
+            let mut shown = Vec::new();
+            for byte in BufReader::new(screen).bytes().map_while(Result::ok) {
+                shown.push(byte);
+                if shown.ends_with(b"[y/N] ") {
+                    keyboard.write_all(answer.as_bytes()).unwrap();
+                }
+            }
+            shown
+        });
+        let output = child.wait_with_output().unwrap();
+        Output { stderr: shown.join().unwrap(), ..output }.into()
+    }
+
+    /// Makes the `command` engine a reviewer that runs `first`, and then answers with the findings in the
+    /// file `claims` of the home folder, if there is one.
+    pub(crate) fn reviewer(&self, first: &str) {
+        let answer = r#"{"pass_id":"%s","review_completion":"complete","findings":[%s],"overall_correctness":"patch is correct"}"#;
+        let id = r"sed 's/.*pass_id: \([0-9a-f]*\).*/\1/'";
+        let claims = "test ! -f ~/claims || cat ~/claims";
+        self.program("reviewer", &format!("{first}\nprintf '{answer}' \"$({id})\" \"$({claims})\""));
+        self.settings("command = ['reviewer']");
     }
 }
 

@@ -96,7 +96,7 @@ impl Store {
     pub fn load<T: Versioned>(&self, name: &str) -> Result<Option<T>, StoreError> {
         let path = self.file(name, "json")?;
         let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) if is_absent(&error) => return Ok(None),
             read => read.map_err(io_error(&path))?,
         };
         let damaged = |cause| StoreError::Damaged { path: path.clone(), cause };
@@ -111,7 +111,7 @@ impl Store {
     pub fn remove(&self, name: &str) -> Result<(), StoreError> {
         let path = self.file(name, "json")?;
         match fs::remove_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(error) if is_absent(&error) => Ok(()),
             removed => removed.map_err(io_error(&path)),
         }
     }
@@ -140,7 +140,7 @@ impl Store {
 
     fn by_age(&self) -> Result<Vec<(SystemTime, String)>, StoreError> {
         let entries = match fs::read_dir(&self.dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if is_absent(&error) => return Ok(Vec::new()),
             entries => entries.map_err(io_error(&self.dir))?,
         };
         // An entry that fails here was pruned by another process since the listing.
@@ -160,6 +160,10 @@ impl Store {
         }
         Ok(self.dir.join(format!("{name}.{extension}")))
     }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
 fn io_error(path: &Path) -> impl FnOnce(io::Error) -> StoreError {

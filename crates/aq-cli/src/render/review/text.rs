@@ -23,7 +23,12 @@ pub(crate) fn styled(report: &Report) -> String {
     }
     let style = [GOOD, BAD, UNSURE][usize::from(report.review_status.exit_code())];
     let _ = writeln!(text, "{style}{}:{style:#} {}", report.review_status, super::tally(report));
-    text
+    // GitHub Actions obeys a log's line that starts with two colons, however far it is indented.
+    let inert = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen("::", "> ::", 1),
+        false => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(inert).collect()
 }
 
 fn snippet(finding: &Finding, blocks: bool) -> String {
