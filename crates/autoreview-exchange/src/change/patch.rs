@@ -10,8 +10,12 @@ use crate::{Error, paths};
 type Cursor<'a> = Peekable<Zip<RangeFrom<usize>, Lines<'a>>>;
 
 const NO_FILE: &str = "/dev/null";
+const COLOURED: &str = "the patch has colour codes; make it with --no-color";
 
 pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
+    if patch.trim_end().contains('\r') && !patch.trim_end().contains('\n') {
+        return Err(Error::Patch { line: 1, cause: "its lines end in CR alone; save it with LF or CRLF" });
+    }
     let mut cursor: Cursor = (1..).zip(patch.lines()).peekable();
     let mut files = Vec::new();
     while let Some((number, line)) = cursor.next() {
@@ -35,7 +39,7 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
         } else if line.starts_with("@@ -") {
             return fail("this hunk belongs to no file; a hunk above may have the wrong counts");
         } else if line.starts_with("\x1b[") {
-            return fail("the patch has colour codes; make it with --no-color");
+            return fail(COLOURED);
         }
     }
     if files.is_empty() && !patch.trim().is_empty() {
@@ -112,7 +116,8 @@ fn shared_name(names: &str) -> Option<String> {
 
 /// The names on a `---` line and the `+++` line after it.
 fn name_lines(line: &str, cursor: &mut Cursor) -> Option<(String, String)> {
-    let name = |text: &str| unquote(text.split('\t').next().unwrap_or(text));
+    // A name that really ends in a space has a tab after it.
+    let name = |text: &str| unquote(text.split_once('\t').map_or(text.trim_end(), |(name, _)| name));
     let old = line.strip_prefix("--- ")?;
     let (_, new) = cursor.next_if(|(_, next)| next.starts_with("+++ "))?;
     Some((name(old), name(&new[4..])))
@@ -178,6 +183,7 @@ fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>)
             "+" => (LineKind::Added, new.next()),
             "-" => (LineKind::Removed, old.next()),
             "\\" => continue,
+            "\x1b" => return Err(Error::Patch { line: at, cause: COLOURED }),
             _ => return Err(short(at)),
         };
         lines.push(Line {

@@ -96,9 +96,10 @@ pub(super) fn check<'a>(listing: &Listing<'a>, moved: &mut HashMap<&'a str, usiz
     });
     let mut findings = Vec::new();
     for (index, text) in added(listing).filter(|_| !paths::is_prose(listing.path)) {
-        let is_code = |regex: &Regex| {
-            regex.find(text.as_bytes()).is_some_and(|found| !is_quoted(&text.as_bytes()[..found.start()]))
-        };
+        // Code that was pasted from a chat has no-break spaces.
+        let spaced = text.replace('\u{a0}', " ").into_bytes();
+        let is_code =
+            |regex: &Regex| regex.find(&spaced).is_some_and(|found| !is_quoted(&spaced[..found.start()]));
         let Some(((verdict, _), _)) = TABLE.iter().zip(&*PATTERNS).find(|(_, regex)| is_code(regex)) else {
             continue;
         };

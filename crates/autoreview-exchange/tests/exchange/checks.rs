@@ -33,6 +33,7 @@ fn what_agents_really_do_is_caught() {
         ("a.py", "    # ... rest of the code unchanged", Placeholder, true),
         ("a.ts", "  // ... existing code ...", Placeholder, true),
         ("a.tsx", "{/* rest of the component remains the same */}", Placeholder, true),
+        ("a.js", "//\u{a0}... rest of\u{a0}the code unchanged", Placeholder, true),
         ("a.go", "// Other methods omitted for brevity", Placeholder, true),
         ("a.rs", "#[ignore]", TestSkipped, false),
         ("a.test.js", "it.skip('adds', () => {", TestSkipped, false),

@@ -43,7 +43,8 @@ fn a_patch_reads_the_same_however_it_was_saved() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let saved: [Vec<u8>; 5] = [
+    let saved: [Vec<u8>; 6] = [
+        PATCH.replace(".py", ".py ").into(),
         PATCH.replace('\n', "\r\n").into(),
         format!("\u{feff}{PATCH}").into(),
         utf16,
@@ -63,6 +64,8 @@ fn a_patch_that_cannot_be_read_whole_names_the_cause() {
         (format!("{PATCH}+smuggled\n"), "more lines than its header counts"),
         (format!("{PATCH}\n+smuggled\n"), "more lines than its header counts"),
         (format!("\x1b[1m{PATCH}"), "--no-color"),
+        (PATCH.replace("+c", "\x1b[32m+c"), "--no-color"),
+        (PATCH.replace('\n', "\r"), "CR alone"),
         (format!("{PATCH}Only in new: b.py\n"), "diff -ruN"),
         (format!("{PATCH}diff --cc b.py\n"), "combined diff"),
         ("--- a/a.py\n+++ b/a.py\n".to_owned(), "may be cut off"),
