@@ -7,4 +7,6 @@ mod harness;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
+mod exchange;
+mod reviewers;
 mod smoke;
