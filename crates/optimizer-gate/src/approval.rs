@@ -151,11 +151,15 @@ impl Request {
 
     /// Asks. Anything but [`Answer::AllowOnce`] within ten minutes is an error that names a command to run.
     pub async fn ask(self, approver: &impl Approver) -> Result<Approval, Error> {
+        self.ask_within(PATIENCE, approver).await
+    }
+
+    async fn ask_within(self, patience: Duration, approver: &impl Approver) -> Result<Approval, Error> {
         let asked = Instant::now();
-        let answer = tokio::time::timeout(PATIENCE, approver.approve(&self.question)).await;
+        let answer = tokio::time::timeout(patience, approver.approve(&self.question)).await;
         let (kind, reason) = match answer {
             // An approver that blocks the thread keeps the timer from firing.
-            Ok(Answer::AllowOnce) if asked.elapsed() <= PATIENCE => return Ok(Approval(self)),
+            Ok(Answer::AllowOnce) if asked.elapsed() <= patience => return Ok(Approval(self)),
             Ok(Answer::Unavailable) => {
                 (ErrorKind::ApprovalRequired, "this needs a person's yes, and there is nobody to ask")
             }
@@ -177,5 +181,38 @@ impl Approval {
 impl fmt::Debug for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Request").field(&self.question).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aq_core::os::Env;
+
+    use super::*;
+    use crate::files::Files;
+    use crate::{Draft, Host, Target};
+
+    enum Person {
+        Away,
+        Late,
+    }
+
+    impl Approver for Person {
+        async fn approve(&self, _: &Question) -> Answer {
+            match self {
+                Self::Away => std::future::pending().await,
+                Self::Late => std::thread::sleep(Duration::from_millis(5)),
+            }
+            Answer::AllowOnce
+        }
+    }
+
+    #[tokio::test]
+    async fn silence_and_a_late_yes_are_denials() {
+        for person in [Person::Away, Person::Late] {
+            let draft = Draft::from_files(Target::new(Host::OpenClaw, "/"), Env::default(), Files::default());
+            let asked = draft.into_request("Nothing", "true").unwrap().ask_within(Duration::from_millis(1), &person);
+            assert_eq!(asked.await.unwrap_err().kind, ErrorKind::ApprovalDenied);
+        }
     }
 }

@@ -90,6 +90,16 @@ impl Config {
         &self.sources[0].path
     }
 
+    /// What keeps every key from being edited, if anything does.
+    pub(crate) fn flaw(&self) -> Option<String> {
+        let repeated = || self.sources.iter().find_map(|Source { path, document, .. }| {
+            let (key, at) = document.duplicates.first()?;
+            Some(format!("the key `{key}` occurs twice ({}:{}); delete one of them first", path.display(), document.line(*at)))
+        });
+        let undecodable = || self.sources.iter().find(|source| !source.is_utf8).map(|source| format!("{} is not valid UTF-8; save it as UTF-8 first", source.path.display()));
+        self.broken_includes.first().map(|broken| broken.reason.clone()).or_else(repeated).or_else(undecodable)
+    }
+
     /// The file in which `edit` is to be made, and the edit as that file needs it.
     pub(crate) fn owner(&self, edit: &Edit) -> Result<(&Source, Edit), Error> {
         let refuse = |why: &str| {
@@ -99,17 +109,7 @@ impl Config {
                 self.path().display()
             ))
         };
-        if let Some(broken) = self.broken_includes.first() {
-            return Err(refuse(&broken.reason));
-        }
-        for Source { path, document, .. } in &self.sources {
-            if let Some((key, at)) = document.duplicates.first() {
-                let (file, line) = (path.display(), document.line(*at));
-                return Err(refuse(&format!(
-                    "the key `{key}` occurs twice ({file}:{line}); delete one of them first"
-                )));
-            }
-        }
+        self.flaw().map_or(Ok(()), |flaw| Err(refuse(&flaw)))?;
         let owners: Vec<_> = edit.paths().map(|path| self.mount_of(path, edit)).collect();
         let (index, depth) = owners[0].map_err(refuse)?;
         let source = &self.sources[index];
@@ -117,8 +117,6 @@ impl Config {
             Err(refuse("the value would move to another file"))
         } else if self.sources.iter().filter(|other| other.real == source.real).count() > 1 {
             Err(refuse("its file is included in several places"))
-        } else if !source.is_utf8 {
-            Err(refuse("its file is not valid UTF-8; save it as UTF-8 first"))
         } else {
             Ok((source, edit.below(depth)))
         }
@@ -147,7 +145,7 @@ impl Source {
         let text = String::from_utf8_lossy(&content.bytes);
         Ok(Self {
             path: path.to_owned(),
-            real: files::resolve(path).unwrap_or_else(|_| path.to_owned()),
+            real: files::real_path(path).unwrap_or_else(|_| path.to_owned()),
             mode: content.mode,
             is_utf8: text.as_bytes() == &*content.bytes,
             document: Document::parse(text, format)?,
@@ -227,7 +225,7 @@ impl Loader<'_> {
             .ok_or("`$include` takes a path or a list of paths")?;
         let path = normalize(&self.config.sources[self.current()].path.with_file_name("").join(name));
         let problem = |what: &str| format!("the included file {} {what}", path.display());
-        let real = files::resolve(&path).map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
+        let real = files::real_path(&path).map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
         if !self.roots.iter().any(|root| path.starts_with(root))
             || !self.roots.iter().any(|root| contains(root, &real))
         {
@@ -260,6 +258,16 @@ impl Loader<'_> {
     }
 }
 
+/// The path of an OpenClaw config, and of each file that it includes, whether that exists or not.
+pub(crate) fn with_includes(path: &Path, env: &Env) -> Vec<PathBuf> {
+    let mut files = Files::default();
+    if let Some(content) = files.open(path).ok().and_then(|file| file.after.clone()) {
+        // Loading opens the includes. A file that does not parse includes nothing.
+        let _ = Config::load(Host::OpenClaw, (path, Format::Json5), &content, &mut files, env);
+    }
+    files.iter().map(|file| file.path.clone()).chain([path.to_owned()]).collect()
+}
+
 /// The host's deep merge: objects by key, lists end to end, and otherwise the later value.
 fn merge(earlier: Node, mut later: Node) -> Node {
     match (earlier.kind, &mut later.kind) {
@@ -276,7 +284,7 @@ fn merge(earlier: Node, mut later: Node) -> Node {
 }
 
 fn contains(folder: &Path, real: &Path) -> bool {
-    files::resolve(folder).is_ok_and(|folder| real.starts_with(folder))
+    files::real_path(folder).is_ok_and(|folder| real.starts_with(folder))
 }
 
 /// Resolves `..` by the text alone, as the host does.

@@ -12,6 +12,7 @@ use crate::error::shown;
 use crate::files::{Content, FileChange, Files};
 use crate::outcome::rollback_command;
 use crate::redact::Redactor;
+use crate::target::CLAUDE_STATE;
 use crate::transaction::{Change, Generation};
 use crate::{Edit, Error, FileDiff, Format, Host, Question, Request, Target, diff};
 
@@ -46,6 +47,11 @@ impl Draft {
     /// The values of a config as the draft has it, with its includes merged in. No file is an empty object.
     pub fn value(&mut self, file: impl AsRef<Path>) -> Result<Value, Error> {
         Ok(self.config(file.as_ref())?.root.to_value())
+    }
+
+    /// The bytes of a file as the draft has it, if there is one.
+    pub fn read(&mut self, file: impl AsRef<Path>) -> Result<Option<&[u8]>, Error> {
+        Ok(self.open(file.as_ref())?.after.as_ref().map(|content| &*content.bytes))
     }
 
     /// Edits a config, or the file that it includes at that key. A missing file is created, for its owner only.
@@ -186,7 +192,7 @@ pub(crate) fn requires_restart(host: Host, config: &Config, edit: &Edit) -> bool
             crate::audit::At::root(&config.root).get("gateway.reload.mode").is("off")
                 || edit.paths().any(restarts_gateway)
         }
-        Host::ClaudeCode => config.path().ends_with(".mcp.json"),
+        Host::ClaudeCode => [".mcp.json", CLAUDE_STATE].iter().any(|name| config.path().ends_with(name)),
         Host::Codex => true,
     }
 }

@@ -71,7 +71,7 @@ impl FileChange {
 impl Files {
     pub(crate) fn open(&mut self, path: &Path) -> Result<&mut FileChange, Error> {
         use std::collections::btree_map::Entry;
-        match self.0.entry(resolve(path).map_err(Error::reading(path))?) {
+        match self.0.entry(real_path(path).map_err(Error::reading(path))?) {
             Entry::Occupied(known) => Ok(known.into_mut()),
             Entry::Vacant(new) => {
                 let before = Content::read(new.key()).map_err(Error::reading(path))?;
@@ -114,7 +114,7 @@ impl Files {
 }
 
 /// Where `path` leads, through every link, even if nothing is there yet.
-pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
         let missing = match path.canonicalize() {
@@ -122,7 +122,7 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
             found => return found,
         };
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(missing)?;
-        let folder = resolve(folder)?;
+        let folder = real_path(folder)?;
         match fs::read_link(folder.join(name)) {
             Ok(dangling) => path = folder.join(dangling),
             Err(_) => return Ok(folder.join(name)),
@@ -133,4 +133,13 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// The text of a file that is only consulted, or nothing.
+pub(crate) fn read_text(path: &Path) -> String {
+    Content::read(path)
+        .ok()
+        .flatten()
+        .map(|content| aq_core::text::decode(&content.bytes).into_owned())
+        .unwrap_or_default()
 }

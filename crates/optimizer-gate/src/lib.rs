@@ -59,6 +59,7 @@ pub use draft::Draft;
 pub use envelope::Envelope;
 pub use error::{Error, ErrorKind};
 pub use external::External;
+pub use files::real_path;
 pub use gate::Gate;
 pub use outcome::{Applied, Outcome, Restored};
 pub use plan::{Plan, Profile, Proposal, Risk};

@@ -1,8 +1,9 @@
 //! Turns findings into proposals, and a stored plan back into a change.
 //!
-//! A stored plan holds no edit. Applying one works its edits out again from the same bytes, and goes on only
-//! if that gives the same id. So a plan has no need of a secret, and a forged one can add nothing.
+//! A stored plan holds no edit, only a digest of each. Applying one audits the same bytes again, and takes the
+//! fixes that have those digests. So a plan has no need of a secret, and a forged one can add no edit.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use crate::approval::Action;
 use crate::audit::{Problem, Setup};
+use crate::config::Config;
 use crate::draft::requires_restart;
 use crate::error::shown;
 use crate::files::Files;
@@ -109,23 +111,13 @@ struct Record {
     target: Target,
     profile: Profile,
     config_hash: String,
-    /// A digest of the edits.
-    edits_hash: String,
+    /// The id of each change, and a digest of its edits.
+    changes: Vec<(String, String)>,
     proposals: Value,
 }
 
 impl Versioned for Record {
     const VERSION: u32 = 1;
-}
-
-/// A plan that was just worked out.
-struct Worked {
-    plan: Plan,
-    record: Record,
-    /// The files as they were read.
-    untouched: Draft,
-    /// What lies behind each proposal that is not advice.
-    changes: Vec<Problem>,
 }
 
 impl Plan {
@@ -152,7 +144,7 @@ impl Record {
 }
 
 pub(crate) fn create(store: &Store, target: &Target, profile: Profile, env: &Env) -> Result<Plan, Error> {
-    let Worked { plan, record, .. } = work_out(target, profile, env)?;
+    let (plan, record) = work_out(target, profile, env)?;
     store.save(&plan.plan_id, &record)?;
     store.prune(KEEP, MAX_AGE)?;
     Ok(plan)
@@ -171,33 +163,36 @@ pub(crate) fn prepare(
             format!("plan {plan_id} is out of date ({why}); run `aq gate plan` again"),
         )
     };
-    let Worked { plan, mut untouched, changes, .. } =
-        work_out(&stored.target, stored.profile, env).map_err(|error| stale(&error.message))?;
-    if plan.config_hash != stored.config_hash {
+    let mut files = Files::default();
+    let setup = Setup::read(&stored.target, env, &mut files).map_err(|error| stale(&error.message))?;
+    if files.digest() != stored.config_hash {
         return Err(stale("the config has changed"));
-    } else if plan.plan_id != plan_id {
-        return Err(stale("the same config now gives other proposals"));
     }
-    let valid: Vec<&str> =
-        plan.proposals.iter().filter(|proposal| !proposal.info).map(|proposal| &*proposal.id).collect();
+    let valid: Vec<&str> = stored.changes.iter().map(|(id, _)| id.as_str()).collect();
+    if let Some(flaw) = setup.configs.iter().find_map(Config::flaw).filter(|_| valid.is_empty()) {
+        return Err(Error::precondition(format!("aq cannot edit this config: {flaw}")));
+    }
     check_selection(plan_id, only, &valid)?;
+    let fixable = setup.problems().into_iter().filter(|problem| problem.finding.machine_fixable);
+    let fixes: HashMap<String, Problem> = fixable.map(|problem| (digest_of(&problem), problem)).collect();
+    let mut draft = Draft::from_files(stored.target.clone(), env.clone(), files);
     let (mut proposals, mut steps) = (Vec::new(), Vec::new());
-    for (proposal, problem) in plan.proposals.iter().zip(&changes) {
-        if only.is_none_or(|only| only.contains(&proposal.id)) {
-            make(&mut untouched, problem)?;
-            proposals.push(proposal.id.clone());
-            steps.push((proposal.risk, &*proposal.change));
-        }
+    for (id, digest) in stored.changes.iter().filter(|(id, _)| only.is_none_or(|only| only.contains(id))) {
+        let problem = fixes.get(digest).ok_or_else(|| stale(&format!("an audit here does not call for {id}")))?;
+        make(&mut draft, problem)?;
+        // The stored id is anybody's text.
+        proposals.push(format!("p{}-{}", valid.iter().take_while(|other| *other != id).count() + 1, problem.finding.check));
+        steps.push((problem.risk, &*problem.finding.fix));
     }
     // If the description is cut, it is the harmless end that goes.
     steps.sort_by_key(|(risk, _)| std::cmp::Reverse(*risk));
     let details = steps.iter().map(|(_, step)| *step).collect::<Vec<_>>().join("; ");
     let title =
-        format!("Apply {} of plan {plan_id} to {}'s config", count(proposals.len(), "change"), plan.host);
+        format!("Apply {} of plan {plan_id} to {}'s config", count(proposals.len(), "change"), stored.target.host);
     let selection = only.map(|_| format!(" --only {}", proposals.join(","))).unwrap_or_default();
     let (question, change) =
-        untouched.resolve(&title, format!("aq gate apply {plan_id}{selection}"), &details)?;
-    Ok(Request::new(question, Action::Apply { change, plan_id: Some(plan.plan_id), proposals }))
+        draft.resolve(&title, format!("aq gate apply {plan_id}{selection}"), &details)?;
+    Ok(Request::new(question, Action::Apply { change, plan_id: Some(plan_id.to_owned()), proposals }))
 }
 
 /// Refuses a selection that is empty or names anything but the `valid` ids.
@@ -227,7 +222,7 @@ fn load(store: &Store, plan_id: &str) -> Result<Record, Error> {
     }
 }
 
-fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<Worked, Error> {
+fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Record), Error> {
     let mut files = Files::default();
     let setup = Setup::read(target, env, &mut files)?;
     if let Some(unread) = setup.not_checked.first() {
@@ -236,8 +231,7 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<Worked, Erro
         )));
     }
     let config_hash = files.digest();
-    let untouched = Draft::from_files(target.clone(), env.clone(), files);
-    let (mut draft, mut held_back) = (untouched.clone(), 0);
+    let (mut draft, mut held_back) = (Draft::from_files(target.clone(), env.clone(), files), 0);
     let (mut changes, mut advice, mut proposals) = (Vec::<Problem>::new(), Vec::new(), Vec::new());
     for problem in setup.problems() {
         if !problem.finding.machine_fixable {
@@ -264,21 +258,24 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<Worked, Erro
     for (number, proposal) in (1..).zip(&mut proposals) {
         proposal.id = format!("p{number}-{}", proposal.check);
     }
-    let edits = changes
-        .iter()
-        .map(|problem| serde_json::to_vec(&(&problem.edits, &problem.mode)).unwrap_or_default());
+    // The person who applies the plan may lack the variables that led a gateway to its config.
+    let only_file = target.files(env).pop().filter(|_| target.host == Host::OpenClaw);
     let record = Record {
-        target: target.clone(),
+        target: Target { config: only_file.or(target.config.clone()), ..target.clone() },
         profile,
         config_hash: config_hash.clone(),
-        edits_hash: aq_core::digest(edits),
-        // Advice depends on the environment, which differs between an agent's shell and a person's.
+        changes: proposals.iter().zip(&changes).map(|(one, problem)| (one.id.clone(), digest_of(problem))).collect(),
         proposals: serde_json::to_value(&proposals[..changes.len()]).unwrap_or_default(),
     };
     let diff = draft.diffs().into_iter().map(|file| file.diff).collect();
     let plan =
         Plan { plan_id: record.id(), config_hash, host: target.host, profile, proposals, held_back, diff };
-    Ok(Worked { plan, record, untouched, changes })
+    Ok((plan, record))
+}
+
+fn digest_of(problem: &Problem) -> String {
+    let fix = (problem.finding.check, &problem.config, &problem.edits, &problem.mode);
+    aq_core::digest([serde_json::to_vec(&fix).unwrap_or_default()])
 }
 
 fn make(draft: &mut Draft, problem: &Problem) -> Result<(), Error> {

@@ -38,13 +38,13 @@ const HARMLESS_ENDINGS: [&str; 5] = ["sessionkey", "mainkey", "envkey", "publick
 /// The objects in which any value may be a credential, whatever its name.
 const SECRET_HOLDERS: [&str; 6] = ["env", "vars", "headers", "http_headers", "query_params", "set"];
 
-/// A name and its value, in any of the formats, in a comment or a URL, or in a file that was cut short.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let value = r#""((?:[^"\\\n]|\\.)+)|'((?:[^'\\\n]|\\.)+)"#;
-    Regex::new(&format!(
-        r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t\r\n]*(?:{value})|[?&]([A-Za-z0-9_-]+)=([^&"' \t\r\n]+)"#
-    ))
-    .expect("the pattern is valid")
+/// Each finds a label and its value: in any of the formats, in a comment or in a file that was cut short; and in a URL.
+static LABELLED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [
+        r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t\r\n]*(?:"((?:[^"\\\n]|\\.)+)|'((?:[^'\\\n]|\\.)+))"#,
+        r#"[?&]([A-Za-z0-9_-]+)=([^&"' \t\r\n]+)|(://)[^:/@"' \t\r\n]*:([^/"' \t\r\n]+)@"#,
+    ]
+    .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
 });
 
 #[derive(Clone, Default)]
@@ -64,18 +64,21 @@ impl Redactor {
     /// Like [`learn`](Self::learn), for a text that need not parse.
     pub(crate) fn learn_text(&mut self, text: &str) {
         self.0.learn(text);
-        for value in ASSIGNMENT.captures_iter(text).filter_map(|found| secret_in(&found)) {
+        for value in LABELLED.iter().flat_map(|pattern| pattern.captures_iter(text)).filter_map(|found| secret_in(&found)) {
             self.0.add(value.as_str(), "secret");
         }
     }
 
     /// `text` without secrets. It keeps its number of lines.
     pub(crate) fn mask(&self, text: &str) -> String {
-        let labelled = ASSIGNMENT.replace_all(text, |found: &Captures<'_>| {
-            let whole = found.get_match();
-            secret_in(found).map_or(whole.as_str().to_owned(), |value| {
-                [&text[whole.start()..value.start()], MASK].concat()
-            })
+        let labelled = LABELLED.iter().fold(text.to_owned(), |text, pattern| {
+            let masked = pattern.replace_all(&text, |found: &Captures<'_>| {
+                let whole = found.get_match();
+                secret_in(found).map_or(whole.as_str().to_owned(), |value| {
+                    [&text[whole.start()..value.start()], MASK, &text[value.end()..whole.end()]].concat()
+                })
+            });
+            masked.into_owned()
         });
         self.0.mask(&labelled).into_owned()
     }
@@ -149,5 +152,5 @@ pub(crate) fn is_reference(value: &str) -> bool {
 fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
     let mut parts = assignment.iter().skip(1).flatten();
     let (name, value) = parts.next().zip(parts.next())?;
-    (names_a_secret(name.as_str()) && !is_reference(value.as_str())).then_some(value)
+    ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str())).then_some(value)
 }

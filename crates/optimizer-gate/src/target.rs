@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 use aq_core::os::Env;
 use serde::{Deserialize, Serialize};
 
-use crate::Format;
+use crate::files::read_text;
+use crate::{Format, config};
+
+/// The file that Claude Code rewrites all the time, and that also holds the user's MCP servers.
+pub(crate) const CLAUDE_STATE: &str = ".claude.json";
 
 /// A program that runs coding agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +44,7 @@ impl Host {
     pub fn owning(file: &Path) -> Self {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         match &*name {
-            "settings.json" | "settings.local.json" | "managed-settings.json" | ".mcp.json" => {
+            "settings.json" | "settings.local.json" | "managed-settings.json" | ".mcp.json" | CLAUDE_STATE => {
                 Self::ClaudeCode
             }
             _ if name.ends_with(".toml") => Self::Codex,
@@ -59,8 +63,18 @@ impl Host {
         env.path(variable).map(|folder| self.expand(folder, env)).or_else(|| Some(self.home(env)?.join(name)))
     }
 
+    /// The file in which the host keeps the user's MCP servers, unless `env` names no home.
+    pub fn servers_file(self, env: &Env) -> Option<PathBuf> {
+        Some(match self {
+            Self::OpenClaw => self.folder(env)?.join("openclaw.json"),
+            Self::ClaudeCode if env.path("CLAUDE_CONFIG_DIR").is_none() => self.home(env)?.join(CLAUDE_STATE),
+            Self::ClaudeCode => self.folder(env)?.join(CLAUDE_STATE),
+            Self::Codex => self.folder(env)?.join("config.toml"),
+        })
+    }
+
     /// `path`, with the home folder for a leading `~`.
-    pub(crate) fn expand(self, path: &Path, env: &Env) -> PathBuf {
+    pub fn expand(self, path: &Path, env: &Env) -> PathBuf {
         let under_home = path.strip_prefix("~").ok().zip(self.home(env));
         under_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
     }
@@ -101,24 +115,69 @@ impl Target {
         Self { config: Some(self.project.join(file).components().collect()), ..self }
     }
 
-    /// The config's files, whether they exist or not. A later one overrides an earlier one.
+    /// The folder whose settings the host uses in `project`: the top of its repository, if it is in one.
+    ///
+    /// Claude Code keeps one set for all work trees, in the main one. No host takes the home folder for a project.
+    pub fn root(&self, env: &Env) -> PathBuf {
+        let main = self.checkout(env).map(|top| match git_folder(top) {
+            Some(git) if self.host == Host::ClaudeCode && git.ends_with(".git") => git.with_file_name(""),
+            _ => top.to_owned(),
+        });
+        main.as_deref().unwrap_or(&self.project).components().collect()
+    }
+
+    /// The files that an audit reads, whether they exist or not. A later one overrides an earlier one.
     pub fn files(&self, env: &Env) -> Vec<PathBuf> {
         let named = env.path("OPENCLAW_CONFIG_PATH").filter(|_| self.host == Host::OpenClaw);
         if let Some(file) = self.config.clone().or(named.map(|file| self.host.expand(file, env))) {
             return vec![self.project.join(file)];
         }
-        let (user, project): (&str, &[&str]) = match self.host {
-            Host::OpenClaw => ("openclaw.json", &[]),
+        let (user, project) = match self.host {
+            Host::OpenClaw => ("openclaw.json", Vec::new()),
             Host::ClaudeCode => {
-                ("settings.json", &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"])
+                let local = ".claude/settings.local.json";
+                let [shared, here, servers] = [".claude/settings.json", local, ".mcp.json"].map(PathBuf::from);
+                ("settings.json", vec![shared, here, self.root(env).join(local), servers])
             }
-            Host::Codex => ("config.toml", &[".codex/config.toml"]),
+            Host::Codex => {
+                let levels = [self.root(env), self.project.clone()];
+                ("config.toml", levels.map(|folder| folder.join(".codex/config.toml")).into())
+            }
         };
         let user = self.host.folder(env).map(|folder| folder.join(user));
-        let files = user.into_iter().chain(project.iter().map(PathBuf::from));
-        let mut files: Vec<PathBuf> = files.map(|file| self.project.join(file)).collect();
-        // In the home folder, the user's settings are the project's.
+        let mut files: Vec<PathBuf> = user.into_iter().chain(project).map(|file| self.project.join(file)).collect();
+        // The project may be the root, or the home folder.
         files.dedup();
         files
     }
+
+    /// Every file and folder that decides what the host's agent may do: [`files`](Self::files), all that they
+    /// include, and the hooks, rules and approvals that are kept beside them.
+    pub fn settings(&self, env: &Env) -> Vec<PathBuf> {
+        let (own, in_project): (&[&str], &[&str]) = match self.host {
+            Host::OpenClaw => (&["openclaw.json", "exec-approvals.json", ".env"], &[]),
+            Host::ClaudeCode => (&[], &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"]),
+            Host::Codex => (&["hooks.json", "rules"], &[".codex/hooks.json", ".codex/rules"]),
+        };
+        let mut paths = self.files(env);
+        if self.host == Host::OpenClaw {
+            paths = paths.iter().flat_map(|config| config::with_includes(config, env)).collect();
+        }
+        paths.extend(self.host.folder(env).iter().flat_map(|folder| own.iter().map(|name| folder.join(name))));
+        let folders = self.checkout(env).into_iter().chain([self.project.as_path()]);
+        paths.extend(folders.flat_map(|folder| in_project.iter().map(|name| folder.join(name))));
+        paths.extend(self.host.servers_file(env).filter(|_| self.host == Host::ClaudeCode));
+        paths
+    }
+
+    fn checkout(&self, env: &Env) -> Option<&Path> {
+        self.project.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| Some(*top) != env.path("HOME"))
+    }
+}
+
+/// The folder that all work trees of the repository at `top` share.
+fn git_folder(top: &Path) -> Option<PathBuf> {
+    let named_in = |file: PathBuf| Some(read_text(&file).trim_end().to_owned()).filter(|text| !text.is_empty());
+    let own = top.join(named_in(top.join(".git"))?.strip_prefix("gitdir: ")?);
+    own.join(named_in(own.join("commondir"))?).canonicalize().ok()
 }

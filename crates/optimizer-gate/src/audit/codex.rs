@@ -3,7 +3,8 @@
 use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
 use super::cursor::At;
-use super::subject::{is_literal_secret, read_text};
+use super::subject::{is_literal_secret};
+use crate::files::read_text;
 use super::{Subject, Table, UNPARSABLE};
 use crate::Risk::{High, Low, Medium};
 use crate::{Edit, Status};

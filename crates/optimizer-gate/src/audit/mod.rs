@@ -21,7 +21,7 @@ pub(crate) use self::openclaw::{installed_folders, restarts_gateway};
 pub(crate) use self::subject::Subject;
 use crate::config::Config;
 use crate::error::shown;
-use crate::files::Files;
+use crate::files::{Content, Files};
 use crate::redact::Redactor;
 use crate::report::finding_id;
 use crate::{Edit, Error, ErrorKind, Finding, Format, Host, KeyPath, Report, Risk, Target};
@@ -99,6 +99,9 @@ impl<'a> Setup<'a> {
         for path in &paths {
             let Some(content) = files.open(path)?.after.clone() else { continue };
             let format = host.format(path);
+            // Claude Code takes a blank file for one without settings.
+            let is_blank = host == Host::ClaudeCode && content.bytes.trim_ascii().is_empty();
+            let content = if is_blank { Content { bytes: b"{}"[..].into(), ..content } } else { content };
             let config = Config::load(host, (path, format), &content, files, env).or_else(|error| {
                 let message = format!("the file does not parse: {}", error.reason);
                 setup.rejected.push(Hit::at(Place::File(path.clone(), error.line), message));

@@ -1,12 +1,10 @@
 use std::path::{Path, PathBuf};
 
 use aq_core::os::Env;
-use aq_core::text;
 
 use super::cursor::At;
 use super::openclaw::Version;
 use crate::config::Config;
-use crate::files::Content;
 use crate::{Host, Target};
 
 /// What a check looks at: one config, among those that the host reads with it.
@@ -73,15 +71,6 @@ impl<'a> Subject<'a> {
         let home = self.env.path("HOME").unwrap_or(Path::new("~"));
         path == Path::new("/") || !path.as_os_str().is_empty() && home.starts_with(path)
     }
-}
-
-/// The text of a file that a check only consults, or nothing.
-pub(crate) fn read_text(path: &Path) -> String {
-    Content::read(path)
-        .ok()
-        .flatten()
-        .map(|content| text::decode(&content.bytes).into_owned())
-        .unwrap_or_default()
 }
 
 /// Whether a command's name is that of a program that runs whatever it is given.

@@ -201,7 +201,14 @@ impl Document {
             Some((container, node)) if container.layout == Layout::Inline => {
                 self.splice(self.remove_entry(container, node))
             }
-            Some((_, node)) => self.splice(self.remove_lines(node)),
+            Some((_, node)) => {
+                let edited = self.splice(self.remove_lines(node))?;
+                // A file without a final line end does not get one.
+                match edited.text.strip_suffix(self.newline()).filter(|_| !self.text.ends_with('\n')) {
+                    Some(text) => Self::parse(text, self.format),
+                    None => Ok(edited),
+                }
+            }
             None => Err(self.error(0, "the root cannot be removed")),
         }
     }

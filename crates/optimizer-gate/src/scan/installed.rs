@@ -31,15 +31,10 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     let others = match host {
         _ if target.config.is_some() => Vec::new(),
         Host::OpenClaw => Vec::new(),
-        Host::ClaudeCode => env
-            .path("CLAUDE_CONFIG_DIR")
-            .or(home)
-            .map(|folder| folder.join(".claude.json"))
-            .into_iter()
-            .collect(),
+        Host::ClaudeCode => host.servers_file(env).into_iter().collect(),
         Host::Codex => folder
             .iter()
-            .chain([&target.project.join(".codex")])
+            .chain([&target.root(env).join(".codex")])
             .map(|folder| folder.join("hooks.json"))
             .collect(),
     };

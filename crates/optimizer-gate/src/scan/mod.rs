@@ -6,6 +6,7 @@ mod text;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aq_core::text::{clip, decode, one_line};
@@ -27,6 +28,9 @@ const MAX_UNCHECKED: usize = 50;
 /// How programs and archives start, whose content no pattern sees.
 const OPAQUE: [&[u8]; 7] =
     [b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm", b"PK\x03\x04", b"\x1f\x8b"];
+
+/// How much of a file is read to tell whether it is one of those.
+const SAMPLE: u64 = 512;
 
 #[derive(Default)]
 struct Scanner {
@@ -92,19 +96,29 @@ impl Scanner {
                     fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
                 open.extend(entries.into_iter().rev());
             }
-        } else if let Some(Content { bytes, .. }) = Content::read(path)? {
-            let text = decode(&bytes);
-            if OPAQUE.iter().any(|start| bytes.starts_with(start)) {
-                let message = "is a program or an archive, which the scan cannot see into".to_owned();
-                let sign = Sign {
-                    category: rules::OBFUSCATION,
-                    status: Status::Warn,
-                    message,
-                    line: 1,
-                    quote: Default::default(),
-                };
-                self.add(path, "", sign, &Redactor::default());
+        } else {
+            self.read(path)?;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, path: &Path) -> std::io::Result<()> {
+        let mut start = Vec::new();
+        if path.is_file() {
+            fs::File::open(path)?.take(SAMPLE).read_to_end(&mut start)?;
+        }
+        if OPAQUE.iter().any(|magic| start.starts_with(magic)) {
+            let message = "is a program or an archive, which the scan cannot see into".to_owned();
+            let sign = Sign { category: rules::OBFUSCATION, status: Status::Warn, message, line: 1, quote: Default::default() };
+            self.add(path, "", sign, &Redactor::default());
+            // Without a zero byte it only poses as one, and a shell would run it.
+            if start.contains(&0) {
+                self.report.summary.files += 1;
+                return Ok(());
             }
+        }
+        if let Some(Content { bytes, .. }) = Content::read(path)? {
+            let text = decode(&bytes);
             // A stray byte does not make a script or a skill any less of a text.
             self.search_file(path, &text, text.matches('\u{fffd}').count() * 20 <= text.len());
         }

@@ -1,4 +1,4 @@
-//! OpenClaw's own lock: a file `<config>.lock` that names the process that holds it.
+//! The locks that the hosts take before they write, each at `<file>.lock`.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -11,26 +11,40 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::target::CLAUDE_STATE;
 use crate::{Error, ErrorKind, Host};
 
-/// The host's own limit for a lock that names no process.
+/// OpenClaw's limit for a lock that names no process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 
-/// The lock, until it is dropped. aq also holds the system's lock on the file, which ends with the process.
+/// Claude Code's limit for a lock that nobody refreshes.
+const STALE_AFTER: Duration = Duration::from_secs(10);
+
+/// A host's lock, until it is dropped.
+///
+/// OpenClaw's is a file that names its holder; aq also holds the system's lock on that, which ends with the
+/// process. Claude Code's is an empty folder.
 pub(super) struct HostLock {
     path: PathBuf,
     file: File,
 }
 
 impl HostLock {
-    /// Takes the lock if the host has one. It fails as [`ErrorKind::Locked`] while a live process holds it.
-    pub(super) fn take(host: Host, configs: &[PathBuf]) -> Result<Option<Self>, Error> {
+    /// Takes the lock that the host has for its `configs` or for the `changed` files, if any. It fails as
+    /// [`ErrorKind::Locked`] while a live process holds it.
+    pub(super) fn take<'a>(
+        host: Host,
+        configs: &[PathBuf],
+        mut changed: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<Option<Self>, Error> {
         use io::ErrorKind::{AlreadyExists, NotFound, PermissionDenied, ReadOnlyFilesystem};
-        let (Host::OpenClaw, Some(config)) = (host, configs.first()) else { return Ok(None) };
-        let path = config.with_added_extension("lock");
-        // If it cannot be read or removed, creating it fails next.
-        let _ = remove_if_abandoned(&path);
-        match Self::create(&path) {
+        let locked = match host {
+            Host::OpenClaw => configs.first(),
+            Host::ClaudeCode => changed.find(|file| file.ends_with(CLAUDE_STATE)),
+            Host::Codex => None,
+        };
+        let Some(path) = locked.map(|file| file.with_added_extension("lock")) else { return Ok(None) };
+        match if host == Host::OpenClaw { Self::create_file(&path) } else { Self::create_folder(&path) } {
             Ok(file) => Ok(Some(Self { path, file })),
             Err(error) if error.kind() == AlreadyExists || path.exists() => {
                 let message = format!("another program holds {}; try again when it is done", path.display());
@@ -45,20 +59,30 @@ impl HostLock {
     }
 
     /// The file appears with its content, since the host would wait on an empty one for ever.
-    fn create(path: &Path) -> io::Result<File> {
+    fn create_file(path: &Path) -> io::Result<File> {
+        // If it cannot be read or removed, creating it fails next.
+        let _ = remove_if_abandoned(path);
         let mut draft = tempfile::Builder::new().prefix(".aq-lock-").tempfile_in(path.with_file_name(""))?;
         let owner = json!({ "pid": std::process::id(), "createdAt": format!("{:.3}", jiff::Timestamp::now()), "program": "aq" });
         draft.write_all(owner.to_string().as_bytes())?;
         draft.as_file().lock()?;
         Ok(draft.persist_noclobber(path)?)
     }
+
+    fn create_folder(path: &Path) -> io::Result<File> {
+        let written = path.symlink_metadata().and_then(|lock| lock.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_AFTER)) {
+            let _ = fs::remove_dir(path);
+        }
+        fs::create_dir(path).and_then(|()| File::open(path))
+    }
 }
 
 impl Drop for HostLock {
     fn drop(&mut self) {
         if is_at(&self.file, &self.path) {
-            // One that stays behind names a process that ends, and so is taken over.
-            let _ = fs::remove_file(&self.path);
+            // One that stays behind is taken over as abandoned.
+            let _ = fs::remove_file(&self.path).or_else(|_| fs::remove_dir(&self.path));
         }
     }
 }

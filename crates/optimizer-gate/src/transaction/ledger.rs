@@ -104,10 +104,10 @@ impl Generation {
     /// Whether it changed one of `configs`, or a file that one of them includes.
     pub(crate) fn is_of(&self, configs: &[PathBuf]) -> bool {
         let wanted: HashSet<PathBuf> =
-            configs.iter().filter_map(|config| files::resolve(config).ok()).collect();
+            configs.iter().filter_map(|config| files::real_path(config).ok()).collect();
         let roots = self.configs.iter().filter(|_| self.target.host == Host::OpenClaw);
         let own = self.entries.iter().map(|entry| &entry.path).chain(roots);
-        own.filter_map(|path| files::resolve(path).ok()).any(|real| wanted.contains(&real))
+        own.filter_map(|path| files::real_path(path).ok()).any(|real| wanted.contains(&real))
     }
 }
 

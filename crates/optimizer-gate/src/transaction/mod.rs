@@ -55,7 +55,8 @@ pub(crate) struct Committed {
 pub(crate) async fn commit(ledger: &Ledger, change: &Change, env: &Env) -> Result<Committed, Error> {
     let _own = patiently(|| lock(ledger)).await?;
     recovery::resume(ledger)?;
-    let _host = patiently(|| HostLock::take(change.target.host, &change.configs)).await?;
+    let changed = || change.files.changed().map(|file| &file.path);
+    let _host = patiently(|| HostLock::take(change.target.host, &change.configs, changed())).await?;
     change.files.iter().try_for_each(recheck)?;
     if change.files.changed().next().is_none() {
         return Ok(Committed::default());
@@ -136,7 +137,7 @@ fn replace(file: &FileChange, touched: &mut Vec<PathBuf>) -> Result<(), Error> {
 
 /// Fails unless the file is where and what it was when the question was asked.
 fn recheck(file: &FileChange) -> Result<(), Error> {
-    let is_same = files::resolve(&file.path).is_ok_and(|real| real == file.real)
+    let is_same = files::real_path(&file.path).is_ok_and(|real| real == file.real)
         && Content::read(&file.real).is_ok_and(|content| content == file.before);
     let message = || format!("{} changed while aq was at work; start again", file.path.display());
     if is_same { Ok(()) } else { Err(Error::new(ErrorKind::Stale, message())) }

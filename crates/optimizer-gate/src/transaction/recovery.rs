@@ -47,7 +47,8 @@ pub(crate) fn recover(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
 /// Recovers, with the gate's own lock held.
 pub(super) fn resume(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
     let Some(generation) = ledger.journal()? else { return Ok(None) };
-    let _host = HostLock::take(generation.target.host, &generation.configs)?;
+    let changed = generation.entries.iter().map(|entry| &entry.path);
+    let _host = HostLock::take(generation.target.host, &generation.configs, changed)?;
     let finished =
         ledger.is_kept(&generation) && generation.entries.iter().all(|entry| is(entry, &entry.after));
     if finished {
@@ -126,12 +127,13 @@ pub(super) fn close(ledger: &Ledger, generation: &Generation) {
 }
 
 fn sweep(generation: &Generation) {
-    let configs = generation.configs.iter().filter_map(|config| files::resolve(config).ok());
+    let configs = generation.configs.iter().filter_map(|config| files::real_path(config).ok());
     generation
         .entries
         .iter()
         .map(|entry| entry.real.clone())
         .chain(configs)
+        .chain(generation.configs.iter().cloned())
         .for_each(|real| disk::sweep(&real));
 }
 

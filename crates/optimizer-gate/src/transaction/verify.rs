@@ -1,7 +1,7 @@
 //! Decides whether a change brings a new issue. Most real configs have some already.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use aq_core::os::{Env, PRIVATE};
 use serde::Serialize;
@@ -68,7 +68,7 @@ impl<'a> Verifier<'a> {
     pub(super) fn is_config(&self, file: &FileChange) -> bool {
         let mut sources =
             self.after.iter().flat_map(|setup| &setup.configs).flat_map(|config| &config.sources);
-        sources.any(|source| files::resolve(&source.path).is_ok_and(|real| real == file.real))
+        sources.any(|source| files::real_path(&source.path).is_ok_and(|real| real == file.real))
     }
 
     /// Shows the host the config as it would be, while the real one is still untouched.
@@ -128,13 +128,11 @@ impl<'a> Verifier<'a> {
     }
 
     async fn try_out(&self, validator: &Validator, text: &str) -> Result<BTreeSet<Issue>, Error> {
-        let real: PathBuf = files::resolve(self.config()).map_err(Error::writing(self.config()))?;
-        disk::stage(
-            &real,
-            Stage::Candidate,
-            Some(&Content { bytes: text.as_bytes().into(), mode: PRIVATE }),
-        )?;
-        validator.issues(&Stage::Candidate.beside(&real)).await.map_err(unverified)
+        let content = Content { bytes: text.as_bytes().into(), mode: PRIVATE };
+        let stage = |place: &Path| disk::stage(place, Stage::Candidate, Some(&content)).map(|()| Stage::Candidate.beside(place));
+        // The host finds plugins and `.env` beside the config's name, which may be a link in a read-only folder.
+        let candidate = stage(self.config()).or_else(|_| stage(&files::real_path(self.config()).map_err(Error::writing(self.config()))?))?;
+        validator.issues(&candidate).await.map_err(unverified)
     }
 
     fn config(&self) -> &Path {

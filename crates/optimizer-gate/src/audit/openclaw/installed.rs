@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::scopes::{agent_id, agents};
 use crate::audit::Subject;
 use crate::audit::cursor::{At, Scope};
-use crate::audit::subject::read_text;
+use crate::files::read_text;
 use crate::config::Config;
 
 /// The year and month of the release that the tables describe.

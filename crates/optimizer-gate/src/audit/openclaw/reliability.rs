@@ -13,7 +13,8 @@ use crate::Risk::{Low, Medium, Neutral};
 use crate::audit::check::When::{Is, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
 use crate::audit::cursor::{At, Scope};
-use crate::audit::subject::{is_placeholder, read_text, variables};
+use crate::audit::subject::{is_placeholder, variables};
+use crate::files::read_text;
 use crate::audit::{Subject, UNPARSABLE};
 use crate::redact::{is_reference, names_a_secret};
 

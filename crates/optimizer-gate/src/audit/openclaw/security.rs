@@ -10,7 +10,8 @@ use crate::audit::Subject;
 use crate::audit::check::When::{Is, IsNot, Set, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
 use crate::audit::cursor::{At, Scope};
-use crate::audit::subject::{is_interpreter, is_literal_secret, read_text};
+use crate::audit::subject::{is_interpreter, is_literal_secret};
+use crate::files::read_text;
 use crate::{Edit, Status};
 
 const MIN_SECRET_CHARS: usize = 24;

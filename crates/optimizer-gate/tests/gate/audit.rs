@@ -1,0 +1,144 @@
+use std::os::unix::fs::symlink;
+
+use optimizer_gate::{ErrorKind, Finding, Host, Status};
+
+use crate::home::{CONFIG, Home};
+
+fn found(home: &Home, check: &str) -> Vec<Finding> {
+    home.audit().results.into_iter().filter(|finding| finding.check == check).collect()
+}
+
+#[test]
+fn a_finding_names_the_file_and_line_that_hold_the_value() {
+    let home = Home::openclaw("// mine\n{\n  agents: { $include: './parts/agents.json5' },\n}");
+    home.write(".openclaw/parts/agents.json5", "{ defaults: { $include: ['one.json5', 'two.json5'] } }");
+    home.write(".openclaw/parts/one.json5", "{ heartbeat: { every: '1h' } }");
+    home.write(".openclaw/parts/two.json5", "{\r\n  heartbeat: {\r\n    every: '5m',\r\n  },\r\n}");
+    let [finding] = &found(&home, "heartbeat-frequent")[..] else { panic!() };
+    assert_eq!((&finding.file, finding.line), (&home.at(".openclaw/parts/two.json5"), 3));
+    assert_eq!(finding.message, "`agents.defaults.heartbeat.every` is \"5m\"");
+    assert!(!finding.machine_fixable && finding.fix.contains("merged from several files"), "{finding:?}");
+}
+
+#[test]
+fn agents_that_inherit_one_value_are_one_finding_and_an_override_is_its_own() {
+    let home = Home::openclaw(
+        "{ agents: { defaults: { thinkingDefault: 'max' },
+           entries: { a: {}, b: {}, c: { thinkingDefault: 'low' }, d: { thinkingDefault: 'ultra' } } } }",
+    );
+    let paths: Vec<String> = found(&home, "thinking-max").into_iter().map(|finding| finding.path).collect();
+    assert_eq!(paths, ["agents.defaults.thinkingDefault", "agents.entries.d.thinkingDefault"]);
+}
+
+#[test]
+fn an_id_stays_when_its_line_moves_and_the_worst_come_first() {
+    let home = Home::openclaw("{ logging: { level: 'debug' }, gateway: { auth: { mode: 'none' } } }");
+    let before = home.audit();
+    assert_eq!((before.results[0].check, before.envelope().exit_code), ("auth-none", 1));
+    assert!(before.results.is_sorted_by_key(|finding| finding.status));
+    home.write(CONFIG, format!("\n\n{}", home.read(CONFIG)));
+    let ids = |results: Vec<Finding>| results.into_iter().map(|finding| finding.id).collect::<Vec<_>>();
+    assert_eq!(ids(home.audit().results), ids(before.results));
+}
+
+#[test]
+fn each_way_to_break_an_include_is_named_and_nothing_counts_as_passed() {
+    for (include, cause) in [
+        ("gone.json5", "does not exist"),
+        ("openclaw.json", "includes itself"),
+        ("../outside.json5", "lies outside"),
+        ("link.json5", "lies outside"),
+        ("cut.json5", "does not parse"),
+        ("large.json5", "larger than 2 MB"),
+        ("0.json5", "nested too deep"),
+    ] {
+        let home = Home::openclaw(&format!("{{ cron: {{ $include: '{include}' }} }}"));
+        home.write("outside.json5", "{}");
+        symlink("../outside.json5", home.at(".openclaw/link.json5")).unwrap();
+        home.write(".openclaw/cut.json5", "{ a:");
+        home.write(".openclaw/large.json5", format!("{{}}{}", " ".repeat(2 << 20)));
+        (0..11).for_each(|n| home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: '{}.json5' }}", n + 1)));
+        let report = home.audit();
+        assert!(found(&home, "include-broken")[0].message.contains(cause), "{include}: {report:#?}");
+        assert_eq!((report.summary.pass, report.not_checked.len()), (0, 1));
+    }
+}
+
+#[test]
+fn includes_that_multiply_are_refused_quickly() {
+    let home = Home::openclaw("{ cron: { $include: '0.json5' } }");
+    for n in 0..9 {
+        let names = vec![format!("'{}.json5'", n + 1); 20].join(",");
+        home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: [{names}] }}"));
+    }
+    home.write(".openclaw/9.json5", "{}");
+    assert!(home.audit().not_checked[0].contains("limit of 1,000 includes"));
+}
+
+#[test]
+fn a_file_that_cannot_be_parsed_fails_with_its_cause_and_line() {
+    let utf16: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let deep = "{a:".repeat(20_000);
+    for (text, line, cause) in [
+        (&b"{\n  my-key: 1 }"[..], 2, "needs quotes"),
+        (b"", 1, "no value"),
+        (b"[]", 1, "must hold an object"),
+        (&utf16, 1, "UTF-16"),
+        (deep.as_bytes(), 1, "nest"),
+    ] {
+        let home = Home::openclaw("");
+        home.write(CONFIG, text);
+        let [finding] = &home.audit().results[..] else { panic!() };
+        assert_eq!((finding.check, finding.status, finding.line), ("config-invalid", Status::Fail, line));
+        assert!(finding.message.contains(cause), "{}", finding.message);
+    }
+}
+
+#[test]
+fn what_is_no_file_is_not_checked() {
+    let home = Home::openclaw("{}");
+    let kind = |name: &str| home.gate().audit(&home.target().with_config(home.at(name))).unwrap_err().kind;
+    std::fs::File::create(home.at("huge")).unwrap().set_len(17 << 20).unwrap();
+    assert_eq!(["gone", "project", "huge"].map(kind), [ErrorKind::ConfigNotFound, ErrorKind::Unreadable, ErrorKind::Unreadable]);
+}
+
+#[test]
+fn keys_are_removed_only_for_a_release_that_is_known_to_reject_them() {
+    let home = Home::openclaw("{ logging: { redactSensitive: 'tools' } }");
+    let verdict = || found(&home, "retired-key").pop().map(|finding| (finding.status, finding.machine_fixable));
+    assert_eq!(verdict(), Some((Status::Fail, false)));
+    home.write(CONFIG, "{ meta: { lastTouchedVersion: '2026.2.3' }, logging: { redactSensitive: 'tools' } }");
+    assert_eq!(verdict(), Some((Status::Info, false)));
+    home.install_openclaw("2026.9.6", "exit 1");
+    assert_eq!(verdict(), Some((Status::Fail, true)));
+}
+
+#[test]
+fn claude_codes_files_are_judged_together_from_any_folder_of_the_repository() {
+    let home = Home::new(Host::ClaudeCode, "");
+    home.write("project/.git/worktrees/side/commondir", "../..\n");
+    home.write("side/.git", format!("gitdir: {}\n", home.at("project/.git/worktrees/side").display()));
+    home.write("project/.claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#);
+    for folder in ["project", "project/src", "side/src"] {
+        let report = home.gate().audit(&optimizer_gate::Target::new(Host::ClaudeCode, home.at(folder))).unwrap();
+        assert_eq!((report.results[0].check, report.summary.fail, report.summary.files), ("cc-bypass", 1, 2), "{folder}");
+    }
+}
+
+#[test]
+fn a_secret_counts_only_in_a_file_that_is_shared() {
+    let settings = r#"{"env": {"DEPLOY_TOKEN": "k3j5h7g9f1d2"}}"#;
+    let home = Home::new(Host::ClaudeCode, settings);
+    home.write("project/.claude/settings.local.json", settings);
+    assert!(!home.trips("cc-mcp-secret"));
+    home.write("project/.claude/settings.json", settings);
+    assert_eq!(found(&home, "cc-mcp-secret")[0].file, home.at("project/.claude/settings.json"));
+}
+
+#[test]
+fn a_text_in_memory_is_audited_like_the_file() {
+    let home = Home::openclaw("{}");
+    let report = home.gate().audit_text(&home.target(), "{ browser: { noSandbox: true } }").unwrap();
+    assert!(report.results.iter().any(|finding| finding.check == "browser-no-sandbox"));
+    assert_eq!(home.read(CONFIG), "{}");
+}

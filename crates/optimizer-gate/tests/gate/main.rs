@@ -1,0 +1,11 @@
+//! The library on real files, in a scratch home.
+#![allow(clippy::unwrap_used)]
+
+mod audit;
+mod catalogue;
+mod documents;
+mod external;
+mod home;
+mod plans;
+mod scan;
+mod transaction;
