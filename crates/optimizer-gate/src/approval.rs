@@ -211,7 +211,8 @@ mod tests {
     async fn silence_and_a_late_yes_are_denials() {
         for person in [Person::Away, Person::Late] {
             let draft = Draft::from_files(Target::new(Host::OpenClaw, "/"), Env::default(), Files::default());
-            let asked = draft.into_request("Nothing", "true").unwrap().ask_within(Duration::from_millis(1), &person);
+            let asked =
+                draft.into_request("Nothing", "true").unwrap().ask_within(Duration::from_millis(1), &person);
             assert_eq!(asked.await.unwrap_err().kind, ErrorKind::ApprovalDenied);
         }
     }

@@ -92,12 +92,27 @@ impl Config {
 
     /// What keeps every key from being edited, if anything does.
     pub(crate) fn flaw(&self) -> Option<String> {
-        let repeated = || self.sources.iter().find_map(|Source { path, document, .. }| {
-            let (key, at) = document.duplicates.first()?;
-            Some(format!("the key `{key}` occurs twice ({}:{}); delete one of them first", path.display(), document.line(*at)))
-        });
-        let undecodable = || self.sources.iter().find(|source| !source.is_utf8).map(|source| format!("{} is not valid UTF-8; save it as UTF-8 first", source.path.display()));
-        self.broken_includes.first().map(|broken| broken.reason.clone()).or_else(repeated).or_else(undecodable)
+        let repeated = || {
+            self.sources.iter().find_map(|Source { path, document, .. }| {
+                let (key, at) = document.duplicates.first()?;
+                Some(format!(
+                    "the key `{key}` occurs twice ({}:{}); delete one of them first",
+                    path.display(),
+                    document.line(*at)
+                ))
+            })
+        };
+        let undecodable = || {
+            self.sources
+                .iter()
+                .find(|source| !source.is_utf8)
+                .map(|source| format!("{} is not valid UTF-8; save it as UTF-8 first", source.path.display()))
+        };
+        self.broken_includes
+            .first()
+            .map(|broken| broken.reason.clone())
+            .or_else(repeated)
+            .or_else(undecodable)
     }
 
     /// The file in which `edit` is to be made, and the edit as that file needs it.

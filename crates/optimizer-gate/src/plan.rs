@@ -178,17 +178,25 @@ pub(crate) fn prepare(
     let mut draft = Draft::from_files(stored.target.clone(), env.clone(), files);
     let (mut proposals, mut steps) = (Vec::new(), Vec::new());
     for (id, digest) in stored.changes.iter().filter(|(id, _)| only.is_none_or(|only| only.contains(id))) {
-        let problem = fixes.get(digest).ok_or_else(|| stale(&format!("an audit here does not call for {id}")))?;
+        let problem =
+            fixes.get(digest).ok_or_else(|| stale(&format!("an audit here does not call for {id}")))?;
         make(&mut draft, problem)?;
         // The stored id is anybody's text.
-        proposals.push(format!("p{}-{}", valid.iter().take_while(|other| *other != id).count() + 1, problem.finding.check));
+        proposals.push(format!(
+            "p{}-{}",
+            valid.iter().take_while(|other| *other != id).count() + 1,
+            problem.finding.check
+        ));
         steps.push((problem.risk, &*problem.finding.fix));
     }
     // If the description is cut, it is the harmless end that goes.
     steps.sort_by_key(|(risk, _)| std::cmp::Reverse(*risk));
     let details = steps.iter().map(|(_, step)| *step).collect::<Vec<_>>().join("; ");
-    let title =
-        format!("Apply {} of plan {plan_id} to {}'s config", count(proposals.len(), "change"), stored.target.host);
+    let title = format!(
+        "Apply {} of plan {plan_id} to {}'s config",
+        count(proposals.len(), "change"),
+        stored.target.host
+    );
     let selection = only.map(|_| format!(" --only {}", proposals.join(","))).unwrap_or_default();
     let (question, change) =
         draft.resolve(&title, format!("aq gate apply {plan_id}{selection}"), &details)?;
@@ -264,7 +272,11 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Recor
         target: Target { config: only_file.or(target.config.clone()), ..target.clone() },
         profile,
         config_hash: config_hash.clone(),
-        changes: proposals.iter().zip(&changes).map(|(one, problem)| (one.id.clone(), digest_of(problem))).collect(),
+        changes: proposals
+            .iter()
+            .zip(&changes)
+            .map(|(one, problem)| (one.id.clone(), digest_of(problem)))
+            .collect(),
         proposals: serde_json::to_value(&proposals[..changes.len()]).unwrap_or_default(),
     };
     let diff = draft.diffs().into_iter().map(|file| file.diff).collect();

@@ -64,7 +64,11 @@ impl Redactor {
     /// Like [`learn`](Self::learn), for a text that need not parse.
     pub(crate) fn learn_text(&mut self, text: &str) {
         self.0.learn(text);
-        for value in LABELLED.iter().flat_map(|pattern| pattern.captures_iter(text)).filter_map(|found| secret_in(&found)) {
+        for value in LABELLED
+            .iter()
+            .flat_map(|pattern| pattern.captures_iter(text))
+            .filter_map(|found| secret_in(&found))
+        {
             self.0.add(value.as_str(), "secret");
         }
     }
@@ -152,5 +156,6 @@ pub(crate) fn is_reference(value: &str) -> bool {
 fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
     let mut parts = assignment.iter().skip(1).flatten();
     let (name, value) = parts.next().zip(parts.next())?;
-    ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str())).then_some(value)
+    ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str()))
+        .then_some(value)
 }

@@ -44,9 +44,11 @@ impl Host {
     pub fn owning(file: &Path) -> Self {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         match &*name {
-            "settings.json" | "settings.local.json" | "managed-settings.json" | ".mcp.json" | CLAUDE_STATE => {
-                Self::ClaudeCode
-            }
+            "settings.json"
+            | "settings.local.json"
+            | "managed-settings.json"
+            | ".mcp.json"
+            | CLAUDE_STATE => Self::ClaudeCode,
             _ if name.ends_with(".toml") => Self::Codex,
             _ => Self::OpenClaw,
         }
@@ -136,7 +138,8 @@ impl Target {
             Host::OpenClaw => ("openclaw.json", Vec::new()),
             Host::ClaudeCode => {
                 let local = ".claude/settings.local.json";
-                let [shared, here, servers] = [".claude/settings.json", local, ".mcp.json"].map(PathBuf::from);
+                let [shared, here, servers] =
+                    [".claude/settings.json", local, ".mcp.json"].map(PathBuf::from);
                 ("settings.json", vec![shared, here, self.root(env).join(local), servers])
             }
             Host::Codex => {
@@ -145,7 +148,8 @@ impl Target {
             }
         };
         let user = self.host.folder(env).map(|folder| folder.join(user));
-        let mut files: Vec<PathBuf> = user.into_iter().chain(project).map(|file| self.project.join(file)).collect();
+        let mut files: Vec<PathBuf> =
+            user.into_iter().chain(project).map(|file| self.project.join(file)).collect();
         // The project may be the root, or the home folder.
         files.dedup();
         files
@@ -163,7 +167,8 @@ impl Target {
         if self.host == Host::OpenClaw {
             paths = paths.iter().flat_map(|config| config::with_includes(config, env)).collect();
         }
-        paths.extend(self.host.folder(env).iter().flat_map(|folder| own.iter().map(|name| folder.join(name))));
+        paths
+            .extend(self.host.folder(env).iter().flat_map(|folder| own.iter().map(|name| folder.join(name))));
         let folders = self.checkout(env).into_iter().chain([self.project.as_path()]);
         paths.extend(folders.flat_map(|folder| in_project.iter().map(|name| folder.join(name))));
         paths.extend(self.host.servers_file(env).filter(|_| self.host == Host::ClaudeCode));
@@ -171,13 +176,17 @@ impl Target {
     }
 
     fn checkout(&self, env: &Env) -> Option<&Path> {
-        self.project.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| Some(*top) != env.path("HOME"))
+        self.project
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .filter(|top| Some(*top) != env.path("HOME"))
     }
 }
 
 /// The folder that all work trees of the repository at `top` share.
 fn git_folder(top: &Path) -> Option<PathBuf> {
-    let named_in = |file: PathBuf| Some(read_text(&file).trim_end().to_owned()).filter(|text| !text.is_empty());
+    let named_in =
+        |file: PathBuf| Some(read_text(&file).trim_end().to_owned()).filter(|text| !text.is_empty());
     let own = top.join(named_in(top.join(".git"))?.strip_prefix("gitdir: ")?);
     own.join(named_in(own.join("commondir"))?).canonicalize().ok()
 }

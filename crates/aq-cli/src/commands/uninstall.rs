@@ -1,8 +1,37 @@
-use crate::{Context, Exit, terminal};
+//! `aq uninstall`.
+
+use optimizer_gate::Host;
+
+use super::gate::host_parser;
+use crate::setup::{Job, Scope, slug};
+use crate::{Context, Exit};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  aq uninstall claude-code")]
+pub struct Args {
+    /// The program that runs your agent
+    #[arg(value_parser = host_parser())]
+    host: Host,
+    /// Only this installation [default: this project's and the user's]
+    #[arg(long, value_enum)]
+    scope: Option<Scope>,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+}
 
-pub(crate) async fn run(_: Args, _: &Context) -> Exit {
-    terminal::fail(&anyhow::anyhow!("this command is not built yet"))
+pub(crate) async fn run(args: Args, context: &Context) -> Exit {
+    let Args { host, scope, dry_run } = args;
+    let scopes = scope.map_or(vec![Scope::Project, Scope::User], |scope| vec![scope]);
+    let done = async {
+        let job = Job { dry_run, ..Job::new(context, host, scope)? };
+        let (title, command) = (format!("Uninstall aq from {host}"), format!("aq uninstall {}", slug(host)));
+        job.uninstall(&scopes)?.finish(&job, &title, &command).await
+    };
+    let settings = match scope {
+        Some(Scope::Project) => "settings for this project",
+        Some(Scope::User) => "user settings",
+        None => "settings",
+    };
+    super::install::report(done.await, &format!("aq is out of {host}'s {settings}"))
 }

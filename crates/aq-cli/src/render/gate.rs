@@ -8,6 +8,7 @@ use optimizer_gate::Question;
 use serde_json::Value;
 
 use crate::commands::gate::{Call, Verb};
+use crate::setup::{shell_word, slug};
 use crate::terminal::{BAD, DIM, GOOD, UNSURE};
 
 const BOLD: Style = Style::new().bold();
@@ -252,12 +253,11 @@ fn undo(data: &Value) -> String {
 
 /// The options that keep the next command on the same config.
 fn options(call: &Call) -> String {
-    let host = call.host.map(|host| format!(" --host {}", text(&serde_json::json!(host))));
-    let config = call.config.as_ref().map(|config| {
-        let path = one_line(&config.to_string_lossy()).into_owned();
-        let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-        format!(" --config {}", if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) })
-    });
+    let host = call.host.map(|host| format!(" --host {}", slug(host)));
+    let config = call
+        .config
+        .as_ref()
+        .map(|file| format!(" --config {}", shell_word(&one_line(&file.to_string_lossy()))));
     let backend = call.cli_path.as_ref().map(|_| " --backend agent-optimizer".to_owned());
     [host, config, backend].into_iter().flatten().collect()
 }

@@ -6,9 +6,9 @@ use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
 use super::cursor::At;
 use super::subject::{is_interpreter, is_literal_secret, variables};
-use crate::files::read_text;
 use super::{Subject, Table};
 use crate::Risk::{High, Low, Medium, Neutral};
+use crate::files::read_text;
 use crate::{Edit, Status};
 
 pub(super) const TABLES: [Table; 3] = [("security", SECURITY), ("reliability", RELIABILITY), ("cost", COST)];

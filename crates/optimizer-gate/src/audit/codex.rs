@@ -3,10 +3,10 @@
 use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
 use super::cursor::At;
-use super::subject::{is_literal_secret};
-use crate::files::read_text;
+use super::subject::is_literal_secret;
 use super::{Subject, Table, UNPARSABLE};
 use crate::Risk::{High, Low, Medium};
+use crate::files::read_text;
 use crate::{Edit, Status};
 
 pub(super) const TABLES: [Table; 3] = [("security", SECURITY), ("reliability", RELIABILITY), ("cost", COST)];

@@ -109,7 +109,13 @@ impl Scanner {
         }
         if OPAQUE.iter().any(|magic| start.starts_with(magic)) {
             let message = "is a program or an archive, which the scan cannot see into".to_owned();
-            let sign = Sign { category: rules::OBFUSCATION, status: Status::Warn, message, line: 1, quote: Default::default() };
+            let sign = Sign {
+                category: rules::OBFUSCATION,
+                status: Status::Warn,
+                message,
+                line: 1,
+                quote: Default::default(),
+            };
             self.add(path, "", sign, &Redactor::default());
             // Without a zero byte it only poses as one, and a shell would run it.
             if start.contains(&0) {

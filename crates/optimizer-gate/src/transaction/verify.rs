@@ -129,9 +129,12 @@ impl<'a> Verifier<'a> {
 
     async fn try_out(&self, validator: &Validator, text: &str) -> Result<BTreeSet<Issue>, Error> {
         let content = Content { bytes: text.as_bytes().into(), mode: PRIVATE };
-        let stage = |place: &Path| disk::stage(place, Stage::Candidate, Some(&content)).map(|()| Stage::Candidate.beside(place));
+        let stage = |place: &Path| {
+            disk::stage(place, Stage::Candidate, Some(&content)).map(|()| Stage::Candidate.beside(place))
+        };
         // The host finds plugins and `.env` beside the config's name, which may be a link in a read-only folder.
-        let candidate = stage(self.config()).or_else(|_| stage(&files::real_path(self.config()).map_err(Error::writing(self.config()))?))?;
+        let candidate = stage(self.config())
+            .or_else(|_| stage(&files::real_path(self.config()).map_err(Error::writing(self.config()))?))?;
         validator.issues(&candidate).await.map_err(unverified)
     }
 

@@ -57,7 +57,9 @@ fn each_way_to_break_an_include_is_named_and_nothing_counts_as_passed() {
         symlink("../outside.json5", home.at(".openclaw/link.json5")).unwrap();
         home.write(".openclaw/cut.json5", "{ a:");
         home.write(".openclaw/large.json5", format!("{{}}{}", " ".repeat(2 << 20)));
-        (0..11).for_each(|n| home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: '{}.json5' }}", n + 1)));
+        (0..11).for_each(|n| {
+            home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: '{}.json5' }}", n + 1))
+        });
         let report = home.audit();
         assert!(found(&home, "include-broken")[0].message.contains(cause), "{include}: {report:#?}");
         assert_eq!((report.summary.pass, report.not_checked.len()), (0, 1));
@@ -99,13 +101,17 @@ fn what_is_no_file_is_not_checked() {
     let home = Home::openclaw("{}");
     let kind = |name: &str| home.gate().audit(&home.target().with_config(home.at(name))).unwrap_err().kind;
     std::fs::File::create(home.at("huge")).unwrap().set_len(17 << 20).unwrap();
-    assert_eq!(["gone", "project", "huge"].map(kind), [ErrorKind::ConfigNotFound, ErrorKind::Unreadable, ErrorKind::Unreadable]);
+    assert_eq!(
+        ["gone", "project", "huge"].map(kind),
+        [ErrorKind::ConfigNotFound, ErrorKind::Unreadable, ErrorKind::Unreadable]
+    );
 }
 
 #[test]
 fn keys_are_removed_only_for_a_release_that_is_known_to_reject_them() {
     let home = Home::openclaw("{ logging: { redactSensitive: 'tools' } }");
-    let verdict = || found(&home, "retired-key").pop().map(|finding| (finding.status, finding.machine_fixable));
+    let verdict =
+        || found(&home, "retired-key").pop().map(|finding| (finding.status, finding.machine_fixable));
     assert_eq!(verdict(), Some((Status::Fail, false)));
     home.write(CONFIG, "{ meta: { lastTouchedVersion: '2026.2.3' }, logging: { redactSensitive: 'tools' } }");
     assert_eq!(verdict(), Some((Status::Info, false)));
@@ -118,10 +124,18 @@ fn claude_codes_files_are_judged_together_from_any_folder_of_the_repository() {
     let home = Home::new(Host::ClaudeCode, "");
     home.write("project/.git/worktrees/side/commondir", "../..\n");
     home.write("side/.git", format!("gitdir: {}\n", home.at("project/.git/worktrees/side").display()));
-    home.write("project/.claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#);
+    home.write(
+        "project/.claude/settings.local.json",
+        r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#,
+    );
     for folder in ["project", "project/src", "side/src"] {
-        let report = home.gate().audit(&optimizer_gate::Target::new(Host::ClaudeCode, home.at(folder))).unwrap();
-        assert_eq!((report.results[0].check, report.summary.fail, report.summary.files), ("cc-bypass", 1, 2), "{folder}");
+        let report =
+            home.gate().audit(&optimizer_gate::Target::new(Host::ClaudeCode, home.at(folder))).unwrap();
+        assert_eq!(
+            (report.results[0].check, report.summary.fail, report.summary.files),
+            ("cc-bypass", 1, 2),
+            "{folder}"
+        );
     }
 }
 

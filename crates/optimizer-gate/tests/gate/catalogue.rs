@@ -183,7 +183,8 @@ const ON_DISK: [OnDisk; 4] = [
     (Host::ClaudeCode, "cc-memory-large", |home| home.write("project/CLAUDE.md", "line\n".repeat(201))),
 ];
 
-const TABLES: [(Host, &[Row]); 3] = [(Host::OpenClaw, OPENCLAW), (Host::ClaudeCode, CLAUDE_CODE), (Host::Codex, CODEX)];
+const TABLES: [(Host, &[Row]); 3] =
+    [(Host::OpenClaw, OPENCLAW), (Host::ClaudeCode, CLAUDE_CODE), (Host::Codex, CODEX)];
 
 fn home(host: Host, row: &str, bad: bool) -> Home {
     let pick = |part: &str| match part.split_once('»') {
@@ -191,12 +192,15 @@ fn home(host: Host, row: &str, bad: bool) -> Home {
         None => part.to_owned(),
     };
     let text: String = row.split('«').map(pick).collect();
-    let home = Home::new(host, &match host {
-        Host::Codex => text,
-        // The defaults are always last in their row.
-        _ if text.contains("AD{") => format!("{{ {} }} }}", text.replace("AD{", "agents: { defaults: {")),
-        _ => format!("{{ {text} }}"),
-    });
+    let home = Home::new(
+        host,
+        &match host {
+            Host::Codex => text,
+            // The defaults are always last in their row.
+            _ if text.contains("AD{") => format!("{{ {} }} }}", text.replace("AD{", "agents: { defaults: {")),
+            _ => format!("{{ {text} }}"),
+        },
+    );
     home.install_openclaw("2026.9.6", r#"echo '{"valid": true}'"#);
     home.write("large/AGENTS.md", "x".repeat(30_000));
     home.write("plugin/openclaw.plugin.json", r#"{"id": "mine"}"#);
@@ -236,7 +240,9 @@ fn each_fix_ends_its_finding_and_each_other_finding_has_advice() {
             assert!(!finding.fix.is_empty() && !finding.why.is_empty() && finding.line > 0, "{finding:#?}");
             if *is_fixable {
                 let before = home.read(home.config());
-                home.fix(check).unwrap_or_else(|error| panic!("{check}: {error}\n{:#?}", home.plan(Profile::Aggressive)));
+                home.fix(check).unwrap_or_else(|error| {
+                    panic!("{check}: {error}\n{:#?}", home.plan(Profile::Aggressive))
+                });
                 assert!(!home.trips(check), "{check}: {}", home.read(home.config()));
                 home.roll_back(None);
                 assert_eq!(home.read(home.config()), before);

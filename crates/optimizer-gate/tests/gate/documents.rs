@@ -4,15 +4,28 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 fn edited(format: Format, text: &str, edit: &Edit) -> String {
-    Document::parse(text, format).unwrap().edit(edit).unwrap_or_else(|error| panic!("{error}: {edit:?} in\n{text}")).text().to_owned()
+    Document::parse(text, format)
+        .unwrap()
+        .edit(edit)
+        .unwrap_or_else(|error| panic!("{error}: {edit:?} in\n{text}"))
+        .text()
+        .to_owned()
 }
 
 #[test]
 fn a_json5_edit_keeps_every_other_byte_and_follows_the_style() {
     let remove = |path: &str| Edit::Remove(path.into());
     for (before, edit, after) in [
-        ("{ a: 0x1F, /* x */ b: .5, c: '${V}' } // y", Edit::set("b", 2), "{ a: 0x1F, /* x */ b: 2, c: '${V}' } // y"),
-        ("\u{feff}{\r\n\ta: 1, // x\r\n}", Edit::set("b.c", true), "\u{feff}{\r\n\ta: 1, // x\r\n\tb: {\r\n\t\tc: true,\r\n\t},\r\n}"),
+        (
+            "{ a: 0x1F, /* x */ b: .5, c: '${V}' } // y",
+            Edit::set("b", 2),
+            "{ a: 0x1F, /* x */ b: 2, c: '${V}' } // y",
+        ),
+        (
+            "\u{feff}{\r\n\ta: 1, // x\r\n}",
+            Edit::set("b.c", true),
+            "\u{feff}{\r\n\ta: 1, // x\r\n\tb: {\r\n\t\tc: true,\r\n\t},\r\n}",
+        ),
         ("{\n    \"a\": 1 // x\n}\n", Edit::set("b", "é"), "{\n    \"a\": 1, // x\n    \"b\": \"é\"\n}\n"),
         ("{\n  a: 1,\n  // why\n  b: 2 // so\n}", remove("b"), "{\n  a: 1\n  // why\n  // so\n}"),
         ("{ a: [1, 2, 1] }", Edit::RemoveItem("a".into(), 1.into()), "{ a: [2] }"),
@@ -27,10 +40,18 @@ fn a_json5_edit_keeps_every_other_byte_and_follows_the_style() {
 fn a_toml_edit_keeps_every_other_byte() {
     let server = Edit::set("servers.aq", json!({ "args": ["mcp"] }));
     for (before, edit, after) in [
-        ("a = 'x' # why\r\n\r\n[t]\r\nb = 1_000\r\n", Edit::set("a", "y"), "a = \"y\" # why\r\n\r\n[t]\r\nb = 1_000\r\n"),
+        (
+            "a = 'x' # why\r\n\r\n[t]\r\nb = 1_000\r\n",
+            Edit::set("a", "y"),
+            "a = \"y\" # why\r\n\r\n[t]\r\nb = 1_000\r\n",
+        ),
         ("a = 1\n[t]\nb = 2\n", Edit::set("c", 3), "a = 1\nc = 3\n[t]\nb = 2\n"),
         ("t.a = 1\n", Edit::set("t.b", 2), "t.a = 1\nt.b = 2\n"),
-        ("[servers.x] # mine\nodd = 1\n", server.clone(), "[servers.x] # mine\nodd = 1\n\n[servers.aq]\nargs = [\"mcp\"]\n"),
+        (
+            "[servers.x] # mine\nodd = 1\n",
+            server.clone(),
+            "[servers.x] # mine\nodd = 1\n\n[servers.aq]\nargs = [\"mcp\"]\n",
+        ),
         ("servers = { x = {} }\n", server, "servers = { x = {}, aq = { args = [\"mcp\"] } }\n"),
         ("[t]\n# why\na = 1\nb = 2\n", Edit::Remove("t.a".into()), "[t]\n# why\nb = 2\n"),
     ] {
@@ -40,7 +61,15 @@ fn a_toml_edit_keeps_every_other_byte() {
 
 #[test]
 fn a_section_that_is_added_and_removed_leaves_the_bytes_as_they_were() {
-    for text in ["", "a = 1", "a = 1\n", "a = 1\n\n", "# only\r\n", "[t]\r\na = 1", "\u{feff}[servers.x]\na = 1 # so\n"] {
+    for text in [
+        "",
+        "a = 1",
+        "a = 1\n",
+        "a = 1\n\n",
+        "# only\r\n",
+        "[t]\r\na = 1",
+        "\u{feff}[servers.x]\na = 1 # so\n",
+    ] {
         let added = edited(Format::Toml, text, &Edit::set("servers.aq", json!({ "a": 1, "b": [2] })));
         assert_eq!(edited(Format::Toml, &added, &Edit::Remove("servers.aq".into())), text);
     }
@@ -69,28 +98,46 @@ fn key() -> impl Strategy<Value = String> {
 }
 
 fn object() -> impl Strategy<Value = Value> {
-    let scalar = prop_oneof![any::<bool>().prop_map(Value::from), (-9..9).prop_map(Value::from), "[a,/*#}\\]'\"\n é]{0,4}".prop_map(Value::from)];
+    let scalar = prop_oneof![
+        any::<bool>().prop_map(Value::from),
+        (-9..9).prop_map(Value::from),
+        "[a,/*#}\\]'\"\n é]{0,4}".prop_map(Value::from)
+    ];
     let table = |inner| prop::collection::btree_map(key(), inner, 0..4).prop_map(Value::from_iter);
-    table(scalar.prop_recursive(3, 12, 3, move |inner| {
-        prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), table(inner)]
-    }).boxed())
+    table(
+        scalar
+            .prop_recursive(3, 12, 3, move |inner| {
+                prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), table(inner)]
+            })
+            .boxed(),
+    )
 }
 
 /// `value` as JSON5, with the next of `gaps` between any two tokens.
 fn spread(value: &Value, gap: &mut dyn FnMut() -> String) -> String {
     let (open, close, entries): (_, _, Vec<(String, &Value)>) = match value {
-        Value::Object(entries) => ('{', '}', entries.iter().map(|(key, value)| (format!("{}:", json!(key)), value)).collect()),
+        Value::Object(entries) => {
+            ('{', '}', entries.iter().map(|(key, value)| (format!("{}:", json!(key)), value)).collect())
+        }
         Value::Array(items) => ('[', ']', items.iter().map(|item| (String::new(), item)).collect()),
         scalar => return scalar.to_string(),
     };
-    let parts: Vec<String> = entries.into_iter().map(|(key, value)| [gap(), key, spread(value, gap), gap()].concat()).collect();
+    let parts: Vec<String> =
+        entries.into_iter().map(|(key, value)| [gap(), key, spread(value, gap), gap()].concat()).collect();
     format!("{open}{}{}{close}", parts.join(","), gap())
 }
 
 /// The path that `keys` name, cut where it would pass through something other than an object.
 fn reachable(value: &Value, keys: &[String]) -> KeyPath {
     let mut at = value;
-    keys.iter().take_while(|key| (at.is_object() || at.is_null()) && { at = &at[*key]; true }).collect()
+    keys.iter()
+        .take_while(|key| {
+            (at.is_object() || at.is_null()) && {
+                at = &at[*key];
+                true
+            }
+        })
+        .collect()
 }
 
 fn set_in(mut value: Value, path: &KeyPath, new: Value) -> Value {

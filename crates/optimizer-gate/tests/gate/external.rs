@@ -13,7 +13,10 @@ const PLAN_FILE: &str = ".agent-optimizer/plans/0123456789ab.json";
 /// The stand-in notes its arguments, a call a line, and then runs `script`.
 fn stand_in(script: &str) -> (Home, External) {
     let home = Home::openclaw("{}");
-    home.program("bin/agent-optimizer", &format!("(IFS='|'; echo \"$*\") >> ~/calls; echo banner >&2; {script}"));
+    home.program(
+        "bin/agent-optimizer",
+        &format!("(IFS='|'; echo \"$*\") >> ~/calls; echo banner >&2; {script}"),
+    );
     let proposals = json!([
         { "id": "p1-beat", "path": "agents.defaults.heartbeat.every", "current": "5m", "recommended": "30m" },
         { "id": "p2-key", "path": "hooks.token", "current": "k3j5h7g9f1d2", "recommended": null },
@@ -26,7 +29,8 @@ fn stand_in(script: &str) -> (Home, External) {
 
 #[test]
 fn it_is_given_exactly_the_documented_arguments() {
-    let (home, external) = stand_in(r#"echo '{"generations": [{"id": "2027-01-02"}, {"id": "2027-01-01"}]}'"#);
+    let (home, external) =
+        stand_in(r#"echo '{"generations": [{"id": "2027-01-02"}, {"id": "2027-01-01"}]}'"#);
     let rollback = wait(async {
         external.audit(None).await.unwrap();
         external.scan(Some("/a b/$(c).json".as_ref())).await.unwrap();
@@ -37,16 +41,19 @@ fn it_is_given_exactly_the_documented_arguments() {
     home.allow(rollback).unwrap();
     home.allow(external.prepare_apply(PLAN, None).unwrap()).unwrap();
     home.allow(external.prepare_apply(PLAN, Some(&["p2-key".into()])).unwrap()).unwrap();
-    assert_eq!(home.read("calls").lines().collect::<Vec<_>>(), [
-        "audit|--json",
-        "scan|--json|-c|/a b/$(c).json",
-        "optimize|--plan",
-        "optimize|--plan|--profile|minimal",
-        "rollback|--list|--json",
-        "rollback|--to|2027-01-02|--json",
-        "optimize|--apply-plan|0123456789ab|--only|p1-beat,p2-key|--json",
-        "optimize|--apply-plan|0123456789ab|--only|p2-key|--json",
-    ]);
+    assert_eq!(
+        home.read("calls").lines().collect::<Vec<_>>(),
+        [
+            "audit|--json",
+            "scan|--json|-c|/a b/$(c).json",
+            "optimize|--plan",
+            "optimize|--plan|--profile|minimal",
+            "rollback|--list|--json",
+            "rollback|--to|2027-01-02|--json",
+            "optimize|--apply-plan|0123456789ab|--only|p1-beat,p2-key|--json",
+            "optimize|--apply-plan|0123456789ab|--only|p2-key|--json",
+        ]
+    );
 }
 
 #[test]
@@ -61,7 +68,10 @@ fn a_failing_exit_with_json_is_passed_on_as_it_is() {
 fn no_executable_no_json_and_no_end_are_each_cli_failed() {
     let (home, external) = stand_in("echo 'A licence is needed'; exit 3");
     let error = wait(external.audit(None)).unwrap_err();
-    assert_eq!((error.kind, &error.details["exitCode"], &error.details["stderr"]), (ErrorKind::CliFailed, &json!(3), &json!("banner")));
+    assert_eq!(
+        (error.kind, &error.details["exitCode"], &error.details["stderr"]),
+        (ErrorKind::CliFailed, &json!(3), &json!("banner"))
+    );
     for name in ["missing", "bin/agent-optimizer", "/missing"] {
         let result = External::new(name, home.env.clone()).and_then(|external| wait(external.audit(None)));
         assert_eq!(result.unwrap_err().kind, ErrorKind::CliFailed);
@@ -89,7 +99,10 @@ fn the_question_is_drawn_from_its_plan_which_must_not_change_after_it() {
     let (home, external) = stand_in("echo {}");
     let request = external.prepare_apply(PLAN, None).unwrap();
     let description = &request.question().description;
-    assert!(description.contains(r#"every: "5m" -> "30m""#) && description.contains("without its comments"), "{description}");
+    assert!(
+        description.contains(r#"every: "5m" -> "30m""#) && description.contains("without its comments"),
+        "{description}"
+    );
     assert!(!format!("{request:?}").contains("k3j5"));
     home.write(PLAN_FILE, home.read(PLAN_FILE).replace("30m", "1m"));
     assert_eq!(home.allow(request).unwrap_err().kind, ErrorKind::Stale);
@@ -99,7 +112,10 @@ fn the_question_is_drawn_from_its_plan_which_must_not_change_after_it() {
 #[test]
 fn the_host_has_the_last_word_on_what_it_wrote() {
     let (home, external) = stand_in("echo {}");
-    home.install_openclaw("2026.9.6", r#"echo '{"valid": false, "issues": [{"path": "a", "message": "no"}]}'; exit 1"#);
+    home.install_openclaw(
+        "2026.9.6",
+        r#"echo '{"valid": false, "issues": [{"path": "a", "message": "no"}]}'; exit 1"#,
+    );
     let envelope = home.allow(external.prepare_apply(PLAN, None).unwrap()).unwrap().envelope();
     assert_eq!(envelope.notes, ["`openclaw config validate` rejects the result: a: no"]);
 }

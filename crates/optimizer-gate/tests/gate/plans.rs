@@ -16,7 +16,10 @@ fn each_profile_adds_to_the_last_and_only_the_boldest_can_lock_the_owner_out() {
     let has = |profile| {
         let plan = home.plan(profile);
         let fixes = |check| plan.proposals.iter().any(|proposal| proposal.check == check && !proposal.info);
-        assert_eq!(plan.proposals.iter().any(|proposal| proposal.risk == Risk::High), profile == Profile::Aggressive);
+        assert_eq!(
+            plan.proposals.iter().any(|proposal| proposal.risk == Risk::High),
+            profile == Profile::Aggressive
+        );
         ["allow-denied", "debug-left-on", "dm-open"].map(fixes)
     };
     assert_eq!(has(Profile::Minimal), [true, false, false]);
@@ -70,7 +73,10 @@ fn a_selection_must_name_changes_and_gets_only_those() {
     let advice = plan.proposals.iter().find(|proposal| proposal.info).unwrap();
     for only in [vec![], vec!["p99-nothing".to_owned()], vec![advice.id.clone()]] {
         let error = home.gate().prepare_apply(&plan.plan_id, Some(&only)).unwrap_err();
-        assert_eq!((error.kind, &error.details["validIds"][0]), (ErrorKind::BadSelection, &plan.proposals[0].id.clone().into()));
+        assert_eq!(
+            (error.kind, &error.details["validIds"][0]),
+            (ErrorKind::BadSelection, &plan.proposals[0].id.clone().into())
+        );
     }
     home.fix("debug-left-on").unwrap();
     assert_eq!(home.read(CONFIG), MIXED.replace("level: 'debug', ", ""));
@@ -79,7 +85,9 @@ fn a_selection_must_name_changes_and_gets_only_those() {
 #[test]
 fn anything_but_a_yes_changes_nothing_and_names_the_command() {
     let home = Home::openclaw(MIXED);
-    for (answer, kind) in [(Answer::Deny, ErrorKind::ApprovalDenied), (Answer::Unavailable, ErrorKind::ApprovalRequired)] {
+    for (answer, kind) in
+        [(Answer::Deny, ErrorKind::ApprovalDenied), (Answer::Unavailable, ErrorKind::ApprovalRequired)]
+    {
         let request = home.request("dm-open").unwrap();
         let command = request.question().command.clone();
         let error = wait(request.ask(&Says(|_: &Question| answer))).unwrap_err();
@@ -108,11 +116,15 @@ fn a_yes_holds_only_for_the_bytes_that_were_shown() {
 
 #[test]
 fn the_question_fits_every_host_leads_with_the_risk_and_drives_no_terminal() {
-    let home = Home::openclaw("{ channels: { 'tele\\u001b[2Jgram': { dmPolicy: 'open' } }, // \u{1b}[1A\u{202e}\n}");
+    let home =
+        Home::openclaw("{ channels: { 'tele\\u001b[2Jgram': { dmPolicy: 'open' } }, // \u{1b}[1A\u{202e}\n}");
     let request = home.gate().prepare_apply(&home.plan(Profile::Aggressive).plan_id, None).unwrap();
     let question = request.question();
     assert!(question.title.chars().count() <= 80 && question.description.chars().count() <= 512);
-    assert!(question.description.contains("json. set `channels.tele\\u{1b}[2Jgram.dmPolicy` to \"pairing\""), "{question:#?}");
+    assert!(
+        question.description.contains("json. set `channels.tele\\u{1b}[2Jgram.dmPolicy` to \"pairing\""),
+        "{question:#?}"
+    );
     assert!(!question.diff().contains(['\u{1b}', '\u{202e}']));
 }
 
@@ -125,8 +137,11 @@ fn no_secret_reaches_a_report_a_plan_a_diff_or_an_error_and_each_stays_in_the_fi
   channels: { telegram: { botToken: "canary\u002descaped", dmPolicy: 'open' } } }"#;
     let mut home = Home::openclaw(config);
     home.set("FROM_ENV", "canary-variable");
-    home.install_openclaw("2026.9.6", r#"grep -q pairing "$OPENCLAW_CONFIG_PATH" || exec echo '{"valid": true}'
-        echo '{"valid": false, "issues": [{"path": "a", "message": "got canary-token"}]}'; exit 1"#);
+    home.install_openclaw(
+        "2026.9.6",
+        r#"grep -q pairing "$OPENCLAW_CONFIG_PATH" || exec echo '{"valid": true}'
+        echo '{"valid": false, "issues": [{"path": "a", "message": "got canary-token"}]}'; exit 1"#,
+    );
     let plan = home.plan(Profile::Aggressive);
     let request = home.gate().prepare_apply(&plan.plan_id, None).unwrap();
     let mut shown = format!("{:?} {plan:?} {request:?} {:?}", home.audit(), home.gate().scan(&home.target()));
@@ -139,7 +154,9 @@ fn no_secret_reaches_a_report_a_plan_a_diff_or_an_error_and_each_stays_in_the_fi
     let after = home.read(CONFIG);
     assert_eq!(after.matches("canary").count(), config.matches("canary").count());
     assert!(after.contains("'${FROM_ENV}'") && after.contains("'cnry'") && !after.contains("masked"));
-    assert!(home.tree("state").values().all(|file| !String::from_utf8_lossy(file).contains("canary-variable")));
+    assert!(
+        home.tree("state").values().all(|file| !String::from_utf8_lossy(file).contains("canary-variable"))
+    );
 }
 
 #[test]
@@ -154,12 +171,18 @@ fn no_profile_moves_a_secret_into_a_variable() {
 #[test]
 fn a_config_that_is_broken_repeats_a_key_or_is_marked_read_only_is_not_changed() {
     let mut home = Home::openclaw("{ logging: ");
-    assert_eq!(home.gate().plan(&home.target(), Profile::Balanced).unwrap_err().kind, ErrorKind::Precondition);
+    assert_eq!(
+        home.gate().plan(&home.target(), Profile::Balanced).unwrap_err().kind,
+        ErrorKind::Precondition
+    );
     home.write(CONFIG, "{ logging: { level: 'debug' }, cron: {}, cron: {} }");
     let plan = home.plan(Profile::Aggressive);
     assert!(plan.diff.is_empty() && plan.proposals.iter().all(|proposal| proposal.info));
     let error = home.gate().prepare_apply(&plan.plan_id, None).unwrap_err();
-    assert!(error.kind == ErrorKind::Precondition && error.message.contains("`cron` occurs twice"), "{error:?}");
+    assert!(
+        error.kind == ErrorKind::Precondition && error.message.contains("`cron` occurs twice"),
+        "{error:?}"
+    );
     home.write(CONFIG, MIXED);
     home.set("OPENCLAW_NIX_MODE", "1");
     assert_eq!(home.request("dm-open").unwrap_err().kind, ErrorKind::Precondition);

@@ -8,7 +8,8 @@ use optimizer_gate::{Answer, Edit, ErrorKind, Host, Question, Request};
 
 use crate::home::{CONFIG, Home, Says, wait};
 
-const NOISY: &str = "// mine\r\n{\r\n\tlogging: { level: 'debug', file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
+const NOISY: &str =
+    "// mine\r\n{\r\n\tlogging: { level: 'debug', file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
 const QUIET: &str = "// mine\r\n{\r\n\tlogging: { file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
 const CHECK: &str = "debug-left-on";
 const LOCK: &str = ".openclaw/openclaw.json.lock";
@@ -24,7 +25,10 @@ fn two_files(home: &Home) -> Request {
 
 /// A validator that runs `script` when it is shown a candidate, which is in the middle of a change.
 fn on_candidate(home: &Home, script: &str) {
-    home.install_openclaw("2026.9.6", &format!("case $OPENCLAW_CONFIG_PATH in *candidate*) {script};; esac; {VALID}"));
+    home.install_openclaw(
+        "2026.9.6",
+        &format!("case $OPENCLAW_CONFIG_PATH in *candidate*) {script};; esac; {VALID}"),
+    );
 }
 
 #[test]
@@ -42,13 +46,18 @@ fn the_mode_and_the_owner_stay_and_backups_are_private() {
         // Only root can give a file away. For anybody else it stays their own.
         let _ = chown(home.at(CONFIG), Some(4321), Some(8765));
         home.chmod(CONFIG, mode);
-        let identity = || home.at(CONFIG).metadata().map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
+        let identity =
+            || home.at(CONFIG).metadata().map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
         let before = identity();
         home.fix(CHECK).unwrap();
         assert_eq!(identity(), before);
         home.roll_back(None);
         assert_eq!(identity(), before);
-        assert!(home.tree("state").keys().all(|file| home.mode(file) == 0o600 && home.mode(file.parent().unwrap()) == 0o700));
+        assert!(
+            home.tree("state")
+                .keys()
+                .all(|file| home.mode(file) == 0o600 && home.mode(file.parent().unwrap()) == 0o700)
+        );
     }
 }
 
@@ -87,14 +96,20 @@ fn an_included_key_is_edited_in_its_own_file() {
     let home = Home::openclaw(root);
     home.write(".openclaw/parts/logging.json5", "{ level: 'debug', file: 'x' } // mine");
     home.fix(CHECK).unwrap();
-    assert_eq!([home.read(CONFIG), home.read(".openclaw/parts/logging.json5")], [root, "{ file: 'x' } // mine"]);
+    assert_eq!(
+        [home.read(CONFIG), home.read(".openclaw/parts/logging.json5")],
+        [root, "{ file: 'x' } // mine"]
+    );
 }
 
 #[test]
 fn a_new_issue_is_refused_before_the_config_is_touched() {
     let home = Home::openclaw(NOISY);
     let inode = home.at(CONFIG).metadata().unwrap().ino();
-    on_candidate(&home, r#"echo '{"valid": false, "issues": [{"path": "logging", "message": "no"}]}'; exit 1"#);
+    on_candidate(
+        &home,
+        r#"echo '{"valid": false, "issues": [{"path": "logging", "message": "no"}]}'; exit 1"#,
+    );
     let error = home.allow(two_files(&home)).unwrap_err();
     assert_eq!((error.kind, &error.details["issues"][0]), (ErrorKind::RolledBack, &"logging: no".into()));
     assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
@@ -115,13 +130,19 @@ fn without_a_validator_an_unknown_key_is_still_refused() {
 #[test]
 fn an_old_issue_is_no_obstacle_even_if_the_change_reveals_it() {
     let home = Home::openclaw("{ logging: { redactSensitive: 'tools' }, gateway: { port: 0 } }");
-    home.install_openclaw("2026.9.6", r#"
+    home.install_openclaw(
+        "2026.9.6",
+        r#"
         if grep -q redactSensitive "$OPENCLAW_CONFIG_PATH"
         then issue='{"path": "logging", "message": "Unrecognized key: \"redactSensitive\""}'
         else issue='{"path": "gateway.port", "message": "too small"}'; fi
-        printf 'a plugin logs\n{"valid": false, "issues": [%s]}' "$issue"; exit 1"#);
+        printf 'a plugin logs\n{"valid": false, "issues": [%s]}' "$issue"; exit 1"#,
+    );
     let verification = home.fix("retired-key").unwrap().verification.unwrap();
-    assert_eq!((verification.by, verification.revealed), ("openclaw config validate", vec!["gateway.port: too small".to_owned()]));
+    assert_eq!(
+        (verification.by, verification.revealed),
+        ("openclaw config validate", vec!["gateway.port: too small".to_owned()])
+    );
 }
 
 #[test]
@@ -138,8 +159,13 @@ fn a_validator_without_a_verdict_is_no_approval() {
 fn files_that_fail_once_they_are_in_place_are_put_back() {
     let home = Home::openclaw("{ logging: { $include: 'logging.json5' } }");
     home.write(".openclaw/logging.json5", "{ level: 'debug' }");
-    home.install_openclaw("2026.9.6", &format!(r#"grep -q debug ~/.openclaw/logging.json5 && exec {VALID}
-        echo '{{"valid": false, "issues": [{{"path": "logging", "message": "no"}}]}}'; exit 1"#));
+    home.install_openclaw(
+        "2026.9.6",
+        &format!(
+            r#"grep -q debug ~/.openclaw/logging.json5 && exec {VALID}
+        echo '{{"valid": false, "issues": [{{"path": "logging", "message": "no"}}]}}'; exit 1"#
+        ),
+    );
     let before = home.tree(".openclaw");
     assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::RolledBack);
     assert_eq!(home.tree(".openclaw"), before);
@@ -176,7 +202,10 @@ fn a_change_that_is_dropped_half_way_is_undone_unless_its_file_was_edited_since(
             let error = gate.recover().unwrap_err();
             assert_eq!(optimizer_gate::Envelope::failure(&error, false).exit_code, 8);
             assert_eq!([home.read(new), home.read(CONFIG)], ["theirs", NOISY]);
-            assert!(gate.backups(None).unwrap()[0].interrupted && home.tree("state").values().any(|copy| copy == b"new"));
+            assert!(
+                gate.backups(None).unwrap()[0].interrupted
+                    && home.tree("state").values().any(|copy| copy == b"new")
+            );
         } else {
             assert!(!gate.recover().unwrap().unwrap().finished);
             assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
@@ -233,7 +262,12 @@ fn of_parallel_applies_one_wins_and_a_reader_never_sees_half_a_file() {
         results.map(Result::unwrap)
     });
     assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
-    assert!(results.iter().filter_map(|result| result.as_ref().err()).all(|error| matches!(error.kind, ErrorKind::Stale | ErrorKind::Locked)));
+    assert!(
+        results
+            .iter()
+            .filter_map(|result| result.as_ref().err())
+            .all(|error| matches!(error.kind, ErrorKind::Stale | ErrorKind::Locked))
+    );
     assert!(home.read(CONFIG) == after && home.gate().backups(None).unwrap().len() == 1);
 }
 

@@ -6,7 +6,7 @@ use optimizer_gate::{Approver, Envelope, Error, ErrorKind, External, Gate, Host,
 use serde_json::json;
 
 use super::consent;
-use crate::Context;
+use crate::{Context, setup};
 
 /// What to do, and to which config.
 #[derive(Clone, Debug)]
@@ -42,6 +42,7 @@ impl Call {
             if self.cli_path.is_none() && !matches!(self.verb, Verb::Scan { .. }) {
                 notes.extend(consent::recover(context)?);
             }
+            notes.extend(self.other_hosts(context));
             match self.start(context).await.inspect_err(|error| self.record_refusal(context, error))? {
                 Step::Done(envelope) => Ok(envelope),
                 Step::Ask(request) => Ok(consent::change(context, *request, approver).await?.envelope()),
@@ -123,14 +124,24 @@ impl Call {
 
     fn target(&self, context: &Context) -> Target {
         let of = |host| Target::new(host, &context.cwd);
-        let has_config =
-            |host: &Host| of(*host).files(&context.env).iter().any(|file| file.symlink_metadata().is_ok());
         match &self.config {
             Some(config) => of(self.host.unwrap_or(Host::owning(config))).with_config(config),
-            None => {
-                of(self.host.or_else(|| Host::ALL.into_iter().find(has_config)).unwrap_or(Host::OpenClaw))
-            }
+            None => of(self.host.or_else(|| configured_hosts(context).next()).unwrap_or(Host::OpenClaw)),
         }
+    }
+
+    /// Says so if the host was picked from several, since the result is silent about the others.
+    fn other_hosts(&self, context: &Context) -> Option<String> {
+        let looks_at_a_host = match &self.verb {
+            Verb::Scan { paths } => paths.is_empty(),
+            verb => matches!(verb, Verb::Audit | Verb::Plan { .. }),
+        };
+        let is_open = self.host.is_none() && self.config.is_none() && self.cli_path.is_none();
+        let mut hosts = (looks_at_a_host && is_open).then(|| configured_hosts(context))?;
+        let (picked, others) = (hosts.next()?, hosts.map(setup::slug).collect::<Vec<_>>());
+        (!others.is_empty()).then(|| {
+            format!("this is about {picked} only; there is also a config for --host {}", others.join(" and "))
+        })
     }
 
     /// A change that was refused before anybody was asked is still a request.
@@ -139,6 +150,11 @@ impl Call {
             consent::record_failure(context, error);
         }
     }
+}
+
+fn configured_hosts(context: &Context) -> impl Iterator<Item = Host> {
+    let files = |host| Target::new(host, &context.cwd).files(&context.env);
+    Host::ALL.into_iter().filter(move |&host| files(host).iter().any(|file| file.symlink_metadata().is_ok()))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use optimizer_gate::{Answer, Approver, Envelope, Error, ErrorKind, Host, Profile, Question};
 
 pub(crate) use self::call::{Call, Step, Verb};
-use crate::{Context, Exit, render, terminal};
+use crate::{Context, Exit, render, setup, terminal};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  aq gate audit\n  aq gate plan\n  aq gate apply 3f9c2a71b0de")]
@@ -17,7 +17,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
     /// Whose config it is [default: the first of these that has one]
-    #[arg(long, global = true, value_parser = names::<Host>(["openclaw", "claude-code", "codex"]))]
+    #[arg(long, global = true, value_parser = host_parser())]
     host: Option<Host>,
     /// This file, in place of those that the host would read
     #[arg(long, global = true, value_name = "FILE")]
@@ -150,6 +150,10 @@ fn show(envelope: &Envelope, json: bool, text: impl FnOnce() -> String) -> Exit 
         let _ = terminal::fail(&error.into());
     }
     Exit(envelope.exit_code)
+}
+
+pub(super) fn host_parser() -> impl TypedValueParser<Value = Host> {
+    names(Host::ALL.map(setup::slug))
 }
 
 /// Parses a library's enum by the names that it has in JSON.

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::scopes::{agent_id, agents};
 use crate::audit::Subject;
 use crate::audit::cursor::{At, Scope};
-use crate::files::read_text;
 use crate::config::Config;
+use crate::files::read_text;
 
 /// The year and month of the release that the tables describe.
 const KNOWN: (u32, u32) = (2026, 9);

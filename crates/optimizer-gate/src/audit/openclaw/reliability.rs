@@ -14,8 +14,8 @@ use crate::audit::check::When::{Is, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
 use crate::audit::cursor::{At, Scope};
 use crate::audit::subject::{is_placeholder, variables};
-use crate::files::read_text;
 use crate::audit::{Subject, UNPARSABLE};
+use crate::files::read_text;
 use crate::redact::{is_reference, names_a_secret};
 
 /// No setting raises this one.

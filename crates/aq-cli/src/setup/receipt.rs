@@ -1,0 +1,41 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use aq_core::os::Versioned;
+use optimizer_gate::Host;
+use serde::{Deserialize, Serialize};
+
+use crate::Context;
+use crate::settings::Guard;
+
+/// What a host's settings cannot tell of aq's installations in them.
+///
+/// aq finds its own entries without it. With it, uninstalling also takes away what was made to hold them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    /// The files that have aq's hooks, each with the guards that `--only` named.
+    pub installations: BTreeMap<PathBuf, Option<Vec<Guard>>>,
+    /// The objects and lists that aq had to create, by file and keys. No keys is the file itself.
+    pub containers: BTreeSet<(PathBuf, Vec<String>)>,
+    /// The folders that aq had to create.
+    pub folders: BTreeSet<PathBuf>,
+}
+
+impl Versioned for Receipt {
+    const VERSION: u32 = 1;
+}
+
+impl Receipt {
+    pub(super) fn load(context: &Context, host: Host) -> Result<Self> {
+        Ok(context.state()?.sub("setup").load(super::slug(host))?.unwrap_or_default())
+    }
+
+    /// Stores it, without what is gone from the disk.
+    pub(super) fn save(mut self, context: &Context, host: Host) -> Result<()> {
+        self.installations.retain(|file, _| file.exists());
+        self.containers.retain(|(file, _)| file.exists());
+        self.folders.retain(|folder| folder.exists());
+        Ok(context.state()?.sub("setup").save(super::slug(host), &self)?)
+    }
+}
