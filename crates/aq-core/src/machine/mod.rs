@@ -92,6 +92,8 @@ pub struct Machine {
     min_reviews: u32,
     step: Step,
     spent: Duration,
+    /// What `spent` will be when the caller can wait no longer.
+    cutoff: Duration,
     usage: Usage,
     history: Vec<Record>,
     ledger: Ledger,
@@ -144,6 +146,7 @@ impl Machine {
             min_reviews,
             step: Step::Inspect { unfixed: None },
             spent: Duration::ZERO,
+            cutoff: Duration::MAX,
             usage: Usage::default(),
             history: note.into_iter().collect(),
             ledger: Ledger::default(),
@@ -167,6 +170,17 @@ impl Machine {
             self.ledger.raise(finding, Judge::Reviewer);
         }
         self
+    }
+
+    /// Lets the steps from now on take `time` at most, as when a host waits only so long for its hook.
+    /// A later call replaces this one, and none extends [`Config::loop_timeout`].
+    pub fn allow(&mut self, time: Duration) {
+        self.cutoff = self.spent.saturating_add(time);
+    }
+
+    /// Puts a remark on the record.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.history.push(Record::Note { text: text.into() });
     }
 
     /// What must happen next.
@@ -270,10 +284,16 @@ impl Machine {
     }
 
     fn time_left(&self) -> Duration {
-        self.config.loop_timeout.saturating_sub(self.spent)
+        self.config.loop_timeout.min(self.cutoff).saturating_sub(self.spent)
     }
 
     fn out_of_time(&self) -> Step {
+        if self.cutoff < self.config.loop_timeout {
+            return done(
+                Outcome::Timeout,
+                "the loop used up the time that the host and `loopTimeoutSeconds` allow",
+            );
+        }
         let seconds = self.config.loop_timeout.as_secs();
         done(Outcome::Timeout, format!("the loop used up its {seconds} s (`loopTimeoutSeconds`)"))
     }

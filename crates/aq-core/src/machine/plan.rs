@@ -39,10 +39,10 @@ impl Machine {
             // Findings that were carried here went with the change that they were about.
             self.ledger.replace(Judge::Reviewer, Vec::new());
         }
-        let may_skip = self.blocking() == 0 && !seen.lowers_the_bar;
+        let may_skip = self.blocking() == 0 && !seen.lowers_the_bar && seen.gaps.is_empty();
         match self.config.skip {
             _ if seen.paths.is_empty() && self.blocking() == 0 => {
-                done(Outcome::Skipped, "there is nothing to review")
+                gap(&seen).unwrap_or_else(|| done(Outcome::Skipped, "there is nothing to review"))
             }
             Skip::Notes if may_skip && seen.paths.iter().all(|path| is_note(path)) => {
                 done(Outcome::Skipped, "only notes and docs changed")
@@ -54,7 +54,8 @@ impl Machine {
 
     fn when_clean(&self, seen: Inspection) -> Step {
         if seen.paths.is_empty() {
-            return done(Outcome::Skipped, "nothing is left of the change to review");
+            let nothing_left = || done(Outcome::Skipped, "nothing is left of the change to review");
+            return gap(&seen).unwrap_or_else(nothing_left);
         }
         if self.reviews < self.min_reviews {
             return Step::Review(self.review_task(seen.tree));
@@ -64,7 +65,7 @@ impl Machine {
             return done(Outcome::Stopped, reason);
         }
         match self.unmet_checks().next() {
-            None => Step::Confirm,
+            None => gap(&seen).unwrap_or(Step::Confirm),
             Some(check) if check.status != CheckStatus::FailedBefore => {
                 done(Outcome::Stopped, format!("the check `{}` has no result: {}", check.run, check.output))
             }
@@ -77,11 +78,10 @@ impl Machine {
 
     fn when_blocked(&self, seen: &Inspection) -> Step {
         let task = self.fix_task();
-        if task.findings.is_empty() && task.checks.is_empty() {
-            return done(
-                Outcome::Stopped,
-                "the open findings are in files, or staged versions, that the fixer may not edit",
-            );
+        let is_all_off_limits = task.paths.is_empty() && !seen.paths.is_empty();
+        if task.findings.is_empty() && (task.checks.is_empty() || is_all_off_limits) {
+            let place = "in someone else's edits, in a staged version or outside the work tree";
+            return done(Outcome::Stopped, format!("what is left is for a person, since it is {place}"));
         }
         if self.fruitless >= 2 {
             return self.stuck("two fixes in a row left as much blocking as before");
@@ -108,7 +108,10 @@ impl Machine {
         let last = self.reviewed.last().map(|review| &review.tree);
         ReviewTask {
             // A second opinion, or one that the minimum asks for, reads the whole change again.
-            since: last.filter(|last| **last != tree || self.attempt.is_some()).cloned(),
+            // So does one that follows an objection, since the reviewer passed nothing then.
+            since: last
+                .filter(|last| (**last != tree || self.attempt.is_some()) && self.objection.is_none())
+                .cloned(),
             repeat: last == Some(&tree),
             open: self.ledger.open(|judge| judge == Judge::Reviewer),
             tree,
@@ -163,4 +166,13 @@ impl Machine {
         let at = if places.is_empty() { String::new() } else { format!(", at {}", places.join(", ")) };
         done(Outcome::Stuck, format!("{why}{at}"))
     }
+}
+
+/// The end of a loop that has done all it can, if some of the change is beyond any review.
+fn gap(seen: &Inspection) -> Option<Step> {
+    let more = match seen.gaps.len() {
+        0 | 1 => String::new(),
+        n => format!(" (and {} more)", n - 1),
+    };
+    seen.gaps.first().map(|gap| done(Outcome::Stopped, format!("{gap}{more}")))
 }

@@ -66,6 +66,8 @@ pub struct Inspection {
     pub tree: TreeId,
     /// The changed paths that a reviewer has to read.
     pub paths: Vec<String>,
+    /// What else changed, that no review can cover, and why. The rest is reviewed and fixed, and never approved.
+    pub gaps: Vec<String>,
     /// The lines that the change adds and removes.
     pub changed_lines: usize,
     /// The lines that all fixes together have added and removed.
@@ -90,6 +92,7 @@ impl Inspection {
         Self {
             tree,
             paths,
+            gaps: Vec::new(),
             changed_lines: 0,
             fixed_lines: 0,
             checks: Vec::new(),

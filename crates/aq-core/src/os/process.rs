@@ -31,6 +31,7 @@ pub struct Process {
     env: Env,
     timeout: Duration,
     max_stdout: usize,
+    is_tethered: bool,
 }
 
 /// A process that has started. Dropping it kills its group.
@@ -39,6 +40,8 @@ pub struct Running {
     child: Box<dyn ChildWrapper>,
     process: Process,
     group_ended: bool,
+    /// Kills the group when its stdin ends, which happens only if this process dies first.
+    tether: Option<Box<Running>>,
 }
 
 /// What a process left behind.
@@ -84,7 +87,15 @@ pub enum ProcessError {
 impl Process {
     /// A process that may run for `timeout` and print 64 MiB.
     pub fn new(program: impl Into<PathBuf>, env: Env, timeout: Duration) -> Self {
-        Self { program: program.into(), args: Vec::new(), cwd: None, env, timeout, max_stdout: 64 << 20 }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            cwd: None,
+            env,
+            timeout,
+            max_stdout: 64 << 20,
+            is_tethered: false,
+        }
     }
 
     /// A line for `/bin/sh`.
@@ -110,6 +121,12 @@ impl Process {
         self
     }
 
+    /// Has its group killed also when this process is killed outright. For a program that edits files.
+    pub fn tethered(mut self) -> Self {
+        self.is_tethered = true;
+        self
+    }
+
     /// Runs it to its end with `stdin` as its input. A failing exit code is an [`Output`], not an error.
     pub async fn run(self, stdin: &[u8]) -> Result<Output, ProcessError> {
         self.start()?.finish(stdin).await
@@ -125,7 +142,12 @@ impl Process {
             }
         });
         let child = command.wrap(ProcessSession).spawn().map_err(|cause| self.io_error(cause))?;
-        Ok(Running { child, process: self, group_ended: false })
+        let mut running = Running { child, process: self, group_ended: false, tether: None };
+        if let Some(group) = running.id().filter(|_| running.process.is_tethered) {
+            let watch = format!("read -r line; kill -s KILL -- -{group}");
+            running.tether = Some(Box::new(Self::shell(&watch, Env::default(), Duration::MAX).start()?));
+        }
+        Ok(running)
     }
 
     fn io_error(&self, cause: io::Error) -> ProcessError {
@@ -199,6 +221,7 @@ impl Running {
         if !std::mem::replace(&mut self.group_ended, true) {
             // This fails only when the group is already empty.
             let _ = self.child.start_kill();
+            self.tether = None;
         }
     }
 }

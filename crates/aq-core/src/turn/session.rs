@@ -1,5 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +29,6 @@ pub struct Turn<S> {
     pub request: String,
     /// The files before the edits that have not been through a loop.
     pub start: S,
-    /// The files that its edit tools named.
-    pub named: BTreeSet<PathBuf>,
-    /// Whether it ran a tool that may have changed other files.
-    pub ran_unknown_tool: bool,
     /// The loop that waits for the agent's fix.
     pub machine: Option<Machine>,
 }
@@ -80,8 +75,6 @@ impl<S> Turn<S> {
             phase,
             request: clip(request, MAX_REQUEST_CHARS).into_owned(),
             start,
-            named: BTreeSet::new(),
-            ran_unknown_tool: false,
             machine: None,
         }
     }
@@ -151,6 +144,11 @@ impl<S: Clone> Session<S> {
         self.close(None, change.to);
     }
 
+    /// Gives up what was carried, because it can no longer be reviewed. The caller tells the user.
+    pub fn drop_carried(&mut self) {
+        self.carried = None;
+    }
+
     /// Ends the turn `id` with no loop. Should it go on after all, its edits count from `end`.
     pub fn close(&mut self, id: Option<&str>, end: S) {
         self.children.retain(|_, turns| {
@@ -165,6 +163,16 @@ impl<S: Clone> Session<S> {
     /// Notes that a subagent is at work.
     pub fn spawned(&mut self, child: &str) {
         self.children.insert(child.to_owned(), 0);
+        self.expect_late_edits();
+    }
+
+    /// Whether a subagent is at work.
+    pub fn has_subagents(&self) -> bool {
+        !self.children.is_empty()
+    }
+
+    /// Has the next turn start where the last one ended, because a subagent may have edited since.
+    pub fn expect_late_edits(&mut self) {
         if let Some(turn) = self.turn.as_mut().filter(|turn| turn.phase == Phase::Over) {
             turn.phase = Phase::Outlived;
         }

@@ -10,6 +10,9 @@ const PATCH_KEYS: [&str; 3] = ["command", "input", "patch"];
 const PATCH_HEADERS: [&str; 4] =
     ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
+/// The keys with which a shell is asked to leave its command running.
+const BACKGROUND_KEYS: [&str; 2] = ["run_in_background", "background"];
+
 /// Tools that one host splits off from another's `edit`.
 const KINDS_OF_EDIT: [&str; 2] = ["multiedit", "notebookedit"];
 
@@ -42,6 +45,8 @@ pub enum ToolUse {
     Edits(Vec<PathBuf>),
     /// It may change any, as a shell does.
     Unknown,
+    /// It may change any, and goes on after the call has returned.
+    Background,
 }
 
 impl ToolUse {
@@ -49,11 +54,15 @@ impl ToolUse {
     pub fn of(tool: &str, input: &Value, mutating_tools: &[String]) -> Self {
         if !is_mutating(tool, mutating_tools) {
             let only_reads = READ_ONLY.iter().any(|name| name.eq_ignore_ascii_case(tool));
-            return if only_reads { Self::Reads } else { Self::Unknown };
+            return match BACKGROUND_KEYS.iter().any(|key| input[key] == true) {
+                _ if only_reads => Self::Reads,
+                true => Self::Background,
+                false => Self::Unknown,
+            };
         }
         let strings = |keys: &'static [&str]| keys.iter().filter_map(|key| input.get(key)?.as_str());
         let in_patch = strings(&PATCH_KEYS).chain(input.as_str()).flat_map(str::lines).filter_map(|line| {
-            PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header)).map(str::trim)
+            PATCH_HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header)).map(str::trim)
         });
         let named = strings(&PATH_KEYS).chain(in_patch).filter(|path| !path.is_empty());
         match named.map(PathBuf::from).collect::<Vec<_>>() {
@@ -79,11 +88,12 @@ mod tests {
     fn a_call_names_its_files_or_may_have_changed_any() {
         let of = |tool, input| ToolUse::of(tool, &input, &["edit".into(), "apply_patch".into()]);
         let edits = |paths: &[&str]| ToolUse::Edits(paths.iter().map(PathBuf::from).collect());
-        let patch = "*** Begin Patch\r\n*** Update File: a b\r\n*** Move to: c\r\n+*** Add File: no\r\n";
+        let patch = "*** Begin Patch\r\n*** Update File: a b\r\n  *** Move to: c\r\n+*** Add File: no\r\n";
         assert_eq!(of("apply_patch", json!({"input": patch})), edits(&["a b", "c"]));
         assert_eq!(of("NotebookEdit", json!({"notebook_path": "/n.ipynb"})), edits(&["/n.ipynb"]));
         assert_eq!(of("Read", json!({"file_path": "/a"})), ToolUse::Reads);
         assert_eq!(of("Write", json!({"file_path": "/a"})), ToolUse::Unknown);
         assert_eq!(of("edit", json!(null)), ToolUse::Unknown);
+        assert_eq!(of("Bash", json!({"run_in_background": true})), ToolUse::Background);
     }
 }

@@ -88,6 +88,7 @@ fn answer(step: &Step, dice: &mut Dice, files: &mut TreeId) -> Event {
                 checks: vec![CheckResult { run: "test".into(), status, output: String::new() }],
                 findings: findings(dice.ids(30)),
                 weakened: if unfixed.is_some() { findings(dice.ids(30)) } else { Vec::new() },
+                gaps: dice.one_in(30).then(|| "a file is too large".to_owned()).into_iter().collect(),
                 lowers_the_bar: dice.one_in(10),
                 dismissed: dice.ids(30).into_iter().collect(),
                 off_limits: dice.one_in(30).then(|| "a.py".to_owned()).into_iter().collect(),
@@ -188,6 +189,7 @@ impl Observer {
                 "a finding is open"
             );
             assert!(seen.checks.iter().all(|check| check.status != CheckStatus::Failed));
+            assert!(seen.gaps.is_empty(), "some of the change was not reviewed");
             if outcome == Outcome::Approved {
                 assert_eq!(self.confirmed.as_ref(), Some(&seen.tree), "the tree is not the current one");
                 assert_eq!(self.reviewed.last(), Some(&seen.tree), "the tree had no complete review");
@@ -197,10 +199,9 @@ impl Observer {
                 assert!(config.skip != Skip::Never || seen.paths.is_empty(), "a person's review was skipped");
             }
         } else if matches!(outcome, Outcome::Stuck | Outcome::Stopped) {
-            assert!(
-                self.reviewed.contains(&self.last_seen.as_ref().unwrap().tree),
-                "the last fix had no review"
-            );
+            let seen = self.last_seen.as_ref().unwrap();
+            let had_nothing_to_read = self.fixes == 0 && seen.paths.is_empty();
+            assert!(had_nothing_to_read || self.reviewed.contains(&seen.tree), "the last fix had no review");
         }
         let text = summary::summary(machine).unwrap_or_default() + &summary::transcript(machine);
         assert!(!text.contains('\x1b'));
