@@ -44,6 +44,9 @@ pub enum Error {
     /// The input is past a limit. The message says which, and how to get below it.
     #[error("{0}")]
     Limit(String),
+    /// Another loop holds the work tree.
+    #[error("another review and fix loop is running in {}; wait for its end", .0.display())]
+    Busy(PathBuf),
     /// A file could not be read or written.
     #[error("cannot use {}: {cause}", path.display())]
     Io {

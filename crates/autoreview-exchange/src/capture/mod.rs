@@ -139,7 +139,7 @@ impl Repository {
     }
 
     /// A private folder for one job, removed on drop.
-    fn workspace(&self) -> Result<TempDir, Error> {
+    pub(crate) fn workspace(&self) -> Result<TempDir, Error> {
         TempDir::new_in(self.scratch.path()).map_err(Error::io(self.scratch.path()))
     }
 }

@@ -35,7 +35,7 @@ impl Repository {
         Ok(change.with_rules(rules))
     }
 
-    pub(super) async fn rules(
+    pub(crate) async fn rules(
         &self,
         source: &RulesSource,
         base: &str,

@@ -44,6 +44,11 @@ pub(super) struct LeftOut {
 }
 
 impl Snapshot {
+    /// The changed paths whose content is not in the tree.
+    pub(crate) fn left_out(&self) -> impl Iterator<Item = &str> {
+        self.left_out.keys().map(String::as_str)
+    }
+
     /// Equal for two snapshots of the same content, also where that content was too large to store.
     pub fn fingerprint(&self) -> String {
         let left_out = self.left_out.iter().flat_map(|(path, left_out)| [path, &left_out.stamp]);

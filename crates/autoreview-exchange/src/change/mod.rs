@@ -31,6 +31,8 @@ pub struct Change {
     pub message: Option<String>,
     rules: RuleSet,
     pub(crate) origin: Origin,
+    /// The text of files that belong to the change and lie beyond its origin.
+    pub(crate) beside: BTreeMap<String, String>,
 }
 
 /// Where the files that did not change can be read.
@@ -125,6 +127,7 @@ impl Change {
             return Ok(None);
         }
         match &self.origin {
+            _ if self.beside.contains_key(path) => Ok(self.beside.get(path).cloned()),
             Origin::Patch => Ok(None),
             Origin::Memory(files) => Ok(files.get(path).cloned()),
             Origin::Git(frozen) => frozen.read(path).await,

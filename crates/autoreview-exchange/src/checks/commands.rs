@@ -61,7 +61,7 @@ impl CheckRun {
         let line = format!("exec >&2\n{}", check.run);
         let process =
             Process::shell(&line, env.without_credentials(), Duration::from_secs(check.timeout_seconds));
-        let (status, output) = match process.cwd(root).run(b"").await {
+        let (status, output) = match process.cwd(root).tethered().run(b"").await {
             Ok(output) if output.status.success() => (CheckStatus::Passed, String::new()),
             Ok(output) => {
                 let printed = String::from_utf8_lossy(&output.stderr);

@@ -1,0 +1,110 @@
+//! Makes in one tree the edits that lie between two others.
+//!
+//! `git merge-tree` would run the merge drivers that the repository names.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::capture::git::{nul_terminated, records};
+use crate::{Error, Repository};
+
+/// Past this many files that both sides changed, one side's version stands for each.
+const MAX_MERGES: usize = 100;
+
+/// What wins where the edits do not fit the tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Favour {
+    Tree,
+    Edit,
+}
+
+/// A mode and an id, as `update-index --index-info` reads them. The mode of no file is all zeros.
+type Version = String;
+
+/// The id of `tree` with the edits from `before` to `after`. Each is a tree or a commit.
+pub(super) async fn transplant(
+    repository: &Repository,
+    [tree, before, after]: [&str; 3],
+    favour: Favour,
+) -> Result<String, Error> {
+    if before == after {
+        return Ok(tree.to_owned());
+    }
+    let (edits, own) =
+        tokio::try_join!(differences(repository, before, after), differences(repository, before, tree))?;
+    let (mut entries, mut merges) = (Vec::new(), 0);
+    for (path, edited) in edits {
+        let version = match own.get(&path) {
+            None => Some(edited),
+            Some(kept) if *kept == edited => None,
+            Some(kept) => {
+                merges += 1;
+                let may_merge = merges <= MAX_MERGES && kept.starts_with("100") && edited.starts_with("100");
+                let merged = if may_merge {
+                    merge(repository, [tree, before, after], &path, favour).await?
+                } else {
+                    None
+                };
+                merged.map(|id| format!("{kept:.6} {id}")).or((favour == Favour::Edit).then_some(edited))
+            }
+        };
+        entries.extend(version.map(|version| [version.as_bytes(), b"\t", &path].concat()));
+    }
+    if entries.is_empty() {
+        return Ok(tree.to_owned());
+    }
+    let room = repository.workspace()?;
+    let git = repository.git.with("GIT_INDEX_FILE", room.path().join("index"));
+    git.run(&["read-tree", tree], b"").await?;
+    git.run(&["update-index", "-z", "--index-info"], &nul_terminated(entries)).await?;
+    git.text(&["write-tree", "--missing-ok"]).await
+}
+
+/// The paths that differ, each with its version in `new`.
+async fn differences(
+    repository: &Repository,
+    old: &str,
+    new: &str,
+) -> Result<BTreeMap<Vec<u8>, Version>, Error> {
+    let args = [
+        "diff-tree",
+        "-r",
+        "-z",
+        "--raw",
+        "--no-abbrev",
+        "--no-renames",
+        "--ignore-submodules=none",
+        old,
+        new,
+    ];
+    let output = repository.git.run(&args, b"").await?;
+    let version = |[header, path]: &[&[u8]; 2]| match String::from_utf8_lossy(header)
+        .split(' ')
+        .collect::<Vec<_>>()[..]
+    {
+        [_, mode, _, id, _] => Some((path.to_vec(), format!("{mode} {id}"))),
+        _ => None,
+    };
+    Ok(records(&output).collect::<Vec<_>>().as_chunks().0.iter().filter_map(version).collect())
+}
+
+/// The id of a file that has both sides' edits. `None` unless it is text in all three trees.
+async fn merge(
+    repository: &Repository,
+    trees: [&str; 3],
+    path: &[u8],
+    favour: Favour,
+) -> Result<Option<String>, Error> {
+    let room = repository.workspace()?;
+    let files = ["tree", "before", "after"].map(|name| room.path().join(name));
+    for (tree, file) in trees.into_iter().zip(&files) {
+        let bytes = repository.files_in(tree, &[path.to_vec()]).await?.pop().flatten();
+        let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else { return Ok(None) };
+        fs::write(file, bytes).map_err(Error::io(file))?;
+    }
+    let [ours, base, theirs] = files.each_ref().map(|file| file.to_string_lossy());
+    let side = if favour == Favour::Tree { "--ours" } else { "--theirs" };
+    let merged = repository.git.run(&["merge-file", "--stdout", side, &ours, &base, &theirs], b"").await?;
+    let id = repository.git.run(&["hash-object", "-w", "--no-filters", "--stdin"], &merged).await?;
+    Ok(Some(String::from_utf8_lossy(&id).trim_end().to_owned()))
+}
