@@ -99,6 +99,7 @@ impl Prepared {
                 progress(&format!("running `{}`", one_line(&self.options.masker.mask(&check.run))));
                 self.options.checks.push(CheckRun::execute(check, repository.root(), &context.env).await);
             }
+            crate::looping::note_checks(context, repository, &self.options.checks).await;
             // A check may rewrite files, as a formatter does, and what is reviewed must be what is there now.
             self.change = repository.capture(target, &self.rules).await?.only(&self.filter)?;
         }

@@ -18,7 +18,7 @@ use spinner::Spinner;
 use crate::engines::{self, Choice};
 use crate::render::review::{Format, styled};
 use crate::terminal::{self, BAD};
-use crate::{Context, Exit, reviewing};
+use crate::{Context, Exit, looping, reviewing};
 
 pub(super) async fn run(args: Args, context: &Context) -> Exit {
     let done = match args.action {
@@ -27,7 +27,9 @@ pub(super) async fn run(args: Args, context: &Context) -> Exit {
         Some(Action::Init) => init::run(context).await,
         Some(Action::Trust) => trust::run(context).await,
         Some(Action::Dismiss(args)) => dismiss::run(args, context).await,
-        Some(Action::Undo) => Err(anyhow::anyhow!("this command is not built yet")),
+        Some(Action::Undo) => {
+            return looping::undo(context).await.unwrap_or_else(|error| terminal::fail(&error));
+        }
     };
     done.and_then(|said| Ok(terminal::print(&said)?))
         .map_or_else(|error| terminal::fail(&error), |()| Exit::PASS)
@@ -68,12 +70,21 @@ async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     if let Some(command) = &flags.via {
         return exchange::via(command, job, flags, context, &settings).await;
     }
-    let work = async {
+    let prepare = async {
         let prepared = job.prepare(context, &settings).await?;
         let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
         if let Choice::Engine(engine) = &choice {
             terminal::note(&format!("reviewing with {}", engine.billing()));
         }
+        anyhow::Ok((prepared, choice))
+    };
+    if flags.fix {
+        // The loop ends itself on Ctrl-C, since it has a checkpoint to complete and a report to give.
+        let (prepared, choice) = prepare.await?;
+        return looping::fix(context, &settings, prepared, &choice, &terminal::note).await;
+    }
+    let work = async {
+        let (prepared, choice) = prepare.await?;
         let spinner = Spinner::new();
         Ok(prepared.review(context, &choice, &|doing| spinner.say(doing)).await)
     };

@@ -21,6 +21,9 @@ pub(crate) fn styled(report: &Report) -> String {
     for problem in report.problems.iter().filter(|_| report.review_status != Status::Error) {
         let _ = writeln!(text, "{UNSURE}not checked:{UNSURE:#} {}", printable(problem).replace('\n', "\n  "));
     }
+    if let Some(summary) = report.fix_loop.as_ref().and_then(|course| course["summary"].as_str()) {
+        let _ = writeln!(text, "{DIM}loop:{DIM:#} {}", printable(summary));
+    }
     let style = [GOOD, BAD, UNSURE][usize::from(report.review_status.exit_code())];
     let _ = writeln!(text, "{style}{}:{style:#} {}", report.review_status, super::tally(report));
     // GitHub Actions obeys a log's line that starts with two colons, however far it is indented.

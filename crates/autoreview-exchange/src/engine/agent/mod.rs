@@ -158,7 +158,8 @@ impl Agent {
             Cli::Codex => codex::editor(self, &room).await?,
             Cli::Openclaw => return Err(ModelError::Unavailable("openclaw cannot edit in place".into())),
         };
-        let process = self.process(&room, env, timeout).args(args).args(model.map(model_flag)).cwd(root);
+        let process =
+            self.process(&room, env, timeout).args(args).args(model.map(model_flag)).cwd(root).tethered();
         self.read(&process.run(prompt.as_bytes()).await.map_err(unfinished)?, true)
     }
 

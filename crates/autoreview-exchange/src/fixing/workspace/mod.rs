@@ -103,6 +103,9 @@ impl Workspace {
     pub async fn lock(&self, wait: Duration) -> Result<Lock, Error> {
         let (start, file) = (Instant::now(), self.store().create()?.join(upkeep::LOCK));
         upkeep::hide(&self.state, self.root())?;
+        if !file.exists() {
+            upkeep::prune_places(&self.state);
+        }
         loop {
             match Lock::try_acquire(&file).map_err(Error::io(&file))? {
                 Some(lock) => return Ok(lock),

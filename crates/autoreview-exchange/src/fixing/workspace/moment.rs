@@ -91,6 +91,11 @@ impl Moment {
         Ok(())
     }
 
+    /// Has no file watched beyond the snapshot.
+    pub fn unwatch(&mut self) {
+        self.named.clear();
+    }
+
     /// Makes this moment, which ended a turn, the start of what follows. `start` is the turn's own by now:
     /// the files that it changed stay watched, as do those that were named too late for this moment.
     pub fn follow(&mut self, start: &Self) {

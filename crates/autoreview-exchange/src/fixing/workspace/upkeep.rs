@@ -109,7 +109,7 @@ pub(super) fn hide(state: &Store, root: &Path) -> Result<(), Error> {
 }
 
 /// What cannot be removed now is tried again the next time.
-fn prune_places(state: &Store) {
+pub(super) fn prune_places(state: &Store) {
     let last_use = |place: &DirEntry| {
         let times = [place.path().join(USES), place.path()]
             .map(|path| path.metadata().and_then(|found| found.modified()));

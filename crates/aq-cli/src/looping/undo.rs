@@ -1,0 +1,65 @@
+//! `aq review undo`.
+
+use std::fmt::Write as _;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use aq_core::text::{count, one_line};
+use autoreview_exchange::fixing::{Checkpoint, Place, Undone, Workspace};
+
+use crate::history::Run;
+use crate::settings::Guard;
+use crate::{Context, Exit, terminal};
+
+/// A killed loop's lock ends with its process, which may take a moment.
+const LOCK_WAIT: Duration = Duration::from_secs(2);
+
+/// Restores the files from before the last loop in the work tree around the working directory.
+pub(crate) async fn undo(context: &Context) -> Result<Exit> {
+    let state = context.state()?;
+    let place = match Place::around(&context.cwd, Place::Folder)? {
+        Place::Folder(folder) => folder
+            .ancestors()
+            .find(|root| Checkpoint::exists(root, &state))
+            .map(|root| Place::Folder(root.into())),
+        place => Some(place).filter(|place| Checkpoint::exists(place.root(), &state)),
+    };
+    let mut undone = Undone::default();
+    if let Some(place) = place {
+        let workspace = Workspace::open(place, &state, &context.env).await?;
+        let lock = workspace.lock(LOCK_WAIT).await?;
+        undone = Checkpoint::open(&workspace, &lock).await?.undo()?;
+        if !undone.restored.is_empty() {
+            let summary = format!("restored {}", count(undone.restored.len(), "file"));
+            Run { text: describe(&undone), ..Run::new(Guard::Loop, workspace.root(), "undone", summary) }
+                .record(context);
+        }
+    }
+    terminal::print(&describe(&undone))?;
+    Ok(if undone.refused.is_empty() { Exit::PASS } else { Exit::FAIL })
+}
+
+fn describe(Undone { restored, refused, copies, has_blind_spot }: &Undone) -> String {
+    if restored.is_empty() && refused.is_empty() {
+        return "nothing to undo: no loop's edits are left in this work tree\n".into();
+    }
+    let name = |path: &Path| one_line(&path.to_string_lossy()).into_owned();
+    let mut text: String = restored.iter().map(|path| format!("restored {}\n", name(path))).collect();
+    for (path, why) in refused {
+        let _ = writeln!(text, "left {} alone: {why}", name(path));
+    }
+    for (folder, what) in
+        [("replaced", "what was replaced is"), ("before", "the old versions of the rest are")]
+    {
+        if let Some(folder) =
+            copies.as_ref().map(|copies| copies.join(folder)).filter(|folder| folder.exists())
+        {
+            let _ = writeln!(text, "{what} in {}", name(&folder));
+        }
+    }
+    if *has_blind_spot {
+        text.push_str("the fixer edited in place, and files that git ignores were not covered\n");
+    }
+    text
+}
