@@ -76,8 +76,7 @@ impl<'a> Context<'a> {
     /// The passage that comes closest, after the share that it holds of what is needed.
     fn best(&mut self, query: &Query<'_>) -> Option<(f32, usize)> {
         let (passages, fact) = (&self.passages, query.fact);
-        let mut exact = fact.values.iter().filter(|value| value.sort.is_exact() && needs_values(fact));
-        if exact.any(|value| passages.postings(value.term).is_empty()) {
+        if fact.essential_terms().any(|term| passages.postings(term).is_empty()) {
             return None;
         }
         let mut touched = Vec::new();
@@ -105,11 +104,6 @@ impl<'a> Context<'a> {
 
 fn quotes_latin(language: Language) -> bool {
     language.quotes_latin() && language != Language::Other
-}
-
-/// Whether each exact value must survive. An agent's account of a fix can lose its hashes and still be told.
-fn needs_values(fact: &Fact) -> bool {
-    fact.kind == Kind::Infra || fact.voice == Voice::User
 }
 
 /// Whether a word is used in the sense that `fact` gives it: with its "not", and without one that it lacks.

@@ -88,6 +88,20 @@ impl Fact {
         self.values.iter().any(|value| value.sort.is_exact())
     }
 
+    /// The terms without which it is lost, however well the rest is retold: exact values, and the one or two names
+    /// or numbers in a short order. An agent's account of a fix can lose its hashes and still be told.
+    pub(crate) fn essential_terms(&self) -> impl Iterator<Item = Term> {
+        let is_users = self.voice == Voice::User;
+        let values = self
+            .values
+            .iter()
+            .filter(move |value| value.sort.is_exact() && (is_users || self.kind == Kind::Infra));
+        let literals = self.words.iter().filter(|word| word.class.is_literal());
+        let is_terse =
+            is_users && self.words.len() <= 8 && !self.text.ends_with('?') && literals.clone().count() <= 2;
+        values.map(|value| value.term).chain(literals.filter(move |_| is_terse).map(|word| word.term))
+    }
+
     /// The words that are not values: what the values belong to.
     pub(super) fn subject(&self) -> Vec<Word> {
         self.words
