@@ -13,7 +13,10 @@ impl Audit {
     pub fn headline(&self) -> String {
         let Some(score) = self.score else { return "not checked: the summary cannot be read".into() };
         let lost = self.signals.iter().filter(|signal| signal.is_lost()).count();
-        format!("score {score}, lost {lost} of {}", count(self.signals.len() - self.unjudged(), "signal"))
+        let unjudged = self.unjudged();
+        let judged = count(self.signals.len() - unjudged, "signal");
+        let rest = if unjudged > 0 { format!(" ({unjudged} more not checked)") } else { String::new() };
+        format!("score {score}, lost {lost} of {judged}{rest}")
     }
 
     /// Plain text for a chat message: the score and the worst losses. `session` is a name that the reader knows.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use aq_core::secrets::Masker;
+use foldhash::HashSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -49,14 +50,15 @@ pub struct Audit {
     /// Where the work stood, for a summary that cannot be read.
     #[serde(skip)]
     pub(crate) progress: Vec<String>,
-    #[serde(skip)]
-    pub(crate) cwd: Option<String>,
 }
 
 impl Audit {
-    /// The lost signals, the worst loss first.
+    /// The lost signals, the worst loss first. A sentence that is of two kinds comes once.
     pub fn lost(&self) -> Vec<&Signal> {
-        repair::ranked(self.signals.iter().filter(|signal| signal.is_lost()))
+        let mut lost = repair::ranked(self.signals.iter().filter(|signal| signal.is_lost()));
+        let mut seen = HashSet::default();
+        lost.retain(|signal| seen.insert((signal.line, &signal.text)));
+        lost
     }
 
     /// How many signals of `kind` were kept, and how many could be judged.
@@ -153,7 +155,7 @@ impl<'a> Auditor<'a> {
         Walk {
             transcript: self.transcript,
             masker,
-            ledger: Ledger::new(masker),
+            ledger: Ledger::new(masker, self.transcript.cwd()),
             at: 0,
             passed: 0,
             is_at_compaction: false,
@@ -213,12 +215,9 @@ impl<'a> Walk<'a> {
                     return Signal { verbatim: true, ..signal(owed, by_host) };
                 }
                 let verdict = match context.judge(fact, vocabulary, &names) {
-                    _ if summary.is_none() => Verdict::Unknown,
+                    _ if summary.is_none() => Verdict::Unknown(0.0),
                     Verdict::Lost(share) if fact.kind != Kind::File && foreign.contains(fact.language) => {
-                        match context.judge_translation(fact, vocabulary) {
-                            Verdict::Lost(by_names) => Verdict::Lost(by_names.max(share)),
-                            verdict => verdict,
-                        }
+                        context.judge_translation(fact, vocabulary, share)
                     }
                     verdict => verdict,
                 };
@@ -239,7 +238,6 @@ impl<'a> Walk<'a> {
             omitted_signals: self.ledger.omitted(),
             signals,
             progress: if score.is_some() { Vec::new() } else { self.ledger.progress() },
-            cwd: self.transcript.cwd.clone(),
         }
     }
 
@@ -259,7 +257,7 @@ fn signal(owed: &Owed<'_>, verdict: Verdict) -> Signal {
     let (kept, evidence, closeness) = match verdict {
         Verdict::Kept(evidence) => (Some(true), Some(evidence), 1.0),
         Verdict::Lost(share) => (Some(false), None, share),
-        Verdict::Unknown => (None, None, 0.0),
+        Verdict::Unknown(share) => (None, None, share),
     };
     Signal {
         kind: fact.kind,

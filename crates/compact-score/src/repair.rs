@@ -77,6 +77,12 @@ impl Note {
         }
     }
 
+    fn restore(&mut self, signal: &Signal) {
+        if let Some(quote) = &signal.quote {
+            self.quote(Section::of(signal), signal.line, quote);
+        }
+    }
+
     fn finish(mut self) -> Option<String> {
         self.quotes.sort_by_key(|&(section, line, _)| (section, line));
         let mut note = self.opening.to_owned();
@@ -101,29 +107,22 @@ impl Audit {
         let (first, rest) = newest.split_at(newest.len().min(5));
         let (rules, others) = others.split_at(others.partition_point(|signal| signal.standing));
         for signal in first.iter().chain(rules).chain(rest) {
-            self.restore(&mut note, signal);
+            note.restore(signal);
         }
         for step in &self.progress {
             note.quote(Section::Progress, 0, &clip(step, MAX_TEXT_CHARS / 2));
         }
         for signal in others {
-            self.restore(&mut note, signal);
+            note.restore(signal);
         }
         note.finish()
-    }
-
-    fn restore(&self, note: &mut Note, signal: &Signal) {
-        let Some(quote) = signal.quote.as_deref() else { return };
-        let cwd = self.cwd.as_deref().filter(|_| signal.kind == Kind::File);
-        let relative = cwd.and_then(|cwd| quote.strip_prefix(cwd)?.strip_prefix('/'));
-        note.quote(Section::of(signal), signal.line, relative.unwrap_or(quote));
     }
 }
 
 pub(crate) fn standing_rules(audit: &Audit) -> Option<String> {
     let mut note = Note::new(RULES_OPENING);
     for rule in ranked(audit.signals.iter().filter(|signal| signal.standing)) {
-        audit.restore(&mut note, rule);
+        note.restore(rule);
     }
     note.finish()
 }

@@ -26,19 +26,24 @@ pub(crate) fn score(signals: &[Signal]) -> Option<u8> {
             kinds[signal.kind as usize].add(signal, is_retold);
         }
     }
-    let (mut kept, mut judged, mut verbatim) = (0.0, 0.0, 0.0);
+    let mut all = Sums::default();
     for (kind, sums) in Kind::ALL.into_iter().zip(kinds) {
         // The scale rests on all that is owed, judged or not, so that no verdict changes what another one weighs.
         let scale = |importance: f32| kind.weight() * FULL_KIND / importance.max(FULL_KIND);
-        kept += scale(sums.owed) * sums.kept;
-        judged += scale(sums.owed) * sums.judged;
-        verbatim += scale(sums.verbatim) * sums.verbatim;
+        all.verbatim += scale(sums.verbatim) * sums.verbatim;
+        all.owed += scale(sums.owed) * sums.owed;
+        all.judged += scale(sums.owed) * sums.judged;
+        all.kept += scale(sums.owed) * sums.kept;
+        all.hinted += scale(sums.owed) * sums.hinted;
     }
+    let Sums { verbatim, owed, judged, kept, hinted } = all;
     if judged == 0.0 {
         return signals.iter().all(|signal| signal.kept.is_some()).then_some(100);
     }
-    let credit = f32::min(verbatim, VERBATIM_SHARE * judged + Kind::Request.weight());
-    let score = (100.0 * (kept + credit) / (judged + credit)).round() as u8;
+    // What could be judged stands for all that is owed. A gist among the rest can only raise that share.
+    let share = f32::max(kept / judged, (kept + GIST_CREDIT * hinted) / (judged + hinted));
+    let credit = f32::min(verbatim, VERBATIM_SHARE * owed + Kind::Request.weight());
+    let score = (100.0 * (share * owed + credit) / (owed + credit)).round() as u8;
     // 100 means that nothing was lost.
     Some(score.min(if signals.iter().any(Signal::is_lost) { 99 } else { 100 }))
 }
@@ -50,6 +55,8 @@ struct Sums {
     owed: f32,
     judged: f32,
     kept: f32,
+    /// Not judged, and yet the summary has their gist.
+    hinted: f32,
 }
 
 impl Sums {
@@ -59,11 +66,14 @@ impl Sums {
             return;
         }
         self.owed += signal.importance;
-        let Some(is_kept) = signal.kept else { return };
         // A rule or a value is kept or it is not.
         let can_have_gist = !signal.standing && !matches!(signal.kind, Kind::Infra | Kind::File);
         let has_gist = can_have_gist
             && (signal.closeness >= GIST_CLOSENESS || is_retold && signal.kind == Kind::Request);
+        let Some(is_kept) = signal.kept else {
+            self.hinted += signal.importance * f32::from(has_gist);
+            return;
+        };
         self.judged += signal.importance;
         self.kept += signal.importance * if is_kept { 1.0 } else { GIST_CREDIT * f32::from(has_gist) };
     }

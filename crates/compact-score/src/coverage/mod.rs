@@ -21,8 +21,8 @@ pub(crate) enum Verdict {
     Kept(Arc<str>),
     /// No passage does. The best one holds this share of what is needed.
     Lost(f32),
-    /// There is no way to tell.
-    Unknown,
+    /// There is no way to tell, though a passage holds this share.
+    Unknown(f32),
 }
 
 /// A summary, or the part of a conversation that the host keeps beside it.
@@ -50,8 +50,8 @@ impl<'a> Context<'a> {
         self.verdict(best.into_iter().chain(other).max_by(|a, b| a.0.total_cmp(&b.0)))
     }
 
-    /// Looks for `fact` in a translation, by the names and numbers in it.
-    pub(crate) fn judge_translation(&mut self, fact: &Fact, vocabulary: &Vocabulary) -> Verdict {
+    /// Looks for `fact` in a translation, by the names and numbers in it. `share` is what its own words came to.
+    pub(crate) fn judge_translation(&mut self, fact: &Fact, vocabulary: &Vocabulary, share: f32) -> Verdict {
         let crosses = |word: &Word| {
             word.class.is_literal() || word.class == Class::Plain && quotes_latin(fact.language)
         };
@@ -61,7 +61,8 @@ impl<'a> Context<'a> {
             || names.iter().any(|word| word.class == Class::Identifier)
             || names.len() > 1;
         match self.verdict(best) {
-            Verdict::Lost(_) if !is_telling => Verdict::Unknown,
+            Verdict::Lost(by_names) if is_telling => Verdict::Lost(by_names.max(share)),
+            Verdict::Lost(_) => Verdict::Unknown(share),
             verdict => verdict,
         }
     }

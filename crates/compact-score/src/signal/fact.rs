@@ -121,6 +121,8 @@ impl Fact {
 pub(crate) struct Reading<'a> {
     pub vocabulary: Vocabulary,
     pub masker: &'a Masker,
+    /// The session's folder.
+    pub cwd: Option<&'a str>,
     /// The line that is being read.
     pub line: usize,
     /// The language of the last sentence that showed one.
@@ -128,8 +130,8 @@ pub(crate) struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub(super) fn new(masker: &'a Masker) -> Self {
-        Self { vocabulary: Vocabulary::default(), masker, line: 0, language: Language::default() }
+    pub(super) fn new(masker: &'a Masker, cwd: Option<&'a str>) -> Self {
+        Self { vocabulary: Vocabulary::default(), masker, cwd, line: 0, language: Language::default() }
     }
 
     /// `text` as it is shown: masked first, so that no cut can split a secret.

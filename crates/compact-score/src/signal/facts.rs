@@ -34,6 +34,13 @@ impl Facts {
 
     /// Adds a fact, merges it with one that it repeats, and retires those that it overturns.
     pub(super) fn add(&mut self, vocabulary: &mut Vocabulary, new: Fact) {
+        // The agent's account of an error was first taken by itself, and is now the second half of a pair.
+        if let Some(account) =
+            new.quote.clone().filter(|quote| new.kind == Kind::ErrorFix && *quote != new.text)
+            && let Some(slot) = self.by_text.remove(&(Kind::ErrorFix, account))
+        {
+            self.slots[slot] = None;
+        }
         let same_text = self.by_text.get(&(new.kind, new.text.clone())).copied();
         let mut repeated =
             same_text.filter(|&slot| self.slots[slot].as_ref().is_some_and(|old| old.values == new.values));

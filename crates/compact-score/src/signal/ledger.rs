@@ -41,9 +41,9 @@ pub(crate) struct Owed<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub(crate) fn new(masker: &'a Masker) -> Self {
+    pub(crate) fn new(masker: &'a Masker, cwd: Option<&'a str>) -> Self {
         Self {
-            reading: Reading::new(masker),
+            reading: Reading::new(masker, cwd),
             facts: Facts::default(),
             work: Work::default(),
             plan: (0, &[]),

@@ -87,10 +87,11 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
             (false, false) if fact.text.ends_with(['?', '？']) => share * substance * 0.7,
             (false, false) => share * substance,
         };
-        if kind != Kind::Infra && fact.has_exact_value() {
-            facts.push(Fact { standing: false, ..fact.clone() }.rated(Kind::Infra, share));
-        }
+        // An address is owed by itself too: a summary may keep it and lose the order around it.
+        let value =
+            (kind != Kind::Infra && fact.has_exact_value()).then(|| Fact { standing: false, ..fact.clone() });
         facts.push(fact.rated(kind, importance));
+        facts.extend(value.map(|value| value.rated(Kind::Infra, share)));
     }
     for line in
         pasted.into_iter().filter(|line| values::find(line).iter().any(|(sort, _)| sort.is_exact())).take(5)
@@ -201,7 +202,10 @@ fn kind(fact: &Fact) -> Kind {
         Kind::Pending
     } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice]) {
         Kind::Decision
-    } else if cues.has(Cue::State) && tells_value && !is_question {
+    } else if (cues.has(Cue::State) || cues.has(Cue::Done) && cues.has(Cue::Change))
+        && tells_value
+        && !is_question
+    {
         Kind::Infra
     } else {
         Kind::Request

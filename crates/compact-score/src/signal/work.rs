@@ -149,8 +149,10 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, max: usize) {
     queue.push_back(item);
 }
 
+/// A path is taken from the session's folder, so that a file which is named in both ways is one fact.
 fn file(reading: &mut Reading<'_>, line: usize, path: &str) -> Fact {
-    let path = reading.masker.mask(path);
+    let inside = reading.cwd.and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix('/'));
+    let path = reading.masker.mask(inside.or(path.strip_prefix("./")).unwrap_or(path));
     let end = &path[path.char_indices().rev().nth(MAX_TEXT_CHARS - 1).map_or(0, |(at, _)| at)..];
     let words = reading.vocabulary.words(end.rsplit(['/', '\\']).next().unwrap_or_default());
     Fact { line, last_line: line, words, ..Fact::new(Voice::Agent, end) }.rated(Kind::File, 1.0)

@@ -68,11 +68,10 @@ pub enum ReadError {
 #[derive(Clone, Default)]
 pub struct Transcript {
     pub(crate) entries: Vec<Entry>,
-    /// The working directory, which the note leaves off paths.
-    pub(crate) cwd: Option<String>,
     /// The number of the last line.
     pub(crate) lines: usize,
     id: Option<String>,
+    cwd: Option<String>,
     format: Option<Format>,
     skipped_lines: usize,
 }
@@ -101,6 +100,11 @@ impl Transcript {
     /// The host's id for the session.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
+    }
+
+    /// The folder that the session was started in, if the host says.
+    pub fn cwd(&self) -> Option<&str> {
+        self.cwd.as_deref()
     }
 
     /// How many lines were broken or half written.

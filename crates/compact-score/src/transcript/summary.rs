@@ -6,10 +6,12 @@ use regex::Regex;
 
 /// Text around a summary that is no evidence of anything remembered.
 #[rustfmt::skip]
-const HOST_TEXT: [&str; 8] = [
+const HOST_TEXT: [&str; 9] = [
     // A file that was read need not be remembered as changed.
     r"(?s)<read-files>.*?</read-files>",
     r"(?s)<system-reminder>.*?</system-reminder>",
+    // The summariser's own working, which a hook is given and the agent may not be.
+    r"(?s)\A\s*<analysis>.*?</analysis>\s*<summary>",
     r"</?(?:summary|analysis|modified-files)>",
     r"(?m)^This session is being continued from a previous conversation.*",
     r"(?m)^Another language model started to solve this problem.*",

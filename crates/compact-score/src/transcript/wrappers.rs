@@ -45,7 +45,7 @@ const WRAPPERS: &[(&str, Then, &str)] = &[
     ("Current time: ", Cut, r"(?m)^Current time: .*"),
     ("ou_", Cut, r"(?m)^ou_[0-9a-f]{16,}: "),
     // Claude Code and Codex: a few real words inside the host's text.
-    ("<command-name>", Drop, r"<command-name>/?(?:model|effort|resume|rename|export|login|config|plugin|mcp|theme|add-dir)<"),
+    ("<command-name>", Drop, r"<command-name>/?(?:compact|model|effort|resume|rename|export|login|config|plugin|mcp|theme|add-dir)<"),
     ("<command-args>", KeepGroup, r"(?s)<command-args>(.*?)</command-args>"),
     ("## My request for Codex:", KeepGroup, r"(?s)## My request for Codex:(.*)"),
     ("## User Input", KeepGroup, r"(?s)## User Input\s*```[a-z]*\n(.*?)```"),
@@ -62,7 +62,7 @@ const WRAPPERS: &[(&str, Then, &str)] = &[
         r"|This session is being continued from a previous|# AGENTS\.md instructions|Warning: apply_patch was requested",
         r"|Another language model started to solve|You were originally given instructions from a user",
         r"|You have exceeded the maximum number of tokens|You are performing a CONTEXT CHECKPOINT",
-        r"|/[a-z][a-z:_-]*(?:@[A-Za-z_]+)?(?: [^ \n]+)?\s*\z)")),
+        r"|/compact |/[a-z][a-z:_-]*(?:@[A-Za-z_]+)?(?: [^ \n]+)?\s*\z)")),
 ];
 
 /// Elements that hosts put into the user's turn. Whatever they enclose is not the user's.
@@ -163,6 +163,7 @@ mod tests {
             "<environment_context>\n<cwd>/srv</cwd>\n</environment_context>",
             "# AGENTS.md instructions for /srv\n\n<INSTRUCTIONS>NEVER push</INSTRUCTIONS>",
             "/status",
+            "/compact keep the port",
         ] {
             assert_eq!(user_words(noise), None, "{noise}");
         }

@@ -11,6 +11,9 @@ pub(crate) enum Cue {
     Forbid,
     /// Negates, or says to leave as it is. Any of these can carry a prohibition in other words.
     Negate,
+    /// The two halves of "leave it alone", which forbid only together.
+    Leave,
+    Alone,
     /// Lays down a rule that lasts.
     Rule,
     /// Settles a choice.
@@ -56,10 +59,10 @@ pub(crate) enum Cue {
 /// Phrases are separated by `|`. One that starts with `^` counts only at the start of a clause, and one that ends
 /// with `*` can be the start of a longer word. Case is ignored in ASCII.
 #[rustfmt::skip]
-const PHRASES: [(Cue, &str); 22] = [
+const PHRASES: [(Cue, &str); 24] = [
     (Cue::Forbid, "^do not|^don't|^don’t|^dont|^never|^avoid|^no more|^stop using|^stop doing|^under no circumstances|\
         must not|mustn't|must never|should never|should not|shouldn't|may not|not allowed|forbidden|off-limits|off limits|\
-        hands off|do not touch|don't touch|never touch|don't ever|not ever|you to never|you not to|sure not to|sure to not|\
+        hands off|please no|stay away from|stay out of|do not touch|don't touch|never touch|don't ever|not ever|you to never|you not to|sure not to|sure to not|\
         sure you don't|don't want|do not want|we never|we don't use|remember not to|remember to never|\
         不要|不准|不许|不許|不得|不可以|不允许|不允許|禁止|严禁|嚴禁|切勿|请勿|請勿|千万别|千萬別|^别|^別|先别|也别|都别|别再|别动|别改|别用|别删|不能动|不能改|不能删|不能用|不用|绝不|\
         ないで|てはいけ|ではいけ|しないこと|べきではな|지 마|지마|지 말|지말|금지|면 안|\
@@ -67,13 +70,16 @@ const PHRASES: [(Cue, &str); 22] = [
     (Cue::Negate, "no|not|never|none|nor|cannot|don't|doesn't|didn't|won't|can't|isn't|shouldn't|mustn't|don’t|dont|without|avoid*|\
         forbid*|prohibit*|disallow*|ban|banned|off-limits|off limits|hands off|untouched|unchanged|unmodified|intact|as is|as-is|\
         alone|read-only|frozen|protected|preserv*|keep*|kept|leave|stay*|only|instead of|rather than|exclud*|skip*|refrain*|stop*|reject*|\
-        不|别|別|勿|禁|没|沒|无|無|未|避免|保留|保持|只|ない|ません|せず|않|안 |마|말|없|못|금지|유지|\
+        不|别|別|勿|禁|没|沒|无|無|未|避免|保留|保持|只|ない|ません|せず|않|안 |마|말|없|못|금지|유지|미사용|제외|불가|\
         nicht|nie|niemals|kein*|pas|jamais|nunca|não|не|Не|нельзя|никогда"),
+    (Cue::Leave, "^leave|^keep"),
+    (Cue::Alone, "alone|untouched|unchanged|intact|as is|as-is|as it is|as they are"),
     (Cue::Rule, "^always|should always|must always|to always|you always|must|from now on|going forward|in future|in the future|\
         every time|whenever|at all times|^only|only use|use only|only want|only ever|^remember|keep in mind|as a rule|rule:|\
         ground rule*|the rule is|directive|i prefer|i'd prefer|we prefer|personally prefer|ask me before|ask before|ask me first|\
         without asking|without my|^no matter|is mandatory|non-negotiable|\
-        必须|必須|务必|務必|一定要|一律|始终|始終|永远|永遠|以后|以後|今后|今後|每次|记住|記住|记得|只能|只用|只允许|规则|原则|\
+        ^call me|my name is|^reply in|^respond in|^answer in|^be brief|^be concise|keep it short|keep it brief|keep replies|keep answers|\
+        必须|必須|务必|務必|一定要|一律|始终|始終|永远|永遠|以后|以後|今后|今後|每次|记住|記住|记得|只能|只用|只允许|规则|原则|叫我|先问我|先問我|\
         必ず|常に|今後は|반드시|항상|무조건|앞으로|기억해|꼭 |절대|immer|ab jetzt|toujours|siempre|sempre|всегда|Всегда"),
     (Cue::Choice, "decided|decision|agreed|we chose|i chose|chosen|opted|settled on|go with|going with|went with|stick with|sticking with|\
         let's use|we'll use|we will use|i'll use|we use|switch to|switched to|switching to|instead of|rather than|in favor of|in favour of|\
@@ -160,6 +166,8 @@ impl Cues {
             match phrase.cue {
                 Cue::Forbid if is_idiom(&text[hit.end()..]) => continue,
                 Cue::Forbid => cues.forbid = (hit.start(), hit.end()),
+                Cue::Leave if !cues.has(Cue::Forbid) => cues.forbid = (hit.start(), hit.end()),
+                Cue::Alone if cues.has(Cue::Leave) => cues.set |= 1 << Cue::Forbid as u32,
                 Cue::InsteadOf => cues.instead_of = hit.end(),
                 _ => {}
             }
@@ -254,12 +262,24 @@ mod tests {
 
     #[test]
     fn a_prohibition_is_told_from_a_remark() {
-        for text in ["Don't push.", "ok and NEVER reboot it", "数据库别动", "배포하지 마세요"] {
+        for text in [
+            "Don't push.",
+            "leave the cron job alone",
+            "ok and NEVER reboot it",
+            "数据库别动",
+            "배포하지 마세요",
+        ] {
             assert!(Cues::of(text).has(Cue::Forbid), "{text}");
         }
-        for text in
-            ["I don't see it", "never mind", "Don't worry", "it never starts", "特别好", "Nevertheless"]
-        {
+        for text in [
+            "I don't see it",
+            "never mind",
+            "Don't worry",
+            "it never starts",
+            "特别好",
+            "leave a comment",
+            "Nevertheless",
+        ] {
             assert!(!Cues::of(text).has(Cue::Forbid), "{text}");
         }
     }

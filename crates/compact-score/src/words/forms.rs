@@ -132,19 +132,3 @@ fn humps(name: &str) -> impl Iterator<Item = &str> {
         (!hump.is_empty()).then_some(hump)
     })
 }
-
-/// The characters of a run of Chinese, Japanese or Korean, alone and in pairs, without those of grammar.
-pub(super) fn of_unspaced(run: &str, mut found: impl FnMut(&str, Class)) {
-    let mut previous = None;
-    for (at, c) in run.char_indices() {
-        let end = at + c.len_utf8();
-        if lexicon::is_grammar(c, at == 0, end == run.len()) {
-            previous = None;
-            continue;
-        }
-        found(&run[at..end], Class::Glyph);
-        if let Some(start) = previous.replace(at) {
-            found(&run[start..end], Class::Pair);
-        }
-    }
-}

@@ -21,6 +21,7 @@ const STOP_WORDS: &str = "a about actually after again ah all alright already al
     thing things think this those though thought through thx to too try uh uhh um us use used uses using very via \
     wait want wanted wants was way we well were what whatever whats when where whether which while who why will with \
     without wont would wow yeah yep yes yet you your yours yup ahead proceed continue carry lgtm always \
+    tho ur idk tbh rn wanna gimme lemme ya yea plz \
     der die das und ist nicht ein eine mit den dem auf für von zu bitte ich wir le la les des et est une pour dans du \
     el los las es una para con por que en de del não uma com os il di che non het een van и в на не что это для с по";
 
@@ -40,12 +41,6 @@ const SYNONYMS: &str = "remove=delete=drop=purge=erase=kill investigate=research
     max=maximum min=minimum=minute cert=certificate sync=synchronize=synchronise summary=summarize=summarise=summerize \
     lint=linter choose=chose=chosen=decide=decision=agree=pick reboot=restart nightly=night param=parameter=argument \
     info=information msg=message notify=notification=alert duplicate=duplication=redundant=redundancy";
-
-/// Chinese particles, pronouns and auxiliaries, simplified and traditional.
-const HAN_GRAMMAR: &str = "的了是我你您他她它们們这這那个個吗嗎呢吧啊呀哦嗯把被给給在和与與或也都就还還很请請帮幫一下不要么麼什怎好有没沒";
-/// Korean particles and endings. Those of the second list are also common inside words.
-const HANGUL_GRAMMAR: &str = "은는을를했합됩습니줘요죠네겠었았";
-const HANGUL_ENDINGS: &str = "이가에의로와과도만고다서해하한할게지며면";
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -68,13 +63,4 @@ pub(super) fn entry(word_stem: &str) -> Option<Entry> {
         entries.flat_map(|entry| entry.form.split('=').map(move |word| (stem(word), entry))).collect()
     });
     ENTRIES.get(word_stem).copied()
-}
-
-/// Whether a character of an unspaced script is grammar, given its place in its run.
-pub(super) fn is_grammar(c: char, is_first: bool, is_last: bool) -> bool {
-    match c {
-        'ぁ'..='ゟ' => true,
-        '가'..='힣' => HANGUL_GRAMMAR.contains(c) || is_last && !is_first && HANGUL_ENDINGS.contains(c),
-        _ => HAN_GRAMMAR.contains(c),
-    }
 }

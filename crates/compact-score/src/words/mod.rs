@@ -5,6 +5,7 @@ mod forms;
 mod language;
 mod lexicon;
 mod outline;
+mod unspaced;
 
 use std::ops::Range;
 
@@ -57,7 +58,7 @@ impl Vocabulary {
             rest = &rest[start..];
             let end = if rest.starts_with(is_unspaced) {
                 let run = &rest[..rest.find(|c| !is_unspaced(c)).unwrap_or(rest.len())];
-                forms::of_unspaced(run, |form, class| found(Word { term: self.term(form), class }));
+                unspaced::forms(run, |form, class| found(Word { term: self.term(form), class }));
                 run.len()
             } else {
                 let in_token = |c: char| {
