@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use aq_core::os::Env;
 use serde_json::{Value, json};
 
-use super::request::CODEX_COMPACT_PROMPT;
+use super::model::CODEX_COMPACT_PROMPT;
 use super::{Background, Model, free_port, seal, wait_for};
 use crate::scratch::{Ran, Scratch};
 

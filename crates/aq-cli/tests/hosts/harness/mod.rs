@@ -1,11 +1,8 @@
 //! A real [`Host`] in a scratch home, logged in to a scripted [`Model`] on loopback.
 
 mod background;
-mod dialect;
 mod host;
 mod model;
-mod reply;
-mod request;
 mod seal;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -13,9 +10,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use background::Background;
 pub(crate) use host::Host;
-pub(crate) use model::Model;
-pub(crate) use reply::{Finding, Reply};
-pub(crate) use request::{Api, Purpose, Request};
+pub(crate) use model::{Api, Finding, Model, Purpose, Reply, Request};
 pub(crate) use seal::modules;
 
 /// How long anything may take. It is only ever used up by a test that fails.

@@ -1,8 +1,15 @@
+//! A scripted model that speaks the three APIs. It needs no host, so the other test binary uses it too.
+
+mod dialect;
+mod reply;
+mod request;
+
 use std::sync::{Arc, Mutex};
 
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
-use super::{Purpose, Reply, Request, dialect};
+pub(crate) use self::reply::{Finding, Reply};
+pub(crate) use self::request::{Api, CODEX_COMPACT_PROMPT, Purpose, Request};
 
 /// A model server on loopback that answers from a script and keeps every request.
 pub(crate) struct Model {

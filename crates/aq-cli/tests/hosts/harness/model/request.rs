@@ -6,7 +6,7 @@ use serde_json::Value;
 pub(super) const ANSWER_TOOL: &str = "StructuredOutput";
 
 /// The prompt that Codex is configured to compact with.
-pub(super) const CODEX_COMPACT_PROMPT: &str = "Condense this conversation for whoever continues it.";
+pub(crate) const CODEX_COMPACT_PROMPT: &str = "Condense this conversation for whoever continues it.";
 
 /// Where each API takes a schema.
 const SCHEMA_POINTERS: [&str; 3] =
