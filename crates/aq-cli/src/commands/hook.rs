@@ -1,8 +1,29 @@
+use std::io::IsTerminal;
+
+use optimizer_gate::Host;
+
+use super::gate::host_parser;
+use crate::hosts::agents::{self, Agent};
 use crate::{Context, Exit, terminal};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Reads the event on stdin, answers on stdout, and always exits 0.\n\n\
+                        Example:\n  aq hook claude-code < event.json")]
+pub struct Args {
+    /// The program that sends the event
+    #[arg(value_parser = host_parser())]
+    host: Host,
+}
 
-pub(crate) async fn run(_: Args, _: &Context) -> Exit {
-    terminal::fail(&anyhow::anyhow!("this command is not built yet"))
+pub(crate) async fn run(args: Args, context: &Context) -> Exit {
+    match args.host {
+        _ if std::io::stdin().is_terminal() => {
+            terminal::note("`aq hook` is run by a host, with an event on stdin. `aq install` sets that up.");
+        }
+        Host::ClaudeCode => agents::run(Agent::ClaudeCode, context).await,
+        Host::Codex => agents::run(Agent::Codex, context).await,
+        Host::OpenClaw => terminal::note("error: `aq hook openclaw` is not built yet"),
+    }
+    // To a host, any other code means that the hook objects or is broken.
+    Exit::PASS
 }

@@ -1,1 +1,10 @@
+//! `aq hook claude-code` and `aq hook codex`, sent the events that those hosts send.
 
+mod compaction;
+mod faults;
+mod gate;
+#[allow(dead_code, unused_imports, reason = "shared with the other test binary")]
+#[path = "../hosts/harness/model/mod.rs"]
+mod model;
+mod session;
+mod turns;

@@ -7,6 +7,7 @@ mod harness;
 #[path = "../cli/scratch.rs"]
 mod scratch;
 
+mod agents;
 mod exchange;
 mod reviewers;
 mod smoke;

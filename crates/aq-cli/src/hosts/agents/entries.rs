@@ -1,5 +1,7 @@
 //! The hook entries that `aq install` writes. They never vary, since Codex stops trusting one that does.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::Agent;
@@ -19,6 +21,7 @@ const ENTRIES: [(&str, Option<&str>, &[Agent]); 11] = [
     ("SessionStart", Some("compact"), BOTH),
     ("UserPromptSubmit", None, BOTH),
     ("PreToolUse", None, BOTH),
+    // Of two entries that run the same command, Claude Code keeps the later.
     ("PreToolUse", Some(CONSENT_TOOLS), BOTH),
     ("PostToolUse", None, BOTH),
     ("PostToolUseFailure", None, CLAUDE_CODE),
@@ -37,9 +40,18 @@ impl Agent {
     }
 }
 
+/// How long a host waits for the answer to `event`.
+pub(super) fn timeout(event: &str) -> Duration {
+    Duration::from_secs(if event == "Stop" { STOP_TIMEOUT } else { OTHER_TIMEOUT })
+}
+
+/// Whether `tool` is one of aq's own that change a config.
+pub(super) fn needs_consent(tool: &str) -> bool {
+    CONSENT_TOOLS.split('|').any(|name| name == tool)
+}
+
 fn group(event: &str, matcher: Option<&str>, command: &str) -> Value {
-    let timeout = if event == "Stop" { STOP_TIMEOUT } else { OTHER_TIMEOUT };
-    let mut handler = json!({"type": "command", "command": command, "timeout": timeout});
+    let mut handler = json!({"type": "command", "command": command, "timeout": timeout(event).as_secs()});
     if matcher == Some(CONSENT_TOOLS) {
         handler["onFailure"] = "block".into();
     }

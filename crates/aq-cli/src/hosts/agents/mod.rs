@@ -1,11 +1,137 @@
-//! The hooks of Claude Code and Codex.
-#![allow(dead_code)]
+//! The hooks of Claude Code and Codex: an [`Event`] goes to the guards that it concerns, and an [`Answer`] comes back.
+//!
+//! Only findings and the gate's objections ever hold up an agent. A fault in aq is a line for the user.
 
+mod answer;
+mod compaction;
 mod entries;
+mod event;
+mod gate;
+mod turns;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use aq_core::text;
+use optimizer_gate::Host;
+use tokio::io::AsyncReadExt;
+use tokio::time::{Instant, timeout_at};
+
+use self::answer::Answer;
+use self::event::{Event, Kind};
+use crate::looping::When;
+use crate::settings::{Guard, Settings};
+use crate::{Context, setup, terminal};
+
+const MAX_EVENT_MIB: u64 = 64;
+
+/// How long before the host's limit aq stops working. A hook that the host kills tells nobody anything.
+const MARGIN: Duration = Duration::from_secs(30);
 
 /// A coding agent whose hooks run `aq hook`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Agent {
     ClaudeCode,
     Codex,
+}
+
+impl Agent {
+    fn host(self) -> Host {
+        match self {
+            Self::ClaudeCode => Host::ClaudeCode,
+            Self::Codex => Host::Codex,
+        }
+    }
+}
+
+/// Answers the event on stdin.
+pub(crate) async fn run(agent: Agent, context: &Context) {
+    let start = Instant::now();
+    let output = match read_event().await {
+        Ok(None) => return,
+        Ok(Some(event)) => Hook::new(agent, context, &event).answer(start).await.render(agent, &event.name),
+        Err(error) => Answer::failure("a hook's event was not checked", &error).render(agent, ""),
+    };
+    // With stdout gone there is no host left to answer.
+    let _ = terminal::print_raw(&output);
+}
+
+async fn read_event() -> Result<Option<Event>> {
+    let (mut bytes, limit) = (Vec::new(), MAX_EVENT_MIB << 20);
+    let mut stdin = tokio::io::stdin().take(limit + 1);
+    tokio::time::timeout(MARGIN, stdin.read_to_end(&mut bytes)).await.context("stdin was left open")??;
+    ensure!(bytes.len() as u64 <= limit, "it is larger than {MAX_EVENT_MIB} MiB");
+    Event::parse(&text::decode(&bytes))
+}
+
+/// One event, with what is needed to answer it. Each guard adds its methods in its own file.
+struct Hook<'a> {
+    agent: Agent,
+    event: &'a Event,
+    /// In the agent's folder.
+    context: Context,
+    /// The defaults if the user's cannot be read, so that a typo does not open the gate.
+    settings: Settings,
+    settings_error: Option<anyhow::Error>,
+}
+
+impl<'a> Hook<'a> {
+    fn new(agent: Agent, context: &Context, event: &'a Event) -> Self {
+        let cwd = event.cwd.as_ref().map_or_else(|| context.cwd.clone(), |cwd| context.cwd.join(cwd));
+        let context = Context { env: context.env.clone(), cwd };
+        let (mut settings, settings_error) = match context.settings() {
+            Ok(settings) => (settings, None),
+            Err(error) => (Settings::default(), Some(error)),
+        };
+        let project = context.env.path("CLAUDE_PROJECT_DIR").filter(|_| agent == Agent::ClaudeCode);
+        setup::narrow_guards(&context, agent.host(), project.unwrap_or(&context.cwd), &mut settings.guards);
+        Self { agent, event, context, settings, settings_error }
+    }
+
+    async fn answer(&self, start: Instant) -> Answer {
+        let deadline = start + entries::timeout(&self.event.name) - MARGIN;
+        // The loop keeps the deadline itself, and then needs a moment to save its state.
+        let answer = timeout_at(deadline + MARGIN / 2, self.dispatch(deadline)).await;
+        answer.context("the host's time limit is near").flatten().unwrap_or_else(|error| {
+            let is_end = matches!(self.event.kind, Kind::Stopped { .. });
+            Answer::failure(if is_end { "not reviewed" } else { "a hook's event was not checked" }, &error)
+        })
+    }
+
+    async fn dispatch(&self, deadline: Instant) -> Result<Answer> {
+        Ok(match &self.event.kind {
+            Kind::BeforeTool { tool, bypasses_permissions } => {
+                let objection = self.objection(tool, *bypasses_permissions);
+                if !matches!(objection, Some(Answer::Deny(_))) {
+                    self.note_tool(tool, When::Before);
+                }
+                objection.unwrap_or(Answer::Nothing)
+            }
+            Kind::AfterTool(tool) => {
+                self.note_tool(tool, When::After);
+                self.waiting_note()
+            }
+            Kind::SubagentStarted => self.note_subagent(When::Before),
+            Kind::SubagentStopped => self.note_subagent(When::After),
+            Kind::Summarised { summary } => self.summarised(summary).await,
+            // A subagent's prompts and compactions are not the user's, though they bear the same session id.
+            _ if self.event.subagent.is_some() => Answer::Nothing,
+            Kind::Prompted { request } => {
+                self.start_turn(request).await;
+                self.waiting_note()
+            }
+            Kind::Notified => {
+                self.continue_turn().await;
+                self.waiting_note()
+            }
+            Kind::Stopped { reply } => self.end_turn(reply, deadline).await?,
+            Kind::BeforeCompaction => self.before_compaction(),
+            Kind::Resuming => self.resuming().await,
+            Kind::AfterCompaction { summary } => self.after_compaction(summary).await,
+        })
+    }
+
+    fn is_on(&self, guard: Guard) -> bool {
+        self.settings.enabled && self.settings.guards.contains(&guard)
+    }
 }

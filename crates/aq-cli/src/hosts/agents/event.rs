@@ -1,0 +1,151 @@
+//! Reads the JSON that both hosts send to a hook.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use serde::Deserializer as _;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// One call of a hook.
+#[derive(Debug)]
+pub(super) struct Event {
+    /// The host's name for it, which an answer repeats.
+    pub name: String,
+    pub session: String,
+    pub turn: Option<String>,
+    /// The subagent that it comes from, or is about.
+    pub subagent: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub transcript: Option<PathBuf>,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub(super) enum Kind {
+    Prompted {
+        request: String,
+    },
+    /// Claude Code prompts the agent with the result of a background task.
+    Notified,
+    BeforeTool {
+        tool: Tool,
+        bypasses_permissions: bool,
+    },
+    AfterTool(Tool),
+    SubagentStarted,
+    SubagentStopped,
+    Stopped {
+        reply: String,
+    },
+    BeforeCompaction,
+    /// Claude Code's summariser has answered, which it reports as the end of a nameless subagent.
+    Summarised {
+        summary: String,
+    },
+    /// The agent is about to go on from the summary. This is the moment to add to its context.
+    Resuming,
+    AfterCompaction {
+        summary: String,
+    },
+}
+
+/// A call of a tool.
+#[derive(Debug)]
+pub(super) struct Tool {
+    pub name: String,
+    /// The arguments that are strings. No other kind names a file.
+    pub input: Value,
+}
+
+impl Event {
+    /// `None` for a kind of event that aq has no use for.
+    pub(super) fn parse(json: &str) -> Result<Option<Self>> {
+        let fields = Fields(serde_json::from_str(json).context("it is not a JSON object")?);
+        let name = fields.required("hook_event_name")?;
+        let Some(kind) = Kind::parse(&name, &fields)? else { return Ok(None) };
+        Ok(Some(Self {
+            name,
+            session: fields.required("session_id")?,
+            turn: fields.text("prompt_id").or_else(|| fields.text("turn_id")),
+            subagent: fields.text("agent_id"),
+            cwd: fields.text("cwd").map(PathBuf::from),
+            transcript: fields.text("transcript_path").map(PathBuf::from),
+            kind,
+        }))
+    }
+}
+
+impl Kind {
+    fn parse(name: &str, fields: &Fields<'_>) -> Result<Option<Self>> {
+        let text = |key| fields.text(key).unwrap_or_default();
+        let tool =
+            || anyhow::Ok(Tool { name: fields.required("tool_name")?, input: fields.strings("tool_input") });
+        Ok(Some(match name {
+            "UserPromptSubmit" => match text("prompt") {
+                notice if notice.starts_with("<task-notification>") => Self::Notified,
+                request => Self::Prompted { request },
+            },
+            "PreToolUse" => Self::BeforeTool {
+                tool: tool()?,
+                bypasses_permissions: text("permission_mode") == "bypassPermissions",
+            },
+            "PostToolUse" | "PostToolUseFailure" => Self::AfterTool(tool()?),
+            "SubagentStart" => Self::SubagentStarted,
+            "SubagentStop" => match text("last_assistant_message") {
+                summary if text("agent_type").is_empty() && summary.contains("<summary>") => {
+                    Self::Summarised { summary }
+                }
+                _ => Self::SubagentStopped,
+            },
+            "Stop" => Self::Stopped { reply: text("last_assistant_message") },
+            "PreCompact" => Self::BeforeCompaction,
+            "SessionStart" if text("source") == "compact" => Self::Resuming,
+            "PostCompact" if fields.0.contains_key("compact_summary") => {
+                Self::AfterCompaction { summary: text("compact_summary") }
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// An object whose values are decoded on demand, so that a large, deep or odd one that aq does not need, such as a
+/// tool's output, cannot make the event unreadable.
+#[derive(Default)]
+struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+
+impl Fields<'_> {
+    /// A string, unless it is empty.
+    fn text(&self, key: &str) -> Option<String> {
+        let mut value = serde_json::Deserializer::from_str(self.0.get(key)?.get());
+        value.deserialize_bytes(Lossy).ok().filter(|text| !text.is_empty())
+    }
+
+    fn required(&self, key: &str) -> Result<String> {
+        self.text(key).with_context(|| format!("it has no `{key}`"))
+    }
+
+    /// The strings of the object at `key`, as an object.
+    fn strings(&self, key: &str) -> Value {
+        let object = self.0.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let object = object.map(Fields).unwrap_or_default();
+        object.0.keys().filter_map(|key| Some((key.clone(), object.text(key)?))).collect()
+    }
+}
+
+/// Takes a string as bytes, since JavaScript may send half of a surrogate pair, which no `String` can hold.
+struct Lossy;
+
+impl serde::de::Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
