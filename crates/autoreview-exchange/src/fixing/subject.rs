@@ -59,7 +59,11 @@ impl<'a> Subject<'a> {
     /// The edits between two moments of the loop. They cannot bring rules of their own.
     pub(super) async fn edits(&self, from: &Moment, to: &Moment) -> Result<Change, Error> {
         let last = self.whole().ok();
-        let rules = RulesSource::Given(Box::new(last.as_deref().unwrap_or(self.plan.change).rules().clone()));
+        let mut rules = last.as_deref().unwrap_or(self.plan.change).rules().clone();
+        rules.nested.retain(|file| {
+            !file.is_new || self.plan.change.rules().nested.iter().any(|it| it.path == file.path)
+        });
+        let rules = RulesSource::Given(Box::new(rules));
         Ok(self.plan.workspace.compare(&from.completed_by(&self.plan.base), to, &rules).await?.change)
     }
 
