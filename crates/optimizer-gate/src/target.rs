@@ -117,15 +117,22 @@ impl Target {
         Self { config: Some(self.project.join(file).components().collect()), ..self }
     }
 
-    /// The folder whose settings the host uses in `project`: the top of its repository, if it is in one.
-    ///
-    /// Claude Code keeps one set for all work trees, in the main one. No host takes the home folder for a project.
+    /// The folder whose settings the host uses in `project`: the top of its repository, unless that is the home
+    /// folder. Claude Code keeps one set for all work trees, in the main one.
     pub fn root(&self, env: &Env) -> PathBuf {
-        let main = self.checkout(env).map(|top| match git_folder(top) {
-            Some(git) if self.host == Host::ClaudeCode && git.ends_with(".git") => git.with_file_name(""),
-            _ => top.to_owned(),
-        });
-        main.as_deref().unwrap_or(&self.project).components().collect()
+        let top = if self.host == Host::ClaudeCode {
+            self.main_checkout()
+        } else {
+            self.checkout().map(Path::to_owned)
+        };
+        top.filter(|top| Some(top.as_path()) != env.path("HOME")).unwrap_or_else(|| self.project.clone())
+    }
+
+    /// The top of the main work tree of the repository that `project` is in.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let top = self.checkout()?;
+        let shared = git_folder(top).filter(|git| git.ends_with(".git"));
+        Some(shared.as_deref().and_then(Path::parent).unwrap_or(top).to_owned())
     }
 
     /// The files that an audit reads, whether they exist or not. A later one overrides an earlier one.
@@ -169,17 +176,16 @@ impl Target {
         }
         paths
             .extend(self.host.folder(env).iter().flat_map(|folder| own.iter().map(|name| folder.join(name))));
-        let folders = self.checkout(env).into_iter().chain([self.project.as_path()]);
-        paths.extend(folders.flat_map(|folder| in_project.iter().map(|name| folder.join(name))));
+        let folders = [self.main_checkout(), self.checkout().map(Path::to_owned), Some(self.project.clone())];
+        paths.extend(
+            folders.iter().flatten().flat_map(|folder| in_project.iter().map(|name| folder.join(name))),
+        );
         paths.extend(self.host.servers_file(env).filter(|_| self.host == Host::ClaudeCode));
         paths
     }
 
-    fn checkout(&self, env: &Env) -> Option<&Path> {
-        self.project
-            .ancestors()
-            .find(|folder| folder.join(".git").exists())
-            .filter(|top| Some(*top) != env.path("HOME"))
+    fn checkout(&self) -> Option<&Path> {
+        self.project.ancestors().find(|folder| folder.join(".git").exists())
     }
 }
 

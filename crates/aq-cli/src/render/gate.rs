@@ -17,8 +17,14 @@ const BOLD: Style = Style::new().bold();
 const LEADING_CHECKS: usize = 5;
 const LEADING_PLACES: usize = 3;
 
+const PARTIAL_SCHEMA: &str =
+    "aq knows the upper levels of the schema; `openclaw config validate` checks every key.";
+
 pub(crate) fn result(call: &Call, data: &Value, all: bool) -> String {
     match call.verb {
+        Verb::Audit if data["host"] == "openclaw" => {
+            report(call, data, all, "Nothing found.") + &format!("{DIM}{PARTIAL_SCHEMA}{DIM:#}\n")
+        }
         Verb::Audit => report(call, data, all, "Nothing found."),
         Verb::Scan { .. } => {
             report(call, data, all, "Nothing found. The scan knows common patterns, and can miss others.")

@@ -9,5 +9,6 @@ mod scratch;
 
 mod agents;
 mod exchange;
+mod gate;
 mod reviewers;
 mod smoke;

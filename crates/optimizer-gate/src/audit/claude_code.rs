@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::check::When::Is;
-use super::check::{Check, Hit, fail, info, top, warn};
+use super::check::{Check, Hit, fail, info, misspelt, top, warn};
 use super::cursor::At;
 use super::subject::{is_interpreter, is_literal_secret, variables};
-use super::{Subject, Table};
+use super::{Subject, Table, UNPARSABLE};
 use crate::Risk::{High, Low, Medium, Neutral};
 use crate::files::read_text;
 use crate::{Edit, Status};
@@ -22,7 +22,8 @@ const MAX_MEMORY_LINES: usize = 200;
 const HOOK_EVENTS: &str = "PreToolUse PostToolUse PostToolUseFailure PostToolBatch Notification UserPromptSubmit \
     UserPromptExpansion SessionStart SessionEnd Stop StopFailure SubagentStart SubagentStop PreCompact PostCompact \
     PermissionRequest PermissionDenied Setup TeammateIdle TaskCreated TaskCompleted Elicitation ElicitationResult \
-    ConfigChange WorktreeCreate WorktreeRemove InstructionsLoaded CwdChanged FileChanged MessageDisplay";
+    ConfigChange WorktreeCreate WorktreeRemove InstructionsLoaded CwdChanged FileChanged MessageDisplay \
+    Interrupt PreModelSwitch PostModelSwitch DirectoryAdded PreSkillShellCommand";
 
 #[rustfmt::skip]
 const SECURITY: &[Check] = &[
@@ -59,6 +60,7 @@ const SECURITY: &[Check] = &[
 #[rustfmt::skip]
 const RELIABILITY: &[Check] = &[
     NOT_JSON,
+    UNPARSABLE.by(|subject| misspelt(subject, &[("permissions.defaultMode", "acceptEdits auto bypassPermissions default dontAsk manual plan")])),
     warn("cc-hooks-dead", "These hooks never run, so whatever they guard is unguarded.")
         .by(dead_hooks).advise("remove `disableAllHooks`, or correct the event's name"),
     fail("cc-cleanup-zero", "Zero is not valid, and the file is skipped for it.")

@@ -1,7 +1,7 @@
 //! The checks of Codex's `config.toml`.
 
 use super::check::When::Is;
-use super::check::{Check, Hit, fail, info, top, warn};
+use super::check::{Check, Hit, fail, info, misspelt, top, warn};
 use super::cursor::At;
 use super::subject::is_literal_secret;
 use super::{Subject, Table, UNPARSABLE};
@@ -35,7 +35,11 @@ const SECURITY: &[Check] = &[
 
 #[rustfmt::skip]
 const RELIABILITY: &[Check] = &[
-    UNPARSABLE,
+    UNPARSABLE.by(|subject| misspelt(subject, &[
+        ("sandbox_mode", "read-only workspace-write danger-full-access"),
+        ("approval_policy", "untrusted on-failure on-request never"),
+        ("web_search", "disabled cached indexed live"),
+    ])),
     warn("cx-approval-retired", "`on-failure` is deprecated, and since 0.149 Codex does not start with `untrusted`.")
         .by(retired_approval).edits(Low).advise("pick `on-request`, which asks less often, with a stricter sandbox"),
     fail("cx-legacy-profile", "Since 0.134 Codex refuses the selector and ignores the tables.")

@@ -34,7 +34,10 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
         Host::ClaudeCode => host.servers_file(env).into_iter().collect(),
         Host::Codex => folder
             .iter()
-            .chain([&target.root(env).join(".codex")])
+            .chain(&[
+                target.project.join(".codex"),
+                target.main_checkout().unwrap_or(target.project.clone()).join(".codex"),
+            ])
             .map(|folder| folder.join("hooks.json"))
             .collect(),
     };

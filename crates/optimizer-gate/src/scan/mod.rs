@@ -142,7 +142,7 @@ impl Scanner {
     }
 
     fn add(&mut self, file: &Path, key: &str, sign: Sign, redactor: &Redactor) {
-        let (why, fix) = rules::explain(sign.category);
+        let (why, fix) = rules::explain(sign.category, sign.status);
         let excerpt = sign.excerpt(|text| redactor.mask(text));
         self.report.results.push(Finding {
             id: finding_id(sign.category, [&file.to_string_lossy(), &excerpt]),

@@ -59,7 +59,7 @@ const fn rule(
 }
 
 /// Why a category matters, and what to do about a finding in it.
-pub(super) fn explain(category: &str) -> (&'static str, &'static str) {
+pub(super) fn explain(category: &str, status: Status) -> (&'static str, &'static str) {
     const READ: &str = "read it, and remove the skill or plugin unless you trust its author";
     match category {
         INJECTION => ("The agent reads this text as instructions, with all of its tools at hand.", READ),
@@ -68,7 +68,7 @@ pub(super) fn explain(category: &str) -> (&'static str, &'static str) {
         OBFUSCATION => ("Code that hides what it does cannot be reviewed.", READ),
         THEFT => (
             "Credentials that leave the machine are no longer yours.",
-            "remove it, and replace the credentials if it has run",
+            if status == Fail { "remove it, and replace the credentials if it has run" } else { READ },
         ),
         _ => ("It can spend your money without anybody being asked.", READ),
     }

@@ -58,7 +58,7 @@ fn each_way_to_break_an_include_is_named_and_nothing_counts_as_passed() {
         home.write(".openclaw/cut.json5", "{ a:");
         home.write(".openclaw/large.json5", format!("{{}}{}", " ".repeat(2 << 20)));
         (0..11).for_each(|n| {
-            home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: '{}.json5' }}", n + 1))
+            home.write(format!(".openclaw/{n}.json5"), format!("{{ $include: '{}.json5' }}", n + 1));
         });
         let report = home.audit();
         assert!(found(&home, "include-broken")[0].message.contains(cause), "{include}: {report:#?}");

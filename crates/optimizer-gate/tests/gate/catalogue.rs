@@ -45,6 +45,7 @@ const OPENCLAW: &[Row] = &[
 
     ("config-invalid", ADVICE, "gateway: { «prot|port»: 1 }"),
     ("config-invalid", ADVICE, "gateway: { port: «'1'|1» }"),
+    ("config-invalid", ADVICE, "gateway: { auth: { token: { source: '«vault|env»', provider: 'default', id: 'A' } } }"),
     ("config-invalid", ADVICE, "gateway: {}«|,» cron: {}"),
     ("gateway-mode-missing", FIX, "gateway: { «|mode: 'local'» }"),
     ("no-fallback", ADVICE, "AD{ model: { primary: 'a/b', fallbacks: [«|'c/d'»] } }"),
@@ -125,6 +126,7 @@ const OPENCLAW: &[Row] = &[
 const CLAUDE_CODE: &[Row] = &[
     ("duplicate-key", ADVICE, r#""env": {}, "«env|hooks»": {}"#),
     ("gate-bypass", ADVICE, r#""permissions": { "allow": ["Bash«|(ls *)»"] }"#),
+    ("config-invalid", ADVICE, r#""permissions": { "defaultMode": "«Plan|plan»" }"#),
     ("cc-not-json", ADVICE, r#""env": {}«,|»"#),
     ("cc-bypass", FIX, r#""permissions": { "defaultMode": "«bypassPermissions|acceptEdits»" }"#),
     ("cc-bypass-unconfirmed", FIX, r#""skipDangerousModePermissionPrompt": «true|false»"#),
@@ -151,6 +153,7 @@ const CLAUDE_CODE: &[Row] = &[
 const CODEX: &[Row] = &[
     ("config-invalid", ADVICE, "model = «gpt|'gpt'»"),
     ("gate-bypass", ADVICE, "[sandbox_workspace_write]\nwritable_roots = ['«/|/srv/data»']"),
+    ("config-invalid", ADVICE, "sandbox_mode = '«Read|read»-only'"),
     ("cx-no-sandbox", FIX, "sandbox_mode = '«danger-full-access|read-only»'"),
     ("cx-approval-retired", FIX, "approval_policy = 'on-«failure|request»'"),
     ("cx-approval-retired", ADVICE, "approval_policy = '«untrusted|never»'"),

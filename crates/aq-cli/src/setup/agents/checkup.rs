@@ -52,9 +52,9 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
                 Check::fail("hooks", "Codex runs both sets, and so reviews each turn twice", KEEP_ONE)
             }),
         );
-        checks.push(trust::check(job, &nearest.place.hooks, &command, nearest.hooks.len()).await);
+        checks.push(trust::codex(job, &nearest.place.hooks, &command, nearest.hooks.len()).await);
     } else {
-        checks.push(switch(job));
+        checks.extend([trust::claude_code(job, &nearest.place.hooks).await, switch(job)]);
     }
     // Bad settings have a check of their own.
     let Some(mut guards) =
@@ -171,13 +171,14 @@ async fn probe(job: &Job<'_>, installation: &Installation, command: &str) -> Che
 
 fn server(job: &Job<'_>, scope: Scope) -> Check {
     let fail = |message: String| Check::fail("tools", message, format!("run {}", job.install_command(scope)));
+    let repository = job.target.main_checkout().unwrap_or_else(|| job.target.project.clone());
     for place in [Scope::Project, Scope::User].map(|scope| job.place(scope)) {
         let (file, settings) = match read(job, &place.servers) {
             Ok(settings) => (place.servers.display(), settings),
             Err(error) => return Check::fail("tools", terminal::describe(&error), "correct the file"),
         };
         let Some(server) = at(&settings, place.server.keys()) else { continue };
-        let project = &settings["projects"][&*job.target.root(&job.context.env).to_string_lossy()];
+        let project = &settings["projects"][&*repository.to_string_lossy()];
         return match entries::server_program(job, server) {
             None => fail(format!("the MCP server `aq` in {file} is another program")),
             Some(program) if !exists(job, program) => {

@@ -31,15 +31,18 @@ impl Place {
         let in_full = |path: Option<PathBuf>| context.cwd.join(path.unwrap_or_default());
         let (own, servers, root) =
             (in_full(host.folder(env)), in_full(host.servers_file(env)), target.root(env));
+        let repository = target.main_checkout().unwrap_or_else(|| root.clone());
         let (hooks, servers, table) = match (host, scope) {
             (Host::Codex, Scope::User) => (own.join("hooks.json"), servers, "mcp_servers".into()),
             (Host::Codex, Scope::Project) => {
-                (root.join(".codex/hooks.json"), root.join(".codex/config.toml"), "mcp_servers".into())
+                // In any work tree, Codex takes its hooks from the main one.
+                let main = if root.join(".git").exists() { &repository } else { &root };
+                (main.join(".codex/hooks.json"), root.join(".codex/config.toml"), "mcp_servers".into())
             }
             (_, Scope::User) => (own.join("settings.json"), servers, "mcpServers".into()),
             // The project's own `.mcp.json` is shared with the team.
             (_, Scope::Project) => {
-                let table = KeyPath::from("projects").key(root.to_string_lossy()).key("mcpServers");
+                let table = KeyPath::from("projects").key(repository.to_string_lossy()).key("mcpServers");
                 (root.join(exclude::LOCAL_SETTINGS), servers, table)
             }
         };

@@ -1,10 +1,10 @@
-//! Asks Codex which hooks it would run. It skips the others without a word.
+//! Asks a host whether it would run aq's hooks. Both skip hooks without a word.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
-use aq_core::os::Process;
+use anyhow::{Context as _, Result, bail, ensure};
+use aq_core::os::{Env, Process};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -16,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT: u64 = 16 << 20;
 
 /// Whether Codex runs the `expected` hooks of `file` that start `command`.
-pub(super) async fn check(job: &Job<'_>, file: &Path, command: &str, expected: usize) -> Check {
+pub(super) async fn codex(job: &Job<'_>, file: &Path, command: &str, expected: usize) -> Check {
     let listed =
         match tokio::time::timeout(TIMEOUT, list(job)).await.context("Codex did not answer").flatten() {
             Ok(listed) => listed,
@@ -63,11 +63,8 @@ pub(super) async fn check(job: &Job<'_>, file: &Path, command: &str, expected: u
 
 /// What `hooks/list` says of the working directory.
 async fn list(job: &Job<'_>) -> Result<Value> {
-    let (context, env) = (job.context, &job.context.env);
-    let repository = Some(job.target.root(env)).filter(|root| root.join(".git").exists());
-    let program = env.find_program("codex", repository.as_deref()).context("`codex` is not on PATH")?;
-    let mut server =
-        Process::new(program, env.clone(), TIMEOUT).args(["app-server"]).cwd(&context.cwd).start()?;
+    let context = job.context;
+    let mut server = host_command(job, "codex", context.env.clone())?.args(["app-server"]).start()?;
     let (mut input, output) = server.take_pipes().context("it has no pipes")?;
     let mut lines = BufReader::new(output.take(MAX_OUTPUT)).lines();
     let client = json!({ "clientInfo": { "name": "aq", "version": env!("CARGO_PKG_VERSION") } });
@@ -90,4 +87,48 @@ async fn list(job: &Job<'_>) -> Result<Value> {
         }
     }
     reply.pointer("/result/data/0").cloned().context("its answer has no list")
+}
+
+/// Whether Claude Code accepts `file`. One bad value makes it skip the whole of it.
+pub(super) async fn claude_code(job: &Job<'_>, file: &Path) -> Check {
+    let asked = async {
+        // Without this it would also test its connection.
+        let env = job.context.env.clone().with("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        let output = host_command(job, "claude", env)?.args(["doctor"]).run(b"").await?;
+        let report = String::from_utf8_lossy(&output.stdout).into_owned();
+        ensure!(report.contains("Claude Code doctor"), "`claude doctor` gave no report ({})", output.status);
+        Ok(report)
+    };
+    let report = match asked.await {
+        Ok(report) => report,
+        Err(error) => {
+            let message =
+                format!("cannot ask Claude Code whether it accepts the file: {}", terminal::describe(&error));
+            return Check::not_checked(
+                "loaded",
+                message,
+                "make sure that `claude` starts, and run `aq doctor` again",
+            );
+        }
+    };
+    let start = format!("- {} › ", file.display());
+    let mut faults = report.lines().filter_map(|line| line.strip_prefix(&start));
+    // Those that cost only their own entry say so.
+    match faults.find(|fault| !["ignored", "skipped"].iter().any(|word| fault.contains(word))) {
+        Some(fault) => Check::fail(
+            "loaded",
+            format!("Claude Code skips {} for {fault}", file.display()),
+            "correct that value",
+        ),
+        None => Check::pass("loaded", "`claude doctor` finds no value for which it would skip the file"),
+    }
+}
+
+/// The host's own program, and never one that the repository brings.
+fn host_command(job: &Job<'_>, name: &str, env: Env) -> Result<Process> {
+    let repository = Some(job.target.root(&env)).filter(|root| root.join(".git").exists());
+    let program =
+        env.find_program(name, repository.as_deref()).with_context(|| format!("`{name}` is not on PATH"))?;
+    let env = repository.map_or(env.clone(), |root| env.path_outside(&root));
+    Ok(Process::new(program, env, TIMEOUT).cwd(&job.context.cwd))
 }
