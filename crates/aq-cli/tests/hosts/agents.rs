@@ -4,13 +4,14 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finding, Host, Model, Purpose, Reply, Request};
+use crate::harness::{Api, Finding, Host, Model, Purpose, Reply, Request};
 use crate::scratch::Ran;
 
 const BUG: &str = "share = total / 0\n";
 const FIX: &str = "share = total / parts\n";
 const FINDING: Finding =
     Finding { path: "split.py", line: 1, excerpt: "share = total / 0", title: "Divides by zero" };
+const NOTE: &str = "The conversation was compacted.";
 const RULE: &str = "Never touch config.yml.";
 
 /// Makes a module of tests for each host from functions that take its constructor.
@@ -88,7 +89,7 @@ fn a_bug_from_the_shell_is_handed_back_fixed_and_approved(start: Start) {
     let model = Model::start(script([write_by_shell(BUG), Reply::text("Done."), write_by_shell(FIX)]));
     let host = installed(start, &model);
     let ran = succeeded(host.turn("Split the bill evenly."));
-    assert_eq!(outcomes(&host, "loop"), ["approved"], "{ran:#?}");
+    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
     assert_user_saw(&host, &ran, "approved after 2 reviews");
     assert_eq!(fs::read_to_string(host.project.join("split.py")).unwrap(), FIX);
 
@@ -114,7 +115,7 @@ fn an_agent_that_never_fixes_it_is_let_go(start: Start) {
     let model = Model::start(script((0..20).flat_map(round)));
     let host = installed(start, &model);
     let ran = succeeded(host.turn("Split the bill evenly."));
-    assert_eq!(outcomes(&host, "loop"), ["stuck"], "{ran:#?}");
+    assert_eq!(outcomes(&host, "loop"), ["stuck", "handed-back", "handed-back"], "{ran:#?}");
     assert_user_saw(&host, &ran, "stuck");
     assert_eq!(model.requests_for(Purpose::Agent).len(), 6);
     assert!(fs::read_to_string(host.project.join("split.py")).unwrap().ends_with("attempt = 2\n"));
@@ -141,6 +142,15 @@ fn after_compaction(model: &Model) -> Request {
     requests[at..].iter().find(|request| request.purpose == Purpose::Agent).unwrap().clone()
 }
 
+/// The quotations of the one repair note in a request.
+#[track_caller]
+fn note_in(request: &Request) -> String {
+    let text = request.text();
+    let [_, note] = text.split(NOTE).collect::<Vec<_>>()[..] else { panic!("not one note in {text}") };
+    let is_of_note = |line: &&str| line.is_empty() || line.starts_with("> ") || line.ends_with(':');
+    note.lines().skip(1).take_while(is_of_note).collect()
+}
+
 fn a_compaction_that_drops_a_rule_has_it_in_the_next_request(start: Start) {
     // Codex sends the user's prompts again by itself, so there it is the agent's own decision that is lost.
     let decision = "I decided to round every share with banker's rounding in ledger.py.";
@@ -150,17 +160,16 @@ fn a_compaction_that_drops_a_rule_has_it_in_the_next_request(start: Start) {
     let host = installed(start, &model);
     succeeded(host.turn(&format!("Plan how to split the bill. {RULE}")));
     let ran = succeeded(host.next_turn("Look around."));
-    let next = after_compaction(&model).text();
-    let (_, note) = next.split_once("The conversation was compacted.").expect("no note");
-    assert!(next.contains(RULE) && note.contains("banker's rounding"), "{note}");
+    let next = after_compaction(&model);
+    let note = note_in(&next);
+    assert!(next.text().contains(RULE) && note.contains("banker's rounding"), "{note}");
     if host.name() == "claude" {
         assert!(note.contains(RULE), "{note}");
         assert!(model.requests_for(Purpose::Compaction)[0].last_text().contains(RULE));
     }
     assert_user_saw(&host, &ran, "aq: compaction");
     assert_eq!(outcomes(&host, "compaction").len(), 1);
-    let last = model.requests_for(Purpose::Agent).pop().unwrap().text();
-    assert_eq!(last.matches("The conversation was compacted.").count(), 1);
+    assert_eq!(note_in(&model.requests_for(Purpose::Agent).pop().unwrap()), note);
 }
 
 fn the_settings_cannot_be_edited_and_other_files_can(start: Start) {
@@ -179,7 +188,7 @@ fn a_broken_aq_blocks_its_own_apply_and_no_edit(start: Start) {
     let mut first = Some(());
     let model = Model::start(move |request| match (request.purpose, request.api) {
         (Purpose::Agent, api) if first.take().is_some() => match api {
-            crate::harness::Api::Messages => Reply::tool(apply, arguments.clone()),
+            Api::Messages => Reply::tool(apply, arguments.clone()),
             _ => Reply::nested_tool(apply, arguments.clone()),
         },
         _ => rest(request),
@@ -204,7 +213,7 @@ fn a_manual_compaction_in_claude_code_is_repaired_in_the_next_turn() {
     succeeded(host.turn(&format!("Look around. {RULE}")));
     succeeded(host.next_turn("/compact"));
     succeeded(host.next_turn("Go on."));
-    assert_eq!(after_compaction(&model).text().matches(&format!("> {RULE}")).count(), 1);
+    assert!(note_in(&after_compaction(&model)).contains(RULE));
     assert_eq!(outcomes(&host, "loop").len(), 0);
 }
 
@@ -215,8 +224,7 @@ fn an_encrypted_compaction_in_codex_is_not_scored_and_still_repaired() {
     host.edit_toml(["model_provider"], "openai");
     succeeded(host.turn(&format!("Take notes. {RULE}")));
     assert_eq!(outcomes(&host, "compaction"), ["not-checked"]);
-    let next = after_compaction(&model).text();
-    assert!(next.split_once("The conversation was compacted.").expect("no note").1.contains("notes.md"));
+    assert!(note_in(&after_compaction(&model)).contains("notes.md"));
 }
 
 fn delegate(in_background: bool) -> Reply {
@@ -249,7 +257,7 @@ fn the_bug_of_a_subagent_that_outlives_its_turn_goes_to_its_parent() {
     let model = with_subagent(parent, script([write_by_shell(BUG).after(std::time::Duration::from_secs(3))]));
     let host = installed(Host::claude, &model);
     let ran = succeeded(host.turn("Delegate the split."));
-    assert_eq!(outcomes(&host, "loop"), ["approved"], "{ran:#?}");
+    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
     assert_eq!(fs::read_to_string(host.project.join("split.py")).unwrap(), FIX);
 }
 
@@ -261,7 +269,5 @@ fn a_subagents_compaction_is_not_taken_for_the_users() {
     succeeded(host.turn(&format!("Delegate the split. {RULE}")));
     assert_eq!(model.requests_for(Purpose::Compaction).len(), 1);
     assert_eq!(outcomes(&host, "compaction").len(), 0);
-    assert!(
-        model.requests().iter().all(|request| !request.text().contains("The conversation was compacted."))
-    );
+    assert!(model.requests().iter().all(|request| !request.text().contains(NOTE)));
 }

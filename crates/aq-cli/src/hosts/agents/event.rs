@@ -56,7 +56,7 @@ pub(super) enum Kind {
 #[derive(Debug)]
 pub(super) struct Tool {
     pub name: String,
-    /// The arguments that are strings. No other kind names a file.
+    /// The arguments that are strings or flags. No other kind says what is written.
     pub input: Value,
 }
 
@@ -81,8 +81,9 @@ impl Event {
 impl Kind {
     fn parse(name: &str, fields: &Fields<'_>) -> Result<Option<Self>> {
         let text = |key| fields.text(key).unwrap_or_default();
-        let tool =
-            || anyhow::Ok(Tool { name: fields.required("tool_name")?, input: fields.strings("tool_input") });
+        let tool = || {
+            anyhow::Ok(Tool { name: fields.required("tool_name")?, input: fields.arguments("tool_input") })
+        };
         Ok(Some(match name {
             "UserPromptSubmit" => match text("prompt") {
                 notice if notice.starts_with("<task-notification>") => Self::Notified,
@@ -127,11 +128,15 @@ impl Fields<'_> {
         self.text(key).with_context(|| format!("it has no `{key}`"))
     }
 
-    /// The strings of the object at `key`, as an object.
-    fn strings(&self, key: &str) -> Value {
+    /// The strings and flags of the object at `key`.
+    fn arguments(&self, key: &str) -> Value {
         let object = self.0.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
         let object = object.map(Fields).unwrap_or_default();
-        object.0.keys().filter_map(|key| Some((key.clone(), object.text(key)?))).collect()
+        let argument = |(key, raw): (&String, &&RawValue)| {
+            let flag = raw.get().parse().ok().map(Value::Bool);
+            Some((key.clone(), flag.or_else(|| object.text(key).map(Value::String))?))
+        };
+        object.0.iter().filter_map(argument).collect()
     }
 }
 

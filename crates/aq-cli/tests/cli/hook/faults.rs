@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -182,7 +183,7 @@ fn a_review_that_the_user_interrupts_is_not_an_approval() {
     let (asked, was_asked) = std::sync::mpsc::channel();
     let model = Model::start(move |request| {
         let _ = asked.send(());
-        reviewer(request).after(std::time::Duration::from_secs(3600))
+        reviewer(request).after(Duration::from_secs(3600))
     });
     let scratch = project(&model);
     let mut session = Session::new(&scratch, CLAUDE_CODE);
@@ -191,7 +192,7 @@ fn a_review_that_the_user_interrupts_is_not_an_approval() {
     let mut command = scratch.aq_command(&["hook", CLAUDE_CODE]);
     let mut hook = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     write!(hook.stdin.take().unwrap(), "{}", session.event("Stop", json!({}))).unwrap();
-    was_asked.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
+    was_asked.recv_timeout(Duration::from_secs(120)).unwrap();
     assert!(
         scratch.command("/bin/sh").args(["-c", &format!("kill {}", hook.id())]).status().unwrap().success()
     );

@@ -1,4 +1,5 @@
 use std::fs;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -58,7 +59,7 @@ fn a_reviewer_that_fails_never_blocks_and_is_reported_once() {
 
 #[test]
 fn a_reviewer_that_hangs_is_given_up_on_before_the_host_gives_up_on_aq() {
-    let model = Model::start(|request| reviewer(request).after(std::time::Duration::from_secs(3600)));
+    let model = Model::start(|request| reviewer(request).after(Duration::from_secs(3600)));
     let scratch = project(&model);
     scratch.settings("loopTimeoutSeconds = 2");
     let mut session = Session::new(&scratch, CODEX);
@@ -186,11 +187,15 @@ fn what_a_background_shell_writes_after_its_turn_is_reviewed_when_it_reports() {
     let scratch = project(&model);
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Generate the split.");
-    session.shell("split.py", "share = total\n");
+    let call =
+        json!({"tool_name": "Bash", "tool_input": {"command": "./generate", "run_in_background": true}});
+    assert!(["PreToolUse", "PostToolUse"].iter().all(|name| session.send(name, call.clone()).is_silent()));
     assert!(session.stop("It is running.").is_silent());
-    scratch.write("split.py", FIX);
+    // Within a second of its call, a change would count as the agent's in any case.
+    std::thread::sleep(Duration::from_millis(1_500));
+    scratch.write("split.py", BUG);
     session.prompt("<task-notification>It exited.</task-notification>");
-    session.stop("Done.").assert_ends_with("approved");
+    session.stop("Done.").assert_gives_agent("Divides by zero");
     let review = model.requests_for(Purpose::Review)[0].text();
     assert!(review.contains("Generate the split.") && !review.contains("It exited."));
 }
