@@ -6,14 +6,14 @@ import { forward } from "./forward.js";
 import { messageOf } from "./host.js";
 import { agentsOf, complete } from "./model.js";
 
-/** @type {(api: Api, guards: string[]) => void} */
-export function registerDoctor(api, guards) {
+/** @type {(api: Api) => void} */
+export function registerDoctor(api) {
   api.registerGatewayMethod("aq.probe", async ({ params, respond }) => {
     /** @type {import("./wire.js").Services} */
     const services = { model: (call, signal) => complete(api, call, signal), alert: alert.bind(null, api) };
     try {
       const agents = agentsOf(api);
-      const probe = { agents, guards, sends_alert: params.sendsAlert === true };
+      const probe = { agents, sends_alert: params.sendsAlert === true };
       respond(true, await forward(api, "probe", { agentId: "main" in agents ? "main" : Object.keys(agents)[0] }, probe, { services }));
     } catch (error) {
       respond(true, { error: messageOf(error) });

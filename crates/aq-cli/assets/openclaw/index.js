@@ -28,6 +28,6 @@ export default {
       if (needs.some((guard) => guards.includes(guard))) register(api);
     }
     registerTools(api, guards);
-    registerDoctor(api, guards);
+    registerDoctor(api);
   },
 };

@@ -22,7 +22,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
         }
         Host::ClaudeCode => agents::run(Agent::ClaudeCode, context).await,
         Host::Codex => agents::run(Agent::Codex, context).await,
-        Host::OpenClaw => terminal::note("error: `aq hook openclaw` is not built yet"),
+        Host::OpenClaw => crate::hosts::openclaw::run(context).await,
     }
     // To a host, any other code means that the hook objects or is broken.
     Exit::PASS
