@@ -152,19 +152,19 @@ fn note_in(request: &Request) -> String {
 }
 
 fn a_compaction_that_drops_a_rule_has_it_in_the_next_request(start: Start) {
-    // Codex sends the user's prompts again by itself, so there it is the agent's own decision that is lost.
-    let decision = "I decided to round every share with banker's rounding in ledger.py.";
     let steps =
-        [Reply::text(decision), Reply::shell("ls"), Reply::shell("ls").tokens(990_000), Reply::shell("ls")];
+        [Reply::text("Noted."), Reply::shell("ls"), Reply::shell("ls").tokens(990_000), Reply::shell("ls")];
     let model = Model::start(script(steps));
     let host = installed(start, &model);
     succeeded(host.turn(&format!("Plan how to split the bill. {RULE}")));
-    let ran = succeeded(host.next_turn("Look around."));
+    // Codex sends the latest prompts again by itself, so the rule is lost only behind a long one.
+    let log: String = (0..6_000).map(|n| format!("12:00:00 INFO request {n} served\n")).collect();
+    let ran = succeeded(host.next_turn(&format!("Read this log.\n```\n{log}```")));
     let next = after_compaction(&model);
     let note = note_in(&next);
-    assert!(next.text().contains(RULE) && note.contains("banker's rounding"), "{note}");
+    assert!(note.contains(RULE), "{note}");
+    assert_eq!(next.text().matches(RULE).count(), 1, "the host kept the rule, so this proves nothing");
     if host.name() == "claude" {
-        assert!(note.contains(RULE), "{note}");
         assert!(model.requests_for(Purpose::Compaction)[0].last_text().contains(RULE));
     }
     assert_user_saw(&host, &ran, "aq: compaction");
