@@ -1,6 +1,7 @@
 //! Chooses the engine before any work, and holds its calls to the user's policy.
 
 mod budget;
+mod connect;
 mod engine;
 mod models;
 mod name;
@@ -8,12 +9,13 @@ mod name;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail};
 use aq_core::model::Model;
 use aq_core::os::Process;
-use autoreview_exchange::engine::{Agent, Api, Cli, Command, Launcher, NESTED, Provider, SetupError};
+use autoreview_exchange::engine::NESTED;
 
 use self::budget::Budget;
+use self::connect::{Obstacle, connect, launcher};
 use self::engine::Backend;
 pub(crate) use self::engine::Engine;
 use self::models::Models;
@@ -67,19 +69,15 @@ pub(crate) fn choose(context: &Context, settings: &Settings, wish: Wish<'_>) -> 
     };
     let mut obstacles = Vec::new();
     for candidate in candidates {
+        let cannot = |why| format!("the {candidate} engine cannot be used: {why}");
         match connect(candidate, context, settings, wish) {
-            Ok(Some(backend)) => return assemble(candidate, backend, context, settings, wish),
-            Ok(None) if name == Name::Auto => {}
-            Ok(None) => {
-                obstacles.push(format!("the {name} engine is not set up; {}", how_to(name, settings)))
+            Ok(backend) => return assemble(candidate, backend, context, settings, wish),
+            Err(Obstacle::NotSetUp(_)) if name == Name::Auto => {}
+            Err(Obstacle::NotSetUp(remedy)) => {
+                obstacles.push(format!("the {name} engine is not set up; {remedy}"))
             }
-            Err(error) => {
-                obstacles.push(format!("the {candidate} engine cannot be used: {error:#}"));
-                // The code must not go to another provider because the one that was set up has a fault.
-                if !is_incidental(candidate, &error) {
-                    return Ok(Choice::Unavailable(obstacles.join("; ")));
-                }
-            }
+            Err(Obstacle::Incidental(why)) => obstacles.push(cannot(why)),
+            Err(Obstacle::Fault(why)) => return Ok(Choice::Unavailable(cannot(why))),
         }
     }
     if name == Name::Auto {
@@ -131,39 +129,6 @@ fn candidates(settings: &Settings, wish: Wish<'_>) -> Vec<Name> {
     names
 }
 
-/// `None` if nothing of the engine is set up.
-fn connect(name: Name, context: &Context, settings: &Settings, wish: Wish<'_>) -> Result<Option<Backend>> {
-    let timeout = wish.timeout.unwrap_or(TIMEOUT);
-    let api = |provider, url_variable: &str, key_variable: &str| {
-        let key = context.env.get(key_variable);
-        let api = Api::new(provider, context.env.get(url_variable), key, timeout)
-            .with_context(|| format!("check {url_variable} and {key_variable}"))?;
-        Ok(Some(Backend::Api { api: Box::new(api), key_variable: key.map(|_| key_variable.to_owned()) }))
-    };
-    let agent = |cli| match Agent::new(cli, launcher(context, wish.root, timeout)) {
-        Err(SetupError::NotFound(_)) => Ok(None),
-        found => Ok(Some(Backend::Agent(Box::new(found?)))),
-    };
-    let is_set = |variable: &str| context.env.get(variable).is_some();
-    match name {
-        Name::Anthropic if is_set(&settings.anthropic_api_key_env) => {
-            api(Provider::Anthropic, "ANTHROPIC_BASE_URL", &settings.anthropic_api_key_env)
-        }
-        Name::Openai if is_set("OPENAI_BASE_URL") || is_set("OPENAI_API_KEY") => {
-            ensure!(is_set("OPENAI_BASE_URL") || Models::are_named(settings, wish.model), NoModel);
-            api(Provider::Openai, "OPENAI_BASE_URL", "OPENAI_API_KEY")
-        }
-        Name::Claude => agent(Cli::Claude),
-        Name::Codex => agent(Cli::Codex),
-        Name::Openclaw => agent(Cli::Openclaw),
-        Name::Command if !settings.command.is_empty() => Ok(Some(Backend::Command(Command::new(
-            &settings.command,
-            launcher(context, wish.root, timeout),
-        )?))),
-        _ => Ok(None),
-    }
-}
-
 fn assemble(
     name: Name,
     backend: Backend,
@@ -182,33 +147,4 @@ fn assemble(
         Ok(()) => Choice::Engine(Box::new(Engine::new(name, backend, models, budget, notes, settings, wish))),
         Err(spent) => Choice::Unavailable(spent.to_string()),
     })
-}
-
-fn launcher(context: &Context, root: Option<&Path>, timeout: Duration) -> Launcher {
-    let launcher = Launcher::new(context.env.clone(), timeout);
-    root.into_iter().fold(launcher, Launcher::outside)
-}
-
-/// A key that is in the environment for other programs, and says nothing of which model to use.
-#[derive(Debug)]
-struct NoModel;
-
-impl std::fmt::Display for NoModel {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("OPENAI_API_KEY is set but no model is; name one with --model or the `model` setting")
-    }
-}
-
-/// Whether an engine only happens to be half there, so that `auto` may look further.
-fn is_incidental(name: Name, error: &anyhow::Error) -> bool {
-    error.is::<NoModel>() || matches!(name, Name::Claude | Name::Codex | Name::Openclaw)
-}
-
-fn how_to(name: Name, settings: &Settings) -> String {
-    match name {
-        Name::Anthropic => format!("set {}", settings.anthropic_api_key_env),
-        Name::Openai => "set OPENAI_API_KEY, or OPENAI_BASE_URL for a local model".into(),
-        Name::Command => "set `command` in aq's config.toml to your program".into(),
-        _ => format!("install {name}, put it on PATH and log in"),
-    }
 }

@@ -48,7 +48,8 @@ impl Name {
     pub(super) fn cannot_serve(self, model: &str) -> bool {
         match self {
             Self::Anthropic | Self::Claude => model.starts_with("gpt-") || model.contains('/'),
-            Self::Openai | Self::Codex => model.starts_with("claude-"),
+            Self::Codex => model.starts_with("claude-") || model.contains('/'),
+            Self::Openai => model.starts_with("claude-"),
             _ => false,
         }
     }
