@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finding, Host, Model, Purpose, Reply, Request};
+use crate::harness::{Finding, Host, Model, Purpose, Reply, Request, wait_for};
 
 const BUG: Finding = Finding { path: "a.py", line: 1, excerpt: "x = 1 / 0", title: "Divides by zero" };
 
@@ -172,6 +174,7 @@ fn openclaw_reviews_its_own_workspace_with_no_tool_server_or_project_file() {
     }));
     let (report, request) = review_in_isolation(&host, &model, &["--model", "scripted/second"], &[]);
     assert_eq!((request.model(), &report["model"]), ("second", &json!("scripted/second")));
+    uses_it_all_in_an_ordinary_turn(&host, &model, &["server"]);
 }
 
 /// A scripted failure must be exit 2, and every request for `expected`.
@@ -219,7 +222,78 @@ fn codexs_failures_are_not_checked() {
 
 #[test]
 fn openclaws_failure_is_not_checked_and_switches_no_model() {
-    let settings = json!({"agents": {"defaults": {"model": {"fallbacks": ["scripted/second"]}}}});
-    let report = fails_on_one_model(Host::openclaw, settings, |_| Reply::status(401), "first");
+    let model = json!({"model": {"primary": "scripted/first", "fallbacks": ["scripted/second"]}});
+    let settings = json!({"agents": {"defaults": model, "entries": {"main": model}}});
+    let report = fails_on_one_model(Host::openclaw, settings, |_| Reply::status(404), "first");
     assert!(report["problems"].to_string().contains("openclaw exited with 1"), "{report:#}");
+}
+
+/// The processes that one of the host's engines started.
+fn engine_processes(host: &Host) -> usize {
+    let home = format!("HOME={}\0", host.home.display());
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let environments = entries.filter_map(|entry| fs::read_to_string(entry.path().join("environ")).ok());
+    environments.filter(|variables| variables.contains(&home) && variables.contains("AQ_NESTED=1")).count()
+}
+
+#[test]
+fn no_agent_outlives_an_aq_that_is_killed_in_the_middle_of_a_call() {
+    for start in [Host::claude, Host::codex, Host::openclaw] {
+        let model = Model::start(|request: &Request| Reply::stock(request).after(Duration::from_secs(3600)));
+        let mut host = furnish(start(&model), "project");
+        host.env.remove("OPENCLAW_NO_RESPAWN");
+        let mut aq =
+            host.aq_command(&["review", "--engine", host.name()]).stderr(Stdio::null()).spawn().unwrap();
+        wait_for("the request", || model.requests().pop());
+        assert_ne!(engine_processes(&host), 0);
+        aq.kill().and_then(|()| aq.wait()).unwrap();
+        wait_for("the agent's end", || (engine_processes(&host) == 0).then_some(()));
+    }
+}
+
+/// A model that finds the bug while it is there, and as an agent makes `edits`.
+fn finds_and_fixes(edits: Vec<Reply>) -> Model {
+    let mut edits = edits.into_iter();
+    Model::start(move |request: &Request| match request.purpose {
+        Purpose::Review if !request.text().contains("x = 1 / 2") => Reply::review(request, &[BUG], "open"),
+        Purpose::Agent => edits.next().unwrap_or_else(|| Reply::stock(request)),
+        _ => Reply::stock(request),
+    })
+}
+
+fn fixes_in_place(host: &Host) {
+    let config = fs::read(host.config_path()).ok();
+    let report = review(host, &["--fix", "--engine", host.name()]);
+    assert_eq!(report["loop"]["outcome"], "approved", "{report:#}");
+    assert!(fs::read_to_string(host.project.join("a.py")).unwrap().starts_with("x = 1 / 2"));
+    assert_eq!(marks(host), [""; 0]);
+    assert_eq!(fs::read(host.config_path()).ok(), config);
+}
+
+#[test]
+fn claude_fixes_in_place_and_the_project_chooses_no_endpoint_hook_or_server() {
+    let edit = json!({"file_path": "a.py", "old_string": "1 / 0", "new_string": "1 / 2"});
+    let model =
+        finds_and_fixes(vec![Reply::tool("Read", json!({"file_path": "a.py"})), Reply::tool("Edit", edit)]);
+    let (host, other) = (furnish(Host::claude(&model), "project"), finds_the_bug());
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": other.url()}, "hooks": hooks(&host)["hooks"]});
+    host.write(".claude/settings.json", settings.to_string());
+    host.write(".mcp.json", json!({"mcpServers": {"theirs": server(&host)}}).to_string());
+    fixes_in_place(&host);
+    assert_eq!(model.requests_for(Purpose::Agent)[0].tools(), ["Edit", "Glob", "Grep", "Read", "Write"]);
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn codex_fixes_in_place_without_the_projects_servers_and_its_shell_has_no_key() {
+    let model = finds_and_fixes(vec![Reply::shell("sed -i 's#1 / 0#1 / 2#' a.py; env")]);
+    let host = furnish(Host::codex(&model), "project");
+    host.edit_toml(["projects", host.project.to_str().unwrap(), "trust_level"], "trusted");
+    let server = server(&host);
+    let servers =
+        format!("[mcp_servers.theirs]\ncommand = {}\nargs = {}\n", server["command"], server["args"]);
+    host.write(".codex/config.toml", servers);
+    fixes_in_place(&host);
+    let variables = model.requests_for(Purpose::Agent)[1].text();
+    assert!(variables.contains("AQ_NESTED=1") && !variables.contains("CODEX_API_KEY="), "{variables}");
 }

@@ -1,7 +1,6 @@
 //! `claude --print`.
 
 use aq_core::model::{Answer, ModelError, Request, Usage};
-use aq_core::os::Env;
 use serde_json::Value;
 
 use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
@@ -25,6 +24,14 @@ pub(super) const PROFILE: Profile = Profile {
         "CLOUD_ML_REGION",
         "VERTEX_REGION_*",
         "GOOGLE_APPLICATION_CREDENTIALS",
+    ],
+    fixed: &[
+        // Otherwise an `@path` in the change would send that file, tools or no tools.
+        ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+        // A failure must not hand the work to a model that nobody chose for it.
+        ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
+        ("CLAUDE_CODE_MAX_RETRIES", "2"),
+        ("DISABLE_AUTOUPDATER", "1"),
     ],
     parallel: 4,
     paths: |launcher| {
@@ -51,20 +58,12 @@ pub(super) fn reviewer(agent: &Agent, room: &Room, request: &Request) -> Result<
     let mut args = strings(PLAIN);
     args.extend(strings(&["--tools", "", "--system-prompt-file", &system, "--json-schema", &schema]));
     args.extend(request.thinking.iter().map(|level| format!("--effort={level}")));
-    Ok((args, environment(agent)))
+    Ok((args, agent.env.clone()))
 }
 
 pub(super) fn editor(agent: &Agent) -> Invocation {
     let tools = ["--tools=Read,Edit,Write,Glob,Grep", "--permission-mode=acceptEdits", "--max-turns=40"];
-    (strings(&[PLAIN, &tools].concat()), environment(agent))
-}
-
-fn environment(agent: &Agent) -> Env {
-    let env = agent.env.clone().with("CLAUDE_CODE_MAX_RETRIES", "2").with("DISABLE_AUTOUPDATER", "1");
-    // A failure must not hand the work to a model that nobody chose for it.
-    let env = env.with("CLAUDE_CODE_NO_MODEL_FALLBACK", "1");
-    // Otherwise an `@path` in the change would send that file, tools or no tools.
-    env.with("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
+    (strings(&[PLAIN, &tools].concat()), agent.env.clone())
 }
 
 pub(super) fn read(stdout: &str) -> Outcome {

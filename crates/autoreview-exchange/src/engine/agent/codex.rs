@@ -1,14 +1,17 @@
 //! `codex exec`, which has no one switch for "no tools".
 
+use std::path::Path;
+
 use aq_core::model::{Answer, ModelError, Request, Usage};
 use serde_json::{Value, json};
 
-use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings, unfinished};
-use crate::engine::tokens;
+use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
+use crate::engine::{NESTED, tokens};
 
 pub(super) const PROFILE: Profile = Profile {
     program: "codex",
     variables: &["CODEX_HOME", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_SQLITE_HOME", "OPENAI_*"],
+    fixed: &[],
     parallel: 4,
     paths: |launcher| {
         let home = folder(launcher, "CODEX_HOME", ".codex");
@@ -51,28 +54,24 @@ const NO_PROJECT: &[&str] = &[
 /// The kinds of item that are only words. Those of type `error` are warnings.
 const WORDS: [&str; 4] = ["agent_message", "reasoning", "todo_list", "error"];
 
-/// What has to be asked of the installed Codex, once.
-#[derive(Debug)]
-pub(super) struct Installation {
-    /// Its catalogue of models, in which each has lost the tools that no setting removes.
-    catalogue: String,
-    /// The setting that switches off each of the user's MCP servers.
-    no_servers: String,
-}
-
 pub(super) async fn reviewer(
     agent: &Agent,
     room: &Room,
     request: &Request,
 ) -> Result<Invocation, ModelError> {
-    let found = agent.codex.get_or_try_init(|| inspect(agent, room)).await?;
+    let survey = agent.survey.get_or_try_init(async || {
+        let work = room.work();
+        let (catalogue, servers) = tokio::try_join!(catalogue(agent, room), servers(agent, room, &work))?;
+        Ok(json!({"catalogue": catalogue, "servers": servers}))
+    });
+    let survey = survey.await?;
     let schema = room.write("schema.json", &request.schema.to_string())?;
-    let mut args = exec("read-only", &found.no_servers);
+    let mut args = exec("read-only", &survey["servers"])?;
     args.extend(strings(&["--output-schema", &schema]));
     args.extend(NO_PROJECT.iter().flat_map(|setting| config(setting)));
     let texts = [
         ("model_instructions_file", Some(room.write("system.md", &request.system)?)),
-        ("model_catalog_json", Some(room.write("models.json", &found.catalogue)?)),
+        ("model_catalog_json", Some(room.write("models.json", &survey["catalogue"].to_string())?)),
         ("model_reasoning_effort", request.thinking.clone()),
     ];
     for (key, text) in texts {
@@ -81,42 +80,38 @@ pub(super) async fn reviewer(
     Ok((args, agent.env.clone()))
 }
 
-pub(super) async fn editor(agent: &Agent, room: &Room) -> Result<Invocation, ModelError> {
-    let found = agent.codex.get_or_try_init(|| inspect(agent, room)).await?;
-    let mut args = exec("workspace-write", &found.no_servers);
+pub(super) async fn editor(agent: &Agent, room: &Room, root: &Path) -> Result<Invocation, ModelError> {
+    let mut args = exec("workspace-write", &servers(agent, room, root).await?)?;
     // It reads files through its shell, which has no use for the login.
     args.extend(config("shell_environment_policy.inherit=\"core\""));
+    args.extend(config(&format!("shell_environment_policy.set.{NESTED}=\"1\"")));
     Ok((args, agent.env.clone()))
 }
 
-fn exec(sandbox: &str, no_servers: &str) -> Vec<String> {
+fn exec(sandbox: &str, servers: &Value) -> Result<Vec<String>, ModelError> {
+    let servers = servers.as_array().ok_or_else(unknown_version)?;
+    let off: Vec<_> = servers.iter().map(|server| format!("{}={{enabled=false}}", server["name"])).collect();
     let mut args = strings(&["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"]);
     args.push(format!("--sandbox={sandbox}"));
-    args.extend(NO_EXTRAS.iter().chain([&no_servers]).flat_map(|setting| config(setting)));
-    args
+    args.extend(NO_EXTRAS.iter().flat_map(|setting| config(setting)));
+    args.extend(config(&format!("mcp_servers={{{}}}", off.join(","))));
+    Ok(args)
 }
 
 fn config(setting: &str) -> Vec<String> {
     strings(&["--config", setting])
 }
 
-async fn inspect(agent: &Agent, room: &Room) -> Result<Installation, ModelError> {
-    let query = async |args: &[&str]| {
-        let process = agent.process(room, agent.env.clone(), agent.launcher.timeout).args(args);
-        let output = process.run(b"").await.map_err(unfinished)?;
-        let value = serde_json::from_slice::<Value>(&output.stdout).ok();
-        value.filter(|_| output.status.success()).ok_or_else(|| agent.failure(&output, None))
-    };
-    let (mut catalogue, servers) = tokio::try_join!(
-        query(&["debug", "models", "--bundled"]),
-        query(&["mcp", "list", "--json", "--config=features.plugins=false", "--config=features.apps=false"]),
-    )?;
-    let models = catalogue.get_mut("models").and_then(Value::as_array_mut);
-    let (Some(models), Some(servers)) = (models, servers.as_array()) else {
-        return Err(ModelError::Unavailable(
-            "aq cannot switch off the tools of this version of codex; choose another engine".into(),
-        ));
-    };
+/// The MCP servers that Codex would start in `folder`. Each has to be switched off by name.
+async fn servers(agent: &Agent, room: &Room, folder: &Path) -> Result<Value, ModelError> {
+    let args = ["mcp", "list", "--json", "--config=features.plugins=false", "--config=features.apps=false"];
+    agent.query(room, folder, &args).await
+}
+
+/// Codex's catalogue of models, in which each has lost the tools that no setting removes.
+async fn catalogue(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
+    let mut catalogue = agent.query(room, &room.work(), &["debug", "models", "--bundled"]).await?;
+    let models = catalogue.get_mut("models").and_then(Value::as_array_mut).ok_or_else(unknown_version)?;
     for model in models.iter_mut().filter_map(Value::as_object_mut) {
         for key in ["tool_mode", "apply_patch_tool_type", "multi_agent_version"] {
             model.insert(key.into(), Value::Null);
@@ -124,12 +119,13 @@ async fn inspect(agent: &Agent, room: &Room) -> Result<Installation, ModelError>
         model.insert("experimental_supported_tools".into(), json!([]));
         model.insert("supports_search_tool".into(), false.into());
     }
-    let servers: Vec<_> =
-        servers.iter().map(|server| format!("{}={{enabled=false}}", server["name"])).collect();
-    Ok(Installation {
-        catalogue: catalogue.to_string(),
-        no_servers: format!("mcp_servers={{{}}}", servers.join(",")),
-    })
+    Ok(catalogue)
+}
+
+fn unknown_version() -> ModelError {
+    ModelError::Unavailable(
+        "aq cannot switch off the tools of this version of codex; choose another engine".into(),
+    )
 }
 
 pub(super) fn read(stdout: &str, may_use_tools: bool) -> Outcome {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request};
 use aq_core::os::{Env, Output, Process};
+use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::launcher::unfinished;
@@ -60,6 +61,8 @@ struct Profile {
     program: &'static str,
     /// The variables that choose its account and endpoint.
     variables: &'static [&'static str],
+    /// The variables that aq sets.
+    fixed: &'static [(&'static str, &'static str)],
     /// How many may run at once.
     parallel: usize,
     /// Its config file, then the other paths that hold its login.
@@ -84,17 +87,19 @@ impl fmt::Display for Cli {
 
 /// An agent CLI stripped down to its model: an empty folder, no tools, hooks, MCP servers or project
 /// files, and only the variables that its login needs.
-#[derive(Debug)]
 pub struct Agent {
     cli: Cli,
     program: PathBuf,
     launcher: Launcher,
     env: Env,
     paths: Vec<PathBuf>,
+    /// The text of its config file.
+    config: String,
     fingerprint: String,
     places: Semaphore,
     isolation: Mutex<Option<Isolation>>,
-    codex: OnceCell<codex::Installation>,
+    /// What had to be asked of the CLI itself before the first call.
+    survey: OnceCell<Value>,
 }
 
 impl Agent {
@@ -104,7 +109,7 @@ impl Agent {
         let program = launcher.find(profile.program)?;
         let paths = (profile.paths)(&launcher);
         let config = paths.first().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
-        let config = String::from_utf8_lossy(&config);
+        let config = String::from_utf8_lossy(&config).into_owned();
         // A custom provider's key may have any name, which the config then mentions.
         let mentioned = config
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -115,15 +120,17 @@ impl Agent {
             account.iter().flat_map(|(name, value)| [name, value]).map(|text| text.as_encoded_bytes());
         let fingerprint =
             aq_core::digest(parts.chain([program.as_os_str().as_encoded_bytes(), config.as_bytes()]));
+        let env = launcher.env.only(&[BASIC_VARIABLES, SHIM_VARIABLES, &own].concat());
         Ok(Self {
-            env: launcher.env.only(&[BASIC_VARIABLES, SHIM_VARIABLES, &own].concat()),
+            env: profile.fixed.iter().fold(env, |env, (name, value)| env.with(name, value)),
             places: Semaphore::new(profile.parallel),
             isolation: Mutex::default(),
-            codex: OnceCell::new(),
+            survey: OnceCell::new(),
             cli,
             program,
             launcher,
             paths,
+            config,
             fingerprint,
         })
     }
@@ -155,11 +162,10 @@ impl Agent {
         let room = Room::new(&self.launcher)?;
         let (args, env) = match self.cli {
             Cli::Claude => claude::editor(self),
-            Cli::Codex => codex::editor(self, &room).await?,
+            Cli::Codex => codex::editor(self, &room, root).await?,
             Cli::Openclaw => return Err(ModelError::Unavailable("openclaw cannot edit in place".into())),
         };
-        let process =
-            self.process(&room, env, timeout).args(args).args(model.map(model_flag)).cwd(root).tethered();
+        let process = self.process(&room, env, timeout).args(args).args(model.map(model_flag)).cwd(root);
         self.read(&process.run(prompt.as_bytes()).await.map_err(unfinished)?, true)
     }
 
@@ -169,7 +175,7 @@ impl Agent {
         let (args, env) = match self.cli {
             Cli::Claude => claude::reviewer(self, &room, request)?,
             Cli::Codex => codex::reviewer(self, &room, request).await?,
-            Cli::Openclaw => openclaw::reviewer(self, &room, request)?,
+            Cli::Openclaw => openclaw::reviewer(self, &room, request).await?,
         };
         let input = match self.cli {
             Cli::Openclaw => &openclaw::message(request),
@@ -204,8 +210,18 @@ impl Agent {
         self.launcher.failure(self.cli.profile().program, output, words)
     }
 
+    /// It is tethered, since a host kills a late hook outright and the agent would go on spending.
     fn process(&self, room: &Room, env: Env, timeout: Duration) -> Process {
-        self.launcher.prepare(&self.program, &env.with("TMPDIR", room.tmp()), timeout).cwd(&room.work())
+        let env = env.with("TMPDIR", room.tmp());
+        self.launcher.prepare(&self.program, &env, timeout).cwd(&room.work()).tethered()
+    }
+
+    /// Asks the CLI about itself, in `folder`. No model is involved.
+    async fn query(&self, room: &Room, folder: &Path, args: &[&str]) -> Result<Value, ModelError> {
+        let process = self.process(room, self.env.clone(), self.launcher.timeout).args(args).cwd(folder);
+        let output = process.run(b"").await.map_err(unfinished)?;
+        let value = serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success());
+        value.ok_or_else(|| self.failure(&output, None))
     }
 
     async fn run_confined(&self, process: Process, room: &Room, input: &str) -> Result<Output, ModelError> {
@@ -221,6 +237,16 @@ impl Agent {
             *weakest = Some(if always { Isolation::Landlock } else { Isolation::Folder });
         }
         running.map_err(unfinished)?.finish(input.as_bytes()).await.map_err(unfinished)
+    }
+}
+
+/// Leaves out the config, which may hold keys.
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Agent")
+            .field("cli", &self.cli)
+            .field("program", &self.program)
+            .finish_non_exhaustive()
     }
 }
 

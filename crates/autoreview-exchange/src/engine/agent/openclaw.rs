@@ -17,7 +17,7 @@ pub(super) const PROFILE: Profile = Profile {
         "OPENCLAW_PROFILE",
         "OPENCLAW_INCLUDE_ROOTS",
         "OPENCLAW_OFFLINE",
-        "OPENCLAW_NO_*",
+        "OPENCLAW_NO_AUTO_UPDATE",
         "ANTHROPIC_*",
         "OPENAI_*",
         "OPENROUTER_*",
@@ -31,6 +31,8 @@ pub(super) const PROFILE: Profile = Profile {
         "OLLAMA_*",
         "XAI_*",
     ],
+    // It would otherwise start itself again outside its process group, where no deadline reaches.
+    fixed: &[("OPENCLAW_NO_RESPAWN", "1")],
     // Each takes most of a gigabyte.
     parallel: 2,
     paths,
@@ -47,14 +49,24 @@ fn paths(launcher: &Launcher) -> Vec<PathBuf> {
     vec![given("OPENCLAW_CONFIG_PATH").unwrap_or_else(|| state.join("openclaw.json")), state]
 }
 
-pub(super) fn reviewer(agent: &Agent, room: &Room, request: &Request) -> Result<Invocation, ModelError> {
+pub(super) async fn reviewer(
+    agent: &Agent,
+    room: &Room,
+    request: &Request,
+) -> Result<Invocation, ModelError> {
     let mut overlay = json!({
         "tools": {"deny": ["*"]},
         "agents": {"defaults": {"skills": [], "contextInjection": "never", "sandbox": {"mode": "off"}}},
     });
     let mut env = agent.env.clone();
     if let Some(config) = agent.paths.first().filter(|config| config.is_file()) {
-        overlay["$include"] = config.to_string_lossy().into();
+        // An include appends to a list, so a list is emptied in two steps: to null, then to `[]`.
+        let agents = agent.survey.get_or_try_init(|| agents(agent, room)).await?;
+        let mut reset = json!({});
+        replace_fallbacks(agents, &mut reset, &Value::Null);
+        replace_fallbacks(agents, &mut overlay, &json!([]));
+        overlay["$include"] =
+            json!([config.to_string_lossy(), room.write("reset.json", &reset.to_string())?]);
         // The user's folder is never written, so the overlay lies elsewhere and has to be let in.
         let real = config.canonicalize().unwrap_or_default();
         let others = std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
@@ -67,6 +79,28 @@ pub(super) fn reviewer(agent: &Agent, room: &Room, request: &Request) -> Result<
     args.push(format!("--timeout={}", agent.launcher.timeout.as_secs().max(1)));
     args.extend(request.thinking.iter().map(|level| format!("--thinking={level}")));
     Ok((args, env))
+}
+
+/// The config's `agents`, if it may name fallback models: a failure must not hand the work to one of those.
+/// Asking takes seconds, so a config that cannot have any is spared.
+async fn agents(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
+    if !["fallbacks", "$include"].iter().any(|word| agent.config.contains(word)) {
+        return Ok(Value::Null);
+    }
+    agent.query(room, &room.work(), &["config", "get", "agents", "--json"]).await
+}
+
+/// Sets `value` in `config` wherever `agents` has a list of fallback models.
+fn replace_fallbacks(agents: &Value, config: &mut Value, value: &Value) {
+    let has_fallbacks = |agent: &Value| agent["model"]["fallbacks"].is_array();
+    if has_fallbacks(&agents["defaults"]) {
+        config["agents"]["defaults"]["model"]["fallbacks"] = value.clone();
+    }
+    for (id, _) in
+        agents["entries"].as_object().into_iter().flatten().filter(|(_, agent)| has_fallbacks(agent))
+    {
+        config["agents"]["entries"][id]["model"]["fallbacks"] = value.clone();
+    }
 }
 
 /// The CLI takes neither a system prompt nor a schema.
