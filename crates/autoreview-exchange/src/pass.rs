@@ -185,7 +185,7 @@ impl<'a> Asker<'a> {
         // A model that failed outright, refused or ran out of room would only do so again.
         for request in [request, &prompt::repair(request)] {
             let answer = self.model.complete(request).await.map_err(|error| {
-                *usage += Usage::call(0, 0);
+                *usage += error.usage();
                 (failure(&error), error.to_string())
             })?;
             *usage += answer.usage;
@@ -212,7 +212,7 @@ fn failure(error: &ModelError) -> Failure {
         ModelError::Timeout(_) => Failure::Timeout,
         ModelError::Exited { code, .. } => Failure::EngineFailed { exit_code: *code },
         ModelError::Unavailable(_) => Failure::EngineFailed { exit_code: None },
-        ModelError::Truncated | ModelError::Refused(_) => Failure::InvalidReport,
+        ModelError::Truncated(_) | ModelError::Refused(..) => Failure::InvalidReport,
     }
 }
 

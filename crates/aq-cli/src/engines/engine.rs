@@ -116,7 +116,9 @@ impl Engine {
         call: impl Future<Output = Result<Answer, ModelError>>,
     ) -> Result<Answer, ModelError> {
         self.budget.check()?;
-        call.await.inspect(|answer| self.budget.spend(answer.usage))
+        let outcome = call.await;
+        self.budget.spend(outcome.as_ref().map_or_else(ModelError::usage, |answer| answer.usage));
+        outcome
     }
 
     async fn call(&self, request: &Request) -> Result<Answer, ModelError> {

@@ -259,6 +259,16 @@ fn the_daily_cap_holds_between_the_calls_of_one_run() {
     assert_eq!(asked(&scratch).len(), 1, "the repair must not be tried");
 }
 
+#[tokio::test]
+async fn an_answer_that_is_cut_off_counts_against_the_day() {
+    let (mut scratch, server) = (edited(), MockServer::builder().start().await);
+    let cut = json!({"choices": [{"finish_reason": "length"}], "usage": {"prompt_tokens": 5, "completion_tokens": 900}});
+    Mock::given(any()).respond_with(ResponseTemplate::new(200).set_body_json(cut)).mount(&server).await;
+    scratch.set("OPENAI_BASE_URL", server.uri()).settings("maxTokensPerDay = 500");
+    assert_eq!(scratch.aq(&["review", "--json"]).json()["usage"]["output_tokens"], 900);
+    assert!(scratch.aq(&["review"]).stdout.contains("905 tokens were spent today"));
+}
+
 #[test]
 fn a_deadline_is_not_checked() {
     let ran = with_command("sleep 600", "").aq(&["review", "--json", "--engine-timeout-seconds", "1"]);

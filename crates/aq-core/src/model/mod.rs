@@ -135,8 +135,18 @@ pub enum ModelError {
     Timeout(u64),
     /// The answer hit the output limit or the context window.
     #[error("the model's answer was cut off")]
-    Truncated,
+    Truncated(Usage),
     /// The model or its provider declined.
     #[error("the model refused: {0}")]
-    Refused(String),
+    Refused(String, Usage),
+}
+
+impl ModelError {
+    /// What the call cost. An answer that is cut off or refused is billed like any other.
+    pub fn usage(&self) -> Usage {
+        match self {
+            Self::Truncated(usage) | Self::Refused(_, usage) => *usage,
+            _ => Usage::call(0, 0),
+        }
+    }
 }

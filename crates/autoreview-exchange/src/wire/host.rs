@@ -213,15 +213,17 @@ impl<'a> Host<'a> {
             return refusal(Fault {
                 kind: FaultKind::Unavailable,
                 message: "this host lends only a model".into(),
+                usage: None,
             });
         };
         // Counted first: a call that is cancelled has been made all the same.
         self.ledger().usage += Usage::call(0, 0);
         let outcome = self.model.complete(&request).await;
         let mut ledger = self.ledger();
+        let spent = outcome.as_ref().map_or_else(ModelError::usage, |answer| answer.usage);
+        ledger.usage += Usage { calls: 0, ..spent };
         match outcome {
             Ok(answer) => {
-                ledger.usage += Usage { calls: 0, ..answer.usage };
                 ledger.reviews += usize::from(request.schema_name == "review");
                 ledger.model = ledger.model.take().or(answer.model.clone());
                 Line::Reply { id, data: json!(Completion::from(answer)), error: None }

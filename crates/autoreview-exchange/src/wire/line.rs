@@ -91,21 +91,32 @@ pub struct Completion {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Tokens {
+pub(super) struct Tokens {
     input_tokens: u64,
     output_tokens: u64,
 }
 
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        Self::call(tokens.input_tokens, tokens.output_tokens)
+    }
+}
+
+impl From<Usage> for Tokens {
+    fn from(Usage { input_tokens, output_tokens, .. }: Usage) -> Self {
+        Self { input_tokens, output_tokens }
+    }
+}
+
 impl From<Completion> for Answer {
     fn from(Completion { text, model, usage }: Completion) -> Self {
-        let Tokens { input_tokens, output_tokens } = usage.unwrap_or_default();
-        Self { text, model: model.as_deref().map(quote), usage: Usage::call(input_tokens, output_tokens) }
+        Self { text, model: model.as_deref().map(quote), usage: usage.unwrap_or_default().into() }
     }
 }
 
 impl From<Answer> for Completion {
-    fn from(Answer { text, model, usage: Usage { input_tokens, output_tokens, .. } }: Answer) -> Self {
-        Self { text, model, usage: Some(Tokens { input_tokens, output_tokens }) }
+    fn from(Answer { text, model, usage }: Answer) -> Self {
+        Self { text, model, usage: Some(usage.into()) }
     }
 }
 
@@ -139,6 +150,8 @@ pub(super) struct Fault {
     pub kind: FaultKind,
     #[serde(default)]
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Tokens>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -156,21 +169,22 @@ impl Fault {
     pub(super) fn of(error: &ModelError) -> Self {
         let (kind, message) = match error {
             ModelError::Timeout(_) => (FaultKind::Timeout, ""),
-            ModelError::Truncated => (FaultKind::Truncated, ""),
-            ModelError::Refused(reason) => (FaultKind::Refused, reason.as_str()),
+            ModelError::Truncated(_) => (FaultKind::Truncated, ""),
+            ModelError::Refused(reason, _) => (FaultKind::Refused, reason.as_str()),
             ModelError::Unavailable(_) | ModelError::Exited { .. } => {
                 (FaultKind::Unavailable, "the engine outside the sandbox failed")
             }
         };
-        Self { kind, message: message.to_owned() }
+        Self { kind, message: message.to_owned(), usage: Some(error.usage().into()) }
     }
 
     /// The error of a request that was made `waited` seconds ago.
     pub(super) fn into_error(self, waited: u64) -> ModelError {
+        let usage = self.usage.unwrap_or_default().into();
         match self.kind {
             FaultKind::Timeout => ModelError::Timeout(waited),
-            FaultKind::Truncated => ModelError::Truncated,
-            FaultKind::Refused => ModelError::Refused(quote(&self.message)),
+            FaultKind::Truncated => ModelError::Truncated(usage),
+            FaultKind::Refused => ModelError::Refused(quote(&self.message), usage),
             FaultKind::Unavailable => ModelError::Unavailable(quote(&self.message)),
         }
     }

@@ -77,7 +77,11 @@ async fn an_unusable_answer_gets_one_more_try_and_is_never_a_verdict() {
 
 #[tokio::test]
 async fn a_failure_that_would_only_recur_is_not_tried_again() {
-    for error in [ModelError::Truncated, ModelError::Refused("no".into()), ModelError::Timeout(1)] {
+    for error in [
+        ModelError::Truncated(Default::default()),
+        ModelError::Refused("no".into(), Default::default()),
+        ModelError::Timeout(1),
+    ] {
         let model = Scripted::new(|_| Err(error.clone()));
         assert_eq!(
             (review(&model).await.review_status, model.requests().len()),

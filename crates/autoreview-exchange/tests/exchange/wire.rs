@@ -117,7 +117,7 @@ async fn replies_find_their_requests_in_any_order() {
     };
     let (first, second, ()) = tokio::join!(biased; guest.complete(&one), guest.complete(&two), answering);
     assert_eq!(first, Ok(Answer { text: "1".into(), model: None, usage: Usage::call(9, 0) }));
-    assert_eq!(second, Err(ModelError::Refused("No.".into())));
+    assert_eq!(second, Err(ModelError::Refused("No.".into(), Usage::call(0, 0))));
 }
 
 #[tokio::test]

@@ -181,7 +181,7 @@ impl Agent {
         match self.guest.ask(kind, work).await? {
             Reply::Declined(declined) => Ok(Err(declined)),
             Reply::Completed { stop_reason, completion } => match stop_reason.as_deref() {
-                Some("length") => Err(ModelError::Truncated),
+                Some("length") => Err(ModelError::Truncated(Answer::from(completion).usage)),
                 Some("error" | "aborted") => Err(ModelError::Unavailable(format!(
                     "OpenClaw's call to {} failed; see the gateway's log",
                     one_line(model)

@@ -73,18 +73,21 @@ pub(super) fn read(stdout: &str) -> Outcome {
         Ok(result) => result,
         Err(_) => return Outcome::Failed(None),
     };
+    let usage = &result["usage"];
+    let read = tokens(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+    let usage = Usage::call(read, tokens(usage, &["output_tokens"]));
     let words = result["result"].as_str();
     match result["stop_reason"].as_str() {
-        Some("max_tokens") => return Outcome::Unusable(ModelError::Truncated),
-        Some("refusal") => return Outcome::Unusable(ModelError::Refused(quote(words.unwrap_or_default()))),
+        Some("max_tokens") => return Outcome::Unusable(ModelError::Truncated(usage)),
+        Some("refusal") => {
+            return Outcome::Unusable(ModelError::Refused(quote(words.unwrap_or_default()), usage));
+        }
         _ if result["is_error"] != false => {
             let words = words.or(result["errors"][0].as_str()).or(result["subtype"].as_str());
             return Outcome::Failed(words.map(str::to_owned));
         }
         _ => {}
     }
-    let usage = &result["usage"];
-    let read = tokens(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
     let models = result["modelUsage"].as_object().into_iter().flatten();
     Outcome::Answered(Answer {
         text: match &result["structured_output"] {
@@ -92,6 +95,6 @@ pub(super) fn read(stdout: &str) -> Outcome {
             answer => answer.to_string(),
         },
         model: models.max_by_key(|(_, usage)| usage["outputTokens"].as_u64()).map(|(name, _)| quote(name)),
-        usage: Usage::call(read, tokens(usage, &["output_tokens"])),
+        usage,
     })
 }

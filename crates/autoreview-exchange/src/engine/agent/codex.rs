@@ -145,7 +145,7 @@ pub(super) fn read(stdout: &str, may_use_tools: bool) -> Outcome {
             (Some("turn.failed"), _) => {
                 outcome = match event["error"]["message"].as_str() {
                     Some(words) if words.contains("max_output_tokens") => {
-                        Outcome::Unusable(ModelError::Truncated)
+                        Outcome::Unusable(ModelError::Truncated(Usage::call(0, 0)))
                     }
                     words => Outcome::Failed(words.map(str::to_owned)),
                 };

@@ -24,20 +24,23 @@ pub(super) fn body(request: &Request) -> Value {
 }
 
 pub(super) fn read(reply: &Value) -> Result<Answer, ModelError> {
+    let usage = &reply["usage"];
+    let usage = Usage::call(tokens(usage, &["prompt_tokens"]), tokens(usage, &["completion_tokens"]));
     let choice = &reply["choices"][0];
     if let Some(reason) = choice["message"]["refusal"].as_str().filter(|reason| !reason.is_empty()) {
-        return Err(ModelError::Refused(quote(reason)));
+        return Err(ModelError::Refused(quote(reason), usage));
     }
     match choice["finish_reason"].as_str() {
         Some("stop") => {}
-        Some("length") => return Err(ModelError::Truncated),
-        Some("content_filter") => return Err(ModelError::Refused("the provider's content filter".into())),
+        Some("length") => return Err(ModelError::Truncated(usage)),
+        Some("content_filter") => {
+            return Err(ModelError::Refused("the provider's content filter".into(), usage));
+        }
         _ => return Err(unexpected_stop(&choice["finish_reason"])),
     }
-    let usage = &reply["usage"];
     Ok(Answer {
         text: choice["message"]["content"].as_str().unwrap_or_default().to_owned(),
         model: reply["model"].as_str().map(quote),
-        usage: Usage::call(tokens(usage, &["prompt_tokens"]), tokens(usage, &["completion_tokens"])),
+        usage,
     })
 }
