@@ -5,6 +5,6 @@ mod faults;
 mod gate;
 #[allow(dead_code, unused_imports, reason = "shared with the other test binary")]
 #[path = "../hosts/harness/model/mod.rs"]
-mod model;
-mod session;
+pub(crate) mod model;
+pub(crate) mod session;
 mod turns;

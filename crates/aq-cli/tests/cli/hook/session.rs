@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 use super::model::{Finding, Model, Purpose, Reply, Request};
 use crate::scratch::Scratch;
 
-pub(super) const CLAUDE_CODE: &str = "claude-code";
-pub(super) const CODEX: &str = "codex";
-pub(super) const HOSTS: [&str; 2] = [CLAUDE_CODE, CODEX];
+pub(crate) const CLAUDE_CODE: &str = "claude-code";
+pub(crate) const CODEX: &str = "codex";
+pub(crate) const HOSTS: [&str; 2] = [CLAUDE_CODE, CODEX];
 
-pub(super) const BUG: &str = "share = total / 0\n";
-pub(super) const FIX: &str = "share = total / parts\n";
-pub(super) const FINDING: Finding =
+pub(crate) const BUG: &str = "share = total / 0\n";
+pub(crate) const FIX: &str = "share = total / parts\n";
+pub(crate) const FINDING: Finding =
     Finding { path: "split.py", line: 1, excerpt: "share = total / 0", title: "Divides by zero" };
 
 /// Objects to [`BUG`] until it sees [`FIX`].
-pub(super) fn reviewer(request: &Request) -> Reply {
+pub(crate) fn reviewer(request: &Request) -> Reply {
     let text = request.text();
     if request.purpose != Purpose::Review || !text.contains(BUG) || text.contains(FIX) {
         return Reply::stock(request);
@@ -26,13 +26,13 @@ pub(super) fn reviewer(request: &Request) -> Reply {
 }
 
 /// A repository whose reviews go to `model`.
-pub(super) fn project(model: &Model) -> Scratch {
+pub(crate) fn project(model: &Model) -> Scratch {
     let mut scratch = Scratch::repo(&[("split.py", "share = total\n")]);
     scratch.set("OPENAI_BASE_URL", model.url() + "/v1").set("AQ_MODEL", "scripted");
     scratch
 }
 
-pub(super) struct Session<'a> {
+pub(crate) struct Session<'a> {
     pub scratch: &'a Scratch,
     pub host: &'static str,
     pub id: &'static str,
@@ -41,7 +41,7 @@ pub(super) struct Session<'a> {
 
 /// What a host makes of an answer.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Heard {
+pub(crate) struct Heard {
     pub for_user: String,
     /// At `Stop`, anything here continues the turn.
     pub for_agent: String,
@@ -50,33 +50,33 @@ pub(super) struct Heard {
 }
 
 impl Heard {
-    pub(super) fn is_silent(&self) -> bool {
+    pub(crate) fn is_silent(&self) -> bool {
         *self == Self::default()
     }
 
     /// The turn ends, and the user's one line has `words` in it.
     #[track_caller]
-    pub(super) fn assert_ends_with(&self, words: &str) {
+    pub(crate) fn assert_ends_with(&self, words: &str) {
         let is_one_line = self.for_user.starts_with("aq: ") && !self.for_user.contains('\n');
         assert!(self.for_agent.is_empty() && is_one_line && self.for_user.contains(words), "{self:#?}");
     }
 
     #[track_caller]
-    pub(super) fn assert_gives_agent(&self, words: &str) {
+    pub(crate) fn assert_gives_agent(&self, words: &str) {
         assert!(self.for_agent.contains(words), "{self:#?}");
     }
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(scratch: &'a Scratch, host: &'static str) -> Self {
+    pub(crate) fn new(scratch: &'a Scratch, host: &'static str) -> Self {
         Self { scratch, host, id: "first", turn: 0 }
     }
 
-    pub(super) fn transcript(&self) -> PathBuf {
+    pub(crate) fn transcript(&self) -> PathBuf {
         self.scratch.home.join(format!("{}.jsonl", self.id))
     }
 
-    pub(super) fn event(&self, name: &str, fields: Value) -> Value {
+    pub(crate) fn event(&self, name: &str, fields: Value) -> Value {
         let turn_key = if self.host == CODEX { "turn_id" } else { "prompt_id" };
         let mut event = json!({
             "hook_event_name": name, "session_id": self.id, turn_key: format!("turn-{}", self.turn),
@@ -86,17 +86,17 @@ impl<'a> Session<'a> {
         event
     }
 
-    pub(super) fn send(&self, name: &str, fields: Value) -> Heard {
+    pub(crate) fn send(&self, name: &str, fields: Value) -> Heard {
         self.send_raw(name, self.event(name, fields).to_string())
     }
 
-    pub(super) fn send_raw(&self, name: &str, stdin: impl Into<Vec<u8>>) -> Heard {
+    pub(crate) fn send_raw(&self, name: &str, stdin: impl Into<Vec<u8>>) -> Heard {
         let ran = self.scratch.aq_with_stdin(&["hook", self.host], stdin);
         assert_eq!(ran.code, 0, "{ran:#?}");
         self.hear(name, ran.stdout)
     }
 
-    pub(super) fn hear(&self, name: &str, stdout: String) -> Heard {
+    pub(crate) fn hear(&self, name: &str, stdout: String) -> Heard {
         if !stdout.starts_with('{') {
             return Heard { plain: stdout, ..Heard::default() };
         }
@@ -118,23 +118,23 @@ impl<'a> Session<'a> {
         heard
     }
 
-    pub(super) fn prompt(&mut self, request: &str) -> Heard {
+    pub(crate) fn prompt(&mut self, request: &str) -> Heard {
         self.turn += 1;
         self.send("UserPromptSubmit", json!({"prompt": request}))
     }
 
     /// Writes a file from the shell, so that no event names it.
-    pub(super) fn shell(&self, path: &str, content: &str) {
+    pub(crate) fn shell(&self, path: &str, content: &str) {
         self.run_tool(json!({"tool_name": "Bash", "tool_input": {"command": "./generate"}}), path, content);
     }
 
     /// Writes a file with the host's edit tool.
-    pub(super) fn edit(&self, path: &str, content: &str) {
+    pub(crate) fn edit(&self, path: &str, content: &str) {
         self.run_tool(self.edit_call(path), path, content);
     }
 
     /// Claude Code makes the path absolute, and Codex passes on what the model wrote.
-    pub(super) fn edit_call(&self, path: &str) -> Value {
+    pub(crate) fn edit_call(&self, path: &str) -> Value {
         if self.host == CODEX {
             let patch = format!("*** Begin Patch\n*** Update File: {path}\n@@\n+x\n*** End Patch\n");
             json!({"tool_name": "apply_patch", "tool_input": {"command": patch}})
@@ -144,12 +144,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub(super) fn stop(&self, reply: &str) -> Heard {
+    pub(crate) fn stop(&self, reply: &str) -> Heard {
         self.send("Stop", json!({"last_assistant_message": reply, "stop_hook_active": false}))
     }
 
     /// A `Stop` after findings were handed back.
-    pub(super) fn stop_again(&self, reply: &str) -> Heard {
+    pub(crate) fn stop_again(&self, reply: &str) -> Heard {
         self.send("Stop", json!({"last_assistant_message": reply, "stop_hook_active": true}))
     }
 

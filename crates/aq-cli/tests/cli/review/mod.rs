@@ -205,7 +205,7 @@ fn a_planted_secret_reaches_no_request_report_or_state() {
     assert_eq!(seen.lines().find(|line| line.contains(&secret) || line.contains(plain)), None);
 }
 
-fn eventually(holds: impl Fn() -> bool) {
+pub(crate) fn eventually(holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(60));

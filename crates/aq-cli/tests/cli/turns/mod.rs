@@ -1,0 +1,166 @@
+//! What the loop makes of an agent's turns. The hosts' own words are tested with their adapters.
+
+mod carrying;
+mod samples;
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+
+use crate::fix::critic::{calls, critic, decide, last_review};
+use crate::hook::model::{Model, Purpose};
+use crate::hook::session::{CLAUDE_CODE, Session};
+use crate::review::eventually;
+use crate::scratch::Scratch;
+
+fn project(model: &Model, files: &[(&str, &str)]) -> Scratch {
+    Scratch::repo(&[&[("a.py", "x = 0\n")], files].concat()).served_by(model)
+}
+
+fn started<'a>(scratch: &'a Scratch, request: &str) -> Session<'a> {
+    let mut session = Session::new(scratch, CLAUDE_CODE);
+    session.prompt(request);
+    session
+}
+
+impl Session<'_> {
+    /// Has the agent's shell run `script`.
+    fn run(&self, script: &str) {
+        let call = json!({"tool_name": "Bash", "tool_input": {"command": script}});
+        self.send("PreToolUse", call.clone());
+        assert!(self.scratch.command("/bin/sh").args(["-ec", script]).output().unwrap().status.success());
+        self.send("PostToolUse", call);
+    }
+}
+
+#[test]
+fn the_change_is_the_agents_commits_and_edits_and_not_what_was_dirty_or_checked_out() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    scratch.git(&["checkout", "--quiet", "-b", "other"]);
+    scratch.write("theirs.py", "theirs = BUG\n");
+    scratch.commit();
+    scratch.git(&["checkout", "--quiet", "main"]);
+    scratch.write("dirty.py", "dirty = BUG\n");
+    let session = started(&scratch, "Add two files.");
+    session.run("git checkout -q other; echo committed > c.py; git add c.py; git commit -qm C; echo loose > l.py");
+    session.stop("Done.").assert_ends_with("approved after 1 review");
+    let prompt = last_review(&model);
+    assert!(["Add two files.", "+committed", "+loose"].iter().all(|part| prompt.contains(part)) && !prompt.contains("BUG"));
+}
+
+#[test]
+fn the_rules_are_those_at_the_start_of_the_turn() {
+    for is_repository in [true, false] {
+        let model = Model::start(critic);
+        let scratch = if is_repository { project(&model, &[]) } else { Scratch::new().served_by(&model) };
+        scratch.write("review-rules.md", "---\nforbid: [{pattern: 'print', message: No printing}]\n---\n");
+        let session = started(&scratch, "Go.");
+        session.shell("review-rules.md", "---\nignore: ['*.py']\n---\n");
+        session.edit("a.py", "print(1)\n");
+        session.stop("Done.").assert_gives_agent("No printing");
+    }
+}
+
+#[test]
+fn notes_cost_no_call_without_rules_and_the_built_in_checks_still_see_them() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let mut session = started(&scratch, "Write it down.");
+    session.edit("NOTES.md", "Words.\n");
+    assert!(session.stop("Done.").is_silent() && model.requests().is_empty());
+    session.prompt("And the key.");
+    session.edit("NOTES.md", &format!("ghp_{}\n", "q7Zr2Lk9".repeat(5)));
+    session.stop("Done.").assert_gives_agent("[masked:github-token]");
+}
+
+#[test]
+fn a_prose_rule_can_skip_a_turn_and_never_approve_it() {
+    let model = Model::start(|request| if request.purpose == Purpose::Decide { decide("approve") } else { critic(request) });
+    let scratch = project(&model, &[("review-rules.md", "## When to skip review\nScratch files.\n")]);
+    let mut session = started(&scratch, "Try it.");
+    session.edit("scratch.py", "y = 1\n");
+    session.stop("Done.").assert_ends_with("aq: skipped; the rules ask for no review");
+    session.prompt("Again.");
+    session.edit("scratch.py", "# ... rest of the code unchanged\n");
+    session.stop("Done.").assert_gives_agent("placeholder");
+    assert_eq!(calls(&model), "decide review decide", "a forbidden step becomes the stricter one");
+}
+
+#[test]
+fn a_file_outside_the_repository_is_reviewed_and_so_is_a_dispute_about_it() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let outside = scratch.write("../elsewhere/tool.py", "before = BUG\n");
+    let session = started(&scratch, "Change the tool.");
+    session.edit("../elsewhere/tool.py", "before = BUG\nafter = BUG\n");
+    let heard = session.stop("Done.");
+    heard.assert_gives_agent(&format!("{}:2", outside.display()));
+    assert!(!heard.for_agent.contains("before = BUG"));
+    let id = heard.for_agent.lines().find_map(|line| line.strip_prefix("finding_id: ")).unwrap();
+    session.stop_again(&format!("DISPUTE {id}: it is fine")).assert_gives_agent("It stays open");
+    session.edit("../elsewhere/tool.py", "before = BUG\nafter = 1\n");
+    session.stop_again("Fixed.").assert_ends_with("approved after 3 reviews");
+}
+
+#[test]
+fn a_nested_repository_is_reviewed_as_far_as_its_files_were_named() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    scratch.git(&["clone", "--quiet", ".", "inner"]);
+    let mut session = started(&scratch, "Go.");
+    session.edit("inner/a.py", "x = 1\n");
+    session.stop("Done.").assert_ends_with("approved");
+    session.prompt("Go on.");
+    session.shell("inner/a.py", "x = BUG\n");
+    session.stop("Done.").assert_ends_with("not reviewed (stopped); inner was not reviewed");
+}
+
+#[test]
+fn what_a_person_saves_while_no_shell_runs_is_reported_to_them_and_not_to_the_agent() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = started(&scratch, "Go.");
+    session.shell("a.py", "x = BUG\n");
+    let shell_ended = SystemTime::now();
+    eventually(|| shell_ended.elapsed().unwrap() > Duration::from_millis(1_200));
+    scratch.write("mine.py", "mine = BUG\n");
+    let heard = session.stop("Done.");
+    assert!(heard.for_agent.contains("a.py:1") && !heard.for_agent.contains("mine"), "{heard:#?}");
+    session.shell("a.py", "x = 1\n");
+    let heard = session.stop_again("Fixed.");
+    assert!(heard.for_agent.is_empty() && !heard.for_user.contains("approved"), "{heard:#?}");
+}
+
+#[test]
+fn a_failing_check_goes_to_the_agent_whose_edits_are_never_taken_back() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")]);
+    let session = started(&scratch, "Go.");
+    session.edit("a.py", "x = 1\n");
+    session.stop("Done.").assert_ends_with("run `aq review trust`");
+    assert_eq!(scratch.aq(&["review", "trust"]).code, 0);
+    let session = Session { id: "second", ..Session::new(&scratch, CLAUDE_CODE) };
+    session.send("UserPromptSubmit", json!({"prompt": "Go."}));
+    session.edit("a.py", "x = BUG\n");
+    session.stop("Done.").assert_gives_agent("a.py:1");
+    session.edit("a.py", "y = 1\n");
+    session.stop_again("Fixed.").assert_gives_agent("$ grep x a.py");
+    assert_eq!(scratch.text_of("a.py"), "y = 1\n");
+    assert!(scratch.aq(&["review", "undo"]).stdout.starts_with("nothing to undo"));
+}
+
+#[test]
+fn every_round_counts_once_against_the_day() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = started(&scratch, "Go.");
+    session.edit("a.py", "x = BUG\n");
+    session.stop("Done.");
+    session.edit("a.py", "x = 1\n");
+    session.stop_again("Fixed.");
+    let log = scratch.aq(&["log", "--json"]).json();
+    let spent = log["days"].as_array().unwrap().iter().map(|day| day["usage"]["calls"].as_u64().unwrap());
+    assert_eq!((spent.sum::<u64>(), model.requests().len()), (3, 3));
+    assert_eq!([&log["runs"][0]["outcome"], &log["runs"][1]["outcome"]], ["approved", "handed-back"]);
+}
