@@ -1,8 +1,6 @@
 //! The fix loop, for the terminal and for every host.
 
 mod fix;
-// No adapter calls it yet.
-#[allow(dead_code)]
 mod turns;
 mod undo;
 
@@ -19,11 +17,9 @@ use autoreview_exchange::engine::NESTED;
 use autoreview_exchange::fixing::{Checks, Editor, Job};
 use autoreview_exchange::{Options, Report};
 
-#[allow(unused_imports)]
 pub(crate) use aq_core::turn::When;
 pub(crate) use fix::{fix, note_checks};
-#[allow(unused_imports)]
-pub(crate) use turns::{At, End, Ended, Fixer, Host, Turns, Verdict, is_on};
+pub(crate) use turns::{At, End, Ended, Fixer, Host, Turns, is_on};
 pub(crate) use undo::undo;
 
 use crate::engines::{self, Engine, Role};

@@ -9,6 +9,7 @@ mod scratch;
 
 mod agents;
 mod exchange;
+mod fixers;
 mod gate;
 mod reviewers;
 mod smoke;

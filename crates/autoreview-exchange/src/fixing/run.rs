@@ -1,10 +1,12 @@
 //! Runs a loop over a workspace.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::time::Duration;
 
 use aq_core::drive::{self, Brief, Driver};
-use aq_core::fix::hand_back;
-use aq_core::machine::{Event, Machine, Step, TreeId};
+use aq_core::fix::{hand_back, read_reply};
+use aq_core::machine::{Event, Fix, Machine, Step, TreeId};
 use aq_core::model::Model;
 use aq_core::os::{Env, Lock};
 
@@ -48,6 +50,8 @@ pub struct Loop<'a> {
     pub accounted_for: BTreeSet<String>,
     /// The moments that the machine knows, from the [`Run`] that paused it.
     pub moments: BTreeMap<TreeId, Moment>,
+    /// The agent's last message, if the machine was paused for its fix. Its disputes are read from it.
+    pub reply: &'a str,
 }
 
 /// What came of running a [`Loop`].
@@ -85,6 +89,7 @@ impl<'a> Loop<'a> {
             off_limits: BTreeSet::new(),
             accounted_for: BTreeSet::new(),
             moments: BTreeMap::new(),
+            reply: "",
         }
     }
 
@@ -116,6 +121,12 @@ impl<'a> Loop<'a> {
             fixer: fixer.as_ref().map(|fixer| fixer as &dyn drive::Fixer),
             clock: &tokio::time::Instant::now(),
         };
+        if let (Step::Fix(_), Fixer::HandBack) = (machine.step(), self.fixer) {
+            let patch = subject.patch_since(machine).await;
+            let fix = patch.map(|patch| Event::Fixed(Fix { patch, ..read_reply(self.reply, brief.masker) }));
+            // The time that an agent takes is its user's to limit.
+            tell(machine, fix.unwrap_or_else(|error| Event::Failed(error.to_string())));
+        }
         driver.run(machine, interrupted, observe).await;
 
         let hand_back = match (machine.step(), self.fixer) {
@@ -142,7 +153,11 @@ impl<'a> Loop<'a> {
     }
 }
 
-fn fail(machine: &mut Machine, why: &dyn std::fmt::Display) {
+fn fail(machine: &mut Machine, why: &dyn Display) {
+    tell(machine, Event::Failed(why.to_string()));
+}
+
+fn tell(machine: &mut Machine, event: Event) {
     // A machine that is done already keeps its ending.
-    let _ = machine.advance(Event::Failed(why.to_string()), std::time::Duration::ZERO);
+    let _ = machine.advance(event, Duration::ZERO);
 }

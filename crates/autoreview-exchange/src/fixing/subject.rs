@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aq_core::drive::{Brief, Failure, Reviewer, WorkTree};
 use aq_core::finding::{Builtin, Finding, Priority, Source};
-use aq_core::machine::{self, CheckResult, Inspection, OpenFinding, ReviewTask, TreeId};
+use aq_core::machine::{self, CheckResult, Inspection, Machine, OpenFinding, ReviewTask, TreeId};
 use aq_core::model::BoxFuture;
 use aq_core::rules::Check;
 
@@ -65,6 +65,12 @@ impl<'a> Subject<'a> {
         });
         let rules = RulesSource::Given(Box::new(rules));
         Ok(self.plan.workspace.compare(&from.completed_by(&self.plan.base), to, &rules).await?.change)
+    }
+
+    /// The masked edits since `machine` last looked.
+    pub(super) async fn patch_since(&self, machine: &Machine) -> Result<String, Failure> {
+        let seen = self.moment(&machine.inspection().ok_or("the change was not inspected")?.tree)?;
+        Ok(patch::render(&self.edits(&seen, &self.now().await?).await?, &self.plan.options.masker))
     }
 
     /// The files now, and the whole change that they make.

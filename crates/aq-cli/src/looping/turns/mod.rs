@@ -2,7 +2,9 @@
 
 mod authors;
 mod end;
+mod review;
 mod sessions;
+mod survey;
 mod verdict;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +20,7 @@ use serde_json::Value;
 
 pub(crate) use end::{End, Ended, Fixer};
 use sessions::{Record, Sessions};
-pub(crate) use verdict::Verdict;
+use verdict::Verdict;
 
 use crate::settings::{Guard, Settings};
 use crate::{Context, engines, terminal};

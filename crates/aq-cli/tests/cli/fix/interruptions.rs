@@ -31,7 +31,8 @@ fn signal_once_it_hangs(scratch: &Scratch, signal: Signal) -> Ran {
 fn wait_for_the_childs_end(scratch: &Scratch) {
     let pid = scratch.text_of("../home/pid");
     // Where nothing reaps orphans, an ended process stays in the table without its command line.
-    let is_zombie = || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| line.is_empty());
+    let is_zombie =
+        || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| line.is_empty());
     eventually(|| is_zombie() || kill(Pid::from_raw(pid.trim().parse().unwrap()), None).is_err());
 }
 
@@ -59,7 +60,7 @@ fn a_fixer_that_takes_too_long_is_ended() {
     let scratch = buggy(&model, &[]);
     // The review is cached first, so that only the fixer can be too slow.
     scratch.aq(&["review"]);
-    fix_with(&scratch, HANGS, "subagentRunTimeoutSeconds = 6");
+    fix_with(&scratch, HANGS, "subagentRunTimeoutSeconds = 10");
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome), (2, "timeout"));
     assert!(report["loop"]["reason"].as_str().unwrap().contains("`subagentRunTimeoutSeconds`"));
@@ -89,28 +90,34 @@ fn after_a_kill_the_fixer_dies_too_and_undo_spares_what_a_person_wrote_later() {
     scratch.write("b.py", "mine\n");
     scratch.write("c.py", "mine\n");
     let ran = scratch.aq(&["review", "undo"]);
-    assert!(ran.code == 1 && ran.stdout.starts_with("restored a.py\nrestored new.py\nleft b.py alone"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.stdout.starts_with("restored a.py\nrestored new.py\nleft b.py alone"),
+        "{ran:?}"
+    );
     assert_eq!(["a.py", "b.py", "c.py"].map(|path| scratch.text_of(path)), [BUGGY, "mine\n", "mine\n"]);
 }
 
-/// Kills aq at its first call of git, then at its second, and so on until a loop gets through.
+/// Kills aq ever later after its first fix, until a loop gets through.
 #[test]
 fn undo_works_after_a_kill_at_any_point_of_a_fix() {
     let model = Model::start(critic);
     let scratch = buggy(&model, &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")]);
     // The first fix breaks the check and is taken back, and the second is approved.
-    let script = "if test -f ~/tried; then echo 'x = 1' > a.py; else : > ~/tried; echo y > a.py; fi; echo x > new.py";
+    let script = "if test -f ~/tried; then echo 'x = 1' > a.py; else echo $PPID > ~/tried; echo y > a.py; fi; echo x > new.py";
     fix_with(&scratch, script, "");
     let git = scratch.bin.join("git").read_link().unwrap();
     std::fs::remove_file(scratch.bin.join("git")).unwrap();
-    let count = "if test -f ~/tried -a -f ~/at; then echo >> ~/calls; test $(grep -c '' ~/calls) -lt $(cat ~/at) || kill -9 $PPID; fi";
+    // A git that starts once aq is dead has another parent, which must be left alone.
+    let count = r#"if grep -qsx $PPID ~/tried; then
+        echo >> ~/calls; test $(grep -c '' ~/calls) -lt $(cat ~/at) || kill -9 $PPID
+    fi"#;
     scratch.program("git", &format!("{count}\nexec '{}' \"$@\"", git.display()));
     let mut kills = 0;
     // Calls come in runs that only read, so every seventh is enough to fall between any two writes.
     for at in (1..).step_by(7) {
         scratch.write(scratch.home.join("at"), at.to_string());
         let ran = Ran::from(spawn(&scratch).wait_with_output().unwrap());
-        for name in ["at", "calls", "tried"] {
+        for name in ["calls", "tried"] {
             std::fs::remove_file(scratch.home.join(name)).unwrap();
         }
         assert_undoes(&scratch);

@@ -42,13 +42,26 @@ fn a_bug_is_found_fixed_and_approved_in_four_calls_and_can_be_undone() {
     let ran = scratch.aq(&["review", "--fix"]);
     assert_eq!((ran.code, calls(&model)), (0, "review decide fix review".into()));
     assert_eq!(scratch.text_of("a.py"), "x = 0\ny = 1\n");
-    insta::with_settings!({filters => [(r"\d+ tokens", "N tokens"), (r"127\S+ ", "HOST ")]}, {
-        insta::assert_snapshot!(ran.stderr + &ran.stdout, @"");
+    insta::with_settings!({filters => [(r"127\S+ ", "HOST ")]}, {
+        insta::assert_snapshot!(ran.stderr + &ran.stdout, @"
+        reviewing with openai (scripted), at HOST with no key
+        reviewing the change (1 of at most 4)
+        choosing the next step
+        fixing 1 finding
+        reviewing the fix (2 of at most 4)
+        note: `aq review undo` restores the files from before the loop
+        loop: approved after 2 reviews: 1 found, 1 fixed (4 calls, 440 tokens)
+          fixed: P1 a.py:2 It is a bug [4957491f811e]
+        scoped-clean: 0 blocking findings; 1 of 1 file reviewed by openai (scripted); 4 calls, 440 tokens
+        ");
     });
     assert!(last_run(&scratch).contains("-y = BUG\n+y = 1\n"));
 
     let undo = scratch.aq(&["review", "undo"]);
-    assert!(undo.code == 0 && undo.stdout.starts_with("restored a.py\nwhat was replaced is in /"), "{undo:?}");
+    assert!(
+        undo.code == 0 && undo.stdout.starts_with("restored a.py\nwhat was replaced is in /"),
+        "{undo:?}"
+    );
     assert_eq!(scratch.text_of("a.py"), BUGGY);
     assert!(scratch.aq(&["review", "undo"]).stdout.starts_with("nothing to undo"));
 }
@@ -56,7 +69,8 @@ fn a_bug_is_found_fixed_and_approved_in_four_calls_and_can_be_undone() {
 #[test]
 fn a_clean_change_costs_one_call_and_none_costs_none_and_no_rule_skips_it() {
     let model = Model::start(critic);
-    let scratch = Scratch::repo(&[("review-rules.md", "## When to skip review\nAlways.\n")]).served_by(&model);
+    let scratch =
+        Scratch::repo(&[("review-rules.md", "## When to skip review\nAlways.\n")]).served_by(&model);
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome, &report["review_status"]), (0, "skipped", &json!("nothing-to-review")));
     scratch.write("notes.md", "Words.\n");
@@ -78,24 +92,36 @@ fn the_least_number_of_reviews_bypasses_the_cache_and_the_gate_reaches_the_revie
 #[test]
 fn a_command_gets_the_findings_and_the_instructions_and_may_dispute() {
     let model = Model::start(|request| match request.purpose {
-        Purpose::Review if request.text().contains("BUG is a constant") => Reply::review(request, &[], "withdrawn"),
+        Purpose::Review if request.text().contains("BUG is a constant") => {
+            Reply::review(request, &[], "withdrawn")
+        }
         _ => critic(request),
     });
     let scratch = buggy(&model, &[("review-rules.md", "## Fixer instructions\nKeep it short.\n")]);
-    fix_with(&scratch, r"cat > ~/prompt; sed -n 's/^finding_id: \(.*\)/DISPUTE \1: BUG is a constant/p' ~/prompt", "");
+    fix_with(
+        &scratch,
+        r"cat > ~/prompt; sed -n 's/^finding_id: \(.*\)/aq-dispute \1: BUG is a constant/p' ~/prompt",
+        "",
+    );
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome), (0, "approved"), "{report:#}");
     assert!(report["loop"]["summary"].as_str().unwrap().contains("1 found, 1 withdrawn"));
     assert!(report["notes"].to_string().contains("files that git ignores"));
     let prompt = scratch.text_of("../home/prompt");
-    assert!(prompt.contains("Keep it short.") && prompt.contains("y = BUG") && scratch.text_of("a.py") == BUGGY);
+    assert!(
+        prompt.contains("Keep it short.") && prompt.contains("y = BUG") && scratch.text_of("a.py") == BUGGY
+    );
 }
 
 #[test]
 fn an_oscillating_fixer_is_stuck() {
     let model = Model::start(critic);
     let scratch = buggy(&model, &[]);
-    fix_with(&scratch, "sed 's/= BUG/= -BUG/; t\ns/-BUG/BUG/' a.py > ~/a; cat ~/a > a.py", "maxIterations = 20");
+    fix_with(
+        &scratch,
+        "sed 's/= BUG/= -BUG/; t\ns/-BUG/BUG/' a.py > ~/a; cat ~/a > a.py",
+        "maxIterations = 20",
+    );
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome, &report["loop"]["iterations"]), (1, "stuck", &json!(2)), "{report:#}");
     assert_eq!(report["findings"][0]["code_location"]["line"], 2);
@@ -109,25 +135,44 @@ fn a_fix_that_breaks_a_test_is_taken_back_and_kept_in_the_log() {
     let (code, outcome, _) = fix(&scratch, &["--run-checks"]);
     assert_eq!((code, &*outcome, &*scratch.text_of("a.py")), (1, "stuck", BUGGY));
     let log = last_run(&scratch);
-    assert!(log.contains("-x = 0\n-y = BUG\n+y = 1") && log.contains("fix taken back: it broke `grep x a.py`"), "{log}");
+    assert!(
+        log.contains("-x = 0\n-y = BUG\n+y = 1") && log.contains("fix taken back: it broke `grep x a.py`"),
+        "{log}"
+    );
 }
 
 #[test]
 fn a_fixer_that_edits_the_rules_is_not_approved() {
     let model = Model::start(critic);
     let scratch = buggy(&model, &[("review-rules.md", "Be strict.\n")]);
-    fix_with(&scratch, "echo 'y = 1' > a.py; printf -- '---\\nignore: [\"*\"]\\n---\\n' > review-rules.md", "");
+    fix_with(
+        &scratch,
+        "echo 'y = 1' > a.py; printf -- '---\\nignore: [\"*\"]\\n---\\n' > review-rules.md",
+        "",
+    );
     let (code, outcome, report) = fix(&scratch, &[]);
-    assert_eq!((code, &*outcome, &report["findings"][0]["check"]), (1, "stuck", &json!("rules-edited")), "{report:#}");
+    assert_eq!(
+        (code, &*outcome, &report["findings"][0]["check"]),
+        (1, "stuck", &json!("rules-edited")),
+        "{report:#}"
+    );
     let undo = scratch.aq(&["review", "undo"]).stdout;
-    assert!(undo.ends_with("files that git ignores were not covered\n") && scratch.text_of("review-rules.md") == "Be strict.\n");
+    assert!(
+        undo.ends_with("files that git ignores were not covered\n")
+            && scratch.text_of("review-rules.md") == "Be strict.\n"
+    );
 }
 
 #[test]
 fn the_cap_the_gatekeeper_and_an_untrusted_check_each_end_it_unapproved() {
-    let model = Model::start(|request| if request.purpose == Purpose::Decide { decide("stop") } else { critic(request) });
+    let model =
+        Model::start(
+            |request| if request.purpose == Purpose::Decide { decide("stop") } else { critic(request) },
+        );
     let scratch = buggy(&model, &[("review-rules.md", "---\nchecks: [touch ran]\n---\n")]);
-    let ends = |flags: &[&str]| Some(fix(&scratch, flags)).map(|(code, outcome, _)| format!("{outcome} {code}")).unwrap();
+    let ends = |flags: &[&str]| {
+        Some(fix(&scratch, flags)).map(|(code, outcome, _)| format!("{outcome} {code}")).unwrap()
+    };
     assert_eq!(ends(&[]), "stopped 1");
     scratch.settings("maxIterations = 1");
     assert_eq!(ends(&[]), "max-iterations 1");
@@ -154,7 +199,7 @@ fn a_dismissed_finding_is_not_fixed() {
     let scratch = buggy(&model, &[]);
     fix_with(&scratch, "true", "");
     let id = fix(&scratch, &[]).2["findings"][0]["id"].clone();
-    assert_eq!(scratch.aq(&["review", "dismiss", id.as_str().unwrap()]).code, 0);
+    assert_eq!(scratch.aq_at_terminal(&["review", "dismiss", id.as_str().unwrap()], "y").code, 0);
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome, &report["dismissed_findings"][0]["id"]), (0, "approved", &id));
 }

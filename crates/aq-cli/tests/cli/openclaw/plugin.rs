@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::scratch::Scratch;
 
-pub(super) const BUG: &str = "share = 1 / 0";
+pub(crate) const BUG: &str = "share = 1 / 0";
 
-pub(super) struct Plugin<'a> {
+pub(crate) struct Plugin<'a> {
     scratch: &'a Scratch,
     /// What every event carries. A test changes it as the host would.
     pub header: Value,
@@ -18,7 +18,7 @@ pub(super) struct Plugin<'a> {
 }
 
 impl<'a> Plugin<'a> {
-    pub(super) fn new(scratch: &'a Scratch) -> Self {
+    pub(crate) fn new(scratch: &'a Scratch) -> Self {
         let session =
             json!({"key": "agent:main:main", "agent": "main", "run": "1", "folder": scratch.project});
         let header = json!({
@@ -29,12 +29,12 @@ impl<'a> Plugin<'a> {
     }
 
     /// Sends an event for which aq must ask nothing.
-    pub(super) fn tell(&mut self, name: &str, data: Value) -> Value {
+    pub(crate) fn tell(&mut self, name: &str, data: Value) -> Value {
         self.serve(name, data, |kind, data| panic!("{kind} was asked for: {data}"))
     }
 
     /// Sends an event, has `answer` reply to each request but progress, and returns the result.
-    pub(super) fn serve(
+    pub(crate) fn serve(
         &mut self,
         name: &str,
         data: Value,
@@ -64,7 +64,7 @@ impl<'a> Plugin<'a> {
     }
 
     /// Starts a turn in which the shell writes `content` to `file`.
-    pub(super) fn edit(&mut self, file: &str, content: &str) {
+    pub(crate) fn edit(&mut self, file: &str, content: &str) {
         let shell = json!({"tool": "exec", "input": {"command": "work"}});
         self.tell("prompt", json!({"request": "Work out the share."}));
         self.tell("before_tool", shell.clone());
@@ -73,20 +73,20 @@ impl<'a> Plugin<'a> {
     }
 
     /// Ends the turn, and returns the summary.
-    pub(super) fn end(&mut self, answer: impl FnMut(&str, &Value) -> Value) -> String {
+    pub(crate) fn end(&mut self, answer: impl FnMut(&str, &Value) -> Value) -> String {
         let result = self.serve("end", json!({"reply": "Done."}), answer);
         result["summary"].as_str().unwrap_or_else(|| panic!("{result}")).to_owned()
     }
 
     /// One field of each request of `kind`.
-    pub(super) fn asked(&self, kind: &str, field: &str) -> Vec<&str> {
+    pub(crate) fn asked(&self, kind: &str, field: &str) -> Vec<&str> {
         let requests = self.requests.iter().filter(|request| request.0 == kind);
         requests.map(|(_, data)| data[field].as_str().unwrap()).collect()
     }
 }
 
 /// A model that finds [`BUG`] in `a.py` the first time, and knows how to fix it.
-pub(super) fn model(call: &Value) -> Value {
+pub(crate) fn model(call: &Value) -> Value {
     let (system, prompt) = (call["system"].as_str().unwrap(), call["prompt"].as_str().unwrap());
     let labelled = |label| prompt.lines().filter_map(move |line| line.strip_prefix(label));
     let prior: Vec<Value> = labelled("finding_id: ").map(|id| json!({"id": id, "status": "fixed"})).collect();

@@ -11,7 +11,8 @@ use crate::hook::model::{Model, Reply};
 fn a_turn_that_met_an_outage_is_reviewed_with_the_next_that_edits() {
     let is_down = Arc::new(AtomicBool::new(true));
     let flag = Arc::clone(&is_down);
-    let model = Model::start(move |it| if flag.load(Ordering::Relaxed) { Reply::status(400) } else { critic(it) });
+    let model =
+        Model::start(move |it| if flag.load(Ordering::Relaxed) { Reply::status(400) } else { critic(it) });
     let scratch = project(&model, &[]);
     let mut session = started(&scratch, "First wish.");
     session.edit("a.py", "x = BUG\n");
@@ -45,7 +46,13 @@ fn the_findings_of_a_stuck_turn_are_judged_again() {
     let scratch = project(&model, &[]);
     let mut session = started(&scratch, "Go.");
     session.edit("a.py", "x = BUG\n");
-    let id = session.stop("Done.").for_agent.lines().find(|line| line.starts_with("finding_id: ")).unwrap().to_owned();
+    let id = session
+        .stop("Done.")
+        .for_agent
+        .lines()
+        .find(|line| line.starts_with("finding_id: "))
+        .unwrap()
+        .to_owned();
     session.stop_again("No.");
     session.stop_again("No.").assert_ends_with("stuck");
     session.prompt("Fix it after all.");
@@ -94,7 +101,8 @@ fn what_is_carried_survives_tidying_and_the_snapshots_stay_bounded() {
         session.prompt("Just a question.");
         scratch.write("untracked.py", "carried = BUG\n");
     }
-    let listed = scratch.command("grep").args(["-rc", "", "../home/.local/state/aq"]).output().unwrap().stdout;
+    let listed =
+        scratch.command("grep").args(["-rc", "", "../home/.local/state/aq"]).output().unwrap().stdout;
     let files = String::from_utf8(listed).unwrap().lines().count();
     // Each turn wrote a blob and a tree, and those of the last 64 at most are still there.
     assert!(files < 2 * 64 + 20, "{files} files");

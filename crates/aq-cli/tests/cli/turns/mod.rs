@@ -1,6 +1,7 @@
 //! What the loop makes of an agent's turns. The hosts' own words are tested with their adapters.
 
 mod carrying;
+mod openclaw;
 mod samples;
 
 use std::time::{Duration, SystemTime};
@@ -43,10 +44,15 @@ fn the_change_is_the_agents_commits_and_edits_and_not_what_was_dirty_or_checked_
     scratch.git(&["checkout", "--quiet", "main"]);
     scratch.write("dirty.py", "dirty = BUG\n");
     let session = started(&scratch, "Add two files.");
-    session.run("git checkout -q other; echo committed > c.py; git add c.py; git commit -qm C; echo loose > l.py");
+    session.run(
+        "git checkout -q other; echo committed > c.py; git add c.py; git commit -qm C; echo loose > l.py",
+    );
     session.stop("Done.").assert_ends_with("approved after 1 review");
     let prompt = last_review(&model);
-    assert!(["Add two files.", "+committed", "+loose"].iter().all(|part| prompt.contains(part)) && !prompt.contains("BUG"));
+    assert!(
+        ["Add two files.", "+committed", "+loose"].iter().all(|part| prompt.contains(part))
+            && !prompt.contains("BUG")
+    );
 }
 
 #[test]
@@ -76,7 +82,10 @@ fn notes_cost_no_call_without_rules_and_the_built_in_checks_still_see_them() {
 
 #[test]
 fn a_prose_rule_can_skip_a_turn_and_never_approve_it() {
-    let model = Model::start(|request| if request.purpose == Purpose::Decide { decide("approve") } else { critic(request) });
+    let model =
+        Model::start(
+            |request| if request.purpose == Purpose::Decide { decide("approve") } else { critic(request) },
+        );
     let scratch = project(&model, &[("review-rules.md", "## When to skip review\nScratch files.\n")]);
     let mut session = started(&scratch, "Try it.");
     session.edit("scratch.py", "y = 1\n");
@@ -91,14 +100,14 @@ fn a_prose_rule_can_skip_a_turn_and_never_approve_it() {
 fn a_file_outside_the_repository_is_reviewed_and_so_is_a_dispute_about_it() {
     let model = Model::start(critic);
     let scratch = project(&model, &[]);
-    let outside = scratch.write("../elsewhere/tool.py", "before = BUG\n");
+    let outside = scratch.write("../elsewhere/tool.py", "before = BUG\n").canonicalize().unwrap();
     let session = started(&scratch, "Change the tool.");
     session.edit("../elsewhere/tool.py", "before = BUG\nafter = BUG\n");
     let heard = session.stop("Done.");
     heard.assert_gives_agent(&format!("{}:2", outside.display()));
     assert!(!heard.for_agent.contains("before = BUG"));
     let id = heard.for_agent.lines().find_map(|line| line.strip_prefix("finding_id: ")).unwrap();
-    session.stop_again(&format!("DISPUTE {id}: it is fine")).assert_gives_agent("It stays open");
+    session.stop_again(&format!("aq-dispute {id}: it is fine")).assert_gives_agent("It stays open");
     session.edit("../elsewhere/tool.py", "before = BUG\nafter = 1\n");
     session.stop_again("Fixed.").assert_ends_with("approved after 3 reviews");
 }
@@ -129,7 +138,8 @@ fn what_a_person_saves_while_no_shell_runs_is_reported_to_them_and_not_to_the_ag
     assert!(heard.for_agent.contains("a.py:1") && !heard.for_agent.contains("mine"), "{heard:#?}");
     session.shell("a.py", "x = 1\n");
     let heard = session.stop_again("Fixed.");
-    assert!(heard.for_agent.is_empty() && !heard.for_user.contains("approved"), "{heard:#?}");
+    heard.assert_ends_with("stopped after 2 reviews: 2 found, 1 fixed, 1 still open");
+    heard.assert_ends_with("P1 mine.py:1 It is a bug");
 }
 
 #[test]
@@ -139,7 +149,7 @@ fn a_failing_check_goes_to_the_agent_whose_edits_are_never_taken_back() {
     let session = started(&scratch, "Go.");
     session.edit("a.py", "x = 1\n");
     session.stop("Done.").assert_ends_with("run `aq review trust`");
-    assert_eq!(scratch.aq(&["review", "trust"]).code, 0);
+    assert_eq!(scratch.aq_at_terminal(&["review", "trust"], "y").code, 0);
     let session = Session { id: "second", ..Session::new(&scratch, CLAUDE_CODE) };
     session.send("UserPromptSubmit", json!({"prompt": "Go."}));
     session.edit("a.py", "x = BUG\n");
@@ -163,4 +173,6 @@ fn every_round_counts_once_against_the_day() {
     let spent = log["days"].as_array().unwrap().iter().map(|day| day["usage"]["calls"].as_u64().unwrap());
     assert_eq!((spent.sum::<u64>(), model.requests().len()), (3, 3));
     assert_eq!([&log["runs"][0]["outcome"], &log["runs"][1]["outcome"]], ["approved", "handed-back"]);
+    let shown = scratch.aq(&["log", log["runs"][0]["id"].as_str().unwrap()]).stdout;
+    assert!(shown.contains("-x = BUG\n+x = 1\n"), "{shown}");
 }

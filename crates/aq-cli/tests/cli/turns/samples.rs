@@ -11,9 +11,12 @@ use crate::hook::session::{HOSTS, Heard, Session};
 use crate::scratch::Scratch;
 
 /// A recording of `host`, moved into the scratch project.
-fn recording(scratch: &Scratch, host: &str, name: &str) -> Vec<Value> {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../fixtures/hooks/{host}/{name}.jsonl"));
-    let text = std::fs::read_to_string(file).unwrap().replace("/home/user/project", scratch.project.to_str().unwrap());
+pub(super) fn recording(scratch: &Scratch, host: &str, name: &str) -> Vec<Value> {
+    let file =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../fixtures/hooks/{host}/{name}.jsonl"));
+    let text = std::fs::read_to_string(file)
+        .unwrap()
+        .replace("/home/user/project", scratch.project.to_str().unwrap());
     let text = text.replace("/home/user", scratch.home.to_str().unwrap());
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -44,7 +47,10 @@ fn a_recorded_turn_has_its_shell_edit_handed_back_and_the_fix_approved() {
             } else if is_about_to_run(event, &["Bash"]) {
                 scratch.write("shell.py", "x = BUG\n");
             } else if !heard.for_agent.is_empty() {
-                assert!(last_review(&model).contains("+edited") && last_review(&model).contains("Change app.txt."));
+                assert!(
+                    last_review(&model).contains("+edited")
+                        && last_review(&model).contains("Change app.txt.")
+                );
                 scratch.write("shell.py", "x = 1\n");
             }
         });
@@ -75,6 +81,8 @@ fn a_recorded_subagents_edit_is_reviewed_once_at_the_end_of_the_users_turn() {
 fn a_recorded_turn_that_edits_nothing_calls_no_model() {
     for (host, name) in HOSTS.into_iter().flat_map(|host| [(host, "basic"), (host, "subagent")]) {
         let model = Model::start(critic);
-        assert!(replay(&project(&model, &[]), host, name, |_, _| ()).is_empty() && model.requests().is_empty());
+        assert!(
+            replay(&project(&model, &[]), host, name, |_, _| ()).is_empty() && model.requests().is_empty()
+        );
     }
 }

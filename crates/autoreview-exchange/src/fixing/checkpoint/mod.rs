@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use aq_core::fix::{Rewrite, WriteError};
-use aq_core::os::{Lock, Store};
+use aq_core::os::{Lock, PRIVATE, Store};
 use aq_core::text::one_line;
 
 use baseline::{Baseline, SLACK};
@@ -34,9 +34,6 @@ const BASELINE: &str = "baseline";
 /// A file that is touched while a program runs. After a kill, its time tells that program's edits from later ones.
 const PULSE: &str = "pulse";
 const PULSE_INTERVAL: Duration = Duration::from_millis(250);
-
-/// The mode of a file that a model creates.
-const NEW_FILE: u32 = 0o644;
 
 /// What the last loop that changed any file did to a work tree. It never touches the index, HEAD or the stash.
 #[derive(Debug)]
@@ -113,11 +110,13 @@ impl<'a> Checkpoint<'a> {
     /// Writes all of a model's files or none.
     pub(super) fn write(&self, rewrites: &[Rewrite]) -> Result<(), WriteError> {
         let failed = |error: Error| WriteError::Failed(error.into());
+        // The root's mode shows the user's umask, which cannot be read without changing it.
+        let new_mode = self.root().metadata().map_or(PRIVATE, |root| version::mode(&root) & 0o664 | PRIVATE);
         let mut edits = Vec::new();
         for Rewrite { path, before: text, after } in rewrites {
             let before = Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
             let mode = match (&before, text) {
-                (Version::Absent, None) => NEW_FILE,
+                (Version::Absent, None) => new_mode,
                 (Version::File { blob, mode }, Some(text)) if *blob == Blobs::name(text.as_bytes()) => *mode,
                 _ => return Err(WriteError::Refused(format!("{} changed in the meantime", one_line(path)))),
             };

@@ -1,0 +1,116 @@
+//! Finds out what a turn changed, before any model is chosen.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use aq_core::machine::Outcome;
+use aq_core::os::Lock;
+use autoreview_exchange::fixing::{Moment, Place, Workspace};
+use autoreview_exchange::{Change, RulesSource};
+
+use super::sessions::Record;
+use super::{At, Ended, Turns};
+use crate::terminal;
+
+/// A turn that has something to review, with its work tree locked.
+pub(super) struct Due {
+    pub record: Record,
+    pub workspace: Workspace,
+    pub lock: Lock,
+    pub base: Moment,
+    pub now: Moment,
+    pub change: Change,
+    /// Why what was carried is not in the change, if it is not.
+    pub lost: Option<String>,
+}
+
+pub(super) enum Survey {
+    Due(Box<Due>),
+    Settled(Ended),
+}
+
+impl Turns<'_> {
+    /// Finds out what the turn changed, and closes it if there is nothing to review.
+    pub(super) async fn survey(&self, at: At<'_>) -> Result<Survey> {
+        let record = self.sessions.load(at.session);
+        let folder = self.folder(At { folder: record.folder.as_deref().or(at.folder), ..at }, &record)?;
+        let place = record.place.clone().map_or_else(|| self.place(&folder, &record), Ok)?;
+        let workspace = self.open(&place, &folder).await?;
+        let Some(turn) = record.session.turn().filter(|_| record.session.has_start_of(at.turn)) else {
+            return self.end_unstarted(at, &record, &workspace, &place, &folder).await.map(Survey::Settled);
+        };
+        let start = &turn.start;
+        let mut now = workspace.moment(Some(start)).await?;
+        let is_waiting = turn.machine.is_some();
+        if !is_waiting && start.is_same_as(&now) {
+            return self.close_unchanged(at, &record, now).map(Survey::Settled);
+        }
+
+        let (base, lost) = match self.base(&workspace, &record, start).await {
+            Ok(base) => (base, None),
+            Err(error) => {
+                let why = format!(
+                    "what earlier turns left unapproved ({}); run `aq review`",
+                    terminal::describe(&error)
+                );
+                (start.clone(), Some(why))
+            }
+        };
+        let path = self.rules_path(workspace.root());
+        ensure!(
+            path.is_relative() || path.is_file(),
+            "there is no rules file {}; check `rulesPath`",
+            path.display()
+        );
+        let rules = workspace.rules(&RulesSource::Base(path.to_string_lossy().into()), &base, &now).await?;
+        let rules = RulesSource::Root(Box::new(rules));
+        let own = workspace.compare(start, &now, &rules).await?;
+        if !is_waiting && own.is_empty() {
+            return self.close_unchanged(at, &record, now).map(Survey::Settled);
+        }
+        let mut change = own.change;
+        if base != *start {
+            now = workspace.moment(Some(&base)).await?;
+            change = workspace.compare(&base, &now, &rules).await?.change;
+        }
+        change.description = "the edits of an agent's turn".into();
+
+        let lock = workspace.lock(Duration::MAX).await?;
+        // A host that runs the same hook twice must not use up two rounds.
+        if self.sessions.load(at.session).revision != record.revision {
+            return Ok(Survey::Settled(Ended::Quiet));
+        }
+        Ok(Survey::Due(Box::new(Due { record, workspace, lock, base, now, change, lost })))
+    }
+
+    /// Ends a turn whose start was not seen. Edits from here on can be told apart again.
+    async fn end_unstarted(
+        &self,
+        at: At<'_>,
+        record: &Record,
+        workspace: &Workspace,
+        place: &Place,
+        folder: &Path,
+    ) -> Result<Ended> {
+        let (now, cut_short) = self.snapshot(workspace, Some(record)).await?;
+        let is_unchanged = record.session.turn().is_some_and(|last| last.start.is_same_as(&now));
+        self.advance(at, record, None, |stored| {
+            stored.recover(cut_short);
+            stored.move_to(place, folder.to_owned());
+            stored.untold = None;
+            self.close(stored, record, |session| session.close(at.turn, now))
+        })?;
+        let why =
+            "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
+        Ok(if is_unchanged { Ended::Quiet } else { self.not_reviewed(at, Outcome::Error, why) })
+    }
+
+    fn close_unchanged(&self, at: At<'_>, record: &Record, now: Moment) -> Result<Ended> {
+        let untold = self.advance(at, record, None, |stored| {
+            self.close(stored, record, |session| session.close(at.turn, now))?;
+            Ok(stored.untold.take())
+        })?;
+        Ok(untold.flatten().map_or(Ended::Quiet, |why| self.not_reviewed(at, Outcome::Aborted, &why)))
+    }
+}
