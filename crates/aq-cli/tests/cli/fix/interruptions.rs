@@ -113,7 +113,7 @@ fn undo_works_after_a_kill_at_any_point_of_a_fix() {
     fi"#;
     scratch.program("git", &format!("{count}\nexec '{}' \"$@\"", git.display()));
     let mut kills = 0;
-    // Calls come in runs that only read, so every seventh is enough to fall between any two writes.
+    // A step of the loop makes more calls than this, so each step is hit.
     for at in (1..).step_by(7) {
         scratch.write(scratch.home.join("at"), at.to_string());
         let ran = Ran::from(spawn(&scratch).wait_with_output().unwrap());
