@@ -157,6 +157,7 @@ impl<'a> Ledger<'a> {
 
     fn read_agent(&mut self, message: &'a str, ends_turn: bool) {
         self.last_remark = Some(message);
+        let message = &*words::tidy(message);
         self.work.explain(&mut self.reading, message);
         let said = agent::read(
             &mut self.reading,

@@ -67,7 +67,7 @@ impl<'a> Work<'a> {
     pub(super) fn failure(&mut self, reading: &mut Reading<'_>, id: CallId, output: &str) {
         // An edit that misses its mark is retried at once, and teaches nothing.
         let Some((_, action @ (Action::Run(_) | Action::Use(_)))) = self.take(id, false) else { return };
-        let output = without_styles(output);
+        let output = words::tidy(output);
         let Some(headline) = headline(&output) else { return };
         let text = reading.clean(headline);
         let headline = reading.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
@@ -215,7 +215,7 @@ fn headline(output: &str) -> Option<&str> {
     ];
     let lines = || {
         let lines = output
-            .split(['\n', '\r'])
+            .lines()
             .map(|line| line.trim_matches(|c: char| c.is_whitespace() || ('─'..='▟').contains(&c)))
             .filter(|line| line.len() > 10 && line.contains(char::is_alphabetic));
         lines.filter(|line| !HOST_LINES.iter().any(|start| line.starts_with(start)))
@@ -224,10 +224,4 @@ fn headline(output: &str) -> Option<&str> {
         line.split(' ').next().is_some_and(|word| word.matches(':').count() >= 2 && word.contains('.'))
     };
     lines().find(|line| names_a_place(line) || Cues::of(line).has(Cue::Fault)).or_else(|| lines().next())
-}
-
-fn without_styles(output: &str) -> std::borrow::Cow<'_, str> {
-    static STYLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("the pattern is valid"));
-    STYLE.replace_all(output, "")
 }

@@ -84,7 +84,7 @@ impl Transcript {
 
     /// Adds a message of the user's, for a conversation that no host has stored. It takes one line.
     pub fn push_user(&mut self, text: &str) {
-        self.push(Event::User(text.to_owned()));
+        self.push(Event::User(crate::words::tidy(text).into_owned()));
     }
 
     /// Adds a message of the agent's. It takes one line.

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::words;
+
 /// Text around a summary that is no evidence of anything remembered.
 #[rustfmt::skip]
 const HOST_TEXT: [&str; 9] = [
@@ -24,7 +26,7 @@ const HOST_TEXT: [&str; 9] = [
 pub(crate) fn unwrap_summary(summary: &str) -> String {
     static PATTERNS: LazyLock<[Regex; HOST_TEXT.len()]> =
         LazyLock::new(|| HOST_TEXT.map(|row| Regex::new(row).expect("the patterns are valid")));
-    let mut summary = summary.to_owned();
+    let mut summary = words::tidy(summary).into_owned();
     for pattern in PATTERNS.iter() {
         if pattern.is_match(&summary) {
             summary = pattern.replace_all(&summary, "").into_owned();

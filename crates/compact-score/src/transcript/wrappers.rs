@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
+use crate::words;
+
 /// What becomes of a message that a row matches.
 #[derive(Clone, Copy)]
 enum Then {
@@ -75,7 +77,7 @@ const HOST_ELEMENTS: &str = "system-reminder command-name command-message local-
 /// The words that a person wrote, if there are any.
 pub(super) fn user_words(message: &str) -> Option<String> {
     static PATTERNS: [OnceLock<Regex>; WRAPPERS.len()] = [const { OnceLock::new() }; WRAPPERS.len()];
-    let mut text = message.replace("\r\n", "\n");
+    let mut text = words::tidy(message).into_owned();
     for (&(needle, then, source), pattern) in WRAPPERS.iter().zip(PATTERNS.iter()) {
         if !text.contains(needle) {
             continue;

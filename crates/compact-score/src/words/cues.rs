@@ -60,14 +60,14 @@ pub(crate) enum Cue {
 /// with `*` can be the start of a longer word. Case is ignored in ASCII.
 #[rustfmt::skip]
 const PHRASES: [(Cue, &str); 24] = [
-    (Cue::Forbid, "^do not|^don't|^don’t|^dont|^never|^avoid|^no more|^stop using|^stop doing|^under no circumstances|\
+    (Cue::Forbid, "^do not|^don't|^dont|^never|^avoid|^no more|^stop using|^stop doing|^under no circumstances|\
         must not|mustn't|must never|should never|should not|shouldn't|may not|not allowed|forbidden|off-limits|off limits|\
         hands off|please no|stay away from|stay out of|do not touch|don't touch|never touch|don't ever|not ever|you to never|you not to|sure not to|sure to not|\
         sure you don't|don't want|do not want|we never|we don't use|remember not to|remember to never|\
         不要|不准|不许|不許|不得|不可以|不允许|不允許|禁止|严禁|嚴禁|切勿|请勿|請勿|千万别|千萬別|^别|^別|先别|也别|都别|别再|别动|别改|别用|别删|不能动|不能改|不能删|不能用|不用|绝不|\
         ないで|てはいけ|ではいけ|しないこと|べきではな|지 마|지마|지 말|지말|금지|면 안|\
         niemals|auf keinen fall|^nie|bitte nicht|bitte nie|darf nicht|ne jamais|^ne touche*|^nunca|^no toques|^não|никогда|нельзя|Не трогай|не трогай"),
-    (Cue::Negate, "no|not|never|none|nor|cannot|don't|doesn't|didn't|won't|can't|isn't|shouldn't|mustn't|don’t|dont|without|avoid*|\
+    (Cue::Negate, "no|not|never|none|nor|cannot|don't|doesn't|didn't|won't|can't|isn't|shouldn't|mustn't|dont|without|avoid*|\
         forbid*|prohibit*|disallow*|ban|banned|off-limits|off limits|hands off|untouched|unchanged|unmodified|intact|as is|as-is|\
         alone|read-only|frozen|protected|preserv*|keep*|kept|leave|stay*|only|instead of|rather than|exclud*|skip*|refrain*|stop*|reject*|\
         不|别|別|勿|禁|没|沒|无|無|未|避免|保留|保持|只|ない|ません|せず|않|안 |마|말|없|못|금지|유지|미사용|제외|불가|\
@@ -234,10 +234,17 @@ fn ends_clause(before: &str) -> bool {
 
 static AUTOMATON: LazyLock<(AhoCorasick, Vec<Phrase>)> = LazyLock::new(|| {
     let rows = PHRASES.iter().flat_map(|&(cue, phrases)| phrases.split('|').map(move |phrase| (cue, phrase)));
-    let (texts, phrases): (Vec<&str>, Vec<Phrase>) = rows
+    // Phones and word processors curl the apostrophe.
+    let curled = rows
+        .clone()
+        .filter(|(_, text)| text.contains('\''))
+        .map(|(cue, text)| (cue, text.replace('\'', "’")));
+    let (texts, phrases): (Vec<String>, Vec<Phrase>) = rows
+        .map(|(cue, text)| (cue, text.to_owned()))
+        .chain(curled)
         .map(|(cue, text)| {
             let phrase = Phrase { cue, opens_clause: text.starts_with('^'), is_prefix: text.ends_with('*') };
-            (text.trim_start_matches('^').trim_end_matches('*'), phrase)
+            (text.trim_start_matches('^').trim_end_matches('*').to_owned(), phrase)
         })
         .unzip();
     let mut builder = AhoCorasick::builder();

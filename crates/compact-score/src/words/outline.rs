@@ -1,5 +1,10 @@
 //! Cuts Markdown-like text into lines, sentences and clauses.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 /// What a line is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -119,6 +124,19 @@ pub(crate) fn pieces(text: &str, max: usize) -> impl Iterator<Item = &str> {
         let piece;
         (piece, rest) = rest.split_at(end);
         (!piece.is_empty()).then_some(piece.trim())
+    })
+}
+
+/// `text` with plain spaces and line ends, and without a terminal's colours. Pasted text is full of the others.
+pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
+    static ODD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\r\n?|[\u{a0}\u{2007}\u{2009}\u{202f}]|\x1b\[[0-9;]*[A-Za-z]")
+            .expect("the pattern is valid")
+    });
+    ODD.replace_all(text, |found: &Captures<'_>| match found[0].as_bytes() {
+        [b'\r', ..] => "\n",
+        [0x1b, ..] => "",
+        _ => " ",
     })
 }
 

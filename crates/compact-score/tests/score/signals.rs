@@ -67,6 +67,14 @@ fn rules_are_recognised_as_people_type_them() {
 }
 
 #[test]
+fn a_phones_apostrophe_and_pasted_spaces_and_colours_change_nothing() {
+    let audit =
+        judge(&["Add the \u{1b}[1mexport\u{1b}[0m button.\u{a0}You shouldn’t\u{a0}touch billing.\rOk?"], "");
+    assert_eq!(texts(&audit, Kind::Request), ["Add the export button."]);
+    assert!(signal(&audit, "You shouldn’t touch billing.").standing);
+}
+
+#[test]
 fn a_repeat_is_one_signal() {
     let audit = judge(&["Never push to the main branch.", "Fine.", "never push to main branch!"], "");
     assert_eq!(texts(&audit, Kind::Decision), ["Never push to the main branch."]);
