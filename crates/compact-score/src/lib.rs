@@ -44,3 +44,7 @@ pub use signal::{Kind, Signal, Voice};
 pub use transcript::{Format, ReadError, Transcript};
 #[cfg(feature = "sqlite")]
 pub use transcript::{SessionStore, StoredSession};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
