@@ -1,1 +1,267 @@
+//! `aq mcp`, spoken to line by line. `tests/hosts/mcp.rs` has the official client.
 
+use std::fs;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use crate::compact_audit::{keep, transcript};
+use crate::scratch::Scratch;
+
+const CONFIG: &str = "{ agents: { defaults: { heartbeat: { every: '1m' } } } }\n";
+
+/// A client of protocol 2026-07-28, in which every request stands by itself.
+struct Client {
+    server: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    name: &'static str,
+    capabilities: Value,
+    last_id: u32,
+}
+
+impl Client {
+    fn start(scratch: &Scratch) -> Self {
+        let mut server =
+            scratch.aq_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        Self { server, lines, name: "tests", capabilities: json!({"elicitation": {"form": {}}}), last_id: 0 }
+    }
+
+    fn write(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        writeln!(self.server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    fn send(&mut self, method: &str, mut params: Value) -> u32 {
+        self.last_id += 1;
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": self.name, "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": self.capabilities,
+        });
+        self.write(json!({"id": self.last_id, "method": method, "params": params}));
+        self.last_id
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = self.send(method, params);
+        let mut messages =
+            self.lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let response = messages.find(|message| message["id"] == id).unwrap();
+        response.get("result").unwrap_or(&response).clone()
+    }
+
+    /// Whether the result is an error, and the result.
+    fn call(&mut self, name: &str, arguments: Value) -> (bool, Value) {
+        let result = self.request("tools/call", json!({"name": name, "arguments": arguments}));
+        (
+            result["isError"].as_bool().unwrap_or_else(|| panic!("{result}")),
+            result["structuredContent"].clone(),
+        )
+    }
+
+    /// Plans, asks to apply, and gives the call that answers with `response`.
+    fn answer_to_apply(&mut self, response: Value) -> Value {
+        let plan = self.call("optimizer_plan", json!({})).1["data"]["planId"].clone();
+        let mut call = json!({"name": "optimizer_apply", "arguments": {"planId": plan}});
+        let asked = self.request("tools/call", call.clone());
+        assert_eq!(asked["resultType"], "input_required", "{asked}");
+        call["requestState"] = asked["requestState"].clone();
+        call["inputResponses"] = json!({"approve": response});
+        call
+    }
+
+    fn gate_error(&mut self, call: &Value) -> Value {
+        self.request("tools/call", call.clone())["structuredContent"]["data"]["error"].clone()
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        drop(self.server.stdin.take());
+        let _ = self.server.wait();
+    }
+}
+
+fn with_config() -> (Scratch, PathBuf) {
+    let scratch = Scratch::new();
+    let config = scratch.write(scratch.home.join(".openclaw/openclaw.json"), CONFIG);
+    (scratch, config)
+}
+
+fn yes() -> Value {
+    json!({"action": "accept", "content": {"approve": true}})
+}
+
+fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn only_an_explicit_yes_changes_the_config() {
+    let (scratch, config) = with_config();
+    let mut client = Client::start(&scratch);
+    for response in [
+        json!({"action": "accept"}),
+        json!({"action": "accept", "content": {"approve": false}}),
+        json!({"action": "accept", "content": {"approve": "true"}}),
+        json!({"action": "decline", "content": {"approve": true}}),
+        json!({"action": "cancel"}),
+        json!("yes"),
+    ] {
+        let call = client.answer_to_apply(response);
+        assert_eq!(client.gate_error(&call), "approval-denied", "{call}");
+    }
+    assert_eq!(fs::read_to_string(&config).unwrap(), CONFIG);
+
+    let call = client.answer_to_apply(yes());
+    assert_eq!(client.gate_error(&call), Value::Null);
+    assert!(fs::read_to_string(&config).unwrap().contains("30m"));
+}
+
+#[test]
+fn a_yes_holds_once_and_only_for_the_change_that_was_shown() {
+    let (scratch, config) = with_config();
+    let mut client = Client::start(&scratch);
+
+    let mut unasked = client.answer_to_apply(yes());
+    unasked["requestState"] = "made up".into();
+    assert_eq!(client.gate_error(&unasked), "approval-denied");
+
+    let mut narrowed = client.answer_to_apply(yes());
+    let plan = client.call("optimizer_plan", json!({})).1;
+    narrowed["arguments"]["only"] = json!([plan["data"]["proposals"][0]["id"]]);
+    assert_eq!(client.gate_error(&narrowed), "approval-denied");
+
+    let call = client.answer_to_apply(yes());
+    assert_eq!(client.gate_error(&call), Value::Null);
+    fs::write(&config, CONFIG).unwrap();
+    assert_eq!(client.gate_error(&call), "approval-denied");
+    assert_eq!(fs::read_to_string(&config).unwrap(), CONFIG);
+}
+
+#[test]
+fn a_client_that_cannot_show_a_form_gets_the_command_for_a_person() {
+    let (scratch, config) = with_config();
+    let mut client = Client::start(&scratch);
+    let plan = client.call("optimizer_plan", json!({})).1["data"]["planId"].clone();
+    for capabilities in [json!({}), json!({"elicitation": {"url": {}}})] {
+        client.capabilities = capabilities;
+        let (is_error, result) = client.call("optimizer_apply", json!({"planId": plan}));
+        assert!(
+            is_error && result["exitCode"] == 9 && result["data"]["error"] == "approval-required",
+            "{result}"
+        );
+        assert!(result["data"]["command"].as_str().unwrap().starts_with("aq gate apply "));
+    }
+    assert_eq!(fs::read_to_string(&config).unwrap(), CONFIG);
+}
+
+#[test]
+fn the_gate_means_the_config_of_the_host_that_calls() {
+    let (scratch, _) = with_config();
+    scratch.write(scratch.home.join(".claude/settings.json"), "{}");
+    let mut client = Client::start(&scratch);
+    for (name, host) in [("tests", "openclaw"), ("claude-code", "claude-code")] {
+        client.name = name;
+        assert_eq!(client.call("optimizer_plan", json!({})).1["data"]["host"], host);
+    }
+}
+
+#[test]
+fn wrong_input_is_explained_to_the_agent() {
+    let scratch = Scratch::repo(&[]);
+    scratch.write("a.txt", "new\n");
+    scratch.write("../outside.md", "Not the repository's.");
+    let mut client = Client::start(&scratch);
+    for (name, arguments, cause) in [
+        ("optimizer_apply", json!({}), "missing field `planId`"),
+        ("optimizer_rollback", json!({"list": true, "backupId": "a"}), "not both"),
+        ("autoreview", json!({"engine": "command"}), "unknown field `engine`"),
+        ("autoreview", json!({"passes": 0}), "nonzero"),
+        ("autoreview", json!({"promptFiles": ["../outside.md"]}), "outside"),
+        ("compact_audit", json!({"path": "a.txt"}), "not a transcript"),
+    ] {
+        let (is_error, result) = client.call(name, arguments);
+        assert!(is_error && result.to_string().contains(cause), "{result}");
+    }
+    assert_eq!(client.request("tools/call", json!({"name": "approve"}))["error"]["code"], -32602);
+}
+
+#[test]
+fn a_guard_that_is_off_has_no_tools_and_broken_settings_are_named() {
+    let scratch = Scratch::new();
+    let mut client = Client::start(&scratch);
+    scratch.settings("guards = ['compaction']");
+    let tools = client.request("tools/list", json!({}))["tools"].clone();
+    assert!(tools[0]["name"] == "compact_audit" && tools[1].is_null(), "{tools}");
+    assert_eq!(client.call("optimizer_audit", json!({})).1["error"], "unavailable");
+
+    scratch.settings("guards = 7");
+    assert_eq!(client.call("compact_audit", json!({})).1["error"], "settings");
+}
+
+#[test]
+fn an_agent_gets_the_note_of_its_own_folder_and_never_a_newer_one_of_another() {
+    let scratch = Scratch::new();
+    let mut client = Client::start(&scratch);
+    keep(&scratch, ".pi/agent/sessions/other/shop.jsonl", transcript("shop-chinese.jsonl"), 0);
+    let (is_error, result) = client.call("compact_audit", json!({}));
+    assert!(is_error && result["error"] == "not-checked", "{result}");
+
+    let own = String::from_utf8(transcript("homelab-telegram.jsonl")).unwrap();
+    let own = own.replace("/home/user/workspace", scratch.project.to_str().unwrap());
+    keep(&scratch, ".pi/agent/sessions/own/lab.jsonl", own, 1);
+    let (_, result) = client.call("compact_audit", json!({}));
+    assert!(result["note"].as_str().unwrap().contains("Do NOT touch CT 101"), "{result}");
+    assert!(!result.to_string().contains("mount.nfs"), "{result}");
+
+    let (_, result) = client.call("compact_audit", json!({"session": "shop", "summary": "Nothing."}));
+    assert!(
+        result["score"].as_u64().unwrap() < 70 && result["note"].as_str().unwrap().contains("订单"),
+        "{result}"
+    );
+}
+
+#[test]
+fn a_review_that_nobody_made_is_an_error_and_not_a_pass() {
+    let scratch = Scratch::repo(&[]);
+    scratch.write("a.txt", "new\n");
+    let (is_error, result) = Client::start(&scratch).call("autoreview", json!({}));
+    assert!(is_error && result["status"] == "reviewer_unavailable" && result["exitCode"] == 2, "{result}");
+}
+
+#[test]
+fn a_reviewer_ends_when_its_call_is_cancelled_or_the_client_goes_away() {
+    let stops: [fn(&mut Client, u32); 3] = [
+        |client, id| {
+            client.write(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+            assert!(client.request("tools/list", json!({}))["tools"].is_array());
+        },
+        |client, _| drop(client.server.stdin.take()),
+        |client, _| kill(Pid::from_raw(client.server.id().try_into().unwrap()), Signal::SIGTERM).unwrap(),
+    ];
+    for stop in stops {
+        let scratch = Scratch::repo(&[]);
+        scratch.write("a.txt", "new\n");
+        scratch.reviewer("echo $$ > ~/starting; mv ~/starting ~/pid; exec sleep 600");
+        let mut client = Client::start(&scratch);
+        let id = client.send("tools/call", json!({"name": "autoreview"}));
+        eventually(|| scratch.home.join("pid").exists());
+        let pid = fs::read_to_string(scratch.home.join("pid")).unwrap().trim().parse().unwrap();
+
+        stop(&mut client, id);
+        // Where nothing reaps orphans, an ended process stays in the table without its command line.
+        let is_zombie = || fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.is_empty());
+        eventually(|| is_zombie() || kill(Pid::from_raw(pid), None).is_err());
+    }
+}
