@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use aq_core::os::{Lock, write_atomic};
-use optimizer_gate::{Answer, Applied, Approver, Draft, Edit, Host, KeyPath, Outcome, Question, real_path};
+use optimizer_gate::{Applied, Draft, Edit, Host, KeyPath, Outcome, real_path};
 use serde_json::Value;
 
 use super::{Job, Receipt};
@@ -45,15 +45,6 @@ pub(crate) struct Done {
     /// `None` if the transaction had nothing to do.
     pub applied: Option<Applied>,
     pub notes: Vec<String>,
-}
-
-/// The person who ran the command: it names the change, which touches only aq's own entries.
-struct Caller;
-
-impl Approver for Caller {
-    async fn approve(&self, _: &Question) -> Answer {
-        Answer::AllowOnce
-    }
 }
 
 impl Changes {
@@ -182,7 +173,7 @@ impl Changes {
             return Ok(done);
         }
         if let Some(request) = request
-            && let Outcome::Applied(applied) = consent::change(job.context, request, &Caller).await?
+            && let Outcome::Applied(applied) = consent::change_own_entries(job.context, request).await?
         {
             done.applied = Some(applied);
         }

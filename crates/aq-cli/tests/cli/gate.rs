@@ -166,6 +166,17 @@ fn only_a_typed_yes_allows_a_change() {
 }
 
 #[test]
+fn the_gates_own_settings_cannot_be_changed_through_it() {
+    let scratch = Scratch::new();
+    scratch.settings("guards = ['gate']");
+    assert_verdict(
+        &scratch.gate("plan --json --config ../home/.config/aq/config.toml"),
+        7,
+        "apply-precondition",
+    );
+}
+
+#[test]
 fn a_rollback_asks_too_and_a_list_does_not() {
     let scratch = Scratch::with_openclaw_config(NOISY);
     let applied = scratch.gate_with_consent(&format!("apply {} --json", scratch.plan_id(""))).json();

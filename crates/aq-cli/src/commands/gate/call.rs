@@ -77,6 +77,12 @@ impl Call {
         Ok(match &self.verb {
             Verb::Audit => Step::Done(gate.audit(&target)?.envelope()),
             Verb::Scan { .. } => Step::Done(gate.scan(&target)?.envelope()),
+            Verb::Plan { .. } if target.config.as_ref().is_some_and(|config| is_aqs_own(context, config)) => {
+                return Err(Error::new(
+                    ErrorKind::Precondition,
+                    "that file is aq's own, which no plan may change; edit it yourself",
+                ));
+            }
             Verb::Plan { profile } => Step::Done(gate.plan(&target, profile.unwrap_or_default())?.envelope()),
             Verb::Backups => Step::Done(Envelope::new(0, &json!({ "generations": gate.backups(named)? }))),
             Verb::Rollback { backup_id } => {
@@ -155,6 +161,10 @@ impl Call {
 fn configured_hosts(context: &Context) -> impl Iterator<Item = Host> {
     let files = |host| Target::new(host, &context.cwd).files(&context.env);
     Host::ALL.into_iter().filter(move |&host| files(host).iter().any(|file| file.symlink_metadata().is_ok()))
+}
+
+fn is_aqs_own(context: &Context, file: &Path) -> bool {
+    context.config_path().is_ok_and(|own| is_same_file(&own, file))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! Asks, changes and recovers, and keeps each step for `aq log`.
 
-use optimizer_gate::{Approver, Envelope, Error, ErrorKind, Gate, Outcome, Request};
+use optimizer_gate::{Answer, Approver, Envelope, Error, ErrorKind, Gate, Outcome, Question, Request};
 use serde_json::json;
 
 use crate::history::Run;
@@ -29,13 +29,32 @@ pub(crate) fn recover(context: &Context) -> Result<Option<String>, Error> {
 }
 
 /// Asks `approver`, and makes the change on a yes.
-///
-/// The request, the decision and the outcome are each recorded as they happen, so a run that is killed
-/// leaves the last of them in the log.
-pub(crate) async fn change(
+pub(super) async fn change(
     context: &Context,
     request: Request,
     approver: &impl Approver,
+) -> Result<Outcome, Error> {
+    carry_out(context, request, approver, "allow-once").await
+}
+
+/// Makes a change of aq's own entries, which running `aq install` or `aq uninstall` has already asked for.
+pub(crate) async fn change_own_entries(context: &Context, request: Request) -> Result<Outcome, Error> {
+    struct Caller;
+    impl Approver for Caller {
+        async fn approve(&self, _: &Question) -> Answer {
+            Answer::AllowOnce
+        }
+    }
+    carry_out(context, request, &Caller, "by the command itself; nobody was asked").await
+}
+
+/// The request, the decision and the outcome are each recorded as they happen, so a run that is killed
+/// leaves the last of them in the log. `yes` is how that records an approval.
+async fn carry_out(
+    context: &Context,
+    request: Request,
+    approver: &impl Approver,
+    yes: &str,
 ) -> Result<Outcome, Error> {
     let question = request.question().clone();
     let mut run = Run::new(Guard::Gate, &question.config, "", &question.title);
@@ -46,7 +65,7 @@ pub(crate) async fn change(
 
     let approval = request.ask(approver).await;
     let (outcome, decision) = match &approval {
-        Ok(_) => ("allowed", "allow-once"),
+        Ok(_) => ("allowed", yes),
         Err(error) if error.kind == ErrorKind::ApprovalRequired => ("denied", "nobody to ask"),
         Err(_) => ("denied", "deny"),
     };
