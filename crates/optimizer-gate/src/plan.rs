@@ -241,15 +241,17 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Recor
     let config_hash = files.digest();
     let (mut draft, mut held_back) = (Draft::from_files(target.clone(), env.clone(), files), 0);
     let (mut changes, mut advice, mut proposals) = (Vec::<Problem>::new(), Vec::new(), Vec::new());
+    let mut attempts = 0;
     for problem in setup.problems() {
         if !problem.finding.machine_fixable {
             advice.extend((problem.finding.status != Status::Info).then_some(problem));
         } else if !profile.allows(problem.risk)
-            || changes.len() == MAX_PROPOSALS
+            || attempts == MAX_PROPOSALS
             || changes.iter().any(|other| clash(other, &problem))
         {
             held_back += 1;
         } else {
+            attempts += 1;
             let mut attempt = draft.clone();
             match make(&mut attempt, &problem) {
                 Ok(()) => {

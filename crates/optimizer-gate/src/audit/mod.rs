@@ -20,11 +20,15 @@ use self::openclaw::Version;
 pub(crate) use self::openclaw::{installed_folders, restarts_gateway};
 pub(crate) use self::subject::Subject;
 use crate::config::Config;
+use crate::document::Kind;
 use crate::error::shown;
 use crate::files::{Content, Files};
 use crate::redact::Redactor;
 use crate::report::finding_id;
 use crate::{Edit, Error, ErrorKind, Finding, Format, Host, KeyPath, Report, Risk, Target};
+
+/// The most steps in one fix, each of which parses its file again.
+const MAX_STEPS: usize = 100;
 
 type Table = (&'static str, &'static [Check]);
 
@@ -220,7 +224,10 @@ impl<'a> Setup<'a> {
             .chain(hit.mode.map(|mode| format!("set its mode to {mode:04o}")))
             .collect();
         let obstacle =
-            config.and_then(|config| hit.edits.iter().find_map(|edit| self.obstacle(config, edit)));
+            config.and_then(|config| match hit.edits.iter().map(|edit| steps_of(config, edit)).sum() {
+                0..=MAX_STEPS => hit.edits.iter().find_map(|edit| self.obstacle(config, edit)),
+                _ => Some(format!("it takes more than {MAX_STEPS} edits")),
+            });
         let fix = if steps.is_empty() { check.advice.to_owned() } else { steps.join(", ") };
         let file_name = file.to_string_lossy();
         let problem = Problem {
@@ -272,6 +279,16 @@ impl Problem {
         self.finding.fix = format!("{} by hand ({obstacle})", self.finding.fix);
         self.finding.machine_fixable = false;
         self
+    }
+}
+
+/// An item that a list repeats is removed once for each time.
+fn steps_of(config: &Config, edit: &Edit) -> usize {
+    match (edit, config.root.find(edit.path().keys()).map(|node| &node.kind)) {
+        (Edit::RemoveItem(_, item), Some(Kind::List(items))) => {
+            items.iter().filter(|other| other.scalar() == Some(item)).count()
+        }
+        _ => 1,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds what a host would load: folders of skills, plugins and hooks, and the commands in its config.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use aq_core::os::Env;
@@ -27,19 +28,18 @@ const ENTRIES: [&str; 9] = [
 pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     let (host, folder, home) = (target.host, target.host.folder(env), env.path("HOME"));
     let mut scanner = Scanner::default();
-    let mut folders = usual_folders(target, folder.as_deref(), home);
-    let others = match host {
-        _ if target.config.is_some() => Vec::new(),
-        Host::OpenClaw => Vec::new(),
+    let projects = BTreeSet::from_iter(
+        [target.project.clone(), target.root(env)].into_iter().chain(target.main_checkout()),
+    );
+    let mut folders = usual_folders(host, folder.as_deref(), home, &projects);
+    let others: BTreeSet<PathBuf> = match host {
+        _ if target.config.is_some() => BTreeSet::new(),
+        Host::OpenClaw => BTreeSet::new(),
         Host::ClaudeCode => host.servers_file(env).into_iter().collect(),
-        Host::Codex => folder
-            .iter()
-            .chain(&[
-                target.project.join(".codex"),
-                target.main_checkout().unwrap_or(target.project.clone()).join(".codex"),
-            ])
-            .map(|folder| folder.join("hooks.json"))
-            .collect(),
+        Host::Codex => {
+            let folders = projects.iter().map(|project| project.join(".codex")).chain(folder);
+            folders.map(|folder| folder.join("hooks.json")).collect()
+        }
     };
     let mut missing = None;
     for part in [target.clone()].into_iter().chain(others.iter().map(|file| target.clone().with_config(file)))
@@ -87,11 +87,12 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
 
 /// The folders that a host reads whatever its config says: each a base, and a path that must stay within it.
 fn usual_folders(
-    target: &Target,
+    host: Host,
     folder: Option<&Path>,
     home: Option<&Path>,
+    projects: &BTreeSet<PathBuf>,
 ) -> Vec<(PathBuf, &'static str)> {
-    let (own, in_project): (&[&str], &[&str]) = match target.host {
+    let (own, in_project): (&[&str], &[&str]) = match host {
         Host::OpenClaw => (&["skills", "extensions", "hooks", "workspace/skills"], &[]),
         Host::ClaudeCode => (
             &["skills", "plugins/cache", "commands", "agents", "hooks"],
@@ -101,10 +102,11 @@ fn usual_folders(
             (&["skills", "plugins", "prompts", "hooks"], &[".agents/skills", ".codex/skills", ".codex/hooks"])
         }
     };
-    let shared =
-        home.filter(|_| target.host != Host::ClaudeCode).map(|home| (home.to_owned(), ".agents/skills"));
+    let shared = home.filter(|_| host != Host::ClaudeCode).map(|home| (home.to_owned(), ".agents/skills"));
     let own = folder.into_iter().flat_map(|folder| own.iter().map(|name| (folder.to_owned(), *name)));
-    own.chain(in_project.iter().map(|name| (target.project.clone(), *name))).chain(shared).collect()
+    let in_projects =
+        projects.iter().flat_map(|project| in_project.iter().map(|name| (project.clone(), *name)));
+    own.chain(in_projects).chain(shared).collect()
 }
 
 impl Scanner {

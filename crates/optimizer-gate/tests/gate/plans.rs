@@ -187,3 +187,16 @@ fn a_config_that_is_broken_repeats_a_key_or_is_marked_read_only_is_not_changed()
     home.set("OPENCLAW_NIX_MODE", "1");
     assert_eq!(home.request("dm-open").unwrap_err().kind, ErrorKind::Precondition);
 }
+
+#[test]
+fn what_is_past_a_plans_limits_is_left_for_the_next_one_or_for_a_person() {
+    let agents: String = (0..120).map(|n| format!("a{n}: {{ fastModeDefault: true }},")).collect();
+    let stars = "'*',".repeat(101);
+    let home = Home::openclaw(&format!(
+        "{{ agents: {{ entries: {{ {agents} }} }}, tools: {{ elevated: {{ allowFrom: {{ a: [{stars}] }} }} }} }}"
+    ));
+    let plan = home.plan(Profile::Aggressive);
+    assert!(plan.proposals.iter().filter(|proposal| !proposal.info).count() == 100 && plan.held_back >= 20);
+    let wildcard = plan.proposals.iter().find(|proposal| proposal.check == "elevated-wildcard").unwrap();
+    assert!(wildcard.info && wildcard.change.ends_with("by hand (it takes more than 100 edits)"));
+}

@@ -1,7 +1,7 @@
 use std::os::unix::fs::symlink;
 
 use optimizer_gate::Status::{Fail, Warn};
-use optimizer_gate::{Host, Report, Status, scan_paths, scan_text};
+use optimizer_gate::{Host, Report, Status, Target, scan_paths, scan_text};
 
 use crate::home::Home;
 
@@ -169,7 +169,8 @@ fn the_hooks_servers_and_skills_of_claude_code_and_codex_are_read() {
     let claude = Home::new(Host::ClaudeCode, &hooks);
     claude.write(".claude.json", format!(r#"{{"history": "{PIPE}", "projects": {{"/p": {{"mcpServers": {{"a": {{"command": "{PIPE}"}}}}}}}}}}"#));
     claude.write("project/.claude/skills/s/SKILL.md", PIPE);
-    let report = claude.gate().scan(&claude.target()).unwrap();
+    claude.write("project/.git/HEAD", "");
+    let report = claude.gate().scan(&Target::new(Host::ClaudeCode, claude.at("project/src"))).unwrap();
     assert_eq!(
         files(&claude, &report),
         [".claude.json", ".claude/settings.json", "project/.claude/skills/s/SKILL.md"]

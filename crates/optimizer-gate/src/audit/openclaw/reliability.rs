@@ -94,6 +94,13 @@ fn unsandboxed_tools<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     bare.map(|agent| tools_of(subject, &agent)).collect()
 }
 
+/// One agent for each `model`, however many inherit it.
+fn with_distinct_models<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
+    let (mut agents, mut seen) = (agents(subject), HashSet::new());
+    agents.retain(|agent| seen.insert(agent.get("model").path));
+    agents
+}
+
 fn mode_missing(subject: &Subject<'_>) -> Vec<Hit> {
     let mode = Some(subject.get("gateway.mode")).filter(|mode| !mode.is_set());
     mode.iter().map(|mode| mode.hit().set("local").only_if(!subject.get("gateway.remote").is_set())).collect()
@@ -106,7 +113,7 @@ fn no_fallback(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn one_provider(subject: &Subject<'_>) -> Vec<Hit> {
-    let exposed = agents(subject).into_iter().filter_map(|agent| {
+    let exposed = with_distinct_models(subject).into_iter().filter_map(|agent| {
         let (only, fallbacks) = (provider(primary(&agent).str()?)?, agent.get("model").key("fallbacks"));
         let is_alike =
             fallbacks.is_filled() && fallbacks.strings().iter().all(|model| provider(model) == Some(only));
@@ -116,7 +123,7 @@ fn one_provider(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn repeated_fallbacks(subject: &Subject<'_>) -> Vec<Hit> {
-    let repeating = agents(subject).into_iter().filter_map(|agent| {
+    let repeating = with_distinct_models(subject).into_iter().filter_map(|agent| {
         let model = agent.get("model");
         let (mut seen, fallbacks) = (HashSet::from([model.key("primary").str()]), model.key("fallbacks"));
         let mut repeats = fallbacks.children();
