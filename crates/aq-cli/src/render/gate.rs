@@ -91,7 +91,7 @@ fn report(call: &Call, data: &Value, all: bool, nothing: &str) -> String {
         .unwrap_or_default();
     let _ = match (&data["results"], findings.len(), unchecked.len()) {
         (Value::Null, ..) => writeln!(out, "{}", printable(&format!("{data:#}"))),
-        (_, 0, 0) => writeln!(out, "{} {DIM}Looked{scope}.{DIM:#}", nothing),
+        (_, 0, 0) => writeln!(out, "{nothing} {DIM}Looked{scope}.{DIM:#}"),
         (_, 0, _) => writeln!(out, "Nothing found in the rest."),
         _ => {
             let counted =

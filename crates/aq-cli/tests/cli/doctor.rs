@@ -69,7 +69,7 @@ fn each_way_to_lose_a_guard_is_named() {
                 edit(s, LOCAL, |settings| {
                     settings["hooks"]["SessionStart"][0]["hooks"][0]["command"] =
                         "/old/aq hook claude-code".into();
-                })
+                });
             },
             "hooks /project/.claude/settings.local.json starts /old/aq, which is gone",
         ),
@@ -101,7 +101,7 @@ fn another_program_that_the_settings_name_is_not_run() {
             .values_mut()
             .flat_map(|groups| groups.as_array_mut().unwrap());
         groups.for_each(|group| {
-            group["hooks"][0]["command"] = format!("{} hook claude-code", other.display()).into()
+            group["hooks"][0]["command"] = format!("{} hook claude-code", other.display()).into();
         });
     });
     let expected = "not-checked gate the hooks start /bin/aq, which is not this aq";
