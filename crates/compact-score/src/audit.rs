@@ -114,7 +114,15 @@ impl<'a> Auditor<'a> {
 
     /// Audits each compaction against all that came before it, the oldest first.
     pub fn compactions(&self) -> impl Iterator<Item = Audit> {
+        self.last(usize::MAX)
+    }
+
+    /// Audits only the last `count` compactions, which gives the same results sooner.
+    pub fn last(&self, count: usize) -> impl Iterator<Item = Audit> {
         let mut walk = self.walk(&self.masker);
+        for _ in count..self.transcript.compactions() {
+            walk.next_compaction();
+        }
         std::iter::from_fn(move || {
             let compaction = walk.next_compaction()?;
             Some(walk.audit(compaction))
@@ -123,9 +131,7 @@ impl<'a> Auditor<'a> {
 
     /// Audits the last compaction only.
     pub fn latest(&self) -> Option<Audit> {
-        let mut walk = self.walk(&self.masker);
-        let compaction = (0..self.transcript.compactions()).filter_map(|_| walk.next_compaction()).last()?;
-        Some(walk.audit(compaction))
+        self.last(1).next()
     }
 
     /// Judges `summary` as a compaction of the whole transcript, such as one that the host has yet to store.

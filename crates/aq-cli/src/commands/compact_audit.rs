@@ -124,8 +124,9 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
         let auditor = Auditor::with_masker(&transcript, context.env.masker());
         let audits = match &summary {
             Some(summary) => vec![auditor.summary(summary)],
-            None if args.json || !args.all && !args.repair => auditor.compactions().collect(),
-            None => auditor.latest().into_iter().collect(),
+            None if args.json => auditor.compactions().collect(),
+            None if args.all || args.repair => auditor.last(1).collect(),
+            None => auditor.last(render::MAX_EARLIER + 1).collect(),
         };
         let (format, skipped_lines) = (transcript.format(), transcript.skipped_lines());
         let session = Session { source: source.clone(), format, skipped_lines, audits };
@@ -194,7 +195,7 @@ async fn record(context: &Context, settings: &Settings, outcome: &mut Outcome) {
         let recorded = compaction::record(context, settings, source, audit, send).await;
         match recorded.report {
             Ok(Some(file)) => {
-                terminal::note(&format!("Reported in {}", text::one_line(&file.to_string_lossy())))
+                terminal::note(&format!("Reported in {}", text::one_line(&file.to_string_lossy())));
             }
             Ok(None) => {}
             Err(error) => errors.push(error),

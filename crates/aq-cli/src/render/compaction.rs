@@ -10,7 +10,7 @@ use crate::compaction::Source;
 use crate::terminal::{BAD, DIM, GOOD, UNSURE};
 
 pub(crate) const MAX_LOSSES: usize = 20;
-const MAX_EARLIER: usize = 10;
+pub(crate) const MAX_EARLIER: usize = 10;
 const BAR_CELLS: usize = 20;
 
 /// A session and its audits, the oldest first.
@@ -68,10 +68,11 @@ pub(crate) fn session(session: &Session, min_score: u8) -> String {
     let Some((latest, earlier)) = session.audits.split_last() else {
         return text + "This session has no compaction, so there is nothing to audit.\n";
     };
-    if earlier.len() > MAX_EARLIER {
-        text += &format!("{DIM}… {}{DIM:#}\n", count(earlier.len() - MAX_EARLIER, "earlier compaction"));
+    if let Some(first) = earlier.first().filter(|first| first.index > 1) {
+        let hidden = count(first.index - 1, "earlier compaction");
+        text += &format!("{DIM}… {hidden}, which `--json` audits too{DIM:#}\n");
     }
-    for audit in &earlier[earlier.len().saturating_sub(MAX_EARLIER)..] {
+    for audit in earlier {
         text +=
             &format!("{DIM}Compaction {}, line {}: {}{DIM:#}\n", audit.index, audit.line, audit.headline());
     }

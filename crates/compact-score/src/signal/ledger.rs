@@ -81,6 +81,7 @@ impl<'a> Ledger<'a> {
             }
             Event::TaskClosed { id } => self.tasks.retain(|(open, ..)| open != id),
             Event::Compaction(_) => {
+                self.settle();
                 self.epoch += 1;
                 let (turn, epoch) = (self.turn, self.epoch);
                 self.omitted +=
@@ -91,8 +92,7 @@ impl<'a> Ledger<'a> {
 
     /// Calls `judge` with what a summary written now would owe.
     pub(crate) fn with_owed<T>(&mut self, judge: impl FnOnce(&[Owed<'_>], &mut Vocabulary) -> T) -> T {
-        let explained = self.work.settle(&mut self.reading);
-        self.add(explained);
+        self.settle();
         let steps = self.plan.1.iter().take(MAX_LISTED_TASKS).map(|step| (self.plan.0, step.as_str()));
         let mut open: Vec<Fact> = Vec::new();
         for (line, text) in steps.chain(self.tasks.iter().map(|&(_, line, text)| (line, text))) {
@@ -130,8 +130,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn read_user(&mut self, message: &str) {
-        let explained = self.work.settle(&mut self.reading);
-        self.add(explained);
+        self.settle();
         let facts = user::facts(&mut self.reading, message);
         let opening = Cues::of(words::pieces(message, 40).next().unwrap_or_default());
         let accepted = self.offer.take().filter(|_| opening.has(Cue::Assent));
@@ -169,6 +168,11 @@ impl<'a> Ledger<'a> {
         }
         self.offer = said.offer;
         self.add(said.facts);
+    }
+
+    fn settle(&mut self) {
+        let explained = self.work.settle(&mut self.reading);
+        self.add(explained);
     }
 
     fn add(&mut self, facts: impl IntoIterator<Item = Fact>) {

@@ -35,6 +35,7 @@ fn check_every_output(transcript: &Transcript, summary: &str) {
         assert!(audit.repair_note().is_none_or(|note| note.encode_utf16().count() <= MAX_NOTE_CHARS));
         assert!(audit.alert("session", 70).encode_utf16().count() <= 4096);
     }
+    assert_eq!(json!(auditor.latest()), json!(auditor.compactions().last()));
     assert_eq!(json!(auditor.summary(summary)), json!(Auditor::new(transcript).summary(summary)));
 }
 
