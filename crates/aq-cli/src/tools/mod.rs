@@ -82,8 +82,8 @@ pub(crate) static TOOLS: [Tool; 7] = [
         name: "optimizer_apply",
         title: "Apply a config plan",
         description: "Make the changes of a plan from optimizer_plan, with a backup. A person is asked at every call. \
-            On approval-required, give the user the command in the result to run. On approval-denied, stop: do not \
-            make the change in another way.",
+            If nobody can be asked, tell the user to run `aq gate apply PLAN_ID` in a terminal. On approval-denied, \
+            stop: do not make the change in another way.",
         guard: Guard::Gate,
         effect: Effect::Destructive,
         schema: schema::<optimizer::Apply>,
@@ -93,7 +93,7 @@ pub(crate) static TOOLS: [Tool; 7] = [
         name: "optimizer_rollback",
         title: "Restore a config backup",
         description: "Restore a backup of the agent's own config, or list the backups. A person is asked before \
-            every restore. On approval-required, give the user the command in the result to run.",
+            every restore. If nobody can be asked, tell the user to run `aq gate rollback` in a terminal.",
         guard: Guard::Gate,
         effect: Effect::Destructive,
         schema: schema::<optimizer::Rollback>,

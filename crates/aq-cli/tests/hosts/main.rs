@@ -11,5 +11,6 @@ mod agents;
 mod exchange;
 mod fixers;
 mod gate;
+mod mcp;
 mod reviewers;
 mod smoke;
