@@ -21,8 +21,7 @@ mod agent;
 #[cfg(feature = "http")]
 mod api;
 mod command;
-#[cfg(all(feature = "landlock", target_os = "linux"))]
-mod landlock;
+mod confine;
 mod launcher;
 mod room;
 

@@ -16,7 +16,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::launcher::unfinished;
 use super::room::Room;
-use super::{Isolation, Launcher, NESTED, SetupError};
+use super::{Isolation, Launcher, NESTED, SetupError, confine};
 
 /// What any program needs to find its user, its keyring and the network.
 const BASIC_VARIABLES: &[&str] = &[
@@ -226,11 +226,7 @@ impl Agent {
 
     async fn run_confined(&self, process: Process, room: &Room, input: &str) -> Result<Output, ModelError> {
         let own = [&self.paths[..], &[room.path().to_owned()]].concat();
-        let (running, is_shut_out) = match (&self.launcher.repository, own) {
-            #[cfg(all(feature = "landlock", target_os = "linux"))]
-            (Some(repository), own) => super::landlock::start(process, repository, &own),
-            _ => (process.start(), false),
-        };
+        let (running, is_shut_out) = confine::start(process, self.launcher.repository.as_deref(), &own);
         {
             let mut weakest = self.isolation.lock().unwrap_or_else(PoisonError::into_inner);
             let always = is_shut_out && *weakest != Some(Isolation::Folder);
