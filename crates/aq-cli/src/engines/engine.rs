@@ -46,7 +46,7 @@ impl Engine {
         let endpoint = match &backend {
             Backend::Api { api, .. } => api.fingerprint(),
             Backend::Agent(agent) => agent.fingerprint().to_owned(),
-            Backend::Command(_) => aq_core::digest(&settings.command),
+            Backend::Command(command) => command.fingerprint().to_owned(),
             Backend::Lent { .. } => settings.reviewer_agent_id.clone().unwrap_or_default(),
         };
         let (model, thinking) = (models.get(Role::Reviewer), wish.thinking);

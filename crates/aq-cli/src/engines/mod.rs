@@ -74,7 +74,7 @@ pub(crate) fn choose(context: &Context, settings: &Settings, wish: Wish<'_>) -> 
             Ok(backend) => return assemble(candidate, backend, context, settings, wish),
             Err(Obstacle::NotSetUp(_)) if name == Name::Auto => {}
             Err(Obstacle::NotSetUp(remedy)) => {
-                obstacles.push(format!("the {name} engine is not set up; {remedy}"))
+                obstacles.push(format!("the {name} engine is not set up; {remedy}"));
             }
             Err(Obstacle::Incidental(why)) => obstacles.push(cannot(why)),
             Err(Obstacle::Fault(why)) => return Ok(Choice::Unavailable(cannot(why))),

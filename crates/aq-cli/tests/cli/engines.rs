@@ -233,6 +233,15 @@ async fn one_endpoints_answers_do_not_stand_for_anothers() {
     assert_eq!([models_asked_of(&first).await.len(), models_asked_of(&second).await.len()], [1, 1]);
 }
 
+#[test]
+fn an_edited_command_is_asked_again() {
+    let scratch = with_command(CONTENT, "");
+    let calls = || scratch.aq(&["review", "--json"]).json()["usage"]["calls"].clone();
+    assert_eq!([calls(), calls()], [1, 0]);
+    scratch.program("reviewer", &format!("# now with another model\n{CONTENT}"));
+    assert_eq!(calls(), 1);
+}
+
 #[tokio::test]
 async fn a_model_on_this_machine_is_not_reached_through_a_proxy() {
     let (mut scratch, model, proxy) = (edited(), server().await, server().await);

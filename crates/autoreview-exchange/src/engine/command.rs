@@ -17,6 +17,7 @@ use super::{Launcher, SetupError, tokens};
 pub struct Command {
     process: Process,
     launcher: Launcher,
+    fingerprint: String,
 }
 
 #[derive(Serialize)]
@@ -29,7 +30,19 @@ struct Input<'a> {
 impl Command {
     /// Finds the program, which is the first word of `command`.
     pub fn new(command: &[String], launcher: Launcher) -> Result<Self, SetupError> {
-        Ok(Self { process: launcher.process(command)?, launcher })
+        let process = launcher.process(command)?;
+        let program = command.first().and_then(|name| launcher.find(name).ok());
+        let script = launcher.files_named(command.get(1..).unwrap_or_default()).next();
+        let versions = program.iter().chain(&script).map(|file| {
+            let found = file.metadata().ok();
+            format!("{file:?} {:?}", found.map(|found| (found.len(), found.modified().ok())))
+        });
+        Ok(Self { process, fingerprint: aq_core::digest(command.iter().cloned().chain(versions)), launcher })
+    }
+
+    /// A digest for a [`Cache`](crate::Cache), which changes with the command, its program or its script.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
     }
 }
 

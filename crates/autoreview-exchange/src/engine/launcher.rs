@@ -36,14 +36,17 @@ impl Launcher {
     /// A process for the user's own program and arguments, with the whole environment.
     pub fn process(&self, command: &[String]) -> Result<Process, SetupError> {
         let (name, args) = command.split_first().ok_or_else(|| SetupError::NotFound(String::new()))?;
-        // An interpreter or a shell would run the file that it is given.
-        let words = args.iter().flat_map(|arg| arg.split(|c: char| c.is_whitespace() || ";|&()".contains(c)));
-        let quoted = args.iter().flat_map(|arg| arg.split(['"', '\'']));
-        let mut files = words.chain(quoted).map(|word| self.expand(word));
-        if let Some(file) = files.find(|file| file.is_absolute() && file.is_file() && self.is_inside(file)) {
+        if let Some(file) = self.files_named(args).find(|file| self.is_inside(file)) {
             return Err(SetupError::InsideRepository(file));
         }
         Ok(self.prepare(&self.find(name)?, &self.env, self.timeout).args(args))
+    }
+
+    /// The files that `args` name, also within a shell line. An interpreter would run one of them.
+    pub(super) fn files_named(&self, args: &[String]) -> impl Iterator<Item = PathBuf> {
+        let words = args.iter().flat_map(|arg| arg.split(|c: char| c.is_whitespace() || ";|&()".contains(c)));
+        let quoted = args.iter().flat_map(|arg| arg.split(['"', '\'']));
+        words.chain(quoted).map(|word| self.expand(word)).filter(|file| file.is_absolute() && file.is_file())
     }
 
     pub(super) fn find(&self, name: &str) -> Result<PathBuf, SetupError> {
