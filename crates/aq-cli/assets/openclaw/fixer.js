@@ -52,7 +52,8 @@ export async function fix(api, job, signal) {
   } finally {
     state.fixers.delete(sessionKey);
     // Deleting its session is the one way that a plugin has to end a run.
-    await subagent.deleteSession({ sessionKey }).catch((error) => warn(api, "ending the fixer", error));
+    const deleted = subagent.deleteSession({ sessionKey }).catch((error) => warn(api, "ending the fixer", error));
+    if (signal.aborted) await deleted;
   }
 }
 

@@ -25,6 +25,7 @@
  * @property {string} [runId]
  * @property {string} [workspaceDir]
  * @property {string} [trigger]
+ * @property {{sourceTool?: string}} [inputProvenance]
  * @property {string} [senderId]
  * @property {string} [channel]
  * @property {string} [channelId]

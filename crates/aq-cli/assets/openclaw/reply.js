@@ -2,6 +2,7 @@
 
 /** @import { Api, Context } from "./host.js" */
 /** @import { Chat } from "./chat.js" */
+/** @import { Turn } from "./state.js" */
 import { setTimeout as sleep } from "node:timers/promises";
 import { say } from "./chat.js";
 import { fix, fixersOf, isFixer } from "./fixer.js";
@@ -15,11 +16,18 @@ const STALLED_MS = 360_000;
 /** How long after a turn's end its reply may take to appear. */
 const REPLY_WAIT_MS = 15_000;
 
-/** @type {(context: Context) => import("./state.js").Turn | undefined} */
+/** @type {(context: Context) => Turn | undefined} */
 const turnOf = (context) => state.turns.get(context.sessionKey ?? "");
 
 /** @type {(text: string | undefined, summary: string) => string} */
 const withSummary = (text, summary) => (text ? `${text}\n\n${summary}` : summary);
+
+/** @type {(turn: Turn | undefined) => string | undefined} */
+function takeSummary(turn) {
+  const summary = turn?.summary;
+  delete turn?.summary;
+  return summary;
+}
 
 /** @param {Api} api */
 export function registerReply(api) {
@@ -52,26 +60,24 @@ export function registerReply(api) {
   );
 
   api.on("message_sending", ({ content }, context) => {
-    const turn = turnOf(context);
-    if (!turn?.summary) return undefined;
-    const { summary } = turn;
-    turn.summary = undefined;
-    return { content: withSummary(content, summary) };
+    const summary = takeSummary(turnOf(context));
+    return summary ? { content: withSummary(content, summary) } : undefined;
   });
 
-  // An agent may also stay silent, or have streamed all of its answer. Then no final reply ever comes.
+  // An agent may also stay silent, or have said it all already. Then no message comes to carry the summary.
   api.on(
     "agent_end",
     async ({ success }, context) => {
       const turn = turnOf(context);
-      if (!turn || !success || !context.senderId || turn.context.runId !== context.runId) return;
+      const hasAudience = context.senderId ?? turn?.context.inputProvenance?.sourceTool?.startsWith("subagent");
+      if (!turn || !success || !hasAudience || turn.context.runId !== context.runId) return;
       turn.awaitsReply = true;
-      const isUnreviewed = () => !turn.loop && turnOf(context) === turn;
-      for (const end = Date.now() + REPLY_WAIT_MS; isUnreviewed() && Date.now() < end; ) await sleep(100);
-      if (!isUnreviewed()) return;
+      const isUntold = () => (!turn.loop || turn.summary) && turnOf(context) === turn;
+      for (const end = Date.now() + REPLY_WAIT_MS; isUntold() && Date.now() < end; ) await sleep(100);
+      if (!isUntold()) return;
+      const summary = takeSummary(turn) ?? (await runLoop(api, turn.context, undefined, LONGEST_MS));
       const chat = { channel: context.channel, to: context.chatId, accountId: context.accountId };
-      const summary = await runLoop(api, turn.context, undefined, LONGEST_MS);
-      if (summary) await say(api, chat, summary).catch((error) => warn(api, "sending the summary", error));
+      if (summary && chat.to) await say(api, chat, summary).catch((error) => warn(api, "sending the summary", error));
     },
     patient,
   );

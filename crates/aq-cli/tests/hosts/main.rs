@@ -12,5 +12,6 @@ mod exchange;
 mod fixers;
 mod gate;
 mod mcp;
+mod openclaw;
 mod reviewers;
 mod smoke;

@@ -31,6 +31,7 @@ const SHARED_SETTINGS: [&str; 6] = [
     "emitLivenessUpdates",
 ];
 
+const MORE: &str = "\n  more: aq log ";
 const MAX_TEXT_CHARS: usize = 4_000;
 /// How long after its own deadline the helper is ended.
 const GRACE: Duration = Duration::from_secs(10);
@@ -113,7 +114,8 @@ fn record(
 ) -> Option<String> {
     let summary = summary
         .or_else(|| (usage.calls > 0).then(|| "aq: not reviewed: the sandbox gave no result".into()))?;
-    let summary = without_log_id(&summary);
+    // The helper's own log stays in the sandbox.
+    let summary = summary.rsplit_once(MORE).map_or(&*summary, |(summary, _)| summary);
     let headline = summary.lines().next().unwrap_or_default().trim_start_matches("aq: ");
     let mut run = Run::new(Guard::Loop, &hook.context.cwd, outcome.as_str(), headline);
     run.usage = usage;
@@ -121,15 +123,7 @@ fn record(
         .iter()
         .fold(format!("{summary}\n"), |text, remark| text + &bounded(&format!("note: {remark}\n")));
     run.record(&hook.context);
-    Some(format!("{summary}\n  (aq log {})", run.id))
-}
-
-/// The helper's own log stays in the sandbox.
-fn without_log_id(summary: &str) -> String {
-    match summary.split_once(" (aq log ") {
-        Some((before, after)) => format!("{before}{}", after.split_once(')').map_or("", |(_, rest)| rest)),
-        None => summary.to_owned(),
-    }
+    Some(format!("{summary}{MORE}{}", run.id))
 }
 
 fn bounded(text: &str) -> String {
