@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use crate::gatekeeper;
 use crate::machine::{Action, Event, Fix, FixTask, Inspection, Machine, Review, ReviewTask, Step, TreeId};
-use crate::model::{BoxFuture, Model};
+use crate::model::{BoxFuture, Model, ModelError};
 use crate::rules::Rules;
 use crate::secrets::Masker;
 
-/// Why a step could not be done. It ends the loop as `error`, and is never a finding.
+/// Why a step could not be done. It ends the loop as `error`, and is never a finding. If it is a
+/// [`ModelError`], what the call cost is counted.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// The files under review. Dropping a future must end the processes that it started.
@@ -143,9 +144,15 @@ impl Driver<'_> {
                     .await
                 }
             };
-            let failed =
-                |failure: Failure| Event::Failed(self.brief.masker.mask(&failure.to_string()).into());
-            let Some(event) = event.unwrap_or_else(|failure| Some(failed(failure))) else { return };
+            let event = match event {
+                Ok(Some(event)) => event,
+                Ok(None) => return,
+                Err(failure) => {
+                    machine.spend(failure.downcast_ref().map(ModelError::usage).unwrap_or_default());
+                    let who = if matches!(machine.step(), Step::Fix(_)) { "the fixer failed: " } else { "" };
+                    Event::Failed(self.brief.masker.mask(&format!("{who}{failure}")).into())
+                }
+            };
             let took = self.clock.now().saturating_sub(start);
             machine.advance(event, took).expect("each step is answered by its own event");
         }

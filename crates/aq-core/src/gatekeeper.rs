@@ -50,7 +50,7 @@ pub async fn decide(
             });
             (decision.map_err(|error| tidy(&error.to_string())), answer.usage)
         }
-        Err(error) => (Err(tidy(&error.to_string())), Usage::default()),
+        Err(error) => (Err(tidy(&error.to_string())), error.usage()),
     }
 }
 

@@ -41,7 +41,8 @@ pub(crate) fn run(scale: usize) {
         },
         status,
     );
-    assert!(says_nothing(hook(&scratch, "Stop", turn)), "the turns were not tracked");
+    scratch.write(source_path(1), "edited = True\n");
+    assert!(!says_nothing(hook(&scratch, "Stop", turn)), "the turns were not tracked");
     if scale == 1 {
         state_over_turns();
     }

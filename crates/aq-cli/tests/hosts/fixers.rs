@@ -16,7 +16,7 @@ fn fixes_in_place_and_can_be_undone(start: fn(&Model) -> Host) {
     let host = start(&model);
     host.commit();
     host.write("a.py", "x = 1 / 0\n");
-    let report = host.run("aq", &["review", "--fix", "--json"], "").json();
+    let report = host.run("aq", &["review", "--fix", "--json", "--engine", host.name()], "").json();
     assert_eq!(report["loop"]["outcome"], "approved", "{report:#}");
     assert!(model.requests_for(Purpose::Agent)[0].text().contains("Divides by zero"));
     assert!(model.requests_for(Purpose::Review)[1].text().contains("+limit = 1"));

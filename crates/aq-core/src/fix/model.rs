@@ -68,8 +68,7 @@ impl Fixer for ModelFixer<'_> {
             let prompt = prompt::for_model(task, Brief { masker: &masker, ..brief }, patch, &files);
             let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
             request.model.clone_from(&task.model);
-            let answer =
-                self.model.complete(&request).await.map_err(|error| format!("the fixer failed: {error}"))?;
+            let answer = self.model.complete(&request).await?;
 
             let mut fix = Fix { usage: answer.usage, ..Fix::default() };
             let written = match parse_answer::<Proposal>(&answer.text, "edits") {

@@ -178,6 +178,11 @@ impl Machine {
         self.cutoff = self.spent.saturating_add(time);
     }
 
+    /// Counts what a step cost that then failed.
+    pub fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+    }
+
     /// Puts a remark on the record.
     pub fn note(&mut self, text: impl Into<String>) {
         self.history.push(Record::Note { text: text.into() });

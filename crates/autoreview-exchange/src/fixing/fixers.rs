@@ -97,8 +97,7 @@ impl OnDisk<'_> {
             "the fixer edits in place, and the checkpoint does not cover the files that git ignores".into(),
         );
         let before = subject.now().await?;
-        let answer = self.checkpoint.around_fixer(async { editor.edit(job).await }).await?;
-        let answer = answer.map_err(|error| format!("the fixer failed: {error}"))?;
+        let answer = self.checkpoint.around_fixer(async { editor.edit(job).await }).await??;
         let edits = subject.edits(&before, &subject.now().await?).await?;
         let mut masker = brief.masker.clone();
         edits.teach(&mut masker);

@@ -1,6 +1,7 @@
 //! How a loop over a repository ends.
 
 use aq_core::machine::Outcome;
+use aq_core::model::{ModelError, Usage};
 use autoreview_exchange::fixing::Fixer;
 use autoreview_exchange::{Skip, Status};
 
@@ -217,7 +218,7 @@ async fn the_index_is_never_fixed_and_the_report_says_so() {
 #[tokio::test]
 async fn an_outage_or_a_failing_fixer_is_an_error_and_nothing_counts_as_reviewed() {
     let project = buggy(&[]);
-    let down = Scripted::new(|_| Err(aq_core::model::ModelError::Unavailable("429".into())));
+    let down = Scripted::new(|_| Err(ModelError::Unavailable("429".into())));
     let fixed = project.fix(&down, Fixer::Model).await;
     assert!(fixed.ends(Outcome::Error, 2).contains("429"));
     assert_eq!((fixed.report.review_status, fixed.report.findings.len()), (Status::ReviewerUnavailable, 0));
@@ -229,4 +230,15 @@ async fn an_outage_or_a_failing_fixer_is_an_error_and_nothing_counts_as_reviewed
     assert!(fixed.report.files.iter().all(|file| file.reason == Some(Skip::NoAnswer)));
     project.undo().await;
     assert_eq!(project.read("a.py"), "x = 0\ny = BUG\n");
+}
+
+#[tokio::test]
+async fn a_fix_that_is_cut_off_is_an_error_and_is_paid_for() {
+    let model = Scripted::new(|request| match &*request.schema_name {
+        "fix" => Err(ModelError::Truncated(Usage::call(900, 100))),
+        _ => Ok(criticise(request).to_string()),
+    });
+    let fixed = buggy(&[]).fix(&model, Fixer::Model).await;
+    assert!(fixed.ends(Outcome::Error, 2).starts_with("the fixer failed: "));
+    assert_eq!((fixed.report.usage.calls, fixed.report.usage.tokens()), (3, 1_000));
 }
