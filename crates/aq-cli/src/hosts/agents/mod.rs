@@ -9,12 +9,12 @@ mod event;
 mod gate;
 mod turns;
 
+use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use aq_core::text;
 use optimizer_gate::Host;
-use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout_at};
 
 use self::answer::Answer;
@@ -47,7 +47,7 @@ impl Agent {
 /// Answers the event on stdin.
 pub(crate) async fn run(agent: Agent, context: &Context) {
     let start = Instant::now();
-    let output = match read_event().await {
+    let output = match read_event() {
         Ok(None) => return,
         Ok(Some(event)) => Hook::new(agent, context, &event).answer(start).await.render(agent, &event.name),
         Err(error) => Answer::failure("a hook's event was not checked", &error).render(agent, ""),
@@ -56,10 +56,10 @@ pub(crate) async fn run(agent: Agent, context: &Context) {
     let _ = terminal::print_raw(&output);
 }
 
-async fn read_event() -> Result<Option<Event>> {
+/// It blocks, since Tokio's stdin starts threads that would cost more than all the rest of most events.
+fn read_event() -> Result<Option<Event>> {
     let (mut bytes, limit) = (Vec::new(), MAX_EVENT_MIB << 20);
-    let mut stdin = tokio::io::stdin().take(limit + 1);
-    tokio::time::timeout(MARGIN, stdin.read_to_end(&mut bytes)).await.context("stdin was left open")??;
+    std::io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "it is larger than {MAX_EVENT_MIB} MiB");
     Event::parse(&text::decode(&bytes))
 }
