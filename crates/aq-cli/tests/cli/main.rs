@@ -3,6 +3,7 @@
 
 mod compact_audit;
 mod completions;
+mod docs;
 mod doctor;
 mod engines;
 mod exchange;
@@ -10,6 +11,7 @@ mod fix;
 mod gate;
 mod hook;
 mod install;
+mod limits;
 mod log;
 mod mcp;
 mod openclaw;
