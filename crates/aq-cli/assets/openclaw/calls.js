@@ -27,13 +27,16 @@ export function registerBeforeCalls(api) {
       if (isFixer(caller.sessionKey) && !state.fixers.has(caller.sessionKey ?? "")) {
         return { block: true, blockReason: "aq has ended this fix. Change nothing more." };
       }
+      delete state.turns.get(caller.sessionKey ?? "")?.isIdle;
       const context = withWorkspace(api, caller);
       const options = { limitMs: limitOf(api, hook, BRIEF_MS), signal: context.abortSignal };
       // Without aq the agent can still work, and the tools that need an approval refuse by themselves.
-      const result = await forward(api, "before_tool", context, describe(call, context), options).catch((error) =>
-        warn(api, hook, error),
+      const result = await forward(api, "before_tool", context, describe(call, context), options).catch(
+        (error) => warn(api, hook, error),
       );
-      return result?.question ? { requireApproval: approval(api, call, context, result.question) } : undefined;
+      return result?.question
+        ? { requireApproval: approval(api, call, context, result.question) }
+        : undefined;
     },
     { timeoutMs: BRIEF_MS },
   );
@@ -58,7 +61,10 @@ export function registerAfterCalls(api) {
  */
 function withWorkspace({ runtime }, context) {
   const known = state.turns.get(context.sessionKey ?? "")?.context.workspaceDir;
-  return { ...context, workspaceDir: known ?? runtime.agent.resolveAgentWorkspaceDir(runtime.config.current(), context.agentId) };
+  return {
+    ...context,
+    workspaceDir: known ?? runtime.agent.resolveAgentWorkspaceDir(runtime.config.current(), context.agentId),
+  };
 }
 
 /**
@@ -78,7 +84,8 @@ function approval(api, call, context, { title, description, digest }) {
     onResolution(decision) {
       if (!digest) return;
       if (decision === "allow-once") remember(state.approvals, callKey(context, call.toolCallId), digest);
-      else void observe(api, "refused", context, { ...describe(call, context), is_denied: decision === "deny" });
+      else
+        void observe(api, "refused", context, { ...describe(call, context), is_denied: decision === "deny" });
     },
   };
 }

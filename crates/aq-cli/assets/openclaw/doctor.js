@@ -14,7 +14,12 @@ export function registerDoctor(api) {
     try {
       const agents = agentsOf(api);
       const probe = { agents, sends_alert: params.sendsAlert === true };
-      respond(true, await forward(api, "probe", { agentId: "main" in agents ? "main" : Object.keys(agents)[0] }, probe, { services }));
+      respond(
+        true,
+        await forward(api, "probe", { agentId: "main" in agents ? "main" : Object.keys(agents)[0] }, probe, {
+          services,
+        }),
+      );
     } catch (error) {
       respond(true, { error: messageOf(error) });
     }

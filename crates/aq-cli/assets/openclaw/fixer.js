@@ -34,7 +34,14 @@ export async function fix(api, job, signal) {
   const model = resolveModel(api, job);
   if ("declined" in model) return model;
   const sessionKey = `agent:${job.agent}${MARK}${randomUUID()}`;
-  const run = { sessionKey, message: job.prompt, cwd: job.folder, lane: "subagent", promptMode: "minimal", deliver: false };
+  const run = {
+    sessionKey,
+    message: job.prompt,
+    cwd: job.folder,
+    lane: "subagent",
+    promptMode: "minimal",
+    deliver: false,
+  };
   let runId;
   state.fixers.add(sessionKey);
   try {
@@ -52,7 +59,9 @@ export async function fix(api, job, signal) {
   } finally {
     state.fixers.delete(sessionKey);
     // Deleting its session is the one way that a plugin has to end a run.
-    const deleted = subagent.deleteSession({ sessionKey }).catch((error) => warn(api, "ending the fixer", error));
+    const deleted = subagent
+      .deleteSession({ sessionKey })
+      .catch((error) => warn(api, "ending the fixer", error));
     if (signal.aborted) await deleted;
   }
 }
@@ -63,8 +72,12 @@ async function lastWords(api, runId, signal) {
   /** @type {Promise<never>} */
   const cancelled = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   for (;;) {
-    const run = await Promise.race([api.runtime.subagent.waitForRun({ runId, timeoutMs: WAIT_MS }), cancelled]);
+    const run = await Promise.race([
+      api.runtime.subagent.waitForRun({ runId, timeoutMs: WAIT_MS }),
+      cancelled,
+    ]);
     if (run.status === "ok") return run.terminalReply?.text ?? "";
-    if (run.status === "error" || run.endedAt) throw new Error(`the fixer failed: ${run.error ?? run.status}`);
+    if (run.status === "error" || run.endedAt)
+      throw new Error(`the fixer failed: ${run.error ?? run.status}`);
   }
 }

@@ -67,7 +67,8 @@ export function observe(api, name, ...rest) {
 export const caughtUp = () => Promise.all(state.observations);
 
 /** @type {(api: Api, what: string, error: unknown) => undefined} */
-export const warn = (api, what, error) => void api.logger.warn(`aq: ${what}: ${messageOf(error)}; run \`aq doctor\``);
+export const warn = (api, what, error) =>
+  void api.logger.warn(`aq: ${what}: ${messageOf(error)}; run \`aq doctor\``);
 
 /**
  * How long the host waits for `hook`: what the operator set, or else what the plugin asked for.

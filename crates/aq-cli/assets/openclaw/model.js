@@ -49,7 +49,13 @@ export function resolveModel(api, { model, agent, caller }) {
   for (const agentId of new Set([agent, caller])) {
     if (key === own[agentId]) continue;
     const [defaultProvider] = own[agent].split("/");
-    const ref = modelConfig.resolveAllowedModelRef({ cfg: config.current(), catalog: [], raw: key, defaultProvider, agentId });
+    const ref = modelConfig.resolveAllowedModelRef({
+      cfg: config.current(),
+      catalog: [],
+      raw: key,
+      defaultProvider,
+      agentId,
+    });
     if ("error" in ref) return { declined: "forbidden", reason: ref.error };
     key = ref.key;
   }
@@ -98,7 +104,8 @@ export async function complete(api, call, signal) {
     const reason = messageOf(error);
     if (Object(error).code === "LLM_COMPLETION_NOT_AUTHORIZED") return { declined: "forbidden", reason };
     // The host words it so when it finds no such model, or no credentials for it.
-    if (/^(Plugin LLM completion failed: |No model configured)/.test(reason)) return { declined: "absent", reason };
+    if (/^(Plugin LLM completion failed: |No model configured)/.test(reason))
+      return { declined: "absent", reason };
     throw error;
   } finally {
     clearInterval(watch);

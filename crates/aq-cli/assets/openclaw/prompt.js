@@ -1,10 +1,13 @@
 // The start of a turn: aq notes how the files are, and may have something to tell the agent.
 
-/** @import { Api } from "./host.js" */
+/** @import { Api, Context } from "./host.js" */
 import { isFixer } from "./fixer.js";
 import { BRIEF_MS, caughtUp, forward, limitOf, warn } from "./forward.js";
 import { sandboxOf } from "./sandbox.js";
 import { remember, state } from "./state.js";
+
+/** @type {(context: Context) => {isIdle: boolean, summary?: string}} */
+const fresh = ({ inputProvenance }) => ({ isIdle: !inputProvenance?.sourceTool });
 
 /** @param {Api} api */
 export function registerPrompt(api) {
@@ -13,8 +16,18 @@ export function registerPrompt(api) {
     hook,
     async (event, context) => {
       // The host saves memories in a run of its own, in the middle of a turn.
-      if (!context.sessionKey || isFixer(context.sessionKey) || context.trigger === "memory") return undefined;
-      remember(state.turns, context.sessionKey, { context, sandbox: await sandboxOf(api, context) });
+      if (!context.sessionKey || isFixer(context.sessionKey) || context.trigger === "memory")
+        return undefined;
+      // The host builds the prompt anew when it retries a run.
+      const earlier = state.turns.get(context.sessionKey);
+      const { summary, isIdle } =
+        earlier?.context.runId === context.runId && earlier ? earlier : fresh(context);
+      remember(state.turns, context.sessionKey, {
+        context,
+        summary,
+        isIdle,
+        sandbox: await sandboxOf(api, context),
+      });
       await caughtUp();
       const request = event.currentUserMessage ?? event.prompt;
       return forward(api, "prompt", context, { request }, { limitMs: limitOf(api, hook, BRIEF_MS) }).then(

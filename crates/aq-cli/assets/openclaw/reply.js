@@ -37,7 +37,7 @@ export function registerReply(api) {
     "reply_payload_sending",
     async ({ kind, payload }, context) => {
       const turn = turnOf(context);
-      const isTurnsReply = context.runId ?? turn?.awaitsReply;
+      const isTurnsReply = context.runId ? !turn || turn.context.runId === context.runId : turn?.awaitsReply;
       if (kind !== "final" || !isTurnsReply || turn?.loop || isFixer(context.sessionKey)) return undefined;
       const chat = { channel: context.channelId, to: context.conversationId, accountId: context.accountId };
       const limitMs = limitOf(api, "reply_payload_sending", LONGEST_MS);
@@ -69,15 +69,17 @@ export function registerReply(api) {
     "agent_end",
     async ({ success }, context) => {
       const turn = turnOf(context);
-      const hasAudience = context.senderId ?? turn?.context.inputProvenance?.sourceTool?.startsWith("subagent");
+      const hasAudience =
+        context.senderId ?? turn?.context.inputProvenance?.sourceTool?.startsWith("subagent");
       if (!turn || !success || !hasAudience || turn.context.runId !== context.runId) return;
       turn.awaitsReply = true;
       const isUntold = () => (!turn.loop || turn.summary) && turnOf(context) === turn;
-      for (const end = Date.now() + REPLY_WAIT_MS; isUntold() && Date.now() < end; ) await sleep(100);
+      for (const end = Date.now() + REPLY_WAIT_MS; isUntold() && Date.now() < end;) await sleep(100);
       if (!isUntold()) return;
       const summary = takeSummary(turn) ?? (await runLoop(api, turn.context, undefined, LONGEST_MS));
       const chat = { channel: context.channel, to: context.chatId, accountId: context.accountId };
-      if (summary && chat.to) await say(api, chat, summary).catch((error) => warn(api, "sending the summary", error));
+      if (summary && chat.to)
+        await say(api, chat, summary).catch((error) => warn(api, "sending the summary", error));
     },
     patient,
   );
@@ -112,7 +114,8 @@ async function runLoop(api, context, reply, limitMs, chat) {
   };
   try {
     await caughtUp();
-    const end = { reply: reply ?? "", agents: agentsOf(api), fixers: await fixersOf(api) };
+    const is_idle = turnOf(context)?.isIdle ?? false;
+    const end = { reply: reply ?? "", is_idle, agents: agentsOf(api), fixers: await fixersOf(api) };
     const options = { limitMs: Math.max(limitMs - (Date.now() - start), 1), services, signal: loop.signal };
     return (await forward(api, "end", context, end, options)).summary ?? undefined;
   } catch (error) {

@@ -10,7 +10,8 @@ const SDK = "openclaw/plugin-sdk/agent-harness-runtime";
 
 /** @type {(api: Api, agentId: string | undefined, sessionKey: string | undefined) => boolean} */
 export const isSandboxed = ({ runtime }, agentId, sessionKey) =>
-  runtime.sandbox.resolveWorkspaceAuthority({ config: runtime.config.current(), agentId, sessionKey }).sandboxed;
+  runtime.sandbox.resolveWorkspaceAuthority({ config: runtime.config.current(), agentId, sessionKey })
+    .sandboxed;
 
 /**
  * Resolves to nothing only if the session is known to have no sandbox.
@@ -33,10 +34,16 @@ export async function sandboxOf(api, context) {
       workspaceDir: entry?.spawnedWorkspaceDir ?? agent.resolveAgentWorkspaceDir(config.current(), agentId),
       skillsSnapshot: entry?.skillsSnapshot,
     });
-    if (![sandbox.workspaceDir, sandbox.agentWorkspaceDir, sandbox.workspaceCwd].includes(context.workspaceDir)) {
+    if (
+      ![sandbox.workspaceDir, sandbox.agentWorkspaceDir, sandbox.workspaceCwd].includes(context.workspaceDir)
+    ) {
       return { unreachable: "the session works in another folder than its agent's sandbox does" };
     }
-    return { backend: sandbox.backendId, container: sandbox.containerName, workdir: sandbox.containerWorkdir };
+    return {
+      backend: sandbox.backendId,
+      container: sandbox.containerName,
+      workdir: sandbox.containerWorkdir,
+    };
   } catch (error) {
     return { unreachable: messageOf(error) };
   }
@@ -51,5 +58,9 @@ function policyKey({ runtime }, { agentId, sessionKey, channel, accountId, sende
   const isMain = sessionKey === "global" || sessionKey === `agent:${agentId}:${mainKey}`;
   if (!isMain || !senderId || !channel || channel === "webchat") return sessionKey;
   const chat = { agentId, channel, accountId, peer: { kind: "direct", id: senderId } };
-  return runtime.channel.routing.buildAgentSessionKey({ ...chat, identityLinks, dmScope: "per-account-channel-peer" });
+  return runtime.channel.routing.buildAgentSessionKey({
+    ...chat,
+    identityLinks,
+    dmScope: "per-account-channel-peer",
+  });
 }

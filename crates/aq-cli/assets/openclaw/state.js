@@ -5,6 +5,7 @@
  * @typedef {object} Turn
  * @property {import("./host.js").Context} context
  * @property {import("./sandbox.js").Sandbox} [sandbox]
+ * @property {boolean} [isIdle] No tool has run in it, and no subagent has reported.
  * @property {boolean} [awaitsReply] The agent is done, and its reply has yet to pass by.
  * @property {AbortController} [loop] Stops the loop. It is set once the loop has begun.
  * @property {string} [summary] Waits for a message to go out with.

@@ -20,7 +20,9 @@ export function registerTools(api, guards) {
   const { tools } = JSON.parse(readFileSync(new URL("tools.json", import.meta.url), "utf8"));
   for (const { guard, ...tool } of tools) {
     if (!guards.includes(guard)) continue;
-    api.registerTool((context) => ({ ...tool, execute: execute.bind(null, api, tool.name, context) }), { name: tool.name });
+    api.registerTool((context) => ({ ...tool, execute: execute.bind(null, api, tool.name, context) }), {
+      name: tool.name,
+    });
   }
 }
 
@@ -44,12 +46,20 @@ async function execute(api, tool, context, toolCallId, input, signal) {
   try {
     await noteSandbox(api, context);
     const { agentId, sessionKey } = context;
-    const window = sessionKey && api.runtime.agent.session.getSessionEntry({ agentId, sessionKey })?.contextTokens;
+    const window =
+      sessionKey && api.runtime.agent.session.getSessionEntry({ agentId, sessionKey })?.contextTokens;
     const call = { tool, input, agents: agentsOf(api), context_tokens: window || undefined };
-    const { reply, is_error } = await forward(api, "call", context, call, { limitMs: LIMIT_MS, services, signal });
+    const { reply, is_error } = await forward(api, "call", context, call, {
+      limitMs: LIMIT_MS,
+      services,
+      signal,
+    });
     return resultOf(reply, is_error);
   } catch (error) {
-    return resultOf({ error: "cli-failed", message: `${messageOf(error)}; run \`aq doctor\``, exitCode: null, stderr: "" }, true);
+    return resultOf(
+      { error: "cli-failed", message: `${messageOf(error)}; run \`aq doctor\``, exitCode: null, stderr: "" },
+      true,
+    );
   }
 }
 
@@ -60,10 +70,15 @@ async function execute(api, tool, context, toolCallId, input, signal) {
 async function noteSandbox(api, context) {
   const key = context.sessionKey ?? "";
   const turn = state.turns.get(key) ?? { context };
-  const find = async () => (await sandboxOf(api, context)) ?? { unreachable: "OpenClaw does not say which one it is" };
+  const find = async () =>
+    (await sandboxOf(api, context)) ?? { unreachable: "OpenClaw does not say which one it is" };
   turn.sandbox = context.sandboxed ? (turn.sandbox ?? (await find())) : undefined;
   remember(state.turns, key, turn);
 }
 
 /** @type {(reply: object, isError: boolean) => object} */
-const resultOf = (reply, isError) => ({ content: [{ type: "text", text: JSON.stringify(reply) }], details: reply, isError });
+const resultOf = (reply, isError) => ({
+  content: [{ type: "text", text: JSON.stringify(reply) }],
+  details: reply,
+  isError,
+});

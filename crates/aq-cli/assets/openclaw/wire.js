@@ -30,7 +30,8 @@ export async function converse({ program, event, services, timeoutMs, signal }) 
   signal?.throwIfAborted();
   const child = spawn(program, ["hook", "openclaw"], { stdio: ["pipe", "pipe", "ignore"] });
   /** @type {(message: object) => void} */
-  const send = (message) => void child.stdin.write(`${JSON.stringify({ version: VERSION, ...message }, wellFormed)}\n`);
+  const send = (message) =>
+    void child.stdin.write(`${JSON.stringify({ version: VERSION, ...message }, wellFormed)}\n`);
   /** @type {Promise<string>} */
   const ending = new Promise((resolve) => {
     child.on("error", (error) => resolve(`could not be started (${error.message})`));

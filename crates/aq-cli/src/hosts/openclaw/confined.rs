@@ -66,14 +66,15 @@ pub(super) async fn end(
     let event = Event::End(End { reply: end.reply.clone(), ..End::default() });
     let report =
         converse(hook, sandbox, &event, &host).await.and_then(|result| Ok(serde_json::from_value(result)?));
+    // A turn that only talked has nothing to be warned about.
     let Report { outcome, summary } = report.unwrap_or_else(|error| Report {
         outcome: Some(Outcome::Error),
-        summary: Some(format!("aq: not reviewed: {}", terminal::describe(&error))),
+        summary: (!end.is_idle).then(|| format!("aq: not reviewed: {}", terminal::describe(&error))),
     });
     let remarks: BTreeSet<String> = std::iter::from_fn(|| remarked.try_recv().ok()).collect();
     let summary = summary.as_deref().map(bounded);
     let summary = record(hook, outcome.unwrap_or(Outcome::Error), summary, &remarks, host.usage());
-    Report { outcome, summary }
+    Report { outcome: outcome.filter(|_| summary.is_some()), summary }
 }
 
 /// Enough for a review, a decision and a fix in every round, each with one repair.

@@ -83,6 +83,8 @@ pub(super) struct ToolCall {
 #[serde(default)]
 pub(super) struct End {
     pub reply: String,
+    /// Whether no tool ran in the turn, and no subagent reported.
+    pub is_idle: bool,
     pub agents: Agents,
     /// The agents whose subagent would edit the host's own files.
     pub fixers: Vec<String>,

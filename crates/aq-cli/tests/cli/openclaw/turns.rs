@@ -152,6 +152,7 @@ fn git_on_the_host_never_stands_in_for_a_sandboxs() {
         plugin.edit("a.py", BUG);
         let summary = plugin.end(|_, _| unreachable!());
         assert!(summary.contains("not reviewed") && summary.contains(why), "{summary}");
+        assert_eq!(plugin.tell("end", json!({"is_idle": true}))["summary"], Value::Null);
         let called = plugin.tell("call", json!({"tool": "autoreview", "input": {}}));
         assert!(called["is_error"] == true && called["reply"].to_string().contains(why), "{called}");
         assert!(!scratch.home.join("git-ran").exists());
