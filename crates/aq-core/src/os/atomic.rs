@@ -9,11 +9,20 @@ pub const PRIVATE: u32 = 0o600;
 /// Replaces `path` with a file of `bytes` and `mode`. A reader, or the next boot, sees the old file or the
 /// new one and never a part. A symlink at `path` is replaced, not followed.
 pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    replace(path, bytes, mode, File::sync_all)
+}
+
+/// As [`write_atomic`] for a reader, and far quicker. After a power cut the file may be empty.
+pub(super) fn write_unflushed(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    replace(path, bytes, mode, |_| Ok(()))
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: u32, flush: fn(&File) -> io::Result<()>) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new().prefix(".aq-").tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.as_file().sync_all()?;
+    flush(file.as_file())?;
     file.persist(path)?;
-    File::open(folder)?.sync_all()
+    flush(&File::open(folder)?)
 }

@@ -86,10 +86,24 @@ impl Store {
 
     /// Writes a record atomically.
     pub fn save<T: Versioned>(&self, name: &str, data: &T) -> Result<(), StoreError> {
+        self.write(name, data, write_atomic)
+    }
+
+    /// As [`save`](Self::save), without waiting for the disk. A power cut may leave the record damaged.
+    pub fn save_unflushed<T: Versioned>(&self, name: &str, data: &T) -> Result<(), StoreError> {
+        self.write(name, data, super::atomic::write_unflushed)
+    }
+
+    fn write<T: Versioned>(
+        &self,
+        name: &str,
+        data: &T,
+        write: fn(&Path, &[u8], u32) -> io::Result<()>,
+    ) -> Result<(), StoreError> {
         let path = self.file(name, "json")?;
         self.create()?;
         let bytes = serde_json::to_vec(&Envelope { version: T::VERSION, data }).map_err(io::Error::from);
-        bytes.and_then(|bytes| write_atomic(&path, &bytes, PRIVATE)).map_err(io_error(&path))
+        bytes.and_then(|bytes| write(&path, &bytes, PRIVATE)).map_err(io_error(&path))
     }
 
     /// Reads a record, if there is one.

@@ -79,6 +79,11 @@ impl<S> Turn<S> {
         }
     }
 
+    /// Whether the agent or its subagents may have edited since [`start`](Self::start).
+    pub fn may_have_edits(&self) -> bool {
+        self.phase != Phase::Over
+    }
+
     /// Whether the agent is still at it, or was interrupted.
     pub fn is_open(&self) -> bool {
         self.phase == Phase::Open
@@ -113,14 +118,13 @@ impl<S: Clone> Session<S> {
     /// must take a snapshot and [`start`](Self::start).
     pub fn resume(&mut self, id: Option<&str>, request: &str) -> bool {
         match &mut self.turn {
-            Some(turn) if id.is_some() && turn.id.as_deref() == id => turn.phase = Phase::Open,
-            Some(turn) if turn.phase == Phase::Outlived => {
+            Some(turn) if id.is_some() && turn.id.as_deref() == id || turn.phase == Phase::Outlived => {
                 (turn.id, turn.phase) = (id.map(str::to_owned), Phase::Open);
                 turn.request = join(&turn.request, request);
+                true
             }
-            _ => return false,
+            _ => false,
         }
-        true
     }
 
     /// Begins a turn. A turn that is still open must first be [interrupted](Self::interrupt).

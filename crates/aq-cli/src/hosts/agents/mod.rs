@@ -109,6 +109,7 @@ impl<'a> Hook<'a> {
             }
             Kind::AfterTool(tool) => {
                 self.note_tool(tool, When::After);
+                self.follow(tool).await;
                 self.waiting_note()
             }
             Kind::SubagentStarted => self.note_subagent(When::Before),

@@ -40,6 +40,14 @@ impl Hook<'_> {
         let _ = turns.returned(&self.event.session, TASK);
     }
 
+    /// Follows Claude Code into a work tree of its own, and out again.
+    pub(super) async fn follow(&self, tool: &Tool) {
+        let moves = matches!(&*tool.name, "EnterWorktree" | "ExitWorktree") && self.event.subagent.is_none();
+        if let (true, Ok(turns)) = (moves, self.turns()) {
+            let _ = turns.moved(self.at(Some(&self.context.cwd))).await;
+        }
+    }
+
     pub(super) fn note_tool(&self, tool: &Tool, when: When) {
         // Codex reports these through two entries, so each call would begin twice and end once.
         if !entries::needs_consent(&tool.name) {

@@ -13,17 +13,17 @@ use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
 use aq_core::os::Store;
-use aq_core::turn::{Span, ToolUse, When};
+use aq_core::turn::{ToolUse, When};
 use autoreview_exchange::fixing::{Moment, Place, Workspace};
 use autoreview_exchange::{RuleSet, RulesSource, relative_to};
 use serde_json::Value;
 
 pub(crate) use end::{End, Ended, Fixer};
-use sessions::{Record, Sessions};
+use sessions::{CutShort, Record, Sessions};
 use verdict::Verdict;
 
 use crate::settings::{Guard, Settings};
-use crate::{Context, engines, terminal};
+use crate::{Context, engines};
 
 /// How one host differs from the others.
 #[derive(Debug)]
@@ -85,7 +85,10 @@ impl<'a> Turns<'a> {
         // What is stored, and later sent to a model, must not hold a key that the user pasted.
         let request = self.context.env.masker().mask(&aq_core::secrets::mask(request)).into_owned();
         let place = self.place(&folder, &record)?;
-        let stays = record.place.as_ref() == Some(&place);
+        // A message in mid-turn comes from wherever the agent's shell is.
+        let is_mid_turn =
+            record.session.turn().is_some_and(|turn| turn.is_open()) && record.session.has_start_of(at.turn);
+        let stays = is_mid_turn || record.place.as_ref() == Some(&place);
         if stays && record.session.clone().resume(at.turn, &request) {
             return self.sessions.update(at.session, |record| {
                 if record.session.turn().is_none_or(|turn| !turn.is_open()) {
@@ -96,15 +99,51 @@ impl<'a> Turns<'a> {
             });
         }
 
+        self.begin(at, &request, &record, place, folder).await
+    }
+
+    /// Follows an agent that goes to another work tree in mid-turn. The turn begins afresh there.
+    pub(crate) async fn moved(&self, at: At<'_>) -> Result<()> {
+        let record = self.sessions.load(at.session);
+        let Some(turn) = record.session.turn().filter(|_| is_on(self.context, self.settings)) else {
+            return Ok(());
+        };
+        let folder = self.folder(at, &record)?;
+        let place = self.place(&folder, &record)?;
+        if record.place.as_ref() != Some(&place) {
+            self.begin(at, &turn.request, &record, place, folder).await?;
+        }
+        Ok(())
+    }
+
+    async fn begin(
+        &self,
+        at: At<'_>,
+        request: &str,
+        record: &Record,
+        place: Place,
+        folder: PathBuf,
+    ) -> Result<Option<String>> {
+        let left = record.place.as_ref().filter(|left| **left != place);
+        let mut untold = None;
+        if let Some(left) = left
+            && self.leaves_edits(record, left, &place).await
+        {
+            let left = left.root().display();
+            untold = Some(format!(
+                "the agent has left {left}, and its edits there are not approved; run `aq review` in it"
+            ));
+        }
         let workspace = self.open(&place, &folder).await?;
-        let (mut now, cut_short) = self.snapshot(&workspace, Some(&record).filter(|_| stays)).await?;
+        let (mut now, cut_short) = self.snapshot(&workspace, Some(record).filter(|_| left.is_none())).await?;
         let news = self.sessions.update(at.session, |record| {
             record.recover(cut_short);
             record.move_to(&place, folder);
+            record.untold = untold.or(record.untold.take());
             record.activity.rest(now.time);
             now.unwatch();
             self.watch_rules(&mut now, &place)?;
-            record.session.start(at.turn, &request, now);
+            record.session.start(at.turn, request, now);
             Ok(record.take_news(at.turn))
         })?;
         // Failing to tidy changes nothing of this turn, and is tried again later.
@@ -163,6 +202,24 @@ impl<'a> Turns<'a> {
         self.remarks.lock().unwrap_or_else(PoisonError::into_inner).push(text.into());
     }
 
+    /// Whether the session has unapproved edits in the place that it `left` for `next`. In doubt, it has.
+    async fn leaves_edits(&self, record: &Record, left: &Place, next: &Place) -> bool {
+        let Some(turn) =
+            record.session.turn().filter(|turn| turn.may_have_edits() && record.session.carried().is_none())
+        else {
+            return record.session.carried().is_some();
+        };
+        let look = async {
+            let workspace = self.open(left, record.folder.as_deref().unwrap_or(left.root())).await?;
+            let now = workspace.moment(Some(&turn.start)).await?;
+            let mut difference = workspace.compare(&turn.start, &now, &no_rules()).await?;
+            // A work tree that was made inside the old one is no edit to it.
+            difference.change.files.retain(|file| left.root().join(&file.path) != next.root());
+            anyhow::Ok(!difference.is_empty())
+        };
+        look.await.unwrap_or(true)
+    }
+
     /// The files now, and what the record's turn had changed if its end never came.
     async fn snapshot(&self, workspace: &Workspace, record: Option<&Record>) -> Result<(Moment, CutShort)> {
         let turn = record.and_then(|record| record.session.turn()).filter(|turn| turn.is_open());
@@ -172,9 +229,8 @@ impl<'a> Turns<'a> {
         let start = &turn.start;
         let now = workspace.moment(Some(start)).await?;
         let change = async {
-            let no_rules = RulesSource::Given(Box::<RuleSet>::default());
             let is_unchanged =
-                start.is_same_as(&now) || workspace.compare(start, &now, &no_rules).await?.is_empty();
+                start.is_same_as(&now) || workspace.compare(start, &now, &no_rules()).await?.is_empty();
             if is_unchanged {
                 return Ok(None);
             }
@@ -240,48 +296,7 @@ impl<'a> Turns<'a> {
     }
 }
 
-/// The change of a turn whose end never came, if it made one.
-type CutShort = Result<Option<Span<Moment>>>;
-
-impl Record {
-    fn recover(&mut self, cut_short: CutShort) {
-        match cut_short {
-            Ok(None) => {}
-            Ok(Some(change)) => {
-                self.session.interrupt(change);
-                self.untold =
-                    Some("an earlier turn was cut short; its edits go with the next turn that edits".into());
-            }
-            Err(error) => {
-                self.session.drop_carried();
-                let error = terminal::describe(&error);
-                self.untold =
-                    Some(format!("an earlier turn's edits cannot be told apart ({error}); run `aq review`"));
-            }
-        }
-    }
-
-    /// Makes ready for a turn in `place`. What was carried in another cannot come along.
-    fn move_to(&mut self, place: &Place, folder: PathBuf) {
-        if let Some(left) = self.place.replace(place.clone()).filter(|left| left != place) {
-            if self.session.carried().is_some() || self.session.turn().is_some_and(|turn| turn.is_open()) {
-                let left = left.root().display();
-                self.untold = Some(format!(
-                    "the agent has left {left}, and its edits there are not approved; run `aq review` in it"
-                ));
-            }
-            self.session.drop_carried();
-        }
-        self.folder = Some(folder);
-        self.moments.clear();
-        self.revision += 1;
-    }
-
-    /// The news is told once, and again if the host announces the same turn again.
-    fn take_news(&mut self, turn: Option<&str>) -> Option<String> {
-        let (text, _) =
-            self.news.take().filter(|(_, told_at)| told_at.is_none() || told_at.as_deref() == turn)?;
-        self.news = turn.map(|turn| (text.clone(), Some(turn.to_owned())));
-        Some(text)
-    }
+/// For finding out whether anything changed, which broken rules must not prevent.
+fn no_rules() -> RulesSource {
+    RulesSource::Given(Box::<RuleSet>::default())
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use aq_core::machine::TreeId;
 use aq_core::os::{Store, Versioned};
-use aq_core::turn::{Activity, Lineage, Session};
+use aq_core::turn::{Activity, Lineage, Session, Span};
 use autoreview_exchange::fixing::{Moment, Place};
 use serde::{Deserialize, Serialize};
+
+use crate::terminal;
 
 const KEEP: usize = 500;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -37,6 +39,46 @@ pub(super) struct Record {
 
 impl Versioned for Record {
     const VERSION: u32 = 1;
+}
+
+/// The change of a turn whose end never came, if it made one.
+pub(super) type CutShort = Result<Option<Span<Moment>>>;
+
+impl Record {
+    pub(super) fn recover(&mut self, cut_short: CutShort) {
+        match cut_short {
+            Ok(None) => {}
+            Ok(Some(change)) => {
+                self.session.interrupt(change);
+                self.untold =
+                    Some("an earlier turn was cut short; its edits go with the next turn that edits".into());
+            }
+            Err(error) => {
+                self.session.drop_carried();
+                let error = terminal::describe(&error);
+                self.untold =
+                    Some(format!("an earlier turn's edits cannot be told apart ({error}); run `aq review`"));
+            }
+        }
+    }
+
+    /// Makes ready for a turn in `place`. What was carried in another cannot come along.
+    pub(super) fn move_to(&mut self, place: &Place, folder: PathBuf) {
+        if self.place.replace(place.clone()).is_some_and(|left| left != *place) {
+            self.session.drop_carried();
+        }
+        self.folder = Some(folder);
+        self.moments.clear();
+        self.revision += 1;
+    }
+
+    /// The news is told once, and again if the host announces the same turn again.
+    pub(super) fn take_news(&mut self, turn: Option<&str>) -> Option<String> {
+        let (text, _) =
+            self.news.take().filter(|(_, told_at)| told_at.is_none() || told_at.as_deref() == turn)?;
+        self.news = turn.map(|turn| (text.clone(), Some(turn.to_owned())));
+        Some(text)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -69,7 +111,8 @@ impl Sessions {
         let mut record = before.clone();
         let result = edit(&mut record)?;
         if record != before {
-            self.records.save(&self.name(session), &record)?;
+            // Every tool call waits for this, and the snapshots would not survive a power cut either.
+            self.records.save_unflushed(&self.name(session), &record)?;
             if before == Record::default() {
                 self.records.prune(KEEP, MAX_AGE)?;
             }

@@ -176,3 +176,34 @@ fn every_round_counts_once_against_the_day() {
     let shown = scratch.aq(&["log", log["runs"][0]["id"].as_str().unwrap()]).stdout;
     assert!(shown.contains("-x = BUG\n+x = 1\n"), "{shown}");
 }
+
+#[test]
+fn a_message_in_mid_turn_joins_the_request() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = started(&scratch, "Set x.");
+    session.edit("a.py", "x = 1\n");
+    session.send("UserPromptSubmit", json!({"prompt": "Keep it odd."}));
+    session.stop("Done.").assert_ends_with("approved");
+    assert!(last_review(&model).contains("Set x.\n\nAnd later:\nKeep it odd."));
+}
+
+#[test]
+fn a_turn_follows_its_agent_into_a_work_tree_and_names_the_edits_that_it_left() {
+    for edits_first in [false, true] {
+        let model = Model::start(critic);
+        let scratch = project(&model, &[]);
+        let session = started(&scratch, "Work apart.");
+        if edits_first {
+            session.edit("left.py", "left = 1\n");
+        }
+        scratch.git(&["worktree", "add", "--quiet", "trees/x"]);
+        let folder = scratch.project.join("trees/x");
+        session.send("PostToolUse", json!({"tool_name": "EnterWorktree", "tool_input": {}, "cwd": folder}));
+        session.shell("trees/x/a.py", "x = 1\n");
+        let heard = session.stop("Done.");
+        heard.assert_ends_with("approved after 1 review");
+        assert_eq!(heard.for_user.contains("not reviewed: the agent has left"), edits_first, "{heard:#?}");
+        assert!(last_review(&model).contains("Work apart.") && last_review(&model).contains("=== a.py"));
+    }
+}
