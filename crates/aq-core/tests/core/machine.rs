@@ -288,3 +288,24 @@ fn an_event_out_of_turn_changes_nothing() {
     assert_eq!(script.0.advance(Event::TakenBack, Duration::MAX), Err(OutOfTurn));
     assert_eq!(script.0, before);
 }
+
+#[test]
+fn after_an_objection_that_names_no_place_the_whole_change_is_read_again() {
+    let mut script = Script::new();
+    script
+        .see(checked("t1", CheckStatus::Failed))
+        .review_with(|review| review.objection = Some("No.".into()));
+    script.fix(checked("t2", CheckStatus::Passed));
+    assert!(matches!(script.0.step(), Step::Review(task) if task.since.is_none()));
+}
+
+#[test]
+fn a_hosts_deadline_holds_until_it_gives_another() {
+    let mut script = Script::new();
+    script.0.allow(Duration::from_secs(2));
+    assert_eq!(script.see(tree("t")).0.time_for_step(), Some(Duration::from_secs(1)));
+    let mut renewed = Script(script.0.clone());
+    assert!(script.review(&["a"], &[]).ends(Outcome::Timeout).contains("the host"));
+    renewed.0.allow(Duration::MAX);
+    assert_eq!(renewed.review(&["a"], &[]).0.time_for_step(), Some(Duration::from_secs(180)));
+}
