@@ -292,10 +292,8 @@ fn an_event_out_of_turn_changes_nothing() {
 #[test]
 fn after_an_objection_that_names_no_place_the_whole_change_is_read_again() {
     let mut script = Script::new();
-    script
-        .see(checked("t1", CheckStatus::Failed))
-        .review_with(|review| review.objection = Some("No.".into()));
-    script.fix(checked("t2", CheckStatus::Passed));
+    script.see(checked("t1", Failed)).review_with(|review| review.objection = Some("No.".into()));
+    script.fix(checked("t2", Passed));
     assert!(matches!(script.0.step(), Step::Review(task) if task.since.is_none()));
 }
 
