@@ -271,3 +271,15 @@ fn a_subagents_compaction_is_not_taken_for_the_users() {
     assert_eq!(outcomes(&host, "compaction").len(), 0);
     assert!(model.requests().iter().all(|request| !request.text().contains(NOTE)));
 }
+
+#[test]
+fn a_turn_that_enters_a_work_tree_is_reviewed_there() {
+    let enter = Reply::tool("EnterWorktree", json!({"name": "split"}));
+    let model = Model::start(script([enter, write_by_shell(BUG), Reply::text("Done."), write_by_shell(FIX)]));
+    let host = installed(Host::claude, &model);
+    let ran = succeeded(host.turn("Split the bill evenly."));
+    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
+    assert!(!ran.stdout.contains("not reviewed"), "{ran:#?}");
+    assert!(model.requests_for(Purpose::Review)[0].text().contains("Split the bill evenly."));
+    assert_eq!(fs::read_to_string(host.project.join(".claude/worktrees/split/split.py")).unwrap(), FIX);
+}
