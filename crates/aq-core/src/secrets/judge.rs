@@ -21,10 +21,27 @@ const PLACEHOLDER_WORDS: [&str; 13] = [
 const FIXTURE_WORDS: [&str; 9] =
     ["test", "fake", "dummy", "sample", "mock", "secret", "password", "123456", "abcdef"];
 
+/// What stands beside the word "password" more often than a password does.
+const ALGORITHMS: [&str; 7] = ["argon2", "base64", "md5", "pbkdf2", "sha1", "sha2", "sha5"];
+
 pub(super) fn is_placeholder(value: &str) -> bool {
     let is_template =
         value.starts_with(['$', '<', '{', '%', '[', '(']) || value.contains("${") || value.contains("{{");
     is_template || contains_any(value, &PLACEHOLDER_WORDS)
+}
+
+/// Whether a "token" is one that is meant to be published: a .NET assembly's, or a blockchain's address.
+/// `before` is the text up to its label.
+pub(super) fn is_public(value: &str, before: &str) -> bool {
+    let word = before.get(before.len().saturating_sub("publickey".len())..).unwrap_or_default();
+    word.eq_ignore_ascii_case("publickey") || value.len() == 42 && value.starts_with("0x")
+}
+
+/// The stricter test, for a value that merely stands near a label. People make up passwords, and not tokens.
+pub(super) fn is_unlike_a_name(value: &str, kind: &str) -> bool {
+    let is_path = value.contains('/') && value.contains('.');
+    let is_plain = !value.contains(['_', '-', '/', '=']) && !contains_any(value, &ALGORITHMS);
+    is_literal(value, kind, false) && !is_path && (is_random(value) || kind == "password" && is_plain)
 }
 
 /// Whether a value after a label such as `token =` is data, rather than a name, a path or a word.
@@ -36,8 +53,9 @@ pub(super) fn is_literal(value: &str, kind: &str, quoted: bool) -> bool {
     }
     if quoted && kind.ends_with("password") {
         // An all-lowercase word is as often a field's name or a mode as a password.
+        let longest = if value.contains(['_', '-', '.']) { 15 } else { 12 };
         let is_word =
-            value.len() < 16 && value.bytes().all(|b| b.is_ascii_lowercase() || b"_-.".contains(&b));
+            value.len() <= longest && value.bytes().all(|b| b.is_ascii_lowercase() || b"_-.".contains(&b));
         return !is_word
             && !is_constant_name(value)
             && (has_digit(value) || !contains_any(value, &["passw"]));

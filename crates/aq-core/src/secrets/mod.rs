@@ -135,12 +135,14 @@ fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
                     certain: true,
                 }));
             }
-            _ if judge::is_placeholder(value) => {}
+            _ if judge::is_placeholder(value)
+                || judge::is_public(value, &text[..captures.get_match().start()]) => {}
             Shape::Issued => secrets.push(Secret { range: found.range(), kind, certain: true }),
-            Shape::Labelled if judge::is_literal(value, kind, delimited) => {
+            Shape::Labelled if !judge::is_literal(value, kind, delimited) => {}
+            Shape::Implied if !judge::is_unlike_a_name(value, kind) => {}
+            Shape::Labelled | Shape::Implied => {
                 secrets.push(Secret { range: found.range(), kind, certain: judge::is_surely_real(value) });
             }
-            Shape::Labelled => {}
         }
     }
     secrets

@@ -11,6 +11,8 @@ pub(super) enum Shape {
     Issued,
     /// A value that only its surroundings mark as a secret.
     Labelled,
+    /// The same, where the surroundings are loose enough that a word or a name could stand there too.
+    Implied,
     /// The body of a key in PEM armour.
     Armoured,
 }
@@ -40,10 +42,25 @@ const fn row(
     Pattern { kind, shape, keywords, source, compiled: OnceLock::new() }
 }
 
-use Shape::{Armoured, Issued, Labelled};
+use Shape::{Armoured, Implied, Issued, Labelled};
+
+/// What can follow a label, beside an assignment, up to and including the value.
+macro_rules! then_value {
+    () => {
+        concat!(
+            // `['key'] = 'v'`, `get("key", "v")`, `KEY || "v"`, `setKey("v")`, `KEY = ("v")`, `#define KEY "v"`
+            r#"(?:(?:\\?["']?[\])]?[ \t]*(?:=(?:[ \t]*\()?|,|\|\||\?\?|\?:|or|\()[ \t\r\n]*|[ \t]+)\\?["'`]"#,
+            // `name: KEY` above `value: v`, `<key>v</key>`, `${KEY:-v}`
+            r#"|["']?[ \t\r\n,]+["']?(?i-u:value)["']?[ \t]*[:=][ \t]*["']?|>|:-"#,
+            // "the key for it is v", `ENV KEY v`, `--key v`
+            r#"|(?:(?: [A-Za-z0-9-]+){0,4} (?:is|was|to):?|(?: [A-Za-z0-9-]+){1,4}:)? +["'`]?)"#,
+            r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#
+        )
+    };
+}
 
 #[rustfmt::skip]
-pub(super) static PATTERNS: [Pattern; 22] = [
+pub(super) static PATTERNS: [Pattern; 25] = [
     row("private-key", Armoured, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.)*?)(?:-----END |\z)"),
     row("aws-access-key", Issued, &["akia", "asia"], r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
@@ -65,10 +82,10 @@ pub(super) static PATTERNS: [Pattern; 22] = [
     row("telegram-token", Issued, &[":aa"], r"[0-9]{6,12}:AA[A-Za-z0-9_-]{30,}"),
     row("azure-key", Issued, &["accountkey="], r"AccountKey=([A-Za-z0-9+/]{40,}=*)"),
     row("jwt", Labelled, &["eyj"], r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
-    row("url-password", Labelled, &["://"], r#"://[^\t\n\r /:@"'<>]*:([^\t\n\r /@"'<>]{4,})@[A-Za-z0-9\[]"#),
+    row("url-password", Labelled, &["://"], r#"://[^\t\n\r /:@"'<>]*:([^\t\n\r /"'<>]{4,})@[A-Za-z0-9\[]"#),
     row("bearer-token", Labelled, &["bearer ", ": basic "], r"(?i-u:bearer|: basic) +([A-Za-z0-9._~+/-]{16,}=*)"),
-    row("password", Labelled, &["passw", "passphrase", "_pwd", "_pass"], concat!(
-        r#"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass)\\?["']?(?:: ?&?[A-Za-z]+)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
+    row("password", Labelled, &["passw", "passphrase", "pw", "_pass"], concat!(
+        r#"(?i-u:passw(?:or)?d|passphrase|(?:_|\b)pwd?|_pass)\\?["']?(?:: ?&?[A-Za-z]+)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
         r#"(?:\\?["'`]([^\t\n\r "'`\\]{6,})\\?["'`]|([A-Za-z0-9_+/=~!@#%^*.-]{6,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
     row("password", Labelled, &["password is ", "--password "],
         r#"(?i-u:password is|--password) ["'`]?([^\t\n\r "'`]{5,}[^\t\n\r "'`.,;)])"#),
@@ -76,4 +93,12 @@ pub(super) static PATTERNS: [Pattern; 22] = [
         r#"(?i-u:secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|license)[_-]?key)"#,
         r#"\\?["']?(?:: ?&?[A-Za-z]+)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
         r#"(?:\\?["'`]([^\t\n\r "'`\\]{8,})\\?["'`]|([A-Za-z0-9_+/=~.-]{12,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
+    row("password", Implied, &["passw", "passphrase", "pwd", "_pass", "requirepass"],
+        concat!(r"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass|requirepass)", then_value!())),
+    row("secret", Implied, &["secret", "token", "key"],
+        concat!(r"(?i-u:secret|token|(?:api|access|secret|private|auth|signing|master|license)[ _-]?key)", then_value!())),
+    row("password", Implied, &["curl ", "mysql", "mariadb", "sshpass", "redis-cli", "log in ", "login"], concat!(
+        r#"(?:curl (?:[ -~]*? )?(?:-u ?|--user[ =])["']?[A-Za-z0-9_.@-]+:|(?:mysql|mariadb)[a-z]* (?:[ -~]*? )?-p["']?"#,
+        r#"|sshpass -p ?["']?|redis-cli (?:[ -~]*? )?-a ["']?|(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / )"#,
+        r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#)),
 ];

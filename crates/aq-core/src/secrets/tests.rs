@@ -30,6 +30,9 @@ fn every_row_of_the_table_finds_its_kind() {
         format!("DB_PASSWORD={}", noise(16)),
         format!("the password is {}.", noise(16)),
         format!("const API_KEY: &str = \"{}\";", noise(32)),
+        format!("ds.setPassword(\"{}\")", noise(16)),
+        format!("process.env.JWT_SECRET || '{}'", noise(32)),
+        format!("curl -s -u admin:{} https://nas", noise(16)),
     ];
     assert_eq!(examples.len(), PATTERNS.len());
     for (example, pattern) in examples.iter().zip(&PATTERNS) {
@@ -37,6 +40,46 @@ fn every_row_of_the_table_finds_its_kind() {
         assert_eq!(found, [(pattern.kind, true)], "{example}");
         assert!(contains_mask(&mask(example)) && !mask(example).contains(&noise(12)), "{example}");
     }
+}
+
+#[test]
+fn a_value_is_found_however_it_is_set() {
+    for form in [
+        "app.config['SECRET_KEY'] = '§'",
+        "os.environ.get(\"DB_PASSWORD\", \"§\")",
+        "define('DB_PASSWORD', '§');",
+        "#define WIFI_PASSWORD \"§\"",
+        "API_KEY = (\r\n    \"§\"\r\n)",
+        "ENV DB_PASSWORD §",
+        "- name: DB_PASSWORD\n  value: §",
+        "{\"name\": \"API_TOKEN\", \"value\": \"§\"}",
+        "${DB_PASS:-§}",
+        "<password>§</password>",
+        "<add key=\"SmtpPassword\" value=\"§\"/>",
+        "storePassword '§'",
+        "requirepass §",
+        "Server=db;uid=app;pwd=§;",
+        "CREATE ROLE app WITH PASSWORD '§';",
+        "Bash(curl -u admin:§ https://nas:*)",
+        "mysqldump -u root -p§ shop",
+        "sshpass -p § ssh nas",
+        "vault login --token §",
+        "postgres://app:p@§@db/app",
+        "The password for it is §.",
+        "wifi pw: §",
+        "API key for the router: §",
+        "Log in with admin / §",
+    ] {
+        let text = form.replace('§', &noise(21));
+        assert!(
+            !mask(&text).contains(&noise(21)) && find(&text).iter().any(|secret| secret.certain),
+            "{text}"
+        );
+    }
+    assert_eq!(
+        mask("I changed the root password to Winter2024!"),
+        "I changed the root password to [masked:password]"
+    );
 }
 
 #[test]
@@ -52,6 +95,13 @@ fn ordinary_code_is_left_alone() {
         r#"token: "https://example.org/oauth2/token""#,
         r#"secret = "/run/secrets/db2""#,
         "postgres://user:password@localhost/db",
+        r#"<assemblyIdentity publicKeyToken="30ad4fe6b2a6aeed" />"#,
+        r#"const token = "0x7bE3a91cD04f52e6A8b17C3d95F20e4a6B8c1D7e""#,
+        r#"fields = ["password", "address_line2", "token", "utf8String"]"#,
+        "The password hash is argon2id; see the password policy in docs/v2/auth.md",
+        "<label for=password>Password2</label>",
+        "mysql -u root -p --port=3306 && docker run -u 1000:1000 app",
+        "PWD=/srv/app2 token Utf8Decoder",
         "max_token = 100000000000000",
         "let name = \"task-runner-with-a-long-name-2024\";",
         "if line == \"-----BEGIN PRIVATE KEY-----\" { start_of_the_section = true }",
