@@ -20,7 +20,9 @@ pub(super) fn read<'a>(text: &'a str, rules: &mut Rules) -> Result<&'a str, Rule
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let Some(open) = lines.iter().position(|line| !line.trim().is_empty()).filter(|&at| is_fence(lines[at]))
     else {
-        return Ok(text);
+        let misplaced =
+            "these settings would be taken for prose; put them between two lines of `---`, at the very top";
+        return stray_settings(&lines).map_or(Ok(text), |line| Err(RulesError::at(line, misplaced)));
     };
     let close = (open + 1..lines.len()).find(|&at| is_fence(lines[at])).ok_or_else(|| {
         RulesError::at(open + 1, "the front matter never ends; close it with a line of `---`")
@@ -39,6 +41,21 @@ pub(super) fn read<'a>(text: &'a str, rules: &mut Rules) -> Result<&'a str, Rule
         return Err(RulesError::at(line, "`minIterations` is above `maxIterations`"));
     }
     Ok(&text[lines[..=close].iter().map(|line| line.len()).sum()..])
+}
+
+/// The line of what was meant as front matter, in a file that has none.
+fn stray_settings(lines: &[&str]) -> Option<usize> {
+    const KEYS: [&str; 7] =
+        ["minIterations", "maxIterations", "qualityGate", "ignore", "checks", "forbid", "dismissed"];
+    let (mut could_open, mut in_example) = (true, false);
+    for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
+        in_example ^= line.starts_with("```");
+        if could_open && !in_example && line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key)) {
+            return Some(number);
+        }
+        could_open = line.trim() == "---" || could_open && line.starts_with('#');
+    }
+    None
 }
 
 fn parse(yaml: &str, first_line: usize) -> Result<Map<String, Value>, RulesError> {

@@ -81,3 +81,17 @@ fn a_new_file_keeps_only_what_tightens() {
     assert!(!rules.ignore.matches("vendor/a") && rules.skip.is_empty() && rules.max_iterations.is_none());
     assert_eq!((rules.checks.len(), rules.forbid.len()), (2, 1));
 }
+
+#[test]
+fn settings_that_are_not_at_the_top_are_an_error_and_an_example_of_them_is_not() {
+    for (text, line) in [
+        ("<!-- ours -->\n---\nchecks: [make]\n---\n", 3),
+        ("# Rules\n\n---\n# why\nforbid: []\n---\n", 5),
+        ("checks: [make]\n", 1),
+    ] {
+        assert_eq!(Rules::parse(text).unwrap_err().line, line);
+    }
+    assert!(
+        Rules::parse("Write it so:\n```\n---\nchecks: [make]\n---\n```\n\n---\nNote: be kind.\n").is_ok()
+    );
+}
