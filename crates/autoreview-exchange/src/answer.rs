@@ -24,6 +24,10 @@ pub(crate) struct ReviewAnswer {
     pub overall_explanation: String,
     #[serde(default)]
     pub overall_confidence: f64,
+    /// What the schema does not ask for.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub other: serde_json::Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

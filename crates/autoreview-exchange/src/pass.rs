@@ -94,6 +94,9 @@ impl<'a> Asker<'a> {
             _ if !answer.pass_id.trim().eq_ignore_ascii_case(&pass.id) => {
                 Err("the answer is not for this pass: its pass_id differs".into())
             }
+            _ if answer.other.values().any(|list| list[0].is_object()) => {
+                Err("the answer lists something outside `findings`, which may be findings".into())
+            }
             claims if claims > MAX_CLAIMS => {
                 Err(format!("the answer has over {MAX_CLAIMS} findings; split the review by path"))
             }

@@ -1,6 +1,8 @@
 //! Finds the one JSON object in what a model wrote.
 
-use serde::de::DeserializeOwned;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, Deserializer as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Deserializer, Value};
 
 /// How many times over the text may be read in the search, which keeps the cost linear.
@@ -19,7 +21,7 @@ pub enum AnswerError {
     #[error("the answer ends in the middle of its JSON")]
     Unfinished,
     /// There is no telling which object is meant.
-    #[error("the answer holds two different JSON objects")]
+    #[error("the answer holds two different JSON objects, or a field twice")]
     Ambiguous,
     /// The object does not fit the schema.
     #[error("the answer does not fit the schema: {0}")]
@@ -32,18 +34,26 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
         return Err(AnswerError::Empty);
     }
     let mut found: Option<Value> = None;
-    let mut rest = text;
+    // A local reasoning model thinks aloud first, often with a draft of the object.
+    let mut rest = match text.trim_start().strip_prefix("<think>") {
+        Some(thinking) => thinking.split_once("</think>").ok_or(AnswerError::Unfinished)?.1,
+        None => text,
+    };
     let mut budget = text.len().saturating_mul(MAX_REREADS);
     while let Some(start) = rest.find('{') {
         rest = &rest[start..];
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {
-                rest = &rest[values.byte_offset()..];
-                if value.get(key).is_none() {
+                let written;
+                (written, rest) = rest.split_at(values.byte_offset());
+                let Some(fields) = value.as_object().filter(|fields| fields.contains_key(key)) else {
                     continue;
-                }
-                if found.as_ref().is_some_and(|first| *first != value) {
+                };
+                // Of a field that is given twice, only the last would count.
+                let repeats_a_field =
+                    Deserializer::from_str(written).deserialize_map(Count).ok() != Some(fields.len());
+                if repeats_a_field || found.as_ref().is_some_and(|first| *first != value) {
                     return Err(AnswerError::Ambiguous);
                 }
                 found = Some(value);
@@ -67,6 +77,21 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
         .map_err(|error| AnswerError::Shape(error.to_string()))
 }
 
+/// Counts an object's fields as they are written.
+struct Count;
+
+impl<'de> Visitor<'de> for Count {
+    type Value = usize;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<usize, A::Error> {
+        Ok(std::iter::from_fn(|| map.next_entry::<IgnoredAny, IgnoredAny>().ok()?).count())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,10 +107,17 @@ mod tests {
     }
 
     #[test]
+    fn a_draft_among_the_thoughts_is_no_answer() {
+        assert_eq!(parse(r#"<think>Perhaps {"a": 1}.</think> {"a": 2}"#), Ok(serde_json::json!({"a": 2})));
+    }
+
+    #[test]
     fn anything_but_exactly_one_object_is_an_error() {
         assert_eq!(parse(" \n"), Err(AnswerError::Empty));
         assert_eq!(parse("**Nothing to fix.**"), Err(AnswerError::NoObject));
         assert_eq!(parse(r#"{"a": 1} {"a": 2}"#), Err(AnswerError::Ambiguous));
+        assert_eq!(parse(r#"{"a": [1], "a": []}"#), Err(AnswerError::Ambiguous));
+        assert_eq!(parse(r#"<think>Perhaps {"a": 1}"#), Err(AnswerError::Unfinished));
         assert_eq!(parse(r#"{"a": 1} no, rather {"a": [2"#), Err(AnswerError::Unfinished));
     }
 

@@ -50,7 +50,8 @@ async fn a_report_is_found_among_prose_but_two_reports_are_none() {
 
 #[tokio::test]
 async fn an_unusable_answer_gets_one_more_try_and_is_never_a_verdict() {
-    let unusable: [fn(&Request) -> String; 6] = [
+    let unusable: [fn(&Request) -> String; 7] = [
+        |request| with(answer(request, &[]), "issues", [claim("a.py", 3, BUG)]).to_string(),
         |_| "High: lock is never released. No issues found otherwise.".into(),
         |_| "**Nothing to fix.**".into(),
         |_| String::new(),
