@@ -6,6 +6,9 @@ use crate::Error;
 
 const USUAL_NAMES: [&str; 5] = ["main", "master", "trunk", "default", "develop"];
 
+const FETCH_ALL: &str =
+    "git remote set-branches origin '*' && git fetch origin && git remote set-head origin --auto";
+
 struct Branch {
     id: String,
     /// The remote that has it, or `None` for a local branch.
@@ -27,6 +30,13 @@ impl Repository {
         let called = |name: &str| branches.iter().find(|branch| branch.name == name).map(Branch::found);
         if let Some(found) = called("HEAD").or_else(|| USUAL_NAMES.into_iter().find_map(called)) {
             return Ok(found);
+        }
+        // A clone of one branch would take that for the default, and find nothing to review on it.
+        let fetched = self.git.maybe(&["config", "--get-all", "remote.origin.fetch"]).await?;
+        if !self.is_shallow && fetched.is_some_and(|refspecs| !refspecs.contains('*')) {
+            return Err(Error::Target(format!(
+                "this clone has one branch only; pass --base, or run `{FETCH_ALL}`"
+            )));
         }
         let configured = self.git.maybe(&["config", "init.defaultBranch"]).await?;
         if let Some(found) = configured.as_deref().and_then(called) {

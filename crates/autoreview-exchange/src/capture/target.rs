@@ -67,12 +67,7 @@ impl Repository {
                 let merging = self.git.maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).await?;
                 let tips: Vec<&str> = [Some(&*head), merging.as_deref()].into_iter().flatten().collect();
                 let (id, name) = self.fork_point(base.as_deref(), &tips).await?;
-                let words = if id == head {
-                    uncommitted()
-                } else {
-                    format!("the commits since {name}, and {}", uncommitted())
-                };
-                Ok((id, words))
+                Ok((id, format!("the commits since {name} and {}", uncommitted())))
             }
             (_, Some(name), _) => Ok((self.commit(name).await?, format!("the work tree against {name}"))),
             (_, None, head) => Ok((head.unwrap_or_else(|| self.empty_tree.into()), uncommitted())),

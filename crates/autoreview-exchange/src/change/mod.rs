@@ -67,7 +67,7 @@ impl Change {
                 MAX_CHANGE_BYTES >> 20
             )));
         }
-        Ok(Self::new(patch::parse(&content::decode(patch))?, "a patch", Origin::Patch))
+        Ok(Self::new(patch::parse(&content::decode(patch))?, "the patch", Origin::Patch))
     }
 
     pub(crate) fn new(files: Vec<FileChange>, description: &str, origin: Origin) -> Self {

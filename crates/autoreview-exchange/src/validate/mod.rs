@@ -221,7 +221,7 @@ fn conclude(report: &mut Report, is_offline: bool) {
         let skipped =
             report.files.iter().filter_map(|file| Some(format!("{} ({})", file.path, file.reason?)));
         report.overall_explanation = match skipped.collect::<Vec<_>>().join(", ") {
-            names if names.is_empty() => "Nothing has changed.".into(),
+            names if names.is_empty() => format!("There is no change in {}.", report.target),
             names => format!("Only files that are not reviewed have changed: {}.", text::clip(&names, 2000)),
         };
     } else if is_offline {

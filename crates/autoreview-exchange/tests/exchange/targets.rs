@@ -103,6 +103,16 @@ async fn a_shallow_clone_is_refused_with_a_command_that_mends_it() {
 }
 
 #[tokio::test]
+async fn a_clone_of_one_branch_does_not_take_it_for_the_default() {
+    let mut project = diverged("production");
+    project.git(&["checkout", "--quiet", "production"]);
+    project.clone_with(&["--single-branch", "--branch=feature"]);
+    let message = refusal(&project, &AUTO).await;
+    assert!(project.run("sh", &["-c", message.split('`').nth(1).unwrap()]).status.success(), "{message}");
+    assert_eq!(paths(&project.capture(&AUTO).await.unwrap()), ["ours.py"]);
+}
+
+#[tokio::test]
 async fn a_revision_is_never_an_option_or_a_path() {
     let project = diverged("main");
     for name in ["--output=x", "HEAD:ours.py", "", "no-such-branch", "a b"] {
@@ -115,4 +125,5 @@ async fn an_empty_range_calls_no_model() {
     let (project, model) = (Project::new(&[("a.py", "a\n")]), Scripted::clean());
     let report = Review::new(&project.capture(&BRANCH).await.unwrap(), Options::default()).run(&model).await;
     assert_eq!((report.review_status, model.requests().len()), (Status::NothingToReview, 0));
+    assert_eq!(report.overall_explanation, "There is no change in the commits since main.");
 }
