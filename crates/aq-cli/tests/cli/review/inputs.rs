@@ -89,9 +89,9 @@ fn an_unreadable_file_or_folder_is_named_and_the_rest_is_reviewed() {
     scratch.write("folder/a.py", "a\n");
     scratch.write("tracked/a.py", "edited\n");
     let set_mode = |mode| {
-        closed
-            .iter()
-            .for_each(|path| std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap())
+        for path in &closed {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+        }
     };
     set_mode(0);
     let mut aq = scratch.aq_command(&[]);

@@ -102,6 +102,7 @@ fn every_failure_is_one_json_document() {
         (&[][..], "is not in a git work tree"),
         (&["--max-priority", "P9"], "expected P0, P1, P2 or P3"),
         (&["--max-prompt-bytes", "0"], "invalid value"),
+        (&["--engine", "gpt"], "[possible values: auto,"),
         (&["--mode", "local", "--commit", "HEAD"], "--commit needs --mode commit"),
         (&["--diff", "missing.patch"], "cannot read the patch missing.patch"),
         (&["--dry-run"], "is not in a git work tree"),
