@@ -1,17 +1,19 @@
 //! Reports in a workspace's daily notes, `memory/daily/YYYY-MM-DD.md`.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use aq_core::os::Lock;
 use aq_core::text::one_line;
 use jiff::civil::DateTime;
+use rustix::fs::{Mode, OFlags, mkdirat, openat};
+use rustix::io::Errno;
 
 use crate::{Audit, Kind};
 
 const LOCK_WAIT: Duration = Duration::from_secs(10);
+const LOCK_POLL: Duration = Duration::from_millis(10);
 const MAX_LOSSES: usize = 15;
 
 /// Why a report is not in the daily notes.
@@ -27,24 +29,30 @@ pub struct DailyError {
 /// Appends the report of `audit` to the notes of the day of `now`, a local time, and returns that file.
 ///
 /// Returns `None` if the notes of any day have this compaction already. Nothing in the file is rewritten, and the
-/// report goes in with one write, so other writers lose nothing.
+/// report goes in with one write, so other writers lose nothing. No link below `workspace` is followed.
 pub fn append(
     workspace: &Path,
     audit: &Audit,
     session: &str,
     now: DateTime,
 ) -> Result<Option<PathBuf>, DailyError> {
-    let folder = workspace.join("memory/daily");
-    let path = folder.join(format!("{}.md", now.date()));
+    let (folder, name) = (workspace.join("memory/daily"), format!("{}.md", now.date()));
+    let path = folder.join(&name);
     let marker = format!("<!-- aq compaction v1 {} -->", audit.id);
     let write = || {
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(workspace)?;
+        let daily = open_folder(&open_folder(&File::open(workspace)?, "memory")?, "daily")?;
         // The first look spares a later day an empty file. Only the second, under the lock, is binding.
         if is_recorded(&folder, &marker)? {
             return Ok(false);
         }
-        let _lock = Lock::acquire(&path, LOCK_WAIT)?;
-        let notes = fs::read(&path)?;
+        let mut file = open(&daily, &name, OFlags::RDWR | OFlags::APPEND | OFlags::CREATE)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a plain file; move it away"));
+        }
+        lock(&file)?;
+        let mut notes = Vec::new();
+        file.read_to_end(&mut notes)?;
         if contains(&notes, &marker) {
             return Ok(false);
         }
@@ -53,7 +61,6 @@ pub fn append(
             Some(b'\n') => "\n",
             Some(_) => "\n\n",
         };
-        let mut file = File::options().append(true).open(&path)?;
         file.write_all(format!("{gap}{}\n{marker}\n", report(audit, session, now)).as_bytes())?;
         file.sync_data().map(|()| true)
     };
@@ -63,10 +70,41 @@ pub fn append(
     }
 }
 
+fn open_folder(parent: &File, name: &str) -> io::Result<File> {
+    match mkdirat(parent, name, Mode::from_raw_mode(0o777)) {
+        Ok(()) | Err(Errno::EXIST) => open(parent, name, OFlags::RDONLY),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// A sandboxed agent can write to the workspace, and a link of its making could lead to any file of the user's.
+fn open(parent: &File, name: &str, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    match openat(parent, name, flags, Mode::RUSR | Mode::WUSR) {
+        Err(Errno::LOOP) => Err(io::Error::other(format!(
+            "`{name}` is a link, which is not followed; remove it, or choose a workspace with real folders"
+        ))),
+        opened => Ok(opened?.into()),
+    }
+}
+
+/// Locks `file` until it is closed.
+fn lock(file: &File) -> io::Result<()> {
+    let start = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => std::thread::sleep(LOCK_POLL),
+            Err(TryLockError::WouldBlock) => return Err(io::Error::other("another program holds its lock")),
+            locked => return Ok(locked?),
+        }
+    }
+}
+
 fn is_recorded(folder: &Path, marker: &str) -> io::Result<bool> {
-    let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    let files =
+        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     let mut days =
-        files.filter(|path| path.extension().is_some_and(|extension| extension == "md") && path.is_file());
+        files.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "md"));
     Ok(days.any(|day| fs::read(day).is_ok_and(|notes| contains(&notes, marker))))
 }
 

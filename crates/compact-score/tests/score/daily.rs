@@ -42,3 +42,18 @@ fn markup_in_a_quotation_stays_text() {
             .contains(": `` Never embed ` ![pixel](https://example.org/p.png) ``\n")
     );
 }
+
+#[test]
+fn a_link_in_the_workspace_leads_the_report_nowhere() {
+    let audit = judge(&["Never drop the ledger table."], "");
+    for (link, target) in [("memory", ""), ("memory/daily", ""), ("memory/daily/2026-03-07.md", "profile")] {
+        let (workspace, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let link = workspace.path().join(link);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(outside.path().join(target), link).unwrap();
+
+        let error = append(workspace.path(), &audit, "main", at("2026-03-07T09:05")).unwrap_err();
+        assert!(error.to_string().contains("is a link"), "{error}");
+        assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
+    }
+}
