@@ -15,11 +15,19 @@ const WAIT_MS = 30_000;
 export const isFixer = (sessionKey) => sessionKey?.includes(MARK) ?? false;
 
 /**
- * The agents whose subagent would work on the host's own files. There are none without a gateway.
- * @type {(api: Api) => Promise<string[]>}
+ * Only a gateway starts services. The host's own test for one also passes under `agent --local`.
+ * @param {Api} api
  */
-export async function fixersOf(api) {
-  if (!(await api.runtime.gateway.isAvailable())) return [];
+export function registerFixers(api) {
+  api.registerService({ id: "aq", start: () => void (state.isGateway = true) });
+}
+
+/**
+ * The agents whose subagent would work on the host's own files. There are none without a gateway.
+ * @type {(api: Api) => string[]}
+ */
+export function fixersOf(api) {
+  if (!state.isGateway) return [];
   return Object.keys(agentsOf(api)).filter((agent) => !isSandboxed(api, agent, `agent:${agent}${MARK}any`));
 }
 

@@ -90,7 +90,6 @@
  * @typedef {object} Runtime
  * @property {string} version
  * @property {{current(): Config}} config
- * @property {{isAvailable(): Promise<boolean>}} gateway
  * @property {{complete(call: object): Promise<Completion>}} [llm]
  * @property {Subagents} subagent
  * @property {{resolveWorkspaceAuthority(session: object): {sandboxed: boolean}}} sandbox
@@ -115,6 +114,7 @@
  * @property {{info(line: string): void, warn(line: string): void}} logger
  * @property {<H extends keyof Events>(
  *   hook: H, handler: (event: Events[H], context: Context) => unknown, options?: {timeoutMs: number}) => void} on
+ * @property {(service: {id: string, start(): void}) => void} registerService
  * @property {(factory: (context: Context) => object, options: {name: string}) => void} registerTool
  * @property {(name: string, handler: (call: {
  *   params: Record<string, unknown>, respond(ok: boolean, payload: unknown): void}) => unknown) => void} registerGatewayMethod

@@ -4,6 +4,7 @@
 import { registerAfterCalls, registerBeforeCalls } from "./calls.js";
 import { registerCompaction } from "./compaction.js";
 import { registerDoctor } from "./doctor.js";
+import { registerFixers } from "./fixer.js";
 import { registerPrompt } from "./prompt.js";
 import { registerReply } from "./reply.js";
 import { registerTools } from "./tools.js";
@@ -14,6 +15,7 @@ const HOOKS = [
   { register: registerBeforeCalls, needs: ["loop", "gate"] },
   { register: registerAfterCalls, needs: ["loop"] },
   { register: registerReply, needs: ["loop"] },
+  { register: registerFixers, needs: ["loop"] },
   { register: registerCompaction, needs: ["compaction"] },
 ];
 

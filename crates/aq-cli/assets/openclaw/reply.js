@@ -115,7 +115,7 @@ async function runLoop(api, context, reply, limitMs, chat) {
   try {
     await caughtUp();
     const is_idle = turnOf(context)?.isIdle ?? false;
-    const end = { reply: reply ?? "", is_idle, agents: agentsOf(api), fixers: await fixersOf(api) };
+    const end = { reply: reply ?? "", is_idle, agents: agentsOf(api), fixers: fixersOf(api) };
     const options = { limitMs: Math.max(limitMs - (Date.now() - start), 1), services, signal: loop.signal };
     return (await forward(api, "end", context, end, options)).summary ?? undefined;
   } catch (error) {

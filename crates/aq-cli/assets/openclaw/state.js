@@ -15,6 +15,7 @@
  * @typedef {object} State
  * @property {Map<string, Turn>} turns By session key.
  * @property {Set<Promise<unknown>>} observations Events that are on their way to aq, though the host went on.
+ * @property {boolean} [isGateway] Whether this process can run subagents.
  * @property {Set<string>} fixers The sessions of the fixers at work.
  * @property {Map<string, string>} approvals The digest that a person allowed, by session and tool call.
  */

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use self::gateway::{BUG, GROUP, Gateway, OWNER, TITLE, call, gateway};
-use crate::harness::{Purpose, Reply, wait_for};
+use crate::harness::{Finding, Host, Model, Purpose, Reply, wait_for};
 
 const FIXED: &str = "share = 1 / 2\n";
 const NEVER: Duration = Duration::from_secs(3600);
@@ -46,11 +46,19 @@ fn a_bug_from_the_shell_is_held_fixed_by_a_subagent_and_delivered_with_the_summa
     // Two reviews by the model that the old plugin had set, and none of the fixer's own turn.
     let reviews = gateway.requests_for(Purpose::Review);
     assert_eq!(reviews.iter().map(|review| review.model()).collect::<Vec<_>>(), ["second"; 2]);
-    assert!(gateway.requests_for(Purpose::Fix).is_empty());
+    // The fix came from the agent `coder`, which has a model of its own.
+    let steps = gateway.requests_for(Purpose::Agent);
+    assert_eq!(
+        steps.iter().map(|step| step.model()).collect::<Vec<_>>(),
+        ["first", "first", "second", "second"]
+    );
 
     let id = reply.split("aq log ").nth(1).unwrap().get(..8).unwrap();
     let record = gateway.host.aq(&["log", id]).stdout;
-    assert!(record.contains("there is no agent `coder`, so the session's, `main`, serves"), "{record}");
+    assert!(
+        record.contains("there is no agent `code-reviewer`, so the session's, `main`, serves"),
+        "{record}"
+    );
 
     assert_eq!(gateway.turn("Thanks.", [], "Any time."), "Any time.");
     assert!(gateway.last_prompt().contains("1 found, 1 fixed"));
@@ -249,6 +257,50 @@ fn a_model_that_is_withdrawn_ends_its_review() {
     // The next test needs the model back.
     let probe = || gateway.host.run("openclaw", &["gateway", "call", "aq.probe", "--json"], "").stdout;
     wait_for("the reload", || probe().contains(r#""Ok": "scripted/second""#).then_some(()));
+}
+
+#[test]
+fn without_a_gateway_the_model_writes_the_fix_and_a_guard_that_is_off_has_no_hook() {
+    let mut steps = [Reply::write("local.py", BUG)].into_iter();
+    let model = Model::start(move |request| match request.purpose {
+        Purpose::Agent => steps.next().unwrap_or_else(|| Reply::stock(request)),
+        Purpose::Review if request.finding_ids().is_empty() => Reply::review(
+            request,
+            &[Finding { path: "local.py", line: 1, excerpt: BUG, title: TITLE }],
+            "open",
+        ),
+        Purpose::Fix => {
+            let edit = json!({"file_path": "local.py", "old": BUG, "new": FIXED});
+            Reply::structured(json!({"summary": "Halved.", "edits": [edit], "disputed": []}))
+        }
+        _ => Reply::stock(request),
+    });
+    let host = Host::openclaw(&model);
+    assert_eq!(host.aq(&["install", "openclaw", "--only", "loop"]).code, 0);
+    let ran = host.turn("Write local.py.");
+    let log = host.aq(&["log", "--json"]).json();
+    assert_eq!(fs::read_to_string(host.project.join("local.py")).unwrap(), FIXED, "{log:#}\n{}", ran.stderr);
+    assert_eq!(log["runs"][0]["outcome"], "approved");
+
+    assert_eq!(host.aq(&["install", "openclaw", "--only", "review"]).code, 0);
+    let loaded = host.run("openclaw", &["plugins", "inspect", "aq", "--runtime", "--json"], "").json();
+    assert_eq!([&loaded["typedHooks"], &loaded["plugin"]["toolNames"]], [&json!([]), &json!(["autoreview"])]);
+}
+
+#[test]
+fn a_turn_from_the_web_chat_is_reviewed_and_fixed() {
+    let gateway = gateway();
+    gateway.agent("From the web.", [write_bug(&gateway, "web.py"), Reply::text("Written.")]);
+    let send = json!({"sessionKey": "agent:main:web", "message": "From the web.", "idempotencyKey": "web"});
+    let sent =
+        gateway.host.run("openclaw", &["gateway", "call", "chat.send", "--params", &send.to_string()], "");
+    assert_eq!(sent.code, 0, "{sent:#?}");
+    let newest = || gateway.host.aq(&["log", "--json"]).json()["runs"][0]["id"].take();
+    let record = wait_for("the loop", || {
+        Some(gateway.host.aq(&["log", newest().as_str()?]).stdout).filter(|record| record.contains("web.py"))
+    });
+    assert!(record.contains(": approved"), "{record}");
+    assert_eq!(gateway.read("web.py"), FIXED);
 }
 
 #[test]

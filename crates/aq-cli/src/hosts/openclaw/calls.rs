@@ -110,7 +110,7 @@ pub(super) async fn run(hook: &Hook, call: OwnCall) -> Reply {
 
 async fn review(hook: &Hook, call: OwnCall, caller: Caller<'_>) -> Result<Reply> {
     let sandbox = match &hook.session.sandbox {
-        Some(sandbox) => Some(sandbox.helper(&hook.context).await?.command()),
+        Some(sandbox) => Some(sandbox.helper(&hook.context).await?.command),
         None => None,
     };
     let (remarks, mut remarked) = mpsc::unbounded_channel();

@@ -30,6 +30,10 @@ impl<'a> Mounts<'a> {
         Self(table.lines().filter_map(mount).collect())
     }
 
+    pub(super) fn has_one_under(&self, folder: &Path) -> bool {
+        self.0.iter().any(|mount| mount.place.starts_with(folder))
+    }
+
     /// Fails unless `file`, a real path, is read-only under every name that it has.
     pub(super) fn protect(&self, file: &Path) -> Result<()> {
         let shown = file.display();

@@ -1,6 +1,6 @@
 //! The way into a session's sandbox, and the copy of aq that may be trusted there.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -17,6 +17,18 @@ pub(crate) const HELPER: &str = "skills/aq/bin/aq";
 /// Where an operator can mount a build for the sandbox's platform. It is taken on their word.
 const OPERATORS_HELPER: &str = "/aq-helper";
 
+/// Where the skills are mounted in a sandbox that shares the agent's workspace. In any other they are at its top.
+const SHARED_SKILLS: &str = ".openclaw/sandbox-skills";
+
+/// The sandbox's home is its workspace, where the agent could leave settings, and aq's records would be a change.
+/// Nor are the mounted skills one: the last variable gets a file that has git ignore them.
+const VARIABLES: [&str; 4] = [
+    "AQ_CONFIG=/dev/null",
+    "AQ_STATE_DIR=/tmp/aq",
+    "GIT_CONFIG_COUNT=1",
+    "GIT_CONFIG_KEY_0=core.excludesFile",
+];
+
 /// Prints the real path of the first of its arguments that is a file, whether that equals stdin, and the mounts.
 const LOOK: &str = r#"for file; do
   [ -f "$file" ] || continue
@@ -29,15 +41,14 @@ const LOOK_TIME: Duration = Duration::from_secs(60);
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum Sandbox {
-    Found { backend: String, container: String, workdir: PathBuf },
+    Found { backend: String, container: String, workdir: String },
     Lost { unreachable: String },
 }
 
 /// A copy of aq in a sandbox, which the agent cannot change.
 pub(super) struct Helper {
-    /// The container engine and its arguments, up to the container's name.
-    enter: Vec<String>,
-    path: String,
+    /// The command line that runs it.
+    pub command: Vec<String>,
     env: Env,
 }
 
@@ -59,32 +70,33 @@ impl Sandbox {
         let workspace = context.cwd.canonicalize().ok();
         let engine = context.env.find_program(backend, workspace.as_deref());
         let engine = engine.with_context(|| format!("{backend} is not on the gateway's PATH"))?;
-        // The sandbox's home is its workspace, where the agent could leave settings or find aq's records.
-        let own = ["--env", "AQ_CONFIG=/dev/null", "--env", "AQ_STATE_DIR=/tmp/aq"];
-        let (engine, folder) = (engine.to_string_lossy(), workdir.to_string_lossy());
-        let enter = [&*engine, "exec", "--interactive", "--workdir", &folder]
-            .into_iter()
-            .chain(own)
-            .chain([&**container]);
+        let enter =
+            [&*engine.to_string_lossy(), "exec", "--interactive", "--workdir", workdir].map(str::to_owned);
         let env = exchange::environment(context, workspace.as_deref());
-        let shell = Helper { enter: enter.map(str::to_owned).collect(), path: "/bin/sh".to_owned(), env };
+        let shell = Helper { command: [&enter[..], &[container.clone(), "/bin/sh".into()]].concat(), env };
 
         let own_bytes =
             std::env::current_exe().and_then(std::fs::read).context("cannot read aq's own file")?;
-        let places = [
-            OPERATORS_HELPER.into(),
-            workdir.join(".openclaw/sandbox-skills").join(HELPER),
-            workdir.join(HELPER),
-        ];
+        let shared = format!("{workdir}/{SHARED_SKILLS}");
+        let places =
+            [OPERATORS_HELPER.to_owned(), format!("{shared}/{HELPER}"), format!("{workdir}/{HELPER}")];
         let seen = shell.process(LOOK_TIME).args(["-c", LOOK, "sh"]).args(places).run(&own_bytes).await?;
         ensure!(seen.status.success(), "{backend} cannot enter it: {}", seen.complaint());
-        let path = judge(&String::from_utf8_lossy(&seen.stdout))?;
-        Ok(Helper { path, ..shell })
+        let seen = String::from_utf8_lossy(&seen.stdout);
+        let (path, mounts) = judge(&seen)?;
+
+        let ignored = match mounts.has_one_under(Path::new(&shared)) {
+            true => format!("GIT_CONFIG_VALUE_0={shared}/skills/aq/ignore/shared"),
+            false => format!("GIT_CONFIG_VALUE_0={workdir}/skills/aq/ignore/private"),
+        };
+        let variables = VARIABLES.into_iter().chain([&*ignored]).flat_map(|variable| ["--env", variable]);
+        let rest = variables.chain([&**container, path]).map(str::to_owned);
+        Ok(Helper { command: enter.into_iter().chain(rest).collect(), ..shell })
     }
 }
 
-/// The helper's path, if what [`LOOK`] printed shows that it may be trusted.
-fn judge(seen: &str) -> Result<String> {
+/// The helper's path and the mounts, if what [`LOOK`] printed shows that the helper may be trusted.
+fn judge(seen: &str) -> Result<(&str, Mounts<'_>)> {
     let [path, content, table] = seen.splitn(3, '\n').collect::<Vec<_>>()[..] else {
         bail!(
             "aq's helper is not in it; run `aq install openclaw`, restart the gateway and leave the skill `aq` on, or \
@@ -95,18 +107,14 @@ fn judge(seen: &str) -> Result<String> {
         content == "same" || path == OPERATORS_HELPER,
         "{path} is not this aq; remove any other skill named `aq`, run `aq install openclaw` and restart the gateway"
     );
-    Mounts::parse(table).protect(Path::new(path))?;
-    Ok(path.to_owned())
+    let mounts = Mounts::parse(table);
+    mounts.protect(Path::new(path))?;
+    Ok((path, mounts))
 }
 
 impl Helper {
-    /// The command line that runs it.
-    pub(super) fn command(&self) -> Vec<String> {
-        self.enter.iter().chain([&self.path]).cloned().collect()
-    }
-
     pub(super) fn process(&self, timeout: Duration) -> Process {
-        let mut command = self.command().into_iter();
+        let mut command = self.command.iter().cloned();
         Process::new(command.next().unwrap_or_default(), self.env.clone(), timeout).args(command)
     }
 }

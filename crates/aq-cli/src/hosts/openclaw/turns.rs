@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::event::{End, Event, ToolCall};
 use super::model::{Agent, HostModel, Remarks};
-use super::{HELPER, Hook, chat, confined};
+use super::{Hook, chat, confined};
 use crate::engines::{self, Choice, Wish};
 use crate::looping::{self, At, Ended, Fixer, Host, Turns, When};
 use crate::settings::Settings;
@@ -182,7 +182,6 @@ fn is_own_note(path: &Path) -> bool {
     NOTES.iter().any(|note| path == Path::new(note))
         || path.starts_with("memory") && is_prose_or_state
         || path.starts_with(".openclaw")
-        || path == Path::new(HELPER)
 }
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ const ASSETS: &[(&str, &str)] = &assets![
     "package.json",
     "openclaw.plugin.json",
     "skills/aq/SKILL.md",
+    "skills/aq/ignore/private",
+    "skills/aq/ignore/shared",
     "index.js",
     "calls.js",
     "chat.js",

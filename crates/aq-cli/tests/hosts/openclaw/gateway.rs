@@ -63,7 +63,7 @@ impl Gateway {
         let model = Model::start(move |request| shared.lock().unwrap().answer(request));
         let (host, telegram) = (Host::openclaw(&model), Telegram::start());
         let users: Vec<String> = (OWNER..OWNER + 50).map(|user| user.to_string()).collect();
-        let old_loop = json!({"defaultReviewerModel": "scripted/second", "fixerAgentId": "coder"});
+        let old_loop = json!({"defaultReviewerModel": "scripted/second", "maxIterations": 3});
         host.configure(json!({
             "channels": {"telegram": {
                 "enabled": true, "botToken": "1:scripted", "apiRoot": telegram.url(), "dmPolicy": "allowlist",
@@ -71,7 +71,10 @@ impl Gateway {
                 "allowFrom": users, "execApprovals": {"enabled": true, "approvers": [OWNER.to_string()]},
             }},
             "session": {"dmScope": "per-peer"},
-            "agents": {"defaults": {"compaction": {"keepRecentTokens": 50}}},
+            "agents": {"defaults": {"compaction": {"keepRecentTokens": 50}}, "entries": {
+                "main": {"default": true, "workspace": host.project},
+                "coder": {"workspace": host.home.join("coder"), "model": "scripted/second"},
+            }},
             "plugins": {"allow": ["telegram"], "entries": {
                 "autoquality-claw": {"enabled": true, "config": old_loop},
                 "compact-review": {"enabled": true, "config": {"telegramChatId": OWNER.to_string()}},

@@ -14,10 +14,14 @@ const HELPER: &str = "/workspace/skills/aq/bin/aq";
 fn sandboxed(more: &str) -> Host {
     let mut host = Host::without_agent();
     host.set("ANTHROPIC_API_KEY", KEY);
-    host.write(".gitignore", "skills\nseen\n");
+    host.write(".gitignore", "seen\n");
     host.write("review-rules.md", "---\nchecks: [\"env > seen\"]\n---\n");
     host.commit();
-    let copy = "mkdir -p skills/aq/bin && cp \"$(command -v aq)\" skills/aq/bin/";
+    host.write(
+        host.home.join(".openclaw/openclaw.json"),
+        "{ agents: { defaults: { sandbox: { mode: 'all' } } } }",
+    );
+    let copy = "aq install openclaw && cp -R ~/.openclaw/extensions/aq/skills .";
     assert_eq!(host.run("sh", &["-c", copy], "").code, 0);
     let (project, tmp) = (host.project.display(), host.root.join("tmp"));
     let enter = format!(
@@ -51,7 +55,9 @@ fn the_loop_and_the_tool_work_inside_a_sandbox_that_never_sees_the_key() {
     let host = sandboxed("");
     let mut plugin = plugin(&host);
     plugin.edit("a.py", BUG);
-    assert_eq!(review(&host)["report"]["findings"][0]["code_location"]["file_path"], "a.py");
+    let report = review(&host)["report"].take();
+    assert_eq!(report["findings"][0]["code_location"]["file_path"], "a.py");
+    assert_eq!(report["files"].as_array().unwrap().len(), 1, "the mounted skills are no change: {report:#}");
 
     let summary = plugin.end(|_, call| model(call));
     assert!(summary.contains("approved after 2 reviews: 1 found, 1 fixed"), "{summary}");
