@@ -1,16 +1,15 @@
 //! The YAML at the top of a rules file.
 
 use gray_matter::engine::{Engine, YAML};
-use regex::Regex;
+use regex::RegexBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Check, Forbid, Globs, Rules, RulesError};
+use super::{Check, Forbid, Globs, Rules, RulesError, extent};
 
-/// YAML aliases multiply, so a few lines of them can fill any memory.
-const MAX_ALIASES: usize = 16;
-const MAX_NESTING: usize = 32;
+/// The memory that the compiled `forbid` patterns of one file share equally.
+const MAX_FORBID_BYTES: usize = 64 << 20;
 const DEFAULT_CHECK_SECONDS: u64 = 300;
 
 /// Reads the front matter of `text`, whose lines end in LF, into `rules`. Returns the prose after it.
@@ -31,8 +30,9 @@ pub(super) fn read<'a>(text: &'a str, rules: &mut Rules) -> Result<&'a str, Rule
     // Blank lines stand in for what precedes the YAML, so that its line numbers are the file's.
     let yaml = "\n".repeat(open + 1) + &lines[open + 1..close].concat();
     for (key, value) in parse(&yaml, open + 2)? {
-        let line = yaml.lines().position(|line| line.trim_start_matches(['"', '\'', ' ']).starts_with(&key));
         set(rules, &key, value).map_err(|cause| {
+            let line =
+                yaml.lines().position(|line| line.trim_start_matches(['"', '\'', ' ']).starts_with(&key));
             RulesError::at(line.map_or(open + 2, |at| at + 1), format!("`{key}`: {cause}"))
         })?;
     }
@@ -59,15 +59,7 @@ fn stray_settings(lines: &[&str]) -> Option<usize> {
 }
 
 fn parse(yaml: &str, first_line: usize) -> Result<Map<String, Value>, RulesError> {
-    let is_alias =
-        |word: &&str| word.strip_prefix('*').is_some_and(|name| !name.is_empty() && !name.contains('/'));
-    let aliases = yaml.split([' ', '\t', '\n', '[', '{', ',']).filter(is_alias).count();
-    let depth =
-        |line: &str| line.split_whitespace().take_while(|word| ["-", "?", ":"].contains(word)).count();
-    if yaml.contains('&') && aliases > MAX_ALIASES || yaml.lines().any(|line| depth(line) > MAX_NESTING) {
-        let limit = format!("the front matter has over {MAX_ALIASES} aliases or {MAX_NESTING} levels");
-        return Err(RulesError::at(first_line, limit));
-    }
+    extent::check(yaml)?;
     match YAML::parse(yaml).and_then(|pod| pod.deserialize()) {
         Ok(Value::Object(map)) => Ok(map),
         Ok(Value::Null) => Ok(Map::new()),
@@ -91,7 +83,11 @@ fn set(rules: &mut Rules, key: &str, value: Value) -> Result<(), String> {
         "qualityGate" => rules.quality_gate = typed::<String>(value)?.trim().to_owned(),
         "ignore" => rules.ignore = globs(value)?,
         "checks" => rules.checks = list(value).map(check).collect::<Result<_, _>>()?,
-        "forbid" => rules.forbid = list(value).map(forbid).collect::<Result<_, _>>()?,
+        "forbid" => {
+            let items = list(value);
+            let share = MAX_FORBID_BYTES / items.len().max(1);
+            rules.forbid = items.map(|item| forbid(item, share)).collect::<Result<_, _>>()?;
+        }
         "dismissed" => rules.dismissed = list(value).map(typed).collect::<Result<_, _>>()?,
         _ => rules.unknown_keys.push(key.to_owned()),
     }
@@ -126,7 +122,7 @@ fn check(value: Value) -> Result<Check, String> {
     })
 }
 
-fn forbid(value: Value) -> Result<Forbid, String> {
+fn forbid(value: Value, max_bytes: usize) -> Result<Forbid, String> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "a map with `pattern`")]
     struct Written {
@@ -136,7 +132,12 @@ fn forbid(value: Value) -> Result<Forbid, String> {
         message: Option<String>,
     }
     let Written { pattern, paths, message } = typed(value)?;
-    let regex = Regex::new(&pattern).map_err(|error| {
+    let regex = RegexBuilder::new(&pattern).size_limit(max_bytes).build().map_err(|error| {
+        if matches!(error, regex::Error::CompiledTooBig(_)) {
+            return format!(
+                "`{pattern}` takes too much memory; use fewer patterns, or `(?-u)` to match only ASCII"
+            );
+        }
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("`{pattern}` is not a regular expression: {cause}")

@@ -1,6 +1,9 @@
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
+/// The pattern compiler recurses into braces, and this many bytes of them cannot exhaust its stack.
+const MAX_PATTERN_BYTES: usize = 1024;
+
 /// Path patterns, read as `.gitignore` reads them: a name without a slash matches at any depth, and a
 /// pattern that matches a folder matches all that is in it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,7 +31,9 @@ impl TryFrom<Vec<String>> for Globs {
     fn try_from(patterns: Vec<String>) -> Result<Self, String> {
         let mut set = GlobSet::builder();
         for pattern in &patterns {
-            if pattern.starts_with('!') {
+            if pattern.len() > MAX_PATTERN_BYTES {
+                return Err(format!("a pattern is longer than {MAX_PATTERN_BYTES} bytes; split it"));
+            } else if pattern.starts_with('!') {
                 return Err(format!(
                     "`{pattern}`: negated patterns are not supported; list the paths that you mean"
                 ));

@@ -10,6 +10,7 @@
 //! ```
 
 mod dismiss;
+mod extent;
 mod front_matter;
 mod globs;
 mod sections;

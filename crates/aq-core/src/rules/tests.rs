@@ -59,7 +59,9 @@ fn globs_read_like_gitignore() {
 
 #[test]
 fn errors_give_the_line() {
-    let bomb = format!("---\na: &a [1]\nb: [{}]\n---\n", "*a, ".repeat(17));
+    let bomb = format!("---\na: &a/b [{}]\nb: [{}]\n---\n", "1, ".repeat(500), "*a/b, ".repeat(500));
+    let nest = |inner| format!("{}{inner}{}", "[".repeat(20), "]".repeat(20));
+    let deep = format!("---\na: &a {}\nb: {}\n---\n", nest("1"), nest("*a"));
     for (text, line, cause) in [
         ("\n---\nignore: [a]\n# Rules\n", 2, "never ends"),
         ("---\n\nminIterations: 1\nmaxIterations: many\n---\n", 4, "whole number"),
@@ -68,11 +70,19 @@ fn errors_give_the_line() {
         ("---\nchecks: [{ command: make }]\n---\n", 2, "unknown field `command`"),
         ("---\nmaxIterations: 2\nminIterations: 3\n---\n", 3, "is above"),
         ("---\nignore: [a]\nignore: [b]\n---\n", 3, "duplicate"),
-        (&bomb, 2, "aliases"),
+        (&bomb, 3, "aliases"),
+        (&deep, 3, "32 deep"),
     ] {
         let error = Rules::parse(text).unwrap_err();
         assert!(error.line == line && error.message.contains(cause), "{text:?}: {error}");
     }
+}
+
+#[test]
+fn an_alias_may_be_used_often() {
+    let checks = "{ run: make, paths: *web }, ".repeat(40);
+    let rules = Rules::parse(&format!("---\nignore: &web [web/]\nchecks: [{checks}]\n---\n")).unwrap();
+    assert!(rules.checks[39].paths.matches("web/a.js"));
 }
 
 #[test]
