@@ -20,6 +20,18 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 /// The most content that one change may have, both versions counted.
 pub const MAX_CHANGE_BYTES: u64 = 256 << 20;
 
+/// The most lines in one change, both versions counted. Even an empty one takes memory.
+const MAX_CHANGE_LINES: usize = 5_000_000;
+
+/// Refuses `contents` before they are split into more lines than a change may have.
+pub(crate) fn check_lines<'a>(contents: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
+    let mut line_ends = contents.into_iter().flatten().filter(|byte| **byte == b'\n');
+    match line_ends.nth(MAX_CHANGE_LINES) {
+        None => Ok(()),
+        Some(_) => Err(Error::Limit(format!("the change has over {MAX_CHANGE_LINES} lines; split it"))),
+    }
+}
+
 /// A change that can no longer move, with the rules that judge it.
 #[derive(Clone, Debug, Default)]
 pub struct Change {
@@ -67,6 +79,7 @@ impl Change {
                 MAX_CHANGE_BYTES >> 20
             )));
         }
+        check_lines([patch])?;
         Ok(Self::new(patch::parse(&content::decode(patch))?, "the patch", Origin::Patch))
     }
 

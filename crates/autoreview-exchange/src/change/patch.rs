@@ -9,6 +9,12 @@ use crate::{Error, paths};
 
 type Cursor<'a> = Peekable<Zip<RangeFrom<usize>, Lines<'a>>>;
 
+const MAX_FILES: usize = 50_000;
+
+/// Rules are looked for in every folder on a path, at a cost of its length times its depth.
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_PATH_DEPTH: usize = 128;
+
 const NO_FILE: &str = "/dev/null";
 const COLOURED: &str = "the patch has colour codes; make it with --no-color";
 
@@ -40,6 +46,13 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
             return fail("this hunk belongs to no file; a hunk above may have the wrong counts");
         } else if line.starts_with("\x1b[") {
             return fail(COLOURED);
+        } else {
+            continue;
+        }
+        if files.len() > MAX_FILES {
+            return fail("the patch has over 50,000 files; split it");
+        } else if files.last().is_some_and(has_overlong_path) {
+            return fail("a path has over 4,096 bytes or 128 folders; shorten it");
         }
     }
     if files.is_empty() && !patch.trim().is_empty() {
@@ -49,6 +62,11 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
         });
     }
     Ok(files)
+}
+
+fn has_overlong_path(file: &FileChange) -> bool {
+    let is_overlong = |path: &str| path.len() > MAX_PATH_BYTES || path.matches('/').count() > MAX_PATH_DEPTH;
+    is_overlong(&file.path) || is_overlong(file.old_path())
 }
 
 fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChange, Error> {

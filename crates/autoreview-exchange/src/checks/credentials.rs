@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use aq_core::finding::{Builtin, Category, Finding, Priority, Side};
 use aq_core::secrets::{self, Secret};
 
-use super::Verdict;
+use super::{MAX_FINDINGS, Verdict};
 use crate::identity::Listing;
 use crate::{FileChange, Line, LineKind, Skip, paths};
 
@@ -39,6 +39,9 @@ pub(super) fn check(file: &FileChange, listing: &Listing, known: &HashSet<&str>)
     let mut findings = Vec::new();
     let mut last = None;
     for (index, secret) in find(&listing.lines) {
+        if findings.len() == MAX_FINDINGS {
+            break;
+        }
         let line = listing.lines[index];
         let is_new = line.kind == LineKind::Added && !known.contains(&line.text[secret.range.clone()]);
         if !is_new || !(secret.certain || is_secret_file) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aq_core::finding::{Builtin, Category, Finding, Priority};
 use regex::bytes::Regex;
 
-use super::{Verdict, added, pattern};
+use super::{MAX_FINDINGS, Verdict, added, pattern};
 use crate::identity::Listing;
 use crate::paths;
 
@@ -108,6 +108,7 @@ pub(super) fn check<'a>(listing: &Listing<'a>, moved: &mut HashMap<&'a str, usiz
             Some(count @ 1..) if verdict.check != Builtin::TestSkipped || text.trim().len() > 24 => {
                 *count -= 1;
             }
+            _ if findings.len() == MAX_FINDINGS => break,
             _ => findings.push(verdict.on_line(listing, index)),
         }
     }
@@ -125,7 +126,7 @@ pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
             continue;
         }
         let (opens, closes) = (starts(&line.text, "<<<<<<<"), starts(&line.text, ">>>>>>>"));
-        if opens || closes && !is_open {
+        if (opens || closes && !is_open) && findings.len() < MAX_FINDINGS {
             findings.push(if in_example { CONFLICT.softened() } else { CONFLICT }.on_line(listing, index));
         }
         is_open = opens || is_open && !closes;

@@ -15,6 +15,9 @@ pub use commands::{CheckRun, CheckStatus};
 use crate::identity::{Listing, Place};
 use crate::{Change, FileChange, LineKind, Skip};
 
+/// Where the checks stop. No report could hold this many findings.
+pub(crate) const MAX_FINDINGS: usize = 50_000;
+
 /// What a check says of a place.
 #[derive(Clone, Copy)]
 struct Verdict {
@@ -69,6 +72,7 @@ fn finding(
 }
 
 /// The findings of the built-in checks and the `forbid` rules. They are not yet masked.
+/// With [`MAX_FINDINGS`] or more, there may be others.
 pub(crate) fn run(change: &Change) -> Vec<Finding> {
     let checked = || {
         change
@@ -85,6 +89,9 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut in_work_tree = HashSet::new();
     for file in checked() {
+        if findings.len() >= MAX_FINDINGS {
+            return findings;
+        }
         let side = if file.staged { Side::Staged } else { Side::Current };
         let listing = Listing::new(&file.path, side, file.version(side));
         let mut found = credentials::check(file, &listing, &known_secrets);
@@ -117,19 +124,11 @@ fn forbidden(change: &Change, file: &FileChange, listing: &Listing) -> Vec<Findi
         let Some(path) = file.path.strip_prefix(folder) else { continue };
         for rule in source.rules.forbid.iter().filter(|rule| rule.paths.selects(path)) {
             let body = format!("An added line matches `{}`, which {} forbids.", rule.pattern, source.path);
-            findings.extend(added(listing).filter(|(_, text)| rule.pattern.is_match(text)).map(
-                |(index, _)| {
-                    let place = listing.place(index, index, rule.pattern.as_str());
-                    finding(
-                        place,
-                        Source::Rule,
-                        Priority::P1,
-                        Category::Maintainability,
-                        &rule.message,
-                        &body,
-                    )
-                },
-            ));
+            let matching = added(listing).filter(|(_, text)| rule.pattern.is_match(text));
+            findings.extend(matching.take(MAX_FINDINGS - findings.len()).map(|(index, _)| {
+                let place = listing.place(index, index, rule.pattern.as_str());
+                finding(place, Source::Rule, Priority::P1, Category::Maintainability, &rule.message, &body)
+            }));
         }
     }
     findings

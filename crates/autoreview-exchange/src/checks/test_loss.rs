@@ -7,7 +7,7 @@ use aq_core::finding::{Builtin, Category, Finding, Priority, Side};
 use aq_core::text::count;
 use regex::bytes::Regex;
 
-use super::{Verdict, added, pattern};
+use super::{MAX_FINDINGS, Verdict, added, pattern};
 use crate::identity::{Listing, squeeze};
 use crate::{Change, FileChange, Line, LineKind, Skip, paths};
 
@@ -54,7 +54,7 @@ pub(super) fn check(change: &Change) -> Vec<Finding> {
     // A test or an assertion that turns up elsewhere in the change has moved.
     let arrived: HashSet<String> =
         files().flat_map(|file| file.lines_of(LineKind::Added)).map(|line| squeeze(&line.text)).collect();
-    files().flat_map(|file| check_file(file, &arrived)).collect()
+    files().flat_map(|file| check_file(file, &arrived)).take(MAX_FINDINGS).collect()
 }
 
 fn check_file(file: &FileChange, arrived: &HashSet<String>) -> Vec<Finding> {
@@ -78,7 +78,7 @@ fn check_file(file: &FileChange, arrived: &HashSet<String>) -> Vec<Finding> {
         removed.saturating_sub(file.lines_of(LineKind::Added).filter(|line| is(regex, line)).count())
     };
 
-    let tautologies = added(&new).filter(|(_, text)| TAUTOLOGY.is_match(text.as_bytes()));
+    let tautologies = added(&new).filter(|(_, text)| TAUTOLOGY.is_match(text.as_bytes())).take(MAX_FINDINGS);
     let mut findings: Vec<Finding> = tautologies.map(|(index, _)| WEAKENED.on_line(&new, index)).collect();
     let removed = |regex: &'static Regex| {
         let lines = &old.lines;

@@ -39,6 +39,11 @@ pub(crate) fn report(
     report.notes = change.rules().notes();
     report.checks = check_runs(change, options);
     let mut findings = checks::run(change);
+    if findings.len() >= checks::MAX_FINDINGS {
+        report
+            .problems
+            .push(format!("the checks stopped at {} findings; split the change", checks::MAX_FINDINGS));
+    }
     findings.extend(report.checks.iter().filter_map(|run| run.finding(change)));
 
     let (passes, unavailable, is_offline) = match reading {
