@@ -30,6 +30,9 @@ use crate::{Edit, Error, ErrorKind, Finding, Format, Host, KeyPath, Report, Risk
 /// The most steps in one fix, each of which parses its file again.
 const MAX_STEPS: usize = 100;
 
+/// The longest list from which a fix removes items, each of which is looked for in all of it.
+const MAX_LIST_ITEMS: usize = 5000;
+
 type Table = (&'static str, &'static [Check]);
 
 const CHANGED_OUTSIDE: Check = warn(
@@ -225,8 +228,9 @@ impl<'a> Setup<'a> {
             .collect();
         let obstacle =
             config.and_then(|config| match hit.edits.iter().map(|edit| steps_of(config, edit)).sum() {
-                0..=MAX_STEPS => hit.edits.iter().find_map(|edit| self.obstacle(config, edit)),
-                _ => Some(format!("it takes more than {MAX_STEPS} edits")),
+                Some(0..=MAX_STEPS) => hit.edits.iter().find_map(|edit| self.obstacle(config, edit)),
+                Some(_) => Some(format!("it takes more than {MAX_STEPS} edits")),
+                None => Some(format!("the list has more than {MAX_LIST_ITEMS} items")),
             });
         let fix = if steps.is_empty() { check.advice.to_owned() } else { steps.join(", ") };
         let file_name = file.to_string_lossy();
@@ -282,13 +286,12 @@ impl Problem {
     }
 }
 
-/// An item that a list repeats is removed once for each time.
-fn steps_of(config: &Config, edit: &Edit) -> usize {
+/// An item that a list repeats is removed once for each time. `None` if the list is too long to look.
+fn steps_of(config: &Config, edit: &Edit) -> Option<usize> {
     match (edit, config.root.find(edit.path().keys()).map(|node| &node.kind)) {
-        (Edit::RemoveItem(_, item), Some(Kind::List(items))) => {
-            items.iter().filter(|other| other.scalar() == Some(item)).count()
-        }
-        _ => 1,
+        (Edit::RemoveItem(_, item), Some(Kind::List(items))) => (items.len() <= MAX_LIST_ITEMS)
+            .then(|| items.iter().filter(|other| other.scalar() == Some(item)).count()),
+        _ => Some(1),
     }
 }
 
