@@ -117,22 +117,23 @@ pub(super) async fn run(args: Args, context: &Context) -> Exit {
             Err(error) => {
                 let failure =
                     Envelope::failure(&Error::new(ErrorKind::CliFailed, terminal::describe(&error)), false);
-                return show(&failure, args.json, String::new);
+                return show(&failure, args.json, false, String::new);
             }
         },
     };
+    let writes = matches!(verb, Verb::Apply { .. } | Verb::Rollback { .. });
     let call = Call { verb, host: args.host, config: args.config, cli_path };
     let envelope = call.run(context, &Person).await;
-    show(&envelope, args.json, || render::gate::result(&call, &envelope.data, all))
+    show(&envelope, args.json, writes, || render::gate::result(&call, &envelope.data, all))
 }
 
 /// Answers a usage error, which clap has already explained on stderr.
 pub(super) fn usage_error(message: &str, wants_json: bool) -> Exit {
     let envelope = Envelope::failure(&Error::new(ErrorKind::Usage, message), false);
-    if wants_json { show(&envelope, true, String::new) } else { Exit(envelope.exit_code) }
+    if wants_json { show(&envelope, true, false, String::new) } else { Exit(envelope.exit_code) }
 }
 
-fn show(envelope: &Envelope, json: bool, text: impl FnOnce() -> String) -> Exit {
+fn show(envelope: &Envelope, json: bool, writes: bool, text: impl FnOnce() -> String) -> Exit {
     let printed = if json {
         terminal::print_json(envelope)
     } else {
@@ -145,11 +146,11 @@ fn show(envelope: &Envelope, json: bool, text: impl FnOnce() -> String) -> Exit 
             None => terminal::print(&text()),
         }
     };
-    // The exit code says what became of the config, whether or not anybody could be told.
-    if let Err(error) = printed {
-        let _ = terminal::fail(&error.into());
+    match printed.map_err(|error| terminal::fail(&error.into())) {
+        // After a write, the exit code says what became of the config, whether or not anybody could be told.
+        Err(not_checked) if envelope.exit_code == 0 && !writes => not_checked,
+        _ => Exit(envelope.exit_code),
     }
-    Exit(envelope.exit_code)
 }
 
 pub(super) fn host_parser() -> impl TypedValueParser<Value = Host> {
