@@ -107,8 +107,11 @@ pub fn summary(machine: &Machine) -> Option<String> {
         lines.push(format!("and {more} more"));
     }
     lines.extend(machine.unmet_checks().map(|result| format!("check: {}", check(result))));
-    let taken_back = machine.history().iter().filter(|record| matches!(record, Record::TakeBack { .. }));
-    lines.extend(taken_back.map(line));
+    let is_setback = |record: &&Record| match record {
+        Record::Fix { refused, .. } => refused.is_some() && ending.outcome != Outcome::Approved,
+        record => matches!(record, Record::TakeBack { .. }),
+    };
+    lines.extend(machine.history().iter().filter(is_setback).map(line));
     lines.dedup();
     Some(lines.iter().map(|line| tidy(line)).collect::<Vec<_>>().join("\n  "))
 }
@@ -157,7 +160,7 @@ fn check(result: &CheckResult) -> String {
         CheckStatus::Failed => "failed",
         CheckStatus::FailedBefore => "failed, as it did before this change",
         CheckStatus::TimedOut => "ran out of time",
-        CheckStatus::NotRun => "was not run",
+        CheckStatus::NotRun | CheckStatus::Waived => "was not run",
     };
     format!("`{}` {status}", result.run)
 }

@@ -63,6 +63,9 @@ impl Fixer for ModelFixer<'_> {
         patch: &'a str,
     ) -> BoxFuture<'a, Result<Fix, Failure>> {
         Box::pin(async move {
+            if let Some(why) = self.obstacle(task).await {
+                return Ok(Fix { refused: Some(prompt::tidy(&why, brief.masker)), ..Fix::default() });
+            }
             let mut masker = brief.masker.clone();
             let files = self.show(task, &mut masker).await;
             let prompt = prompt::for_model(task, Brief { masker: &masker, ..brief }, patch, &files);
@@ -92,6 +95,17 @@ impl Fixer for ModelFixer<'_> {
 }
 
 impl ModelFixer<'_> {
+    /// Why a call would be wasted, if all the work is in files that a model may neither see nor write.
+    async fn obstacle(&self, task: &FixTask) -> Option<String> {
+        let mut obstacle = None;
+        for open in task.findings.iter().filter(|_| task.checks.is_empty()) {
+            let path = check_path(&open.finding.code_location.file_path).ok()?;
+            let why = self.files.read(&path).await.err()?;
+            obstacle.get_or_insert_with(|| format!("a model cannot edit {}: {why}", one_line(&path)));
+        }
+        obstacle
+    }
+
     /// The files of the findings, then those that a failing check names, then the rest of the change.
     async fn show(&self, task: &FixTask, masker: &mut Masker) -> String {
         let of_findings = task.findings.iter().map(|open| open.finding.code_location.file_path.as_str());

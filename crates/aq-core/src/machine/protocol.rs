@@ -128,8 +128,10 @@ pub enum CheckStatus {
     FailedBefore,
     /// It was ended at its deadline. That says nothing of the code, unless it passed before a fix.
     TimedOut,
-    /// It was not run.
+    /// It could not, or might not, be run.
     NotRun,
+    /// The user asked for no checks. The machine approves only if such a check is left out of the inspection.
+    Waived,
 }
 
 /// A choice of the gatekeeper.

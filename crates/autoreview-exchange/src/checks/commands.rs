@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use aq_core::finding::{Category, Finding, Priority, Source};
+pub use aq_core::machine::CheckStatus;
 use aq_core::os::{Env, Process, ProcessError};
 use aq_core::rules::Check;
 use aq_core::text;
@@ -24,22 +25,6 @@ pub struct CheckRun {
     pub status: CheckStatus,
     /// The end of what it printed if it failed, masked; or why it did not run.
     pub output: String,
-}
-
-/// How a check ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CheckStatus {
-    /// It exited 0.
-    Passed,
-    /// It exited otherwise.
-    Failed,
-    /// It was ended at its deadline, which says nothing of the code.
-    TimedOut,
-    /// It could not, or might not, be run.
-    NotRun,
-    /// The user asked for no checks.
-    Waived,
 }
 
 impl Change {

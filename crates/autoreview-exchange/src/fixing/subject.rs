@@ -308,12 +308,9 @@ fn weakened(fixes: &Change, whole: &Change, options: &Options) -> Vec<Finding> {
 
 fn result(run: &CheckRun, failed_before: bool) -> Option<CheckResult> {
     let status = match run.status {
-        CheckStatus::Passed => machine::CheckStatus::Passed,
-        CheckStatus::Failed if failed_before => machine::CheckStatus::FailedBefore,
-        CheckStatus::Failed => machine::CheckStatus::Failed,
-        CheckStatus::TimedOut => machine::CheckStatus::TimedOut,
-        CheckStatus::NotRun => machine::CheckStatus::NotRun,
         CheckStatus::Waived => return None,
+        CheckStatus::Failed if failed_before => CheckStatus::FailedBefore,
+        status => status,
     };
     Some(CheckResult { run: run.run.clone(), status, output: run.output.clone() })
 }

@@ -202,8 +202,9 @@ fn gaps(change: &Change, report: &Report) -> Vec<String> {
             text::clip(&withheld.join(", "), 300)
         ));
     }
-    let unrun =
-        report.checks.iter().filter(|run| matches!(run.status, CheckStatus::NotRun | CheckStatus::TimedOut));
+    let unrun = report.checks.iter().filter(|run| {
+        matches!(run.status, CheckStatus::NotRun | CheckStatus::TimedOut | CheckStatus::FailedBefore)
+    });
     gaps.extend(unrun.map(|run| format!("the check `{}` has no result: {}", run.run, run.output)));
     let rejected = report.rejected_findings.iter().filter(|rejected| rejected.blocking).count();
     if rejected > 0 {

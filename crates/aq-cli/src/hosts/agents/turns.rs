@@ -89,8 +89,8 @@ impl Hook<'_> {
             progress: &|_| {},
             interrupted: Box::pin(terminal::interrupted()),
         };
-        // Claude Code's `cwd` follows the agent's `cd`, so the folder is the one in which the turn began.
-        Ok(match self.turns()?.end(self.at(None), end).await {
+        // Claude Code's `cwd` follows the agent's `cd`, so it counts only if the turn's start was missed.
+        Ok(match self.turns()?.end(self.at(Some(&self.context.cwd)), end).await {
             Ended::Quiet => Answer::Nothing,
             Ended::HandBack { findings, line } => Answer::HandBack { line, findings },
             Ended::Over(verdict) => Answer::Tell(verdict.line),

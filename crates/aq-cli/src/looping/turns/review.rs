@@ -29,7 +29,7 @@ impl Turns<'_> {
         end: End<'_>,
         deadline: Instant,
     ) -> Result<Ended> {
-        let Due { record, workspace, lock, base, now, change, lost } = due;
+        let Due { record, workspace, lock, base, now, change, lost, unseen } = due;
         let (context, root, began) = (self.context, workspace.root(), SystemTime::now());
         let mut options = reviewing::options(context, self.settings, workspace.repository())?;
         options.request = Some(record.session.request()).filter(|request| !request.is_empty());
@@ -128,7 +128,7 @@ impl Turns<'_> {
             }
             Ok(stored.untold.take().filter(|_| !was_carried))
         })?;
-        Ok(match (verdict, lost.or(untold.flatten())) {
+        Ok(match (verdict, lost.or(unseen.map(String::from)).or(untold.flatten())) {
             (Some(verdict), Some(why)) => Ended::Over(verdict.and_not_reviewed(&why)),
             (Some(verdict), None) => Ended::Over(verdict),
             (None, Some(why)) => self.not_reviewed(at, Outcome::Error, &why),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use aq_core::machine::Outcome;
 use aq_core::os::Lock;
 use autoreview_exchange::fixing::{Moment, Place, Workspace};
@@ -12,6 +12,10 @@ use autoreview_exchange::{Change, RulesSource};
 use super::sessions::Record;
 use super::{At, Ended, Turns};
 use crate::terminal;
+
+const NO_START: &str =
+    "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
+const NEW_REPOSITORY: &str = "this turn made the repository, so aq has no snapshot of what its shell wrote; run `aq review --mode commit` or `aq review`";
 
 /// A turn that has something to review, with its work tree locked.
 pub(super) struct Due {
@@ -23,6 +27,8 @@ pub(super) struct Due {
     pub change: Change,
     /// Why what was carried is not in the change, if it is not.
     pub lost: Option<String>,
+    /// Why some of the turn's own edits may not be in it.
+    pub unseen: Option<&'static str>,
 }
 
 pub(super) enum Survey {
@@ -34,17 +40,21 @@ impl Turns<'_> {
     /// Finds out what the turn changed, and closes it if there is nothing to review.
     pub(super) async fn survey(&self, at: At<'_>) -> Result<Survey> {
         let record = self.sessions.load(at.session);
-        let folder = self.folder(At { folder: record.folder.as_deref().or(at.folder), ..at }, &record)?;
+        let folder = self.folder(At { folder: record.folder.as_deref().or(at.folder), ..at }, &record);
+        let folder = folder.map_err(|_| anyhow!(NO_START))?;
         let place = record.place.clone().map_or_else(|| self.place(&folder, &record), Ok)?;
         let workspace = self.open(&place, &folder).await?;
         let Some(turn) = record.session.turn().filter(|_| record.session.has_start_of(at.turn)) else {
             return self.end_unstarted(at, &record, &workspace, &place, &folder).await.map(Survey::Settled);
         };
+        let was_only_named = turn.is_open() && matches!(place, Place::NamedFiles(_));
+        let is_repository = || matches!(self.place(&folder, &record), Ok(Place::Repository(_)));
+        let unseen = (was_only_named && is_repository()).then_some(NEW_REPOSITORY);
         let start = &turn.start;
         let mut now = workspace.moment(Some(start)).await?;
         let is_waiting = turn.machine.is_some();
         if !is_waiting && start.is_same_as(&now) {
-            return self.close_unchanged(at, &record, now).map(Survey::Settled);
+            return self.close_unchanged(at, &record, now, unseen).map(Survey::Settled);
         }
 
         let (base, lost) = match self.base(&workspace, &record, start).await {
@@ -67,7 +77,7 @@ impl Turns<'_> {
         let rules = RulesSource::Root(Box::new(rules));
         let own = workspace.compare(start, &now, &rules).await?;
         if !is_waiting && own.is_empty() {
-            return self.close_unchanged(at, &record, now).map(Survey::Settled);
+            return self.close_unchanged(at, &record, now, unseen).map(Survey::Settled);
         }
         let mut change = own.change;
         if base != *start {
@@ -81,7 +91,7 @@ impl Turns<'_> {
         if self.sessions.load(at.session).revision != record.revision {
             return Ok(Survey::Settled(Ended::Quiet));
         }
-        Ok(Survey::Due(Box::new(Due { record, workspace, lock, base, now, change, lost })))
+        Ok(Survey::Due(Box::new(Due { record, workspace, lock, base, now, change, lost, unseen })))
     }
 
     /// Ends a turn whose start was not seen. Edits from here on can be told apart again.
@@ -101,16 +111,24 @@ impl Turns<'_> {
             stored.untold = None;
             self.close(stored, record, |session| session.close(at.turn, now))
         })?;
-        let why =
-            "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
-        Ok(if is_unchanged { Ended::Quiet } else { self.not_reviewed(at, Outcome::Error, why) })
+        Ok(if is_unchanged { Ended::Quiet } else { self.not_reviewed(at, Outcome::Error, NO_START) })
     }
 
-    fn close_unchanged(&self, at: At<'_>, record: &Record, now: Moment) -> Result<Ended> {
+    fn close_unchanged(
+        &self,
+        at: At<'_>,
+        record: &Record,
+        now: Moment,
+        unseen: Option<&str>,
+    ) -> Result<Ended> {
         let untold = self.advance(at, record, None, |stored| {
             self.close(stored, record, |session| session.close(at.turn, now))?;
             Ok(stored.untold.take())
         })?;
-        Ok(untold.flatten().map_or(Ended::Quiet, |why| self.not_reviewed(at, Outcome::Aborted, &why)))
+        Ok(match (unseen, untold.flatten()) {
+            (Some(why), _) => self.not_reviewed(at, Outcome::Stopped, why),
+            (None, Some(why)) => self.not_reviewed(at, Outcome::Aborted, &why),
+            (None, None) => Ended::Quiet,
+        })
     }
 }

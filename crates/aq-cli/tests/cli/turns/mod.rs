@@ -207,3 +207,26 @@ fn a_turn_follows_its_agent_into_a_work_tree_and_names_the_edits_that_it_left() 
         assert!(last_review(&model).contains("Work apart.") && last_review(&model).contains("=== a.py"));
     }
 }
+
+#[test]
+fn a_turn_that_makes_the_repository_is_not_passed_over_and_the_next_is_reviewed() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    std::fs::remove_dir_all(scratch.project.join(".git")).unwrap();
+    let mut session = started(&scratch, "Start a project.");
+    session.run("git init -q; echo 'x = BUG' > a.py; git add -A; git commit -qm First");
+    session.stop("Done.").assert_ends_with("not reviewed (stopped): this turn made the repository");
+    assert!(session.stop_again("Done.").is_silent());
+    session.prompt("Go on.");
+    session.shell("b.py", "b = 1\n");
+    session.stop("Done.").assert_ends_with("approved");
+}
+
+#[test]
+fn an_end_with_no_start_names_that_cause_once() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = Session::new(&scratch, CLAUDE_CODE);
+    session.stop("Done.").assert_ends_with("no snapshot from the start of this turn; run `aq review`");
+    assert!(session.stop_again("Done.").is_silent());
+}

@@ -3,7 +3,7 @@
 //! Whatever is in doubt counts as the turn's own, and so is reviewed.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Moment;
 use crate::{Error, Repository};
@@ -46,6 +46,18 @@ impl Entry<'_> {
 /// The newest entry of HEAD's reflog, or nothing.
 pub(super) async fn mark(repository: &Repository) -> Result<String, Error> {
     reflog(repository, "--max-count=1").await
+}
+
+/// The commits that are there already, and that their date does not tell from those made after `time`.
+pub(super) async fn newest_commits(repository: &Repository, time: SystemTime) -> Result<Vec<String>, Error> {
+    let listed =
+        repository.git.text(&["rev-list", "--branches", "--max-count=100", &dated_from(time)]).await?;
+    Ok(listed.lines().map(String::from).collect())
+}
+
+/// Commits are dated to the second.
+fn dated_from(time: SystemTime) -> String {
+    format!("--max-age={}", time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
 }
 
 async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
@@ -130,22 +142,36 @@ async fn own_commits(
     from: &Moment,
     head: &str,
 ) -> Result<HashMap<String, Vec<String>>, Error> {
-    // A subagent commits in a work tree of its own, of which this reflog knows nothing.
-    let since =
-        format!("--max-age={}", from.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() + 1);
-    let recent =
-        ["rev-list", "--parents", "--ignore-missing", &since, head, "--not", "--remotes", "FETCH_HEAD"];
-    let recent = [&recent[..], from.snapshot.head.as_deref().as_slice(), &["--"]].concat();
+    // The agent or a subagent may commit in another work tree, of which this reflog knows nothing. Such a commit
+    // is new, and is on no remote unless it was pushed from here.
+    let pushes =
+        ["log", "--walk-reflogs", "--remotes", "--grep-reflog=^update by push", MAX_ENTRIES, "--format=%H"];
+    let pushed = repository.git.run(&pushes, b"").await?;
+    let old = from
+        .snapshot
+        .head
+        .iter()
+        .chain(&from.newest_commits)
+        .map(|id| format!("^{id}\n"))
+        .collect::<String>();
+    let since = dated_from(from.time);
+    let new = ["rev-list", "--parents", "--ignore-missing", &since, "--stdin"];
+    let local = [&new[..], &[head, "--not", "--remotes", "FETCH_HEAD", "--"]].concat();
+    let pushed = [&pushed, old.as_bytes()].concat();
     let made: String =
         entries.iter().filter(|entry| entry.made_a_commit()).flat_map(|entry| [entry.to, "\n"]).collect();
     let listed = ["rev-list", "--parents", "--no-walk", "--stdin"];
-    let (recent, made) =
-        tokio::try_join!(repository.git.run(&recent, b""), repository.git.run(&listed, made.as_bytes()))?;
+    let git = &repository.git;
+    let (local, pushed, made) = tokio::try_join!(
+        git.run(&local, old.as_bytes()),
+        git.run(&new, &pushed),
+        git.run(&listed, made.as_bytes())
+    )?;
     let commit = |line: &str| {
         let mut ids = line.split(' ').map(str::to_owned);
         Some((ids.next()?, ids.collect()))
     };
-    Ok(String::from_utf8_lossy(&[recent, made].concat()).lines().filter_map(commit).collect())
+    Ok(String::from_utf8_lossy(&[local, pushed, made].concat()).lines().filter_map(commit).collect())
 }
 
 /// The newest commits under `tips` that are not the turn's own.

@@ -121,8 +121,12 @@ impl Workspace {
         let mut moment = match &self.repository {
             None => Moment::new(time, Snapshot::default(), None),
             Some(repository) => {
-                let (snapshot, reflog) = tokio::try_join!(repository.snapshot(), imports::mark(repository))?;
-                Moment::new(time, snapshot, Some(reflog))
+                let (snapshot, reflog, newest_commits) = tokio::try_join!(
+                    repository.snapshot(),
+                    imports::mark(repository),
+                    imports::newest_commits(repository, time)
+                )?;
+                Moment { newest_commits, ..Moment::new(time, snapshot, Some(reflog)) }
             }
         };
         for path in earlier.iter().flat_map(|earlier| earlier.named.keys()) {

@@ -27,6 +27,8 @@ pub struct Moment {
     pub(in crate::fixing) snapshot: Snapshot,
     /// The newest entry of HEAD's reflog. `None` if what a checkout or pull brings in counts as a change.
     pub(super) reflog: Option<String>,
+    /// The commits that were made within the same second, and before it.
+    pub(super) newest_commits: Vec<String>,
     pub(super) named: BTreeMap<PathBuf, Content>,
     /// Whether more files were named than are watched.
     pub(super) is_overfull: bool,
@@ -67,7 +69,14 @@ impl Content {
 
 impl Moment {
     pub(super) fn new(time: SystemTime, snapshot: Snapshot, reflog: Option<String>) -> Self {
-        Self { time, snapshot, reflog, named: BTreeMap::new(), is_overfull: false }
+        Self {
+            time,
+            snapshot,
+            reflog,
+            newest_commits: Vec::new(),
+            named: BTreeMap::new(),
+            is_overfull: false,
+        }
     }
 
     /// Has the file at the canonical `path` watched from this moment on, if no snapshot covers it. What it

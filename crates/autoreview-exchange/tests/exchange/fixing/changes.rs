@@ -1,6 +1,6 @@
 //! What counts as a turn's change.
 
-use std::time::Duration;
+use std::time::UNIX_EPOCH;
 
 use aq_core::turn::Span;
 use autoreview_exchange::RulesSource;
@@ -88,15 +88,22 @@ async fn a_turn_has_its_own_edits_and_commits_and_nothing_that_was_brought_in_or
 }
 
 #[tokio::test]
-async fn a_commit_from_a_subagents_work_tree_is_the_turns_own() {
-    let project = project();
-    let mut start = project.workspace().await.moment(None).await.unwrap();
-    // Commits are dated to the second, and no agent is that quick.
-    start.time -= Duration::from_secs(2);
-    run(&project, "git worktree add -qb sub ../sub; (cd ../sub; edit 9 mine; commit); git merge -q sub");
-    let workspace = project.workspace().await;
-    let difference = compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await;
-    assert_eq!(edits(&difference.change), ["-9", "+mine"]);
+async fn a_commit_from_another_work_tree_is_the_turns_own_however_soon_and_even_if_pushed() {
+    for afterwards in
+        ["", "git push -q origin sub", "git push -q origin sub; git fetch -q; git merge -q other"]
+    {
+        let project = project();
+        let workspace = project.workspace().await;
+        let start = workspace.moment(None).await.unwrap();
+        let second = start.time.duration_since(UNIX_EPOCH).unwrap().as_secs();
+        run(&project, &format!(
+            "git worktree add -qb sub ../sub; (cd ../sub; edit 9 mine; export GIT_COMMITTER_DATE='{second} +0000'; commit)
+            {afterwards}
+            git merge -q --no-edit sub; git worktree remove ../sub; git branch -qD sub"
+        ));
+        let difference = compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await;
+        assert_eq!(edits(&difference.change), ["-9", "+mine"], "{afterwards}");
+    }
 }
 
 #[tokio::test]

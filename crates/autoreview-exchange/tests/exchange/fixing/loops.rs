@@ -242,3 +242,14 @@ async fn a_fix_that_is_cut_off_is_an_error_and_is_paid_for() {
     assert!(fixed.ends(Outcome::Error, 2).starts_with("the fixer failed: "));
     assert_eq!((fixed.report.usage.calls, fixed.report.usage.tokens()), (3, 1_000));
 }
+
+#[tokio::test]
+async fn a_finding_in_a_file_that_no_model_can_edit_costs_no_fix_and_the_summary_says_why() {
+    let (project, model) = (Project::new(&[]), critic(&[]));
+    project.write("a.py", b"# caf\xe9\ny = BUG\n");
+    let fixed = project.fix(&model, Fixer::Model).await;
+    fixed.ends(Outcome::Stuck, 1);
+    let summary = aq_core::summary::summary(&fixed.machine).unwrap();
+    assert_eq!(summary.matches("a model cannot edit a.py: it is not UTF-8").count(), 1, "{summary}");
+    assert_eq!(calls(&model), "review decide decide");
+}
