@@ -96,6 +96,31 @@ fn a_killed_aq_lets_the_reply_go_and_says_not_reviewed() {
 }
 
 #[test]
+fn a_missing_aq_lets_the_agent_work_and_says_not_reviewed() {
+    let gateway = gateway();
+    let [link, aside] = ["aq", "aside"].map(|name| gateway.host.bin.join(name));
+    fs::rename(&link, &aside).unwrap();
+    let reply = gateway.turn("Write alone.py.", [Reply::write("alone.py", FIXED)], "I am through.");
+    fs::rename(&aside, &link).unwrap();
+    assert!(reply.contains("aq: not reviewed") && reply.contains("could not be started"), "{reply}");
+    assert_eq!(gateway.read("alone.py"), FIXED);
+}
+
+#[test]
+fn the_plugin_gives_up_on_an_aq_that_hangs() {
+    let host = Host::without_agent();
+    let hanging = host.program("hanging", "exec sleep 3600");
+    let script = "const [wire, program] = process.argv.slice(1);
+        const { converse } = await import(wire);
+        await converse({ program, event: {}, services: {}, timeoutMs: 1000 }).catch((error) => console.log(error.message));";
+    let wire = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/openclaw/wire.js");
+    // Node ends only once its child has.
+    let ran =
+        host.run("node", &["--input-type=module", "--eval", script, wire, hanging.to_str().unwrap()], "");
+    assert_eq!(ran.stdout, "aq did not answer within 1 s\n", "{ran:#?}");
+}
+
+#[test]
 fn after_stop_the_loop_ends_and_the_fixer_edits_no_more() {
     let gateway = gateway();
     gateway.script().buggy_file = Some("stopped.py");
