@@ -1,6 +1,7 @@
 //! The user's settings. Nothing in a repository is one.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -12,6 +13,7 @@ use crate::Context;
 
 /// The version of the settings file that this release reads.
 const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// One of the things that aq does for a host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -115,10 +117,16 @@ impl Settings {
 
     fn from_file(context: &Context) -> Result<Self> {
         let Ok(path) = context.config_path() else { return Ok(Self::default()) };
-        let bytes = match std::fs::read(&path) {
+        let mut bytes = Vec::new();
+        match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => read.with_context(|| format!("cannot read the settings in {}", path.display()))?,
         };
+        ensure!(
+            bytes.len() as u64 <= MAX_BYTES,
+            "{} is larger than 1 MiB; is it aq's settings?",
+            path.display()
+        );
         let source = text::decode(&bytes);
         // The parser's own message would quote the line, which may hold a secret.
         let parsed = toml_edit::de::from_str::<Self>(&source).map_err(|error| {

@@ -55,6 +55,8 @@ fn a_work_tree_past_a_limit_is_not_passed() {
     scratch.sparse("a.rs", "fn a() {}\n".repeat(1000));
     scratch.refuses("aq review --engine offline", 2, "text of over 8 MiB");
     scratch.refuses("aq review --engine offline --dataset a.rs", 2, "at most 8 MiB");
+    scratch.write("a.rs", "\n".repeat(5_000_001));
+    scratch.refuses("aq review --engine offline", 2, "over 5000000 lines");
 }
 
 #[test]
@@ -74,6 +76,7 @@ fn rules_and_settings_past_a_limit_are_refused() {
         scratch.refuses(&format!("{review} rules.md"), 2, cause);
     }
     scratch.refuses(&format!("{review} /dev/zero"), 2, "must be a file");
+    scratch.refuses("export AQ_CONFIG=/dev/zero; aq review --diff change.patch", 2, "larger than 1 MiB");
 }
 
 #[test]

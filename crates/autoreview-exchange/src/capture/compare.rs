@@ -76,6 +76,7 @@ impl Repository {
             self.blobs(&ids),
         )?;
         let contents = self.contents(&blobs).await?;
+        crate::change::check_lines(contents.iter().flatten().map(Vec::as_slice))?;
 
         let mut files = Vec::new();
         for ((entry, blobs), contents) in entries.iter().zip(blobs.as_chunks().0).zip(contents.as_chunks().0)
