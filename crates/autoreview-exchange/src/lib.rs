@@ -57,3 +57,7 @@ pub use report::{
 };
 pub use review::Review;
 pub use rule_set::{RuleSet, RulesFile};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -4,7 +4,21 @@
 //! [`Approver`]'s yes turns that into the [`Approval`] that [`Gate::apply`] consumes.
 //!
 //! ```
-//! use aq_core::os::{Env, Store};
+//! use optimizer_gate::aq_core::os::{Env, Store};
+//! use optimizer_gate::{Gate, Host, Target};
+//!
+//! let gate = Gate::new(Store::new("state"), Env::default());
+//! let target = Target::new(Host::OpenClaw, ".").with_config("openclaw.json");
+//!
+//! let report = gate.audit_text(&target, "{ logging: { level: 'debug' } }")?;
+//! assert!(report.results.iter().any(|result| result.check == "debug-left-on"));
+//! # Ok::<(), optimizer_gate::Error>(())
+//! ```
+//!
+//! Asking and applying need a Tokio runtime:
+//!
+//! ```
+//! use optimizer_gate::aq_core::os::{Env, Store};
 //! use optimizer_gate::{Answer, Approver, Gate, Host, Profile, Question, Target};
 //!
 //! struct Person;
@@ -52,6 +66,7 @@ mod target;
 mod transaction;
 
 pub use approval::{Answer, Approval, Approver, Question, Request};
+pub use aq_core;
 pub use audit::checks;
 pub use diff::FileDiff;
 pub use document::{Document, DocumentError, Edit, Format, KeyPath};
@@ -67,3 +82,7 @@ pub use report::{Finding, Report, Status, Summary};
 pub use scan::{scan_paths, scan_text};
 pub use target::{Host, Target};
 pub use transaction::{Backup, Recovery, Verification};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
