@@ -23,7 +23,7 @@ const MAX_TAIL_BYTES: usize = 64 << 10;
 pub enum Status {
     /// It has a score.
     Scored,
-    /// The summary is encrypted, or is in another language and there is no name or number to judge it by.
+    /// The summary is encrypted or missing, or is in another language and there is no name or number to judge it by.
     UnreadableSummary,
 }
 

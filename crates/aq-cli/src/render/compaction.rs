@@ -86,7 +86,7 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
     let Some(score) = audit.score else {
         return text
             + &format!("{style}not checked{style:#} (unreadable-summary)\n")
-            + "The summary is encrypted, or in another language with no names or numbers to compare.\n"
+            + "The summary is encrypted, missing, or in another language with no names or numbers to compare.\n"
             + "`--repair` still gives a note of where the work stood.\n";
     };
     let verdict = if audit.is_below(min_score) { "below the minimum of" } else { "the minimum is" };

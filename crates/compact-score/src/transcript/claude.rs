@@ -79,8 +79,8 @@ pub(super) struct Session {
     special: HashMap<CallId, Special>,
     /// Whether this is a subagent's own file, in which every record is a sidechain.
     is_subagent: Option<bool>,
-    /// What the last boundary preserved, until its summary arrives.
-    preserved: Vec<Range<usize>>,
+    /// The last boundary, until its summary arrives.
+    boundary: Option<Node>,
 }
 
 impl Reader for Session {
@@ -101,13 +101,16 @@ impl Reader for Session {
         if is_message {
             self.tree.tip = Some(node);
         }
+        let is_own = self.is_subagent.is_none_or(|is_subagent| is_subagent == record.is_sidechain.is_true());
         let events = match kind {
-            "user" if record.is_compact_summary.is_true() => vec![Event::Compaction(Box::new(Compaction {
-                summary: Some(unwrap_summary(&record.message.content.into_text())),
-                time: record.timestamp.name().parse().ok(),
-                kept_lines: std::mem::take(&mut self.preserved),
-                resent: Vec::new(),
-            }))],
+            "user" if record.is_compact_summary.is_true() => {
+                let kept_lines = match self.boundary.take().and_then(|boundary| self.tree.retract(boundary)) {
+                    Some(Event::Compaction(announced)) => announced.kept_lines,
+                    _ => Vec::new(),
+                };
+                let summary = unwrap_summary(&record.message.content.into_text());
+                vec![compaction(Some(summary), record.timestamp, kept_lines)]
+            }
             "user" if !record.is_meta.is_true() => self.user(node, &record.message.content),
             "assistant" if record.message.model.name() != "<synthetic>" => {
                 self.assistant(&record.message.content)
@@ -117,9 +120,11 @@ impl Reader for Session {
                 let is_json = text.starts_with('{') && serde_json::from_str::<Lazy<'_>>(&text).is_ok();
                 wrappers::user_words(&text).filter(|_| !is_json).map(Event::User).into_iter().collect()
             }
-            "system" if record.subtype.name() == "compact_boundary" => {
-                self.preserved = self.preserved_lines(&record.compact_metadata.parse().unwrap_or_default());
-                Vec::new()
+            // If its summary is broken or never comes, this is all that shows of the compaction.
+            "system" if record.subtype.name() == "compact_boundary" && is_own => {
+                self.boundary = Some(node);
+                let kept_lines = self.preserved_lines(&record.compact_metadata.parse().unwrap_or_default());
+                vec![compaction(None, record.timestamp, kept_lines)]
             }
             _ => Vec::new(),
         };
@@ -197,6 +202,11 @@ impl Session {
             _ => listed.iter().filter_map(line).map(|line| line..line + 1).collect(),
         }
     }
+}
+
+fn compaction(summary: Option<String>, timestamp: Lazy<'_>, kept_lines: Vec<Range<usize>>) -> Event {
+    let time = timestamp.name().parse().ok();
+    Event::Compaction(Box::new(Compaction { summary, time, kept_lines, resent: Vec::new() }))
 }
 
 /// The choices in `User has answered your questions: "Q"="A", "Q"="A". ...`, each after its question.

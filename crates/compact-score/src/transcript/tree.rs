@@ -45,6 +45,12 @@ impl Tree {
         self.events.extend(events.into_iter().map(|event| (node, event)));
     }
 
+    /// Takes back the last event of a recent record.
+    pub(super) fn retract(&mut self, node: Node) -> Option<Event> {
+        let at = self.events.iter().rposition(|(owner, _)| *owner == node)?;
+        Some(self.events.remove(at).1)
+    }
+
     /// The events from the root to the tip, and those of side branches up to the first record for which
     /// `abandons` holds.
     pub(super) fn into_live(self, abandons: impl Fn(Node) -> bool) -> Vec<Entry> {

@@ -1,6 +1,6 @@
 //! Each host's records, as they really are on disk.
 
-use compact_score::{Format, Kind, ReadError, Status, Transcript};
+use compact_score::{Auditor, Format, Kind, ReadError, Status, Transcript};
 use serde_json::{Value, json};
 
 use crate::sessions::{audits, fixture, fixture_text, latest, mentions, records, signal, texts};
@@ -154,6 +154,20 @@ fn the_users_words_are_found_where_claude_code_hides_them() {
             "Which queue = RabbitMQ"
         ]
     );
+}
+
+#[test]
+fn a_boundary_whose_summary_is_missing_or_cut_is_a_compaction_that_was_not_checked() {
+    let text = fixture_text("claude-two-compactions.jsonl");
+    let summary = text.find("\"isCompactSummary\"").unwrap();
+    for end in [text[..summary].rfind('\n').unwrap(), summary] {
+        let transcript = Transcript::read(&text.as_bytes()[..end]).unwrap();
+        let [audit] = &audits(&transcript)[..] else { panic!("there is one compaction") };
+        assert_eq!((audit.status, audit.line), (Status::UnreadableSummary, 60));
+
+        let from_hook = Auditor::new(&transcript).summary("Work goes on.");
+        assert!(from_hook.index == 1 && signal(&from_hook, "Never touch config.yml").is_lost());
+    }
 }
 
 #[test]
