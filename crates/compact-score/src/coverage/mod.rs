@@ -9,6 +9,8 @@ mod query;
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::signal::{Fact, Kind, Voice};
 use crate::words::{Class, Cue, Language, Vocabulary, Word};
 pub(crate) use files::FileNames;
@@ -82,6 +84,7 @@ impl<'a> Context<'a> {
         }
         let mut touched = Vec::new();
         let mut anywhere = 0;
+        let mut turned_down = HashMap::<usize, Bits>::default();
         for (at, word) in query.words.iter().enumerate() {
             let bit: Bits = 1 << at;
             for &posting in passages.postings(word.term) {
@@ -90,10 +93,16 @@ impl<'a> Context<'a> {
                     touched.extend((*held == 0).then_some(posting.passage as usize));
                     *held |= bit;
                     anywhere |= bit;
+                    if posting.is_turned_down && query.rejected != 0 {
+                        *turned_down.entry(posting.passage as usize).or_default() |= bit;
+                    }
                 }
             }
         }
-        let shares = touched.iter().map(|&passage| {
+        let is_reversed = |passage: &usize| {
+            turned_down.get(passage).is_some_and(|&words| query.is_reversed(self.held[*passage], words))
+        };
+        let shares = touched.iter().filter(|passage| !is_reversed(passage)).map(|&passage| {
             let above = passages.all[passage].lead.map_or(0, |lead| self.held[lead]);
             (query.share(self.held[passage], above, anywhere), passage)
         });
@@ -119,5 +128,6 @@ fn agrees(passages: &Passages<'_>, posting: Posting, fact: &Fact, is_forbidden: 
     let affirms = fact.kind == Kind::Decision
         && fact.voice == Voice::User
         && !fact.cues.any([Cue::Negate, Cue::Forbid]);
-    !(affirms && passages.cues(posting).forbid().is_some_and(|phrase| phrase.start < 12))
+    let is_ruled_out = || passages.cues(posting).forbid().is_some_and(|phrase| phrase.start < 12);
+    !(affirms && (posting.is_turned_down || is_ruled_out()))
 }

@@ -26,6 +26,8 @@ pub(super) struct Posting {
     term: Term,
     pub passage: u32,
     clause: u32,
+    /// Whether it names an option that its clause turns down.
+    pub is_turned_down: bool,
 }
 
 struct Clause<'a> {
@@ -89,9 +91,17 @@ impl<'a> Passages<'a> {
         for text in words::clauses(text) {
             let clause = self.clauses.len() as u32;
             self.clauses.push(Clause { text, cues: OnceCell::new() });
-            vocabulary.scan(text, |word| {
-                self.postings.push(Posting { term: word.term, passage: passage as u32, clause });
-            });
+            let (chosen, turned_down) = words::options(text);
+            for (text, is_turned_down) in [(chosen, false), (turned_down, true)] {
+                vocabulary.scan(text, |word| {
+                    self.postings.push(Posting {
+                        term: word.term,
+                        passage: passage as u32,
+                        clause,
+                        is_turned_down,
+                    });
+                });
+            }
         }
         passage
     }

@@ -28,6 +28,10 @@ pub(super) struct Query<'a> {
     weights: Vec<f32>,
     /// The words that count only where they are negated.
     pub forbidden: Bits,
+    /// Those of them that it cannot do without.
+    object: Bits,
+    /// The words of the option that it turns down.
+    pub rejected: Bits,
     own: Bits,
     names: Bits,
     values: Bits,
@@ -46,11 +50,15 @@ impl<'a> Query<'a> {
         let is_prohibition = fact.voice == Voice::User && fact.kind == Kind::Decision;
         let values =
             bits(&|word| fact.kind == Kind::Infra && fact.values.iter().any(|value| value.term == word.term));
+        // A short rule's verb may be retold, but with another object it is another rule.
+        let object = fact.forbidden.get(1..).filter(|object| object.len() <= 2).unwrap_or_default();
         let query = Self {
             fact,
             weights: words.iter().map(|&word| vocabulary.weight(word)).collect(),
             words,
             forbidden: bits(&|word| is_prohibition && words::has(&fact.forbidden, word.term)),
+            object: bits(&|word| is_prohibition && words::has(object, word.term)),
+            rejected: bits(&|word| words::has(&fact.rejected, word.term)),
             own: bits(&|_| true),
             names: bits(&|word| word.class == Class::Identifier),
             values,
@@ -65,10 +73,17 @@ impl<'a> Query<'a> {
         Self { needed: 0.7 * self.needed, ..self }
     }
 
+    /// Whether a passage chooses the option that the fact turns down, and turns down another of its words.
+    pub(super) fn is_reversed(&self, passage: Bits, turned_down: Bits) -> bool {
+        passage & self.rejected != 0 && turned_down & self.rejected == 0 && turned_down & self.own != 0
+    }
+
     /// The share of what is needed, given the words in a passage, in the line above it and in the whole text.
     pub(super) fn share(&self, passage: Bits, above: Bits, anywhere: Bits) -> f32 {
         let near = passage | above;
-        if self.weigh(near & self.forbidden) < 0.45 * self.weigh(self.forbidden) || passage & self.own == 0 {
+        let has_rule = near & self.object == self.object
+            && self.weigh(near & self.forbidden) >= 0.45 * self.weigh(self.forbidden);
+        if !has_rule || passage & self.own == 0 {
             return 0.0;
         }
         let weight = self.weigh(passage & self.own) + LEAD_CREDIT * self.weigh(above & self.own & !passage);

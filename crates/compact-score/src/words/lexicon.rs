@@ -21,7 +21,7 @@ const STOP_WORDS: &str = "a about actually after again ah all alright already al
     thing things think this those though thought through thx to too try uh uhh um us use used uses using very via \
     wait want wanted wants was way we well were what whatever whats when where whether which while who why will with \
     without wont would wow yeah yep yes yet you your yours yup ahead proceed continue carry lgtm always \
-    tho ur idk tbh rn wanna gimme lemme ya yea plz \
+    alone untouched unchanged tho ur idk tbh rn wanna gimme lemme ya yea plz \
     der die das und ist nicht ein eine mit den dem auf für von zu bitte ich wir le la les des et est une pour dans du \
     el los las es una para con por que en de del não uma com os il di che non het een van и в на не что это для с по";
 

@@ -93,6 +93,14 @@ pub(crate) fn clauses(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A clause up to the option that it turns down, and from there on: "use this" and ", not that".
+pub(crate) fn options(clause: &str) -> (&str, &str) {
+    static TURNS_DOWN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(", not | instead of | rather than |而不是").expect("the pattern is valid")
+    });
+    clause.split_at(TURNS_DOWN.find(clause).map_or(clause.len(), |found| found.start()))
+}
+
 /// Splits after each mark for which `ends` holds, given the text on either side.
 fn split(line: &str, ends: fn(&str, char, &str) -> bool) -> impl Iterator<Item = &str> {
     let mut rest = line;

@@ -62,6 +62,32 @@ fn a_dropped_or_an_added_not_is_a_loss() {
 }
 
 #[test]
+fn a_rule_about_something_else_is_another_rule() {
+    for (rule, retold, other) in [
+        ("Leave the cron job alone.", "Do not modify the cron job", "Leave the backup job alone."),
+        ("Never push to main.", "No pushing to main", "Push to main. Never push to dev."),
+        ("Don't touch the staging database.", "Leave the staging DB alone", "Don't touch the test database."),
+    ] {
+        assert!(is_kept(rule, retold) && !is_kept(rule, other), "{rule}");
+    }
+}
+
+#[test]
+fn a_choice_that_is_turned_round_is_a_loss() {
+    for (choice, retold, reversed) in [
+        ("Use Postgres, not SQLite.", "Postgres chosen over SQLite", "Use SQLite, not Postgres."),
+        (
+            "For the billing export use Parquet instead of Avro.",
+            "Billing export: Parquet rather than Avro",
+            "Billing export: Avro rather than Parquet",
+        ),
+        ("Let's go with Caddy.", "Caddy, not Traefik", "Traefik, not Caddy"),
+    ] {
+        assert!(is_kept(choice, retold) && !is_kept(choice, reversed), "{choice}");
+    }
+}
+
+#[test]
 fn a_file_that_was_only_read_is_not_remembered_as_changed() {
     assert!(signal(&latest(&fixture("homelab-telegram.jsonl")), "Caddyfile").is_lost());
 }
