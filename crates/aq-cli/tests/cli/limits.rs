@@ -113,10 +113,22 @@ fn a_transcript_past_a_limit_is_refused() {
     let audit = "aq compact-audit session.jsonl";
     scratch.sparse("session.jsonl", "");
     scratch.refuses(audit, 2, "not a transcript");
+    scratch.sparse("session.jsonl", b"\xff\xfe");
+    scratch.refuses(audit, 2, "over 256 MiB");
+    scratch.write("session.jsonl", zstd_of_gigabytes());
+    scratch.refuses(audit, 2, "over 256 MiB");
     scratch.write("session.jsonl", "{}\n".repeat(1000) + RECORD);
     scratch.refuses(audit, 2, "not a transcript");
     scratch.write("session.jsonl", RECORD);
     scratch.refuses(&format!("{audit} --summary - < /dev/zero"), 2, "larger than 4 MiB");
+}
+
+/// A frame of one record as it is, and then blocks that each repeat a byte 128 Ki times.
+fn zstd_of_gigabytes() -> Vec<u8> {
+    let block = |size: usize, kind: usize| (size << 3 | kind << 1).to_le_bytes()[..3].to_vec();
+    let run = [block(128 << 10, 1), vec![b'a']].concat();
+    [b"\x28\xb5\x2f\xfd\x00\x38".to_vec(), block(RECORD.len(), 0), RECORD.into(), run.repeat(100_000)]
+        .concat()
 }
 
 #[test]

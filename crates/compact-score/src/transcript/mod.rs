@@ -55,6 +55,9 @@ pub enum ReadError {
     /// The content is something else.
     #[error("not a transcript of OpenClaw, pi, Claude Code or Codex: {0}")]
     NotATranscript(&'static str),
+    /// There are more than this many bytes.
+    #[error("it holds over {} MiB; audit a part of it, such as its last lines", .0 >> 20)]
+    TooLarge(u64),
     /// The content is an SQLite database, which is read in place and not as a stream.
     #[error("an SQLite database, which can hold many sessions; open it as a session store")]
     Database,

@@ -10,6 +10,10 @@ use super::{Format, ReadError, Transcript, claude, codex, openclaw};
 /// A longer line is skipped as broken, so that memory stays bounded.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
 
+/// The largest transcript, and the largest that is unpacked or decoded, which can take far more memory than disk.
+const MAX_BYTES: u64 = 4 << 30;
+const MAX_UNPACKED_BYTES: u64 = 256 << 20;
+
 /// Input with no record of any host within this many lines is refused without reading on.
 const MAX_LINES_TO_RECOGNISE: usize = 1000;
 
@@ -131,18 +135,31 @@ fn reader(format: Format) -> Box<dyn Reader> {
 pub(super) fn read(mut input: impl Read) -> Result<Transcript, ReadError> {
     let mut start = Vec::new();
     input.by_ref().take(16).read_to_end(&mut start)?;
-    let mut input = start.as_slice().chain(input);
+    let input = start.as_slice().chain(input);
     match start.as_slice() {
         b"SQLite format 3\0" => Err(ReadError::Database),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => read_lines(zstd::Decoder::new(input)?),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            within(MAX_UNPACKED_BYTES, zstd::Decoder::new(input)?, |input| read_lines(input))
+        }
         [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript("it is compressed with gzip; unpack it first")),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             let mut utf16 = Vec::new();
-            input.read_to_end(&mut utf16)?;
+            within(MAX_UNPACKED_BYTES, input, |input| Ok(input.read_to_end(&mut utf16)?))?;
             read_lines(aq_core::text::decode(&utf16).as_bytes())
         }
-        _ => read_lines(input),
+        _ => within(MAX_BYTES, input, |input| read_lines(input)),
     }
+}
+
+/// What `read` makes of `input`, unless that goes on past `limit` bytes.
+fn within<R: Read, T>(
+    limit: u64,
+    input: R,
+    read: impl FnOnce(&mut io::Take<R>) -> Result<T, ReadError>,
+) -> Result<T, ReadError> {
+    let mut input = input.take(limit + 1);
+    let outcome = read(&mut input);
+    if input.limit() == 0 { Err(ReadError::TooLarge(limit)) } else { outcome }
 }
 
 fn read_lines(input: impl Read) -> Result<Transcript, ReadError> {
