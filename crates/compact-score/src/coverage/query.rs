@@ -1,7 +1,7 @@
 //! What a passage must hold of a fact.
 
 use crate::signal::{Fact, Kind, Voice};
-use crate::words::{self, Class, MAX_WORDS, Vocabulary, Word};
+use crate::words::{self, Class, Cue, MAX_WORDS, Vocabulary, Word};
 
 /// A set of a query's words.
 pub(super) type Bits = u128;
@@ -51,7 +51,9 @@ impl<'a> Query<'a> {
         let values =
             bits(&|word| fact.kind == Kind::Infra && fact.values.iter().any(|value| value.term == word.term));
         // A short rule's verb may be retold, but with another object it is another rule.
-        let object = fact.forbidden.get(1..).filter(|object| object.len() <= 2).unwrap_or_default();
+        // In "leave it alone" the verb is not among the forbidden words.
+        let verbs = usize::from(!fact.cues.has(Cue::Alone));
+        let object = fact.forbidden.get(verbs..).filter(|object| object.len() <= 2).unwrap_or_default();
         let query = Self {
             fact,
             weights: words.iter().map(|&word| vocabulary.weight(word)).collect(),
