@@ -6,9 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use nix::errno::Errno;
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
 use crate::target::CLAUDE_STATE;
@@ -97,11 +96,10 @@ fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     let mut content = Vec::new();
     (&file).take(4096).read_to_end(&mut content)?;
     let owner: Value = serde_json::from_slice(&content).unwrap_or_default();
-    let is_abandoned =
-        match owner["pid"].as_i64().and_then(|pid| i32::try_from(pid).ok()).filter(|pid| *pid > 0) {
-            Some(pid) => owner["program"] == "aq" || kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH),
-            None => file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER),
-        };
+    let is_abandoned = match owner["pid"].as_u64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+        Some(pid) => owner["program"] == "aq" || test_kill_process(pid) == Err(Errno::SRCH),
+        None => file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER),
+    };
     if is_abandoned && is_at(&file, path) { fs::remove_file(path) } else { Ok(()) }
 }
 
