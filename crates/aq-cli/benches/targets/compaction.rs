@@ -25,9 +25,10 @@ pub(crate) fn run(scale: usize) {
     }
     session.file.flush().unwrap();
 
-    let subject = format!("compact-audit, {megabytes} MB with {compactions} compactions");
-    Target { subject: &subject, baseline: "jq -c .type", limit: 0.5, exit: 1 }.measure(
-        || scratch.aq_command(&["compact-audit", "s.jsonl"]),
+    // Only the JSON has every compaction in it, so it is the slowest form.
+    let subject = format!("`compact-audit --json`, {megabytes} MB with {compactions} compactions");
+    Target { subject: &subject, baseline: "`jq -c .type`", limit: 0.5, exit: 1 }.measure(
+        || scratch.aq_command(&["compact-audit", "s.jsonl", "--json"]),
         || {
             let mut jq = scratch.command(baseline_program("jq"));
             jq.args(["-c", ".type", "s.jsonl"]);

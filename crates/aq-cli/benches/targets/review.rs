@@ -14,7 +14,7 @@ fn few_files_of_many(scale: usize) {
     scratch.reviewer("");
     let mut round = 0;
     let subject = format!("review, {changed} of {files} files changed, instant model");
-    Target { subject: &subject, baseline: "git status", limit: 8.0, exit: 0 }.measure(
+    Target { subject: &subject, baseline: "`git status`", limit: 8.0, exit: 0 }.measure(
         || {
             // New content every time, or the cache would answer.
             round += 1;
@@ -41,7 +41,7 @@ fn four_slow_passes() {
         scratch.write(format!("part{file}.py"), "value = compute(value)\n".repeat(6000));
     }
     assert_eq!(scratch.aq(&["review", "--json"]).json()["passes"]["answered"], 4);
-    Target { subject: "review, 4 passes of 1 s each", baseline: "sleep 1", limit: 2.0, exit: 0 }.measure(
+    Target { subject: "review, 4 passes of 1 s each", baseline: "`sleep 1`", limit: 2.0, exit: 0 }.measure(
         || scratch.aq_command(&["review", "--no-cache"]),
         || {
             let mut sleep = scratch.command("sleep");

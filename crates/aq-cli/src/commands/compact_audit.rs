@@ -124,7 +124,7 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
         let auditor = Auditor::with_masker(&transcript, context.env.masker());
         let audits = match &summary {
             Some(summary) => vec![auditor.summary(summary)],
-            None if args.json => auditor.compactions().collect(),
+            None if args.json => audit_in_halves(&auditor, transcript.compactions()),
             None if args.all || args.repair => auditor.last(1).collect(),
             None => auditor.last(render::MAX_EARLIER + 1).collect(),
         };
@@ -159,6 +159,17 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Audits all `count` compactions on two threads, since judging a hundred takes longer than reading them.
+fn audit_in_halves(auditor: &Auditor<'_>, count: usize) -> Vec<Audit> {
+    let (mut earlier, mut later) = (Vec::new(), Vec::new());
+    std::thread::scope(|scope| {
+        scope.spawn(|| earlier.extend(auditor.compactions().take(count / 2)));
+        later.extend(auditor.last(count - count / 2));
+    });
+    earlier.extend(later);
+    earlier
 }
 
 fn sources(args: &Args, context: &Context, outcome: &mut Outcome) -> Vec<Source> {

@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::signal::MAX_TEXT_CHARS;
 use crate::words::{self, Cue, Cues, Shape, Term, Vocabulary};
 
@@ -23,7 +25,6 @@ impl Passage<'_> {
 /// One use of a term.
 #[derive(Clone, Copy)]
 pub(super) struct Posting {
-    term: Term,
     pub passage: u32,
     clause: u32,
     /// Whether it names an option that its clause turns down.
@@ -39,8 +40,7 @@ struct Clause<'a> {
 pub(super) struct Passages<'a> {
     pub all: Vec<Passage<'a>>,
     clauses: Vec<Clause<'a>>,
-    /// Sorted by term.
-    postings: Vec<Posting>,
+    postings: HashMap<Term, Vec<Posting>>,
 }
 
 impl<'a> Passages<'a> {
@@ -63,13 +63,11 @@ impl<'a> Passages<'a> {
                 }
             }
         }
-        passages.postings.sort_unstable_by_key(|posting| (posting.term, posting.clause));
         passages
     }
 
     pub(super) fn postings(&self, term: Term) -> &[Posting] {
-        let rest = &self.postings[self.postings.partition_point(|posting| posting.term < term)..];
-        &rest[..rest.partition_point(|posting| posting.term == term)]
+        self.postings.get(&term).map_or(&[], Vec::as_slice)
     }
 
     /// The cues of the clause in which a term is used.
@@ -93,14 +91,8 @@ impl<'a> Passages<'a> {
             self.clauses.push(Clause { text, cues: OnceCell::new() });
             let (chosen, turned_down) = words::options(text);
             for (text, is_turned_down) in [(chosen, false), (turned_down, true)] {
-                vocabulary.scan(text, |word| {
-                    self.postings.push(Posting {
-                        term: word.term,
-                        passage: passage as u32,
-                        clause,
-                        is_turned_down,
-                    });
-                });
+                let posting = Posting { passage: passage as u32, clause, is_turned_down };
+                vocabulary.scan(text, |word| self.postings.entry(word.term).or_default().push(posting));
             }
         }
         passage

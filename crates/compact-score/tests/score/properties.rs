@@ -35,7 +35,9 @@ fn check_every_output(transcript: &Transcript, summary: &str) {
         assert!(audit.repair_note().is_none_or(|note| note.encode_utf16().count() <= MAX_NOTE_CHARS));
         assert!(audit.alert("session", 70).encode_utf16().count() <= 4096);
     }
-    assert_eq!(json!(auditor.latest()), json!(auditor.compactions().last()));
+    let all = Vec::from_iter(auditor.compactions());
+    assert_eq!(json!(auditor.latest()), json!(all.last()));
+    assert_eq!(json!(Vec::from_iter(auditor.last(all.len().div_ceil(2)))), json!(all[all.len() / 2..]));
     assert_eq!(json!(auditor.summary(summary)), json!(Auditor::new(transcript).summary(summary)));
 }
 
