@@ -48,7 +48,3 @@ pub use transcript::{SessionStore, StoredSession};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
