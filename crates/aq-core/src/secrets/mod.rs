@@ -140,6 +140,8 @@ fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
             Shape::Issued => secrets.push(Secret { range: found.range(), kind, certain: true }),
             Shape::Labelled if !judge::is_literal(value, kind, delimited) => {}
             Shape::Implied if !judge::is_unlike_a_name(value, kind) => {}
+            Shape::Possible if !judge::is_surely_real(value) => {}
+            Shape::Possible => secrets.push(Secret { range: found.range(), kind, certain: false }),
             Shape::Labelled | Shape::Implied => {
                 secrets.push(Secret { range: found.range(), kind, certain: judge::is_surely_real(value) });
             }

@@ -13,6 +13,8 @@ pub(super) enum Shape {
     Labelled,
     /// The same, where the surroundings are loose enough that a word or a name could stand there too.
     Implied,
+    /// A random value under a label that is as often something else's, such as a cache's key. It never blocks.
+    Possible,
     /// The body of a key in PEM armour.
     Armoured,
 }
@@ -42,7 +44,35 @@ const fn row(
     Pattern { kind, shape, keywords, source, compiled: OnceLock::new() }
 }
 
-use Shape::{Armoured, Implied, Issued, Labelled};
+use Shape::{Armoured, Implied, Issued, Labelled, Possible};
+
+/// What stands between a label and the value that is assigned to it.
+macro_rules! is_set_to {
+    () => {
+        concat!(
+            // `KEY_PROD`, `"key"`, `**Key**`, `key: &str`, `key string`, `key[]`
+            r#"(?i-u:[_-]?(?:[0-9]{1,2}|base|prod|production|live|staging|dev|old|new))?"#,
+            r#"(?:\\?["']|\*\*)?(?:: ?&?[A-Za-z]+| string|\[[0-9]*\])?[ \t]*(?::=|=>|[:=])(?:\*\*)?[ \t]*"#
+        )
+    };
+}
+
+/// What opens a string, up to and including its quote.
+macro_rules! opening_quote {
+    () => {
+        r#"(?:[brL@]|(?:\[\]byte|String::from|new String|SecretStr|Buffer\.from)\()?\\?["'`]"#
+    };
+}
+
+/// What ties a label to its value in the other languages that aq reads, and the value.
+macro_rules! then_foreign_value {
+    () => {
+        concat!(
+            r#"(?:\*\*)? ?(?:[:：=]|(?:是|为|為|改[成为為]|は|는|은|ist|est|es|é)[:：]?)(?:\*\*)? *["'`「“]?"#,
+            r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#
+        )
+    };
+}
 
 /// What can follow a label, beside an assignment, up to and including the value.
 macro_rules! then_value {
@@ -60,7 +90,7 @@ macro_rules! then_value {
 }
 
 #[rustfmt::skip]
-pub(super) static PATTERNS: [Pattern; 25] = [
+pub(super) static PATTERNS: [Pattern; 28] = [
     row("private-key", Armoured, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.)*?)(?:-----END |\z)"),
     row("aws-access-key", Issued, &["akia", "asia"], r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
@@ -85,20 +115,28 @@ pub(super) static PATTERNS: [Pattern; 25] = [
     row("url-password", Labelled, &["://"], r#"://[^\t\n\r /:@"'<>]*:([^\t\n\r /"'<>]{4,})@[A-Za-z0-9\[]"#),
     row("bearer-token", Labelled, &["bearer ", ": basic "], r"(?i-u:bearer|: basic) +([A-Za-z0-9._~+/-]{16,}=*)"),
     row("password", Labelled, &["passw", "passphrase", "pw", "_pass"], concat!(
-        r#"(?i-u:passw(?:or)?d|passphrase|(?:_|\b)pwd?|_pass)\\?["']?(?:: ?&?[A-Za-z]+)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
-        r#"(?:\\?["'`]([^\t\n\r "'`\\]{6,})\\?["'`]|([A-Za-z0-9_+/=~!@#%^*.-]{6,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
+        r"(?i-u:passw(?:or)?d|passphrase|(?:_|\b)pwd?|_pass)", is_set_to!(), "(?:", opening_quote!(),
+        r#"([^\t\n\r "'`\\]{6,})\\?["'`]|([A-Za-z0-9_+/=~!@#%^*$.-]{6,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
     row("password", Labelled, &["password is ", "--password "],
         r#"(?i-u:password is|--password) ["'`]?([^\t\n\r "'`]{5,}[^\t\n\r "'`.,;)])"#),
     row("secret", Labelled, &["secret", "token", "key", "credential"], concat!(
-        r#"(?i-u:secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|license)[_-]?key)"#,
-        r#"\\?["']?(?:: ?&?[A-Za-z]+)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
-        r#"(?:\\?["'`]([^\t\n\r "'`\\]{8,})\\?["'`]|([A-Za-z0-9_+/=~.-]{12,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
+        r"(?i-u:secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|license)[ _-]?key)",
+        is_set_to!(), "(?:", opening_quote!(),
+        r#"([^\t\n\r "'`\\]{8,})\\?["'`]|([A-Za-z0-9_+/=~.-]{12,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
     row("password", Implied, &["passw", "passphrase", "pwd", "_pass", "requirepass"],
         concat!(r"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass|requirepass)", then_value!())),
     row("secret", Implied, &["secret", "token", "key"],
         concat!(r"(?i-u:secret|token|(?:api|access|secret|private|auth|signing|master|license)[ _-]?key)", then_value!())),
     row("password", Implied, &["curl ", "mysql", "mariadb", "sshpass", "redis-cli", "log in ", "login"], concat!(
-        r#"(?:curl (?:[ -~]*? )?(?:-u ?|--user[ =])["']?[A-Za-z0-9_.@-]+:|(?:mysql|mariadb)[a-z]* (?:[ -~]*? )?-p["']?"#,
-        r#"|sshpass -p ?["']?|redis-cli (?:[ -~]*? )?-a ["']?|(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / )"#,
+        r#"(?:curl (?:[ -~]*? )?(?:-u ?|--user[ =])\\?["']?[A-Za-z0-9_.@-]+:|(?:(?:mysql|mariadb)[a-z]* (?:[ -~]*? )?-p"#,
+        r#"|sshpass -p ?|redis-cli (?:[ -~]*? )?-a )\\?["']?|(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / )"#,
         r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#)),
+    row("password", Implied,
+        &["密码", "密碼", "口令", "パスワード", "비밀번호", "비번", "passwort", "mot de passe", "contraseña", "senha", "ароль"],
+        concat!("(?:密码|密碼|口令|パスワード|비밀번호|비번|(?i-u:passwort|mot de passe|senha)|[Cc]ontraseña|[Пп]ароль)", then_foreign_value!())),
+    row("secret", Implied, &["密钥", "密鑰", "秘钥", "令牌", "トークン", "キー", "토큰", "api 키", "key是", "key 是", "token是", "token 是"],
+        concat!("(?:密钥|密鑰|秘钥|令牌|トークン|キー|토큰|키|(?i-u:key|token))", then_foreign_value!())),
+    row("secret", Possible, &["passw", "secret", "token", "_key"], concat!(
+        r#"(?i-u:passw(?:or)?d|secret|token|_key)[A-Za-z0-9_]{0,24}\\?["']?[ \t]*[:=][ \t]*\\?["'`]?"#,
+        r"([A-Za-z0-9_+/=-]{16,})")),
 ];

@@ -33,11 +33,14 @@ fn every_row_of_the_table_finds_its_kind() {
         format!("ds.setPassword(\"{}\")", noise(16)),
         format!("process.env.JWT_SECRET || '{}'", noise(32)),
         format!("curl -s -u admin:{} https://nas", noise(16)),
+        format!("数据库密码是 {}，不要修改。", noise(16)),
+        format!("APIキーは{}です", noise(24)),
+        format!("STRIPE_KEY = '{}'", noise(24)),
     ];
     assert_eq!(examples.len(), PATTERNS.len());
     for (example, pattern) in examples.iter().zip(&PATTERNS) {
         let found: Vec<_> = find(example).iter().map(|secret| (secret.kind, secret.certain)).collect();
-        assert_eq!(found, [(pattern.kind, true)], "{example}");
+        assert_eq!(found, [(pattern.kind, pattern.shape != Shape::Possible)], "{example}");
         assert!(contains_mask(&mask(example)) && !mask(example).contains(&noise(12)), "{example}");
     }
 }
@@ -69,6 +72,23 @@ fn a_value_is_found_however_it_is_set() {
         "wifi pw: §",
         "API key for the router: §",
         "Log in with admin / §",
+        "Here's my API key: §, never commit it.",
+        "**Password:** `§`",
+        "**Token**: §",
+        "DB_PASSWORD_PROD = '§'",
+        "SECRET_KEY_BASE=§",
+        "API_KEY_2 = '§'",
+        "password: a$§",
+        "password = b\"§\"",
+        "var apiKey string = \"§\"",
+        "jwtSecret = []byte(\"§\")",
+        "let password = String::from(\"§\");",
+        "static const char api_key[] = \"§\";",
+        r#""Bash(curl -u \"bob:§\" https://nas)""#,
+        r#""Bash(sshpass -p \"§\" ssh nas)""#,
+        "密码：§",
+        "비밀번호는 §",
+        "Das Passwort ist §.",
     ] {
         let text = form.replace('§', &noise(21));
         assert!(
@@ -102,6 +122,9 @@ fn ordinary_code_is_left_alone() {
         "<label for=password>Password2</label>",
         "mysql -u root -p --port=3306 && docker run -u 1000:1000 app",
         "PWD=/srv/app2 token Utf8Decoder",
+        r#"password = os.getenv("Db2Password")"#,
+        "cache_key = user_profile_settings_v2",
+        "密码是 argon2id 哈希",
         "max_token = 100000000000000",
         "let name = \"task-runner-with-a-long-name-2024\";",
         "if line == \"-----BEGIN PRIVATE KEY-----\" { start_of_the_section = true }",
