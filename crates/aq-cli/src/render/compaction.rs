@@ -98,7 +98,7 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
         }
     }
     if audit.signals.is_empty() {
-        text += "  Nothing before it was worth keeping.\n";
+        text += "  aq found nothing before it that a summary owes.\n";
     }
     let lost = audit.lost();
     if !lost.is_empty() {

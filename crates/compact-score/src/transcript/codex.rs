@@ -103,6 +103,12 @@ impl Reader for Session {
         Ok(())
     }
 
+    fn broken(&mut self, line: usize, start: &str) {
+        if start.contains(r#""type":"compacted""#) {
+            self.push(line, Event::Compaction(Box::default()));
+        }
+    }
+
     fn finish(self: Box<Self>) -> Transcript {
         self.0
     }

@@ -89,6 +89,14 @@ impl Reader for Session {
         Ok(())
     }
 
+    fn broken(&mut self, line: usize, start: &str) {
+        if start.contains(r#""type":"compaction""#) {
+            let node = self.tree.add(line, "", self.tree.tip);
+            self.tree.tip = Some(node);
+            self.tree.emit(node, [Event::Compaction(Box::default())]);
+        }
+    }
+
     fn finish(self: Box<Self>) -> Transcript {
         Transcript { entries: self.tree.into_live(|_| true), ..self.transcript }
     }

@@ -17,12 +17,18 @@ const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 /// Input with no record of any host within this many lines is refused without reading on.
 const MAX_LINES_TO_RECOGNISE: usize = 1000;
 
+/// How near to its start the hosts write a record's type.
+const TYPE_WITHIN_BYTES: usize = 80;
+
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// Turns one host's records into a transcript.
 pub(super) trait Reader {
     /// Takes the record on `line`. An error means that it does not have the shape of the host's messages.
     fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()>;
+
+    /// Takes the start of a line that could not be read. If that shows a compaction, it is one without a summary.
+    fn broken(&mut self, _line: usize, _start: &str) {}
 
     fn finish(self: Box<Self>) -> Transcript;
 }
@@ -99,6 +105,7 @@ impl Records {
             && reader.record(line, json).is_err()
             && probe().is_none_or(|probe| probe.is_conversation())
         {
+            reader.broken(line, &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)].replace(' ', ""));
             self.skip();
         }
     }

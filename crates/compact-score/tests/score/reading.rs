@@ -171,6 +171,23 @@ fn a_boundary_whose_summary_is_missing_or_cut_is_a_compaction_that_was_not_check
 }
 
 #[test]
+fn a_half_written_compaction_does_not_leave_the_one_before_it_as_the_latest() {
+    for (name, kind) in [
+        ("openclaw-two-compactions.jsonl", "\"compaction\""),
+        ("codex-two-compactions.jsonl", "\"compacted\""),
+    ] {
+        let text = fixture_text(name);
+        let transcript = Transcript::read(&text.as_bytes()[..text.rfind(kind).unwrap() + 30]).unwrap();
+        let found: Vec<_> = audits(&transcript).iter().map(|audit| audit.status).collect();
+        assert_eq!(
+            (found, transcript.skipped_lines()),
+            (vec![Status::Scored, Status::UnreadableSummary], 1),
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn a_command_for_the_host_is_no_request() {
     assert!(!mentions(&latest(&fixture("claude-two-compactions.jsonl")), "keep the port"));
 }
