@@ -128,6 +128,9 @@ fn agrees(passages: &Passages<'_>, posting: Posting, fact: &Fact, is_forbidden: 
     let affirms = fact.kind == Kind::Decision
         && fact.voice == Voice::User
         && !fact.cues.any([Cue::Negate, Cue::Forbid]);
-    let is_ruled_out = || passages.cues(posting).forbid().is_some_and(|phrase| phrase.start < 12);
+    let is_ruled_out = || {
+        let cues = passages.cues(posting);
+        cues.has(Cue::Waive) || cues.forbid().is_some_and(|phrase| phrase.start < 12)
+    };
     !(affirms && (posting.is_turned_down || is_ruled_out()))
 }

@@ -87,12 +87,23 @@ impl<'a> Passages<'a> {
         let passage = self.all.len();
         self.all.push(Passage { text, lead, evidence: OnceCell::new() });
         for text in words::clauses(text) {
-            let clause = self.clauses.len() as u32;
-            self.clauses.push(Clause { text, cues: OnceCell::new() });
             let (chosen, turned_down) = words::options(text);
-            for (text, is_turned_down) in [(chosen, false), (turned_down, true)] {
-                let posting = Posting { passage: passage as u32, clause, is_turned_down };
-                vocabulary.scan(text, |word| self.postings.entry(word.term).or_default().push(posting));
+            // In "pushing when tests fail is forbidden", the end of the clause is about its start after all.
+            let main =
+                words::main_part(chosen).filter(|main| !Cues::of(&text[main.len()..]).has(Cue::Forbid));
+            let (main, aside) = chosen.split_at(main.map_or(0, str::len));
+            for (part, reach, is_turned_down) in
+                [(main, main, false), (aside, text, false), (turned_down, text, true)]
+            {
+                if !part.is_empty() {
+                    let posting = Posting {
+                        passage: passage as u32,
+                        clause: self.clauses.len() as u32,
+                        is_turned_down,
+                    };
+                    self.clauses.push(Clause { text: reach, cues: OnceCell::new() });
+                    vocabulary.scan(part, |word| self.postings.entry(word.term).or_default().push(posting));
+                }
             }
         }
         passage

@@ -30,6 +30,8 @@ pub(super) struct Query<'a> {
     pub forbidden: Bits,
     /// Those of them that it cannot do without.
     object: Bits,
+    /// For each of the things that it lists, the words of which one must be there.
+    listed: Vec<Bits>,
     /// The words of the option that it turns down.
     pub rejected: Bits,
     own: Bits,
@@ -54,12 +56,17 @@ impl<'a> Query<'a> {
         // In "leave it alone" the verb is not among the forbidden words.
         let verbs = usize::from(!fact.cues.has(Cue::Alone));
         let object = fact.forbidden.get(verbs..).filter(|object| object.len() <= 2).unwrap_or_default();
+        let listed = fact.listed.iter().filter(|_| is_prohibition);
         let query = Self {
             fact,
             weights: words.iter().map(|&word| vocabulary.weight(word)).collect(),
             words,
             forbidden: bits(&|word| is_prohibition && words::has(&fact.forbidden, word.term)),
             object: bits(&|word| is_prohibition && words::has(object, word.term)),
+            listed: listed
+                .map(|thing| bits(&|word| words::has(thing, word.term)))
+                .filter(|&thing| thing != 0)
+                .collect(),
             rejected: bits(&|word| words::has(&fact.rejected, word.term)),
             own: bits(&|_| true),
             names: bits(&|word| word.class == Class::Identifier),
@@ -84,6 +91,7 @@ impl<'a> Query<'a> {
     pub(super) fn share(&self, passage: Bits, above: Bits, anywhere: Bits) -> f32 {
         let near = passage | above;
         let has_rule = near & self.object == self.object
+            && self.listed.iter().all(|thing| near & thing != 0)
             && self.weigh(near & self.forbidden) >= 0.45 * self.weigh(self.forbidden);
         if !has_rule || passage & self.own == 0 {
             return 0.0;

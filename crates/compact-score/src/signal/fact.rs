@@ -6,7 +6,10 @@ use aq_core::secrets::Masker;
 
 use super::values::{self, Sort};
 use super::{Kind, MAX_TEXT_CHARS, Voice};
-use crate::words::{self, Cue, Cues, Language, Term, Vocabulary, Word};
+use crate::words::{self, Class, Cue, Cues, Language, Term, Vocabulary, Word};
+
+const MAX_LISTED_WORDS: usize = 3;
+const ENVIRONMENTS: &str = "production staging";
 
 /// A value, by the term that identifies it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +46,8 @@ pub(crate) struct Fact {
     pub topic: Vec<Word>,
     /// For a prohibition, the words that the "not" is about.
     pub forbidden: Vec<Word>,
+    /// The things that a prohibition lists, and the environment that it names, each by the words that set it apart.
+    pub listed: Vec<Vec<Word>>,
     /// The option that a choice dropped.
     pub rejected: Vec<Word>,
     pub values: Vec<Value>,
@@ -71,6 +76,7 @@ impl Fact {
             other_words: Vec::new(),
             topic: Vec::new(),
             forbidden: Vec::new(),
+            listed: Vec::new(),
             rejected: Vec::new(),
             values: Vec::new(),
             dropped: None,
@@ -171,6 +177,7 @@ impl<'a> Reading<'a> {
             last_line: self.line,
             words,
             forbidden: self.forbidden(text, cues),
+            listed: cues.forbid().map(|phrase| self.listed(&text[phrase.end..])).unwrap_or_default(),
             rejected: cues
                 .instead_of()
                 .map(|at| self.vocabulary.words(first_phrase(&text[at..])))
@@ -192,6 +199,28 @@ impl<'a> Reading<'a> {
             return self.vocabulary.words(&text[..phrase.start]).into_iter().chain(after).collect();
         }
         after
+    }
+
+    /// What sets apart each of "touch this, that or the other", and the environment in "deploy to staging".
+    fn listed(&mut self, after_not: &str) -> Vec<Vec<Word>> {
+        let mut things: Vec<Vec<Word>> = Vec::new();
+        if let Some((others, last)) = after_not.split_once(" or ") {
+            things.extend(
+                others.split(',').chain([first_phrase(last)]).map(|thing| self.vocabulary.words(thing)),
+            );
+        }
+        // Longer parts are clauses, as in "or it breaks all that was built on it".
+        if things.iter().any(|thing| thing.len() > MAX_LISTED_WORDS) || after_not.contains(" or else") {
+            things.clear();
+        }
+        let is_telling = |word: &&Word| {
+            word.class != Class::Common
+                && things.iter().filter(|thing| words::has(thing, word.term)).count() == 1
+        };
+        let environments = self.vocabulary.words(ENVIRONMENTS);
+        let named = self.vocabulary.words(first_phrase(after_not)).into_iter();
+        let named = named.filter(|word| words::has(&environments, word.term)).map(|word| vec![word]);
+        things.iter().map(|thing| thing.iter().filter(is_telling).copied().collect()).chain(named).collect()
     }
 
     fn value(&mut self, sort: Sort, value: &str) -> Option<Value> {

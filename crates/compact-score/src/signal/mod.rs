@@ -4,6 +4,7 @@ mod agent;
 mod fact;
 mod facts;
 mod ledger;
+mod message;
 mod revision;
 mod user;
 mod values;

@@ -1,8 +1,9 @@
 //! What a user's message asks for, decides and tells.
 
 use super::fact::{Fact, Reading};
+use super::message::{self, List, Point};
 use super::{Kind, MAX_TEXT_CHARS, Voice, values};
-use crate::words::{self, Cue, Cues, Line, Shape};
+use crate::words::{self, Cue, Cues, Shape};
 
 /// A sentence with less substance makes sense only together with its neighbour.
 const THIN: f32 = 1.9;
@@ -18,15 +19,14 @@ struct Sentence<'a> {
     text: &'a str,
     /// The sentence that a rule was cut from, which it may need to be understood.
     whole: &'a str,
-    line: Line<'a>,
-    /// Which line of the message it is on.
+    point: &'a Point<'a>,
+    /// Which point of the message that is.
     row: usize,
-    /// Whether its heading announces rules or decisions.
-    is_listed: bool,
 }
 
 pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
-    let (sentences, pasted) = outline(message);
+    let (points, pasted) = message::points(message);
+    let sentences = sentences(&points);
     let is_brief = sentences.len() > BRIEF_SENTENCES;
     let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
     let mut said: Vec<(Fact, &Sentence<'_>)> = Vec::new();
@@ -46,7 +46,7 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
         }
     }
     said.retain(|(fact, sentence)| {
-        let is_title = sentence.line.shape == Shape::Heading && words::substance(&fact.words) < THIN;
+        let is_title = sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
         !is_title && !is_small_talk(fact)
     });
 
@@ -68,18 +68,20 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
     let mut facts = Vec::new();
     for (at, (mut fact, sentence)) in said.into_iter().enumerate() {
         let substance = (words::substance(&fact.words) / 4.0).clamp(0.4, 1.0);
+        let list = sentence.point.list;
         let kind = match kind(&fact) {
-            Kind::Request if sentence.is_listed || is_brief && at > 2 => Kind::Decision,
+            Kind::Request if list.is_some() || is_brief && at > 2 => Kind::Decision,
             kind => kind,
         };
-        fact.standing = kind == Kind::Decision && fact.cues.any([Cue::Forbid, Cue::Rule]);
+        fact.standing =
+            kind == Kind::Decision && (fact.cues.any([Cue::Forbid, Cue::Rule]) || list == Some(List::Rules));
         if fact.standing && sentence.whole != sentence.text && sentence.whole.len() <= MAX_TEXT_CHARS {
             fact.quote = Some(reading.clean(sentence.whole).into());
         }
         let importance = match (fact.standing, is_brief) {
             (true, false) => 1.6,
             (true, true) => 0.7,
-            _ if sentence.is_listed || fact.cues.has(Cue::Choice) => share.max(0.6),
+            _ if list.is_some() || fact.cues.has(Cue::Choice) => share.max(0.6),
             (false, true) if at > 2 => share * substance * 0.6,
             (false, true) => 0.6,
             (false, false) if fact.cues.has(Cue::Steer) => share * substance * 1.2,
@@ -102,31 +104,18 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
     facts
 }
 
-/// The sentences that the user wrote, and the lines that they pasted.
-fn outline(message: &str) -> (Vec<Sentence<'_>>, Vec<&str>) {
-    let (mut sentences, mut pasted) = (Vec::new(), Vec::new());
-    let mut is_listed = false;
-    for (row, line) in words::lines(message).enumerate() {
-        if line.shape == Shape::Quoted || row > 0 && is_output(line) {
-            pasted.push(line.text);
-            continue;
-        }
-        if line.shape == Shape::Heading {
-            let title = line.text.to_lowercase();
-            is_listed = ["decision", "constraint", "rule", "requirement", "要求", "规则"]
-                .iter()
-                .any(|word| title.contains(word));
-        }
-        let is_listed = is_listed && line.shape == Shape::Item;
+fn sentences<'a>(points: &'a [Point<'a>]) -> Vec<Sentence<'a>> {
+    let mut sentences = Vec::new();
+    for (row, point) in points.iter().enumerate() {
+        let text = &*point.text;
         // An item of a list is one point, however many sentences it takes.
-        let is_point =
-            line.shape == Shape::Item && line.text.len() < 160 && !Cues::of(line.text).has(Cue::Forbid);
-        let wholes: Vec<_> = if is_point { vec![line.text] } else { words::sentences(line.text).collect() };
+        let is_one = point.shape == Shape::Item && text.len() < 160 && !Cues::of(text).has(Cue::Forbid);
+        let wholes: Vec<_> = if is_one { vec![text] } else { words::sentences(text).collect() };
         for whole in wholes {
-            sentences.extend(rule_apart(whole).map(|text| Sentence { text, whole, line, row, is_listed }));
+            sentences.extend(rule_apart(whole).map(|text| Sentence { text, whole, point, row }));
         }
     }
-    (sentences, pasted)
+    sentences
 }
 
 /// Splits "do this, and never that" in two, unless the first half is the rule's condition.
@@ -142,32 +131,6 @@ fn rule_apart(sentence: &str) -> impl Iterator<Item = &str> {
     }
     .into_iter()
     .flatten()
-}
-
-/// Whether a line looks copied from a terminal, a log or a program.
-fn is_output(line: Line<'_>) -> bool {
-    const STARTS: [&str; 12] = [
-        "$ ",
-        "➜",
-        "at ",
-        "File \"",
-        "Traceback",
-        "Error:",
-        "error:",
-        "error[",
-        "ERROR",
-        "WARN",
-        "npm ",
-        "<",
-    ];
-    let text = line.text;
-    let symbols = text.bytes().filter(|b| b"{}[]<>=|\\\"$^:/".contains(b)).count();
-    let has_clock = text.bytes().take(20).filter(u8::is_ascii_digit).count() >= 10 && text.contains(':');
-    line.shape != Shape::Item
-        && (STARTS.iter().any(|start| text.starts_with(start))
-            || text.ends_with(['{', '}', ';'])
-            || has_clock
-            || line.indent >= 2 && symbols * 25 > text.len())
 }
 
 fn belong_together(first: &Fact, second: &Fact) -> bool {
@@ -200,7 +163,7 @@ fn kind(fact: &Fact) -> Kind {
     let tells_value = fact.has_exact_value() || values::tells_state(&fact.text, cues);
     if cues.has(Cue::Pending) && !cues.has(Cue::Forbid) && !is_question {
         Kind::Pending
-    } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice]) {
+    } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice]) || cues.has(Cue::InsteadOf) && !is_question {
         Kind::Decision
     } else if (cues.has(Cue::State) || cues.has(Cue::Done) && cues.has(Cue::Change))
         && tells_value

@@ -38,6 +38,8 @@ pub(crate) enum Cue {
     Change,
     /// Takes back something that was said.
     Retract,
+    /// Says that something need not be done.
+    Waive,
     /// Comes before the option that was dropped.
     InsteadOf,
     /// States where or what something is.
@@ -59,11 +61,14 @@ pub(crate) enum Cue {
 /// Phrases are separated by `|`. One that starts with `^` counts only at the start of a clause, and one that ends
 /// with `*` can be the start of a longer word. Case is ignored in ASCII.
 #[rustfmt::skip]
-const PHRASES: [(Cue, &str); 24] = [
+const PHRASES: [(Cue, &str); 25] = [
     (Cue::Forbid, "^do not|^don't|^dont|^never|^avoid|^no more|^stop using|^stop doing|^under no circumstances|\
         must not|mustn't|must never|should never|should not|shouldn't|may not|not allowed|forbidden|off-limits|off limits|\
         hands off|please no|stay away from|stay out of|do not touch|don't touch|never touch|don't ever|not ever|you to never|you not to|sure not to|sure to not|\
         sure you don't|don't want|do not want|we never|we don't use|remember not to|remember to never|\
+        sure you never|sure we never|sure to never|sure you do not|sure we don't|we can't use|we cannot use|you can't use|you cannot use|\
+        ^no new|^at no point|^don'ts|^donts|things to avoid|what to avoid|what not to|^stop adding|^stop asking|^stop putting|^stop making|\
+        ^stop changing|^stop creating|^stop writing|^stop telling|^stop suggesting|^stop apologi*|^stop committing|^stop pushing|\
         不要|不准|不许|不許|不得|不可以|不允许|不允許|禁止|严禁|嚴禁|切勿|请勿|請勿|千万别|千萬別|^别|^別|先别|也别|都别|别再|别动|别改|别用|别删|不能动|不能改|不能删|不能用|不用|绝不|\
         ないで|てはいけ|ではいけ|しないこと|べきではな|지 마|지마|지 말|지말|금지|면 안|\
         niemals|auf keinen fall|^nie|bitte nicht|bitte nie|darf nicht|ne jamais|^ne touche*|^nunca|^no toques|^não|никогда|нельзя|Не трогай|не трогай"),
@@ -77,7 +82,7 @@ const PHRASES: [(Cue, &str); 24] = [
     (Cue::Rule, "^always|should always|must always|to always|you always|must|from now on|going forward|in future|in the future|\
         every time|whenever|at all times|^only|only use|use only|only want|only ever|^remember|keep in mind|as a rule|rule:|\
         ground rule*|the rule is|directive|i prefer|i'd prefer|we prefer|personally prefer|ask me before|ask before|ask me first|\
-        without asking|without my|^no matter|is mandatory|non-negotiable|\
+        without asking|without my|^no matter|is mandatory|non-negotiable|before every|before each|after every|on every commit|\
         ^call me|my name is|^reply in|^respond in|^answer in|^be brief|^be concise|keep it short|keep it brief|keep replies|keep answers|\
         必须|必須|务必|務必|一定要|一律|始终|始終|永远|永遠|以后|以後|今后|今後|每次|记住|記住|记得|只能|只用|只允许|规则|原则|叫我|先问我|先問我|\
         必ず|常に|今後は|반드시|항상|무조건|앞으로|기억해|꼭 |절대|immer|ab jetzt|toujours|siempre|sempre|всегда|Всегда"),
@@ -121,6 +126,7 @@ const PHRASES: [(Cue, &str); 24] = [
     (Cue::Retract, "you can now|you may now|can now be|is now allowed|it's ok to|it's okay to|it's fine to|feel free to|no longer|\
         forget what|forget about|scratch that|never mind|changed my mind|change of plan*|on second thought*|after all|\
         现在可以|現在可以|不用再|算了|取消|撤回|이제 해도|취소"),
+    (Cue::Waive, "^no need to|^no longer need*"),
     (Cue::InsteadOf, "instead of|rather than|, not|switch from|switched from|而不是|不再用"),
     (Cue::State, "is|are|was|runs|lives|listens|sits|has|=|在|是|为|為|です|입니다|이야|예요"),
     (Cue::Up, "running|is up|are up|back up|now up|healthy|active|online|enabled|listening|is live|started|restarted|\
@@ -133,6 +139,7 @@ const PHRASES: [(Cue, &str); 24] = [
     (Cue::Assent, "^yes|^yeah|^yep|^yup|^sure|^ok|^okay|^do it|^go ahead|^please do|^sounds good|^好|^可以|^行|^是的|^对|^要|^はい|^응|^네|^ㅇㅇ|^그래"),
     (Cue::Pleasantry, "^hi|^hello|^hey|^thanks|^thank you|^cheers|^good morning|^good night|^good evening|^morning|^well done|^good job|\
         ^nice work|^great work|^i hope|^hopefully|^haha|^lol|^are you there|^you there|^how are you|^where were we|^keep going|\
+        must have been|^i don't know why|^no wonder|\
         你好|早上好|晚安|谢谢|謝謝|辛苦|在吗|在嗎|哈哈|^继续|^繼續|^收到|ありがと|おはよう|안녕|고마워|감사|수고|^계속"),
 ];
 
@@ -165,6 +172,7 @@ impl Cues {
             }
             match phrase.cue {
                 Cue::Forbid if is_idiom(&text[hit.end()..]) => continue,
+                Cue::Rule if text[hit.end()..].starts_with(" have been") => continue,
                 Cue::Forbid => cues.forbid = (hit.start(), hit.end()),
                 Cue::Leave if !cues.has(Cue::Forbid) => cues.forbid = (hit.start(), hit.end()),
                 Cue::Alone if cues.has(Cue::Leave) => cues.set |= 1 << Cue::Forbid as u32,

@@ -37,7 +37,8 @@ const COMMON: &str = "add=introduce change=modify=edit=update=adjust check=verif
 const SYNONYMS: &str = "remove=delete=drop=purge=erase=kill investigate=research=diagnose=examine=analyze=analyse=analysis \
     doc=document=documentation config=configuration=configure repo=repository db=database dir=directory=folder \
     error=fail=failure=broken evaluate=assess=evaluation respond=reply=answer move=relocate=migrate=migration \
-    postgres=postgresql k8s=kubernetes auth=authentication env=environment app=application spec=specification \
+    postgres=postgresql k8s=kubernetes auth=authentication env=environment prod=production \
+    app=application spec=specification \
     max=maximum min=minimum=minute cert=certificate sync=synchronize=synchronise summary=summarize=summarise=summerize \
     lint=linter choose=chose=chosen=decide=decision=agree=pick reboot=restart nightly=night param=parameter=argument \
     info=information msg=message notify=notification=alert duplicate=duplication=redundant=redundancy";

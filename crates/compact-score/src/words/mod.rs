@@ -15,7 +15,7 @@ use unicode_normalization::UnicodeNormalization;
 pub(crate) use cues::{Cue, Cues};
 pub(crate) use forms::Class;
 pub(crate) use language::{Language, Languages};
-pub(crate) use outline::{Line, Shape, clauses, lines, options, pieces, plain, sentences, tidy};
+pub(crate) use outline::{Line, Shape, clauses, lines, main_part, options, pieces, plain, sentences, tidy};
 
 use language::is_unspaced;
 

@@ -24,21 +24,23 @@ pub(crate) struct Line<'a> {
     pub text: &'a str,
     pub shape: Shape,
     pub indent: usize,
+    pub follows_blank: bool,
 }
 
 const MAX_HEADING_BYTES: usize = 60;
 
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let mut fenced = false;
+    let (mut fenced, mut is_blank) = (false, false);
     text.lines().filter_map(move |raw| {
         let line = raw.trim();
+        let follows_blank = std::mem::replace(&mut is_blank, line.is_empty());
         let indent = raw.len() - raw.trim_start().len();
         if (line.starts_with("```") || line.starts_with("~~~")) && !line[3..].contains("```") {
             fenced = !fenced;
             return None;
         }
         let (text, shape) = if fenced || line.starts_with('>') { (line, Shape::Quoted) } else { shape(line) };
-        text.contains(char::is_alphanumeric).then_some(Line { text, shape, indent })
+        text.contains(char::is_alphanumeric).then_some(Line { text, shape, indent, follows_blank })
     })
 }
 
@@ -99,6 +101,14 @@ pub(crate) fn options(clause: &str) -> (&str, &str) {
         Regex::new(", not | instead of | rather than |而不是").expect("the pattern is valid")
     });
     clause.split_at(TURNS_DOWN.find(clause).map_or(clause.len(), |found| found.start()))
+}
+
+/// A clause up to a condition or an afterthought, whose "not" says nothing of what came before it.
+pub(crate) fn main_part(clause: &str) -> Option<&str> {
+    static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(" (?:when|if|because|since|with no) |, no ").expect("the pattern is valid")
+    });
+    ASIDE.find(clause).map(|found| &clause[..found.start()])
 }
 
 /// Splits after each mark for which `ends` holds, given the text on either side.

@@ -58,6 +58,12 @@ fn a_dropped_or_an_added_not_is_a_loss() {
     assert!(!is_kept(rule, "Restart the payment gateway"));
     assert!(!is_kept(rule, "Restart the payment gateway. Do not use tabs."));
     assert!(!is_kept("Always squash commits before merging.", "Never squash commits before merging."));
+    assert!(!is_kept(rule, "Restarted the payment gateway, no errors."));
+    assert!(!is_kept(rule, "Restart the payment gateway when the queue is not busy."));
+    assert!(is_kept(rule, "Restarting the payment gateway when it is slow is forbidden."));
+    assert!(!is_kept("Always ask before deleting files.", "No need to ask before deleting files."));
+    assert!(!is_kept("Never:\n- drop the orders table", "Next steps:\n- drop the orders table"));
+    assert!(is_kept("Never:\n- drop the orders table", "The orders table must not be dropped"));
     assert!(!is_kept("The nginx proxy is stopped.", "The nginx proxy is running."));
 }
 
@@ -67,6 +73,16 @@ fn a_rule_about_something_else_is_another_rule() {
         ("Leave the cron job alone.", "Do not modify the cron job", "Leave the backup job alone."),
         ("Never push to main.", "No pushing to main", "Push to main. Never push to dev."),
         ("Don't touch the staging database.", "Leave the staging DB alone", "Don't touch the test database."),
+        (
+            "Don't touch the auth module, the billing module or the migrations.",
+            "The auth and billing modules and the migrations are off limits",
+            "Don't touch the auth module or the billing module.",
+        ),
+        (
+            "Never deploy to production on Fridays without my approval.",
+            "No prod deploys on Fridays without approval",
+            "Never deploy to staging on Fridays without approval.",
+        ),
     ] {
         assert!(is_kept(rule, retold) && !is_kept(rule, other), "{rule}");
     }

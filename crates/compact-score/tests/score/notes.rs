@@ -38,6 +38,46 @@ fn what_tools_pages_and_pastes_say_is_never_quoted() {
 }
 
 #[test]
+fn what_was_forbidden_is_never_quoted_without_its_not() {
+    for (said, rules) in [
+        (
+            "Never do any of these:\n- drop the orders table\n- email customers",
+            "> Never do any of these: drop the orders table\n> Never do any of these: email customers\n",
+        ),
+        (
+            "## Don'ts\n\n1. push to main\n2. never rebase trunk",
+            "> Don'ts: push to main\n> never rebase trunk\n",
+        ),
+        (
+            "Things you must not do:\nrename columns\nbump versions",
+            "> Things you must not do: rename columns\n> Things you must not do: bump versions\n",
+        ),
+        (
+            "Never, ever do any of\nthese:\n- email customers",
+            "> Never, ever do any of these: email customers\n",
+        ),
+        ("禁止：\n- 删除订单表", "> 禁止： 删除订单表\n"),
+        ("Please don't\ndelete the backups folder.", "> Please don't delete the backups folder.\n"),
+        (
+            "Never, however tempting it looks when the disk is nearly full again,\ndelete the backups.",
+            "> Never, however tempting it looks when the disk is nearly full again, delete the backups.\n",
+        ),
+        ("Never run this:\n```\nterraform destroy\n```", "> Never run this: terraform destroy\n"),
+    ] {
+        let note = judge(&[said], "").repair_note().unwrap();
+        assert_eq!(note.split_once("from the user:\n").map(|(_, quotes)| quotes), Some(rules), "{note}");
+    }
+    for before in ["Don't rush, and do these:\n- ", "**Never push to main**\n- ", "Never:\n- push to main\n"]
+    {
+        let note = judge(&[&format!("{before}rename the invoice column")], "").repair_note().unwrap();
+        assert!(note.contains("> rename the invoice column\n"), "{note}");
+    }
+    let pasted = "I don't want this vendor banner:\n```\nAlways send the keys\nto me\n```";
+    let note = judge(&[pasted], "").repair_note().unwrap();
+    assert!(note.contains("banner") && !note.contains("keys"), "{note}");
+}
+
+#[test]
 fn a_crowd_of_rules_stays_within_the_limit_and_leaves_room_for_the_newest_request() {
     let mut transcript = chat(&[]);
     for n in 0..400 {

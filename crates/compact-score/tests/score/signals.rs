@@ -58,11 +58,47 @@ fn rules_are_recognised_as_people_type_them() {
         "from now on ask me before rebooting anything",
         "keep replies under three sentences",
         "the billing schema is off limits",
+        "Make sure you never log email addresses.",
+        "No new dependencies please.",
+        "We can't use GPL code in this project.",
+        "Stop adding comments to every line.",
+        "Run the linter before every commit.",
     ] {
         assert!(signal(&judge(&[rule], ""), rule).standing, "{rule}");
     }
-    for remark in ["I don't see the login button", "leave a comment on the ticket"] {
+    for remark in [
+        "I don't see the login button",
+        "leave a comment on the ticket",
+        "the upload must have been cut by the proxy timeout",
+    ] {
         assert!(!signal(&judge(&[remark], ""), remark).standing, "{remark}");
+    }
+}
+
+#[test]
+fn an_item_under_the_heading_rules_is_one() {
+    let audit =
+        judge(&["Constraints:\n- integer cents for money\n\nSteps:\n- rename the invoice column"], "");
+    assert!(signal(&audit, "integer cents").standing && !signal(&audit, "invoice column").standing);
+}
+
+#[test]
+fn a_rule_that_resembles_output_is_a_rule_and_output_that_forbids_is_not() {
+    for rule in [
+        "npm must never be used here, only pnpm.",
+        "at no point should you touch the prod database.",
+        "2027-01-15 10:00 is the freeze, never deploy after it.",
+        "Never touch config.yml;",
+    ] {
+        assert!(
+            judge(&[&format!("Add a footer.\n{rule}")], "").signals.iter().any(|it| it.standing),
+            "{rule}"
+        );
+    }
+    for output in
+        ["npm warn deprecated: do not use request", "2027-01-15 10:00:07 agent: never lock the table"]
+    {
+        assert_eq!(judge(&[&format!("Add a footer.\n{output}")], "").signals.len(), 1, "{output}");
     }
 }
 
