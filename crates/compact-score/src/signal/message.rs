@@ -94,7 +94,9 @@ struct Lead {
 
 impl Lead {
     fn at_end_of(point: &Point<'_>) -> Option<Self> {
-        let introduces = point.shape == Shape::Heading || has_colon(&point.text);
+        let is_title = point.shape == Shape::Heading
+            || point.shape == Shape::Prose && point.text.len() <= MAX_ORDER_BYTES;
+        let introduces = is_title || has_colon(&point.text);
         let last = introduces.then(|| words::sentences(&point.text).last())??;
         let cues = Cues::of(last);
         let is_open = match cues.forbid().map(|phrase| &last[phrase.end..]) {
@@ -123,7 +125,7 @@ impl Lead {
     fn reaches(&self, above: Option<Line<'_>>, line: Line<'_>) -> bool {
         // A list without bullets ends where a new sentence begins.
         let goes_on = above.is_some_and(|above| above.shape == Shape::Prose)
-            && !line.text.starts_with(char::is_uppercase);
+            && !(line.text.starts_with(char::is_uppercase) && line.text.contains(' '));
         match line.shape {
             Shape::Item | Shape::Quoted => true,
             Shape::Prose => !line.follows_blank && (!self.is_used || goes_on),

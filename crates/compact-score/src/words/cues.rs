@@ -69,7 +69,8 @@ const PHRASES: [(Cue, &str); 25] = [
         sure you never|sure we never|sure to never|sure you do not|sure we don't|we can't use|we cannot use|you can't use|you cannot use|\
         ^no new|^at no point|^don'ts|^donts|things to avoid|what to avoid|what not to|^stop adding|^stop asking|^stop putting|^stop making|\
         ^stop changing|^stop creating|^stop writing|^stop telling|^stop suggesting|^stop apologi*|^stop committing|^stop pushing|\
-        不要|不准|不许|不許|不得|不可以|不允许|不允許|禁止|严禁|嚴禁|切勿|请勿|請勿|千万别|千萬別|^别|^別|先别|也别|都别|别再|别动|别改|别用|别删|不能动|不能改|不能删|不能用|不用|绝不|\
+        out of scope|not in scope|non-goals|you are not to|rather you didn't|refrain from|^under no condition|\
+        不要|不准|不许|不許|不得|不可以|不允许|不允許|禁止|严禁|嚴禁|切勿|请勿|請勿|千万别|千萬別|^别|^別|先别|也别|都别|别再|别动|别改|别用|别删|不能动|不能改|不能删|不能用|不能做|千万不能|绝对不能|不用|绝不|\
         ないで|てはいけ|ではいけ|しないこと|べきではな|지 마|지마|지 말|지말|금지|면 안|\
         niemals|auf keinen fall|^nie|bitte nicht|bitte nie|darf nicht|ne jamais|^ne touche*|^nunca|^no toques|^não|никогда|нельзя|Не трогай|не трогай"),
     (Cue::Negate, "no|not|never|none|nor|cannot|don't|doesn't|didn't|won't|can't|isn't|shouldn't|mustn't|dont|without|avoid*|\

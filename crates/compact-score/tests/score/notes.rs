@@ -56,6 +56,9 @@ fn what_was_forbidden_is_never_quoted_without_its_not() {
             "Never, ever do any of\nthese:\n- email customers",
             "> Never, ever do any of these: email customers\n",
         ),
+        ("DO NOT\n- delete tags", "> DO NOT: delete tags\n"),
+        ("Out of scope:\n- rewrite the login", "> Out of scope: rewrite the login\n"),
+        ("Never edit these:\na.rs\nREADME.md", "> Never edit these: a.rs\n> Never edit these: README.md\n"),
         ("禁止：\n- 删除订单表", "> 禁止： 删除订单表\n"),
         ("Please don't\ndelete the backups folder.", "> Please don't delete the backups folder.\n"),
         (
