@@ -11,7 +11,8 @@ use crate::files::{Content, FileChange, Files};
 use crate::redact::Redactor;
 use crate::{Document, Host};
 
-const CONTEXT_LINES: usize = 2;
+/// Enough to find the place. Each further line could hold a secret that no pattern knows.
+const CONTEXT_LINES: usize = 1;
 
 /// After this, the diff is still right, only longer than it had to be.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use aq_core::os::Env;
-use aq_core::secrets::Masker;
+use aq_core::secrets::{self, Masker};
 use aq_core::text;
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -38,11 +38,18 @@ const HARMLESS_ENDINGS: [&str; 5] = ["sessionkey", "mainkey", "envkey", "publick
 /// The objects in which any value may be a credential, whatever its name.
 const SECRET_HOLDERS: [&str; 6] = ["env", "vars", "headers", "http_headers", "query_params", "set"];
 
-/// Each finds a label and its value: in any of the formats, in a comment or in a file that was cut short; and in a URL.
-static LABELLED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+/// Each finds a label and its value, or a value alone where its place says enough.
+static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
+        // In any of the formats, also in a comment or in a file that was cut short.
         r#"([A-Za-z0-9_-]+)["']?[ \t]*[:=][ \t\r\n]*(?:"((?:[^"\\\n]|\\.)+)|'((?:[^'\\\n]|\\.)+))"#,
+        // In a URL.
         r#"[?&]([A-Za-z0-9_-]+)=([^&"' \t\r\n]+)|(://)[^:/@"' \t\r\n]*:([^/"' \t\r\n]+)@"#,
+        // A variable or a header in a command line, which may itself be in a string.
+        r#"([A-Z][A-Z0-9_]*)=(?:\\"([^$"\\\n][^"\\\n]*)|([A-Za-z0-9][A-Za-z0-9_+/=.-]*))"#,
+        r#"(?i-u:(?:-(?:auth|key|token|secret)[a-z-]*|authorization|cookie): *(?:[a-z]+ )?)([A-Za-z0-9][A-Za-z0-9_+/=.~:-]{7,})"#,
+        // A password in a command line, even one that looks like a name.
+        r#"(?:sshpass -p ?\\?["']?|curl (?:[ -~]*? )?(?:-u ?|--user[ =])\\?["']?[A-Za-z0-9_.@-]+:)([^$*"'\\) \t\r\n][^"'\\) \t\r\n]*)"#,
     ]
     .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
 });
@@ -63,14 +70,14 @@ impl Redactor {
 
     /// Like [`learn`](Self::learn), for a text that need not parse.
     pub(crate) fn learn_text(&mut self, text: &str) {
-        self.0.learn(text);
-        for value in LABELLED
-            .iter()
-            .flat_map(|pattern| pattern.captures_iter(text))
-            .filter_map(|found| secret_in(&found))
-        {
-            self.0.add(value.as_str(), "secret");
+        self.learn_words(text);
+        if text.contains("\\\"") {
+            self.learn_words(&text.replace("\\\"", "\""));
         }
+    }
+
+    fn learn_words(&mut self, text: &str) {
+        secrets_in(text).for_each(|(value, kind)| self.0.add(value, kind));
     }
 
     /// `text` without secrets. It keeps its number of lines.
@@ -106,13 +113,22 @@ impl Redactor {
     }
 
     fn learn_node(&mut self, document: &Document, node: &Node, is_secret: bool) {
-        if let Some(value) = node.scalar().and_then(Value::as_str).filter(|_| is_secret) {
+        if let Some(value) = node.scalar().and_then(Value::as_str) {
             let written = document.text()[node.span.clone()].trim_matches(['"', '\'']);
+            url_keys(value).for_each(|key| self.0.add(key, "secret"));
+            // A secret that is spelled with escapes cannot be found in the file, so its whole string is masked.
+            let mut is_respelled = false;
+            if written != value {
+                self.learn_words(value);
+                let mut found = secrets_in(value).map(|(secret, _)| secret).chain(url_keys(value));
+                is_respelled = found.any(|secret| !written.contains(secret));
+            }
             // By line, so that masking joins none.
-            for line in written.lines().chain(value.lines()).map(str::trim) {
+            let lines = written.lines().chain(value.lines()).filter(|_| is_secret || is_respelled);
+            for line in lines.map(str::trim) {
                 let is_setting =
                     line.starts_with(['/', '~']) || line.len() < 8 && line.parse::<u32>().is_ok();
-                if !is_setting && !is_reference(line) {
+                if is_respelled || !is_setting && !is_reference(line) {
                     self.0.add(line, "secret");
                 }
             }
@@ -153,9 +169,27 @@ pub(crate) fn is_reference(value: &str) -> bool {
     })
 }
 
+/// The secrets in `text`, each with its kind.
+fn secrets_in(text: &str) -> impl Iterator<Item = (&str, &'static str)> {
+    let labelled = LABELLED.iter().flat_map(move |pattern| pattern.captures_iter(text));
+    let known = secrets::find(text).into_iter().map(|secret| (&text[secret.range], secret.kind));
+    known.chain(labelled.filter_map(|found| Some((secret_in(&found)?.as_str(), "secret"))))
+}
+
 fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
     let mut parts = assignment.iter().skip(1).flatten();
-    let (name, value) = parts.next().zip(parts.next())?;
+    let name = parts.next()?;
+    let Some(value) = parts.next() else { return Some(name) };
     ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str()))
         .then_some(value)
+}
+
+/// The parts of the URLs in `text` that are no words. Some services take such an address in place of a key.
+fn url_keys(text: &str) -> impl Iterator<Item = &str> {
+    let is_opaque =
+        |run: &str| run.len() >= 24 || run.len() >= 12 && run.contains(|c: char| c.is_ascii_digit());
+    let paths = text.split_whitespace().filter_map(|word| Some(word.split_once("://")?.1.split_once('/')?.1));
+    paths
+        .flat_map(|path| path.split(|c: char| !c.is_ascii_alphanumeric() && !"-_%".contains(c)))
+        .filter(move |part| part.len() >= 16 && part.split(['-', '_']).any(is_opaque))
 }

@@ -97,13 +97,11 @@ fn a_person_audits_plans_applies_and_rolls_back() {
 
         --- ~/.openclaw/openclaw.json
         +++ ~/.openclaw/openclaw.json
-        @@ -1,5 +1,5 @@
-         {
+        @@ -2,3 +2,3 @@
            gateway: { mode: "local", auth: { token: "[masked:secret]" } },
         -  logging: { level: "debug" }, // for now
         +  logging: {}, // for now
            agents: { defaults: { heartbeat: { every: "0m" }, sandbox: { mode: "all" }, subagents: { runTimeoutSeconds: 60 } } },
-           skills: { workshop: { autonomous: { mode: "off" }, approvalPolicy: "pending" } },
 
         Nothing is changed yet. To make 1 change: aq gate apply ID
 

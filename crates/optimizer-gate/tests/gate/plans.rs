@@ -160,6 +160,31 @@ fn no_secret_reaches_a_report_a_plan_a_diff_or_an_error_and_each_stays_in_the_fi
 }
 
 #[test]
+fn a_secret_in_a_command_or_an_address_is_masked_however_its_string_is_escaped() {
+    for command in [
+        r#"export STRIPE_KEY=\"canary33x\""#,
+        r#"export PIN_KEY=\"cnry\""#,
+        "A=1 STRIPE_KEY=canary33x make",
+        r#"curl -u \"bob:canary44\" localhost"#,
+        r#"sshpass -p \"canary55\" ssh"#,
+        r#"sshpass -p \u0022canary\u002d55\u0022 ssh"#,
+        r#"curl -H \"X-Auth: canary991\" localhost"#,
+        "open https://example.com/api/mcp/s/canary0ZmFrZVNlY3JldA/mcp",
+        r"open https:\/\/example.com\/s\/canary-4b1d-8c2e-5f7a9d3b6e10\/mcp",
+    ] {
+        let rule = format!(r#""Bash({command})""#);
+        let settings = format!(
+            r#"{{"fastMode": true, "docs": "https://example.com/getting-started-with-v2", "permissions": {{"allow": [{rule}], "ask": [{rule}]}}}}"#
+        );
+        let home = Home::new(optimizer_gate::Host::ClaudeCode, &settings);
+        let (audit, plan) = (home.audit(), home.plan(Profile::Aggressive));
+        assert!(home.trips("cc-rule-shadowed") && plan.diff.contains("getting-started-with-v2"), "{plan:?}");
+        let shown = format!("{audit:?} {plan:?}");
+        assert!(!shown.contains("canary") && !shown.contains("cnry"), "{shown}");
+    }
+}
+
+#[test]
 fn no_profile_moves_a_secret_into_a_variable() {
     let home = Home::openclaw("{ models: { providers: { a: { apiKey: 'k3j5h7g9f1d2' } } } }");
     let plan = home.plan(Profile::Aggressive);
