@@ -11,11 +11,13 @@ use crate::settings::Guard;
 
 /// What a host's settings cannot tell of aq's installations in them.
 ///
-/// aq finds its own entries without it. With it, uninstalling also takes away what was made to hold them.
+/// Without it, aq finds only the entries that are exactly as it writes them, and leaves what was made to hold them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Receipt {
     /// The files that have aq's hooks, each with the guards that `--only` named.
     pub installations: BTreeMap<PathBuf, Option<Vec<Guard>>>,
+    /// The MCP servers that aq added, by file and keys. The user may have written one just like them.
+    pub servers: BTreeSet<(PathBuf, Vec<String>)>,
     /// The objects and lists that aq had to create, by file and keys. No keys is the file itself.
     pub containers: BTreeSet<(PathBuf, Vec<String>)>,
     /// The folders that aq had to create.
@@ -34,6 +36,7 @@ impl Receipt {
     /// Stores it, without what is gone from the disk.
     pub(super) fn save(mut self, context: &Context, host: Host) -> Result<()> {
         self.installations.retain(|file, _| file.exists());
+        self.servers.retain(|(file, _)| file.exists());
         self.containers.retain(|(file, _)| file.exists());
         self.folders.retain(|folder| folder.exists());
         Ok(context.state()?.sub("setup").save(super::slug(host), &self)?)

@@ -67,6 +67,17 @@ fn a_second_install_changes_nothing_and_uninstall_gives_back_every_byte() {
 }
 
 #[test]
+fn a_file_with_mixed_line_ends_comes_back_as_it_was() {
+    for text in ["a = 1\r\nb = 2\n", "a = 1\nb = 2\r\n"] {
+        let scratch = Scratch::new();
+        let file = scratch.write(".codex/config.toml", text);
+        succeed(&scratch, "install codex");
+        succeed(&scratch, "uninstall codex");
+        assert_eq!(fs::read_to_string(file).unwrap(), text);
+    }
+}
+
+#[test]
 fn a_project_gets_claude_code_hooks_and_tools_that_no_commit_would_share() {
     let scratch = Scratch::repo(&[("src/a.rs", "")]);
     scratch.program("claude", "exit 1");
@@ -136,6 +147,50 @@ fn without_its_state_uninstall_still_finds_every_entry() {
     fs::remove_dir_all(scratch.home.join(".local")).unwrap();
     succeed(&scratch, "uninstall claude-code");
     assert!(tree(&scratch).values().flatten().all(|text| !text.contains("command")));
+}
+
+#[test]
+fn entries_for_aq_that_the_user_wrote_outlast_install_and_uninstall() {
+    for (host, file, text) in [
+        (
+            "codex",
+            ".codex/config.toml",
+            "[mcp_servers.aq]\ncommand = 'aq'\nargs = ['mcp']\ntool_timeout_sec = 900\n",
+        ),
+        (
+            "claude-code",
+            ".claude.json",
+            r#"{"mcpServers": {"aq": {"command": "aq", "args": ["mcp"], "env": {"A": "b"}}}}"#,
+        ),
+        (
+            "claude-code",
+            ".claude.json",
+            r#"{"mcpServers": {"aq": {"type": "stdio", "command": "aq", "args": ["mcp"]}}}"#,
+        ),
+    ] {
+        let scratch = Scratch::new();
+        let file = scratch.write(scratch.home.join(file), text);
+        for verb in ["uninstall", "install", "install", "install --only loop", "uninstall"] {
+            let said = succeed(&scratch, &format!("{verb} {host} --scope user")).stdout;
+            assert!(said.contains("aq did not add the MCP server"), "{said}");
+            assert_eq!(fs::read_to_string(&file).unwrap(), text, "{verb}");
+        }
+    }
+    let scratch = Scratch::new();
+    scratch.write(LOCAL, OWN_SETTINGS.replace("say done", "aq hook claude-code"));
+    let before = tree(&scratch);
+    assert!(succeed(&scratch, "uninstall claude-code").stdout.contains("they stay"));
+    assert_eq!(tree(&scratch), before);
+}
+
+#[test]
+fn the_server_that_install_added_goes_although_the_user_has_tuned_it() {
+    let scratch = Scratch::new();
+    succeed(&scratch, "install codex");
+    let file = scratch.project.join(".codex/config.toml");
+    scratch.write(&file, fs::read_to_string(&file).unwrap() + "startup_timeout_sec = 5\n");
+    assert!(succeed(&scratch, "uninstall codex").stdout.contains("-startup_timeout_sec = 5"));
+    assert!(!file.exists());
 }
 
 #[test]

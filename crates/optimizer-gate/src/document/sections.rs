@@ -48,7 +48,10 @@ impl Document {
             Layout::Section => {
                 let mut header = self.with_padding(node.span.clone());
                 // The blank line that sets a section off goes with it.
-                if self.text[..header.start].ends_with(&self.newline().repeat(2)) {
+                if self.text[..header.start]
+                    .strip_suffix(self.newline())
+                    .is_some_and(|rest| rest.ends_with('\n'))
+                {
                     header.start -= self.newline().len();
                 }
                 Some(Splice::delete(header))

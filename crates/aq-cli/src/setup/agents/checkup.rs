@@ -181,9 +181,11 @@ fn server(job: &Job<'_>, scope: Scope) -> Check {
         let project = &settings["projects"][&*repository.to_string_lossy()];
         return match entries::server_program(job, server) {
             None => fail(format!("the MCP server `aq` in {file} is another program")),
-            Some(program) if !exists(job, program) => {
-                fail(format!("{file} starts {}, which is gone", program.display()))
-            }
+            Some(program) if !exists(job, program) => Check::fail(
+                "tools",
+                format!("{file} starts {}, which is gone", program.display()),
+                format!("run {}, or correct the entry if you wrote it", job.install_command(scope)),
+            ),
             Some(_)
                 if server["enabled"] == false
                     || items(&project["disabledMcpServers"]).contains(&json!("aq")) =>

@@ -104,7 +104,13 @@ pub(super) fn add_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> 
 
 pub(super) fn remove_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<()> {
     let settings = changes.value(&place.hooks)?;
-    let hooks = own_hooks(job, &settings);
+    let hooks = installed_hooks(job, place, changes)?;
+    if hooks.len() < own_hooks(job, &settings).len() {
+        changes.note(format!(
+            "{} has hooks that start aq and that aq did not add; they stay.",
+            place.hooks.display()
+        ));
+    }
     let is_followed = |hook: &Hook| {
         let later = items(&settings["hooks"][&hook.event]).len() - hook.group - 1;
         later > hooks.iter().filter(|other| other.event == hook.event && other.group > hook.group).count()
@@ -115,36 +121,85 @@ pub(super) fn remove_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) 
     remove(&hooks, place, changes)
 }
 
-/// Sets only the keys that aq needs, so that those which the user added stay.
-pub(super) fn add_server(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<()> {
+/// The hooks that an install added. Without its receipt, those that are exactly as it writes them.
+fn installed_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<Vec<Hook>> {
+    let settings = changes.value(&place.hooks)?;
+    let mut hooks = own_hooks(job, &settings);
+    if !changes.receipt.installations.contains_key(&place.hooks) {
+        hooks.retain(|hook| {
+            let wanted = wanted_groups(job.target.host, &hook.program);
+            wanted.iter().any(|(event, group)| *event == hook.event && group == hook.group(&settings))
+        });
+    }
+    Ok(hooks)
+}
+
+/// Whether an install added the MCP server that is there. The hooks are a witness, so ask before they change.
+pub(super) fn owns_server(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<bool> {
     let settings = changes.value(&place.servers)?;
-    let old = at(&settings, place.server.keys());
-    ensure!(
-        old.is_none_or(|server| server_program(job, server).is_some()),
-        "{} already has an MCP server called `aq`, which is not this program; rename it first",
-        place.servers.display()
-    );
-    let server = match job.target.host {
-        _ if old.is_some() => {
-            return changes.set(&place.servers, place.server.key("command"), json!(job.program));
-        }
+    let Some(server) = at(&settings, place.server.keys()) else { return Ok(false) };
+    let Some(program) = server_program(job, server) else { return Ok(false) };
+    let is_as_written = *server == wanted_server(job.target.host, program);
+    let has_hooks = !installed_hooks(job, place, changes)?.is_empty();
+    // A receipt outlives an install that was rolled back, and an install outlives a state folder that was lost.
+    Ok(if changes.receipt.servers.contains(&place.server_record()) {
+        has_hooks || is_as_written
+    } else {
+        has_hooks && is_as_written && !changes.receipt.installations.contains_key(&place.hooks)
+    })
+}
+
+fn wanted_server(host: Host, program: &Path) -> Value {
+    match host {
         Host::Codex => json!({
-            "command": job.program,
+            "command": program,
             "args": ["mcp"],
             "env_vars": SERVER_VARIABLES,
             "tool_timeout_sec": TOOL_TIMEOUT_SECONDS,
         }),
-        _ => json!({ "type": "stdio", "command": job.program, "args": ["mcp"] }),
-    };
-    changes.set(&place.servers, place.server.clone(), server)
+        _ => json!({ "type": "stdio", "command": program, "args": ["mcp"] }),
+    }
 }
 
-pub(super) fn remove_server(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<()> {
+/// Of a server that is aq's already it sets only the program, so that the keys which the user added stay.
+pub(super) fn add_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &mut Changes) -> Result<()> {
     let settings = changes.value(&place.servers)?;
-    match at(&settings, place.server.keys()).and_then(|server| server_program(job, server)) {
-        Some(_) => changes.remove(&place.servers, place.server.clone()),
-        None => Ok(()),
+    match at(&settings, place.server.keys()) {
+        None => {
+            changes.set(
+                &place.servers,
+                place.server.clone(),
+                wanted_server(job.target.host, &job.program),
+            )?;
+        }
+        Some(_) if is_own => changes.set(&place.servers, place.server.key("command"), json!(job.program))?,
+        Some(server) => {
+            ensure!(
+                server_program(job, server).is_some(),
+                "{} already has an MCP server called `aq`, which is not this program; rename it first",
+                place.servers.display()
+            );
+            return remove_server(job, place, false, changes);
+        }
     }
+    changes.receipt.servers.insert(place.server_record());
+    Ok(())
+}
+
+/// Gives up aq's claim to the server, and removes it only if it is aq's own.
+pub(super) fn remove_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &mut Changes) -> Result<()> {
+    changes.receipt.servers.remove(&place.server_record());
+    if is_own {
+        return changes.remove(&place.servers, place.server.clone());
+    }
+    let settings = changes.value(&place.servers)?;
+    if at(&settings, place.server.keys()).is_some_and(|server| server_program(job, server).is_some()) {
+        changes.note(format!(
+            "aq did not add the MCP server `aq` in {}; it stays as it is.",
+            place.servers.display()
+        ));
+    }
+    Ok(())
 }
 
 /// The aq that an MCP entry starts, if it starts one.

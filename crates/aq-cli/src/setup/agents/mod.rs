@@ -48,6 +48,11 @@ impl Place {
         };
         Self { hooks, servers, server: KeyPath::key(&table, "aq") }
     }
+
+    /// The server as a receipt names it.
+    fn server_record(&self) -> (PathBuf, Vec<String>) {
+        (self.servers.clone(), self.server.keys().to_vec())
+    }
 }
 
 pub(super) fn hooks_file(context: &Context, target: &Target, scope: Scope) -> PathBuf {
@@ -59,11 +64,12 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
     if (host, job.scope) == (Host::ClaudeCode, Scope::Project) && !place.hooks.exists() {
         exclude::add(&job.target.root(&context.env), changes)?;
     }
+    let owns_server = entries::owns_server(job, &place, changes)?;
     entries::add_hooks(job, &place, changes)?;
     if has_tools(job.only.as_deref()) {
-        entries::add_server(job, &place, changes)?;
+        entries::add_server(job, &place, owns_server, changes)?;
     } else {
-        entries::remove_server(job, &place, changes)?;
+        entries::remove_server(job, &place, owns_server, changes)?;
     }
     changes.receipt.installations.insert(place.hooks.clone(), job.only.clone());
 
@@ -105,8 +111,9 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
 pub(super) fn uninstall(job: &Job<'_>, scopes: &[Scope], changes: &mut Changes) -> Result<()> {
     for &scope in scopes {
         let place = job.place(scope);
+        let owns_server = entries::owns_server(job, &place, changes)?;
         entries::remove_hooks(job, &place, changes)?;
-        entries::remove_server(job, &place, changes)?;
+        entries::remove_server(job, &place, owns_server, changes)?;
         if (job.target.host, scope) == (Host::ClaudeCode, Scope::Project)
             && changes.bytes(&place.hooks)?.is_none()
         {
