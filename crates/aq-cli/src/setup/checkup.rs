@@ -101,14 +101,24 @@ pub(super) fn reviewer(context: &Context, prefer: Name) -> Check {
 
 fn settings(context: &Context) -> Check {
     let file = context.config_path().ok().filter(|file| file.exists());
+    if let Some(named) = context.env.path("AQ_CONFIG").filter(|_| file.is_none()) {
+        let message =
+            format!("AQ_CONFIG names {}, which does not exist, so the defaults apply", named.display());
+        return Check::fail("settings", message, "create the file, or correct or unset AQ_CONFIG");
+    }
     let source = file.map_or("the defaults".to_owned(), |file| file.display().to_string());
     match context.settings() {
-        Ok(settings) if settings.enabled => Check::pass("settings", source),
-        Ok(_) => Check::fail(
+        Ok(settings) if !settings.enabled => Check::fail(
             "settings",
             format!("`enabled` is false in {source}, so no hook does anything"),
             "remove that line",
         ),
+        Ok(settings) if settings.workspace_dir.as_ref().is_some_and(|dir| dir.is_relative()) => Check::fail(
+            "settings",
+            format!("`workspaceDir` is a relative path in {source}, so no daily report is written"),
+            "make it start with `/` or `~/`",
+        ),
+        Ok(_) => Check::pass("settings", source),
         Err(error) => Check::fail("settings", terminal::describe(&error), "correct the file"),
     }
 }

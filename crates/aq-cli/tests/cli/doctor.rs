@@ -55,7 +55,7 @@ fn a_fresh_install_passes_with_the_hook_tried_for_real() {
 #[test]
 fn each_way_to_lose_a_guard_is_named() {
     type Harm = fn(&Scratch);
-    let rows: [(Harm, &str); 8] = [
+    let rows: [(Harm, &str); 9] = [
         (
             |s| drop(s.write("../home/.claude/settings.json", r#"{"disableAllHooks": true}"#)),
             "enabled hooks are disabled by `disableAllHooks` in /home/.claude/settings.json",
@@ -76,6 +76,7 @@ fn each_way_to_lose_a_guard_is_named() {
         (|s| drop(s.write(LOCAL, "{,}")), "hooks /project/.claude/settings.local.json does not parse"),
         (|s| drop(s.write("../home/.claude.json", "{}")), "tools aq's MCP server is not registered"),
         (|s| s.settings("enabled = false"), "settings `enabled` is false"),
+        (|s| s.settings("workspaceDir = 'notes'"), "settings `workspaceDir` is a relative path"),
         (|s| s.settings("guards = []"), "guards every guard is switched off"),
         (|s| s.settings("engine = 'anthropic'"), "reviewer the anthropic engine is not set up"),
     ];
@@ -88,6 +89,16 @@ fn each_way_to_lose_a_guard_is_named() {
             "{code} {said}"
         );
     }
+}
+
+#[test]
+fn a_settings_file_that_is_named_and_missing_fails_and_an_empty_one_does_not() {
+    let mut scratch = installed("claude-code");
+    scratch.set("AQ_CONFIG", "typo.toml");
+    let expected = "fail settings AQ_CONFIG names typo.toml, which does not exist, so the defaults apply";
+    assert_eq!(trouble(&scratch, "claude-code"), (1, expected.to_owned()));
+    scratch.set("AQ_CONFIG", "/dev/null");
+    assert_eq!(trouble(&scratch, "claude-code"), (0, String::new()));
 }
 
 #[test]
