@@ -141,17 +141,20 @@ impl Target {
         if let Some(file) = self.config.clone().or(named.map(|file| self.host.expand(file, env))) {
             return vec![self.project.join(file)];
         }
+        let mut levels: Vec<&Path> = self.project.ancestors().collect();
+        levels.reverse();
         let (user, project) = match self.host {
             Host::OpenClaw => ("openclaw.json", Vec::new()),
             Host::ClaudeCode => {
                 let local = ".claude/settings.local.json";
-                let [shared, here, servers] =
-                    [".claude/settings.json", local, ".mcp.json"].map(PathBuf::from);
-                ("settings.json", vec![shared, here, self.root(env).join(local), servers])
+                let settings = [".claude/settings.json".into(), local.into(), self.root(env).join(local)];
+                let servers = levels.iter().map(|folder| folder.join(".mcp.json"));
+                ("settings.json", self.dormant_file(env).into_iter().chain(settings).chain(servers).collect())
             }
             Host::Codex => {
-                let levels = [self.root(env), self.project.clone()];
-                ("config.toml", levels.map(|folder| folder.join(".codex/config.toml")).into())
+                let root = self.root(env);
+                let within = levels.iter().filter(|folder| folder.starts_with(&root));
+                ("config.toml", within.map(|folder| folder.join(".codex/config.toml")).collect())
             }
         };
         let user = self.host.folder(env).map(|folder| folder.join(user));
@@ -160,6 +163,14 @@ impl Target {
         // The project may be the root, or the home folder.
         files.dedup();
         files
+    }
+
+    /// The one of [`files`](Self::files) that is the project's and is not in effect: Claude Code reads the shared
+    /// settings at the top of a repository only when it is started there.
+    pub fn dormant_file(&self, env: &Env) -> Option<PathBuf> {
+        let is_above = |top: &&Path| *top != self.project && Some(*top) != env.path("HOME");
+        let top = self.checkout().filter(is_above).filter(|_| self.host == Host::ClaudeCode)?;
+        Some(top.join(".claude/settings.json"))
     }
 
     /// Every file and folder that decides what the host's agent may do: [`files`](Self::files), all that they
@@ -184,7 +195,7 @@ impl Target {
         paths
     }
 
-    fn checkout(&self) -> Option<&Path> {
+    pub(crate) fn checkout(&self) -> Option<&Path> {
         self.project.ancestors().find(|folder| folder.join(".git").exists())
     }
 }

@@ -17,15 +17,23 @@ const BOLD: Style = Style::new().bold();
 const LEADING_CHECKS: usize = 5;
 const LEADING_PLACES: usize = 3;
 
-const PARTIAL_SCHEMA: &str =
-    "aq knows the upper levels of the schema; `openclaw config validate` checks every key.";
+/// How much of each host's schema an audit checks, and what checks the rest.
+const PARTIAL_SCHEMAS: [(&str, &str); 3] = [
+    ("openclaw", "aq knows the upper levels of the schema; `openclaw config validate` checks every key."),
+    (
+        "claude-code",
+        "aq knows only a part of the schema; `claude doctor` lists the settings that are invalid.",
+    ),
+    ("codex", "aq knows only a part of the schema; Codex checks the rest when it starts."),
+];
 
 pub(crate) fn result(call: &Call, data: &Value, all: bool) -> String {
     match call.verb {
-        Verb::Audit if data["host"] == "openclaw" => {
-            report(call, data, all, "Nothing found.") + &format!("{DIM}{PARTIAL_SCHEMA}{DIM:#}\n")
+        Verb::Audit => {
+            let limit = PARTIAL_SCHEMAS.iter().find(|(host, _)| data["host"] == *host);
+            let limit = limit.map(|(_, limit)| format!("{DIM}{limit}{DIM:#}\n"));
+            report(call, data, all, "Nothing found.") + &limit.unwrap_or_default()
         }
-        Verb::Audit => report(call, data, all, "Nothing found."),
         Verb::Scan { .. } => {
             report(call, data, all, "Nothing found. The scan knows common patterns, and can miss others.")
         }

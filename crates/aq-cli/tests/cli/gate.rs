@@ -229,6 +229,15 @@ fn audit_and_scan_exit_1_on_a_failure_and_2_where_they_could_not_look() {
 }
 
 #[test]
+fn an_audit_of_any_host_says_that_it_knows_only_a_part_of_the_schema() {
+    for (file, text) in [(".claude/settings.json", "{}"), (".codex/config.toml", "")] {
+        let scratch = Scratch::new();
+        scratch.write(file, text);
+        assert!(scratch.gate("audit").stdout.contains("aq knows only a part of the schema"), "{file}");
+    }
+}
+
+#[test]
 fn an_audit_says_which_hosts_it_left_out() {
     let scratch = Scratch::with_openclaw_config(NOISY);
     scratch.write(".codex/config.toml", "");

@@ -104,17 +104,6 @@ pub(crate) fn top_if<'a>(subject: &Subject<'a>, condition: bool) -> Vec<Scope<'a
     if condition { top(subject) } else { Vec::new() }
 }
 
-/// The keys whose string is none of their words. Other checks would pass such a value, and the host refuses it.
-pub(crate) fn misspelt(subject: &Subject<'_>, choices: &[(&str, &str)]) -> Vec<Hit> {
-    let judge = |(key, words): &(&str, &str)| {
-        let at = subject.get(key);
-        let is_known = words.split(' ').any(|word| at.is(word));
-        (at.str().is_some() && !is_known)
-            .then(|| at.that(format!("must be one of {}", words.replace(' ', ", "))))
-    };
-    choices.iter().filter_map(judge).collect()
-}
-
 impl Check {
     pub(crate) const fn when(self, scopes: Scopes, keys: &'static [&'static str], when: When) -> Self {
         Self { rule: Rule::Value(scopes, keys, when), ..self }

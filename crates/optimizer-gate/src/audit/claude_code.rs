@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::check::When::Is;
-use super::check::{Check, Hit, fail, info, misspelt, top, warn};
+use super::check::{Check, Hit, fail, info, top, warn};
 use super::cursor::At;
-use super::subject::{is_interpreter, is_literal_secret, variables};
+use super::shape::misfits;
+use super::subject::{embedded_secrets, is_interpreter, is_literal_secret, variables};
 use super::{Subject, Table, UNPARSABLE};
 use crate::Risk::{High, Low, Medium, Neutral};
 use crate::files::read_text;
@@ -60,9 +61,20 @@ const SECURITY: &[Check] = &[
 #[rustfmt::skip]
 const RELIABILITY: &[Check] = &[
     NOT_JSON,
-    UNPARSABLE.by(|subject| misspelt(subject, &[("permissions.defaultMode", "acceptEdits auto bypassPermissions default dontAsk manual plan")])),
+    UNPARSABLE.by(|subject| misfits(subject, &[
+        ("acceptEdits|auto|bypassPermissions|default|dontAsk|manual|plan", &["permissions.defaultMode"]),
+        ("#o", &["permissions", "hooks", "hooks.*.*", "hooks.*.*.hooks.*", "env", "sandbox", "sandbox.network",
+            "mcpServers", "mcpServers.*", "mcpServers.*.env", "mcpServers.*.headers"]),
+        ("#l", &["permissions.allow", "permissions.ask", "permissions.deny", "permissions.additionalDirectories",
+            "hooks.*", "hooks.*.*.hooks", "mcpServers.*.args"]),
+        ("#s", &["permissions.allow.*", "permissions.ask.*", "permissions.deny.*", "permissions.additionalDirectories.*",
+            "hooks.*.*.matcher", "hooks.*.*.hooks.*.command", "mcpServers.*.command", "mcpServers.*.url"]),
+        ("#b", &["disableAllHooks", "enableAllProjectMcpServers", "sandbox.enabled", "sandbox.failIfUnavailable",
+            "sandbox.allowUnsandboxedCommands"]),
+        ("#n", &["cleanupPeriodDays", "hooks.*.*.hooks.*.timeout"]),
+    ])),
     warn("cc-hooks-dead", "These hooks never run, so whatever they guard is unguarded.")
-        .by(dead_hooks).advise("remove `disableAllHooks`, or correct the event's name"),
+        .by(dead_hooks).advise("remove `disableAllHooks`, or correct the entry"),
     fail("cc-cleanup-zero", "Zero is not valid, and the file is skipped for it.")
         .when(top, &["cleanupPeriodDays"], Is(&["0"])).advise("set it to 1 or more"),
     warn("cc-mcp-transport", "A server with a `url` and no `type` is skipped, and `sse` is deprecated.")
@@ -241,7 +253,10 @@ fn dead_hooks(subject: &Subject<'_>) -> Vec<Hit> {
         .select(&["hooks.*"])
         .into_iter()
         .filter(|at| HOOK_EVENTS.split_whitespace().all(|event| event != at.name()));
-    all.into_iter().chain(unknown.map(|at| at.that("is not an event that Claude Code 2.1 knows"))).collect()
+    let unknown = unknown.map(|at| at.that("is not an event that Claude Code 2.1 knows"));
+    let bare =
+        subject.select(&["hooks.*.*"]).into_iter().filter(|at| at.is_table() && !at.key("hooks").is_set());
+    all.into_iter().chain(unknown).chain(bare.map(|at| at.that("has no list `hooks`"))).collect()
 }
 
 fn transports(subject: &Subject<'_>) -> Vec<Hit> {
@@ -253,7 +268,9 @@ fn transports(subject: &Subject<'_>) -> Vec<Hit> {
 fn mcp_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let path = subject.config.path();
     let is_private = path.ends_with("settings.local.json") || path.parent() == subject.folder().as_deref();
-    let mut hits = Vec::new();
+    let servers = subject.select(&["mcpServers.*"]);
+    let embedded = servers.iter().filter(|_| !is_private).flat_map(embedded_secrets);
+    let mut hits: Vec<Hit> = embedded.map(|at| at.that("holds the secret itself")).collect();
     for at in subject.select(&["mcpServers.*.env.*", "mcpServers.*.headers.*", "env.*"]) {
         hits.extend((!is_private && is_literal_secret(&at)).then(|| at.that("holds the secret itself")));
         let is_unset = |name: &&str| {

@@ -1,9 +1,10 @@
 //! The checks of Codex's `config.toml`.
 
 use super::check::When::Is;
-use super::check::{Check, Hit, fail, info, misspelt, top, warn};
+use super::check::{Check, Hit, fail, info, top, warn};
 use super::cursor::At;
-use super::subject::is_literal_secret;
+use super::shape::misfits;
+use super::subject::{embedded_secrets, is_literal_secret};
 use super::{Subject, Table, UNPARSABLE};
 use crate::Risk::{High, Low, Medium};
 use crate::files::read_text;
@@ -26,7 +27,7 @@ const SECURITY: &[Check] = &[
     warn("cx-env-secrets", "Variables with KEY, SECRET or TOKEN in their name reach every command.")
         .by(secrets_in_shell).edits(Medium),
     warn("cx-secret-inline", "Whoever reads the file has the secret.")
-        .by(inline_secrets).advise("name a variable in `env_key`, `bearer_token_env_var` or `env_http_headers`"),
+        .by(inline_secrets).advise("name a variable in `env_key`, `env_vars`, `bearer_token_env_var` or `env_http_headers`"),
     warn("cx-live-search", "Live web pages can carry instructions for the agent; the `features` switches are deprecated.")
         .by(live_search).edits(Low),
     warn("cx-prompt-export", "The text of your prompts goes to the telemetry collector.")
@@ -35,10 +36,14 @@ const SECURITY: &[Check] = &[
 
 #[rustfmt::skip]
 const RELIABILITY: &[Check] = &[
-    UNPARSABLE.by(|subject| misspelt(subject, &[
-        ("sandbox_mode", "read-only workspace-write danger-full-access"),
-        ("approval_policy", "untrusted on-failure on-request never"),
-        ("web_search", "disabled cached indexed live"),
+    UNPARSABLE.by(|subject| misfits(subject, &[
+        ("read-only|workspace-write|danger-full-access", &["sandbox_mode"]),
+        ("untrusted|on-failure|on-request|never|#o", &["approval_policy"]),
+        ("disabled|cached|indexed|live", &["web_search"]),
+        ("#o", &["sandbox_workspace_write", "shell_environment_policy", "mcp_servers", "mcp_servers.*", "mcp_servers.*.env"]),
+        ("#l", &["notify", "sandbox_workspace_write.writable_roots", "mcp_servers.*.args"]),
+        ("#s", &["mcp_servers.*.command", "mcp_servers.*.url", "mcp_servers.*.args.*", "mcp_servers.*.env.*"]),
+        ("#b", &["sandbox_workspace_write.network_access", "shell_environment_policy.ignore_default_excludes"]),
     ])),
     warn("cx-approval-retired", "`on-failure` is deprecated, and since 0.149 Codex does not start with `untrusted`.")
         .by(retired_approval).edits(Low).advise("pick `on-request`, which asks less often, with a stricter sandbox"),
@@ -98,7 +103,10 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
         "mcp_servers.*.http_headers.*",
         "mcp_servers.*.env.*",
     ]);
-    places.iter().filter(|at| is_literal_secret(at)).map(|at| at.that("holds the secret itself")).collect()
+    let servers = subject.select(&["mcp_servers.*"]);
+    let secrets =
+        places.into_iter().filter(is_literal_secret).chain(servers.iter().flat_map(embedded_secrets));
+    secrets.map(|at| at.that("holds the secret itself")).collect()
 }
 
 fn live_search(subject: &Subject<'_>) -> Vec<Hit> {

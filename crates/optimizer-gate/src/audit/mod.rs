@@ -5,6 +5,7 @@ mod claude_code;
 mod codex;
 mod cursor;
 mod openclaw;
+mod shape;
 mod subject;
 
 use std::collections::HashSet;
@@ -18,7 +19,7 @@ use self::check::{Check, Hit, Place, fail, warn};
 pub(crate) use self::cursor::At;
 use self::openclaw::Version;
 pub(crate) use self::openclaw::{installed_folders, restarts_gateway};
-pub(crate) use self::subject::Subject;
+pub(crate) use self::subject::{Subject, is_interpreter};
 use crate::config::Config;
 use crate::document::Kind;
 use crate::error::shown;
@@ -52,9 +53,11 @@ const SHARED: Table = (
     ],
 );
 
-const UNPARSABLE: Check =
-    fail("config-invalid", "The host refuses a config with an unknown key or a bad value.")
-        .advise("correct it, or restore a backup with `aq gate rollback`");
+const UNPARSABLE: Check = fail(
+    "config-invalid",
+    "The host refuses or skips a config, or a part of it, for an unknown key or a bad value.",
+)
+.advise("correct it, or restore a backup with `aq gate rollback`");
 
 /// A host's configs, read and ready to be checked.
 pub(crate) struct Setup<'a> {

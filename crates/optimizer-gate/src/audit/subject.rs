@@ -30,9 +30,11 @@ impl<'a> Subject<'a> {
 
     /// The key in every config that sets it, the winner first. For reading: a hit must be in this config.
     pub(crate) fn everywhere(&self, dotted: &str) -> Vec<At<'a>> {
+        let dormant = self.target.dormant_file(self.env);
         self.configs
             .iter()
             .rev()
+            .filter(|config| std::ptr::eq(*config, self.config) || Some(config.path()) != dormant.as_deref())
             .map(|config| At::root(&config.root).get(dotted))
             .filter(At::is_set)
             .collect()
@@ -140,4 +142,21 @@ pub(crate) fn is_literal_secret(at: &At<'_>) -> bool {
         let is_written_out = !value.contains("${") && !is_placeholder(value) && !STAND_INS.contains(&value);
         is_written_out && (is_named || aq_core::secrets::find(value).iter().any(|secret| secret.certain))
     })
+}
+
+/// The values in an MCP server's command line, address or environment that have a credential in them.
+pub(crate) fn embedded_secrets<'a>(server: &At<'a>) -> Vec<At<'a>> {
+    let has_secret = |flag: Option<&str>, at: &At<'_>| {
+        let flag = flag.unwrap_or_default();
+        let text = format!("{flag} {}", at.str().unwrap_or_default());
+        let found = aq_core::secrets::find(&text);
+        found
+            .into_iter()
+            .any(|secret| secret.range.start > flag.len() && !is_placeholder(&text[secret.range]))
+    };
+    let args = server.select("args.*");
+    let flags = [None].into_iter().chain(args.iter().map(At::str));
+    let others = ["command", "url", "env.*"].into_iter().flat_map(|key| server.select(key));
+    let values = flags.zip(args.clone()).chain(others.map(|at| (None, at)));
+    values.filter(|(flag, at)| has_secret(*flag, at)).map(|(_, at)| at).collect()
 }

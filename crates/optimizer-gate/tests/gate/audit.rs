@@ -1,6 +1,6 @@
 use std::os::unix::fs::symlink;
 
-use optimizer_gate::{ErrorKind, Finding, Host, Status};
+use optimizer_gate::{ErrorKind, Finding, Host, Status, Target};
 
 use crate::home::{CONFIG, Home};
 
@@ -129,8 +129,7 @@ fn claude_codes_files_are_judged_together_from_any_folder_of_the_repository() {
         r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#,
     );
     for folder in ["project", "project/src", "side/src"] {
-        let report =
-            home.gate().audit(&optimizer_gate::Target::new(Host::ClaudeCode, home.at(folder))).unwrap();
+        let report = home.gate().audit(&Target::new(Host::ClaudeCode, home.at(folder))).unwrap();
         assert_eq!(
             (report.results[0].check, report.summary.fail, report.summary.files),
             ("cc-bypass", 1, 2),
@@ -147,6 +146,72 @@ fn a_secret_counts_only_in_a_file_that_is_shared() {
     assert!(!home.trips("cc-mcp-secret"));
     home.write("project/.claude/settings.json", settings);
     assert_eq!(found(&home, "cc-mcp-secret")[0].file, home.at("project/.claude/settings.json"));
+}
+
+#[test]
+fn from_a_subfolder_the_projects_files_above_it_are_audited() {
+    for (host, file, text, check) in [
+        (
+            Host::ClaudeCode,
+            ".claude/settings.json",
+            r#"{"permissions": {"allow": ["Bash"]}}"#,
+            "cc-allow-all-shell",
+        ),
+        (Host::ClaudeCode, ".mcp.json", r#"{"mcpServers": {"a": {"url": "x"}}}"#, "cc-mcp-transport"),
+        (Host::ClaudeCode, "a/.mcp.json", r#"{"mcpServers": {"a": {"url": "x"}}}"#, "cc-mcp-transport"),
+        (Host::Codex, "a/.codex/config.toml", "sandbox_mode = 'danger-full-access'", "cx-no-sandbox"),
+    ] {
+        let (home, file) = (Home::new(host, ""), format!("project/{file}"));
+        home.write("project/.git/HEAD", "");
+        home.write(&file, text);
+        let report = home.gate().audit(&Target::new(host, home.at("project/a/b"))).unwrap();
+        assert!(
+            report.results.iter().any(|found| found.check == check && found.file == home.at(&file)),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_at_the_top_excuses_nothing_in_a_subfolder_where_claude_code_does_not_read_it() {
+    let home = Home::new(Host::ClaudeCode, "");
+    home.write("project/.git/HEAD", "");
+    home.write("project/.claude/settings.json", r#"{"permissions": {"deny": ["Read(**/.env)"]}}"#);
+    home.write("project/a/.claude/settings.json", "{}");
+    home.write("project/a/.env", "");
+    let report = home.gate().audit(&Target::new(Host::ClaudeCode, home.at("project/a"))).unwrap();
+    assert!(report.results.iter().any(|found| found.check == "cc-secrets-readable"), "{report:#?}");
+}
+
+#[test]
+fn a_secret_among_a_servers_arguments_is_found_and_a_name_or_a_variable_is_not() {
+    let args = r#"["--api-key", "k3j5h7g9f1d2s4a6", "postgres://u:tr0ub4dor@db/app", "--token=q8w0e1r2t3y4u5i6",
+        "--api-key", "${KEY}", "--key", "name", "--private-key", "./id.pem", "--token", "YOUR_TOKEN_HERE", "postgres://db/app"]"#;
+    let claude = Home::new(Host::ClaudeCode, "");
+    claude.write("project/.mcp.json", format!(r#"{{"mcpServers": {{"a": {{"args": {args}}}}}}}"#));
+    let codex = Home::new(Host::Codex, &format!("mcp_servers.a.args = {args}"));
+    for results in [found(&claude, "cc-mcp-secret"), found(&codex, "cx-secret-inline")] {
+        let places: Vec<&str> = results.iter().map(|found| found.path.split_once(".a.").unwrap().1).collect();
+        assert_eq!(places, ["args.1", "args.2", "args.3"]);
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_reported() {
+    for (host, text, message) in [
+        (Host::ClaudeCode, r#"{"permissions": {"deny": "Bash(rm:*)"}}"#, "`permissions.deny` must be a list"),
+        (Host::ClaudeCode, r#"{"hooks": {"Stop": "x"}}"#, "`hooks.Stop` must be a list"),
+        (
+            Host::ClaudeCode,
+            r#"{"hooks": {"Stop": [{"command": "x"}]}}"#,
+            "`hooks.Stop.0` has no list `hooks`",
+        ),
+        (Host::ClaudeCode, r#"{"sandbox": {"enabled": "true"}}"#, "`sandbox.enabled` must be true or false"),
+        (Host::Codex, "mcp_servers.a.args = 'x'", "`mcp_servers.a.args` must be a list"),
+    ] {
+        let report = Home::new(host, text).audit();
+        assert!(report.results.iter().any(|found| found.message == message), "{report:#?}");
+    }
 }
 
 #[test]

@@ -108,7 +108,9 @@ fn hooks(job: &Job<'_>, Installation { scope, place, settings, hooks }: &Install
 
 /// Whether a settings file of Claude Code's switches all hooks off.
 fn switch(job: &Job<'_>) -> Check {
-    let files = job.target.files(&job.context.env);
+    let (mut files, dormant) =
+        (job.target.files(&job.context.env), job.target.dormant_file(&job.context.env));
+    files.retain(|file| Some(file) != dormant.as_ref());
     let setting = |file: &Path| read(job, file).ok()?["disableAllHooks"].as_bool();
     match files.iter().rev().find_map(|file| Some((file, setting(file)?))) {
         Some((file, true)) => Check::fail(

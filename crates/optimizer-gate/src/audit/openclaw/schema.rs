@@ -1,19 +1,15 @@
 //! Finds unknown keys and bad values without starting the host.
 //!
 //! `keys.txt` outlines the upper levels of the host's schema, an object a line: its path, then each key with
-//! the words that it may be, or `#s`tring, `#n`umber, `#b`oolean, `#o`bject, `#l`ist and `#0` for null.
-//! A test against the real host keeps it true.
+//! its [`shape`]. A test against the real host keeps it true.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use serde_json::Value;
-
 use super::hygiene;
-use crate::audit::Subject;
 use crate::audit::check::Hit;
 use crate::audit::cursor::At;
-use crate::document::{Kind, Node};
+use crate::audit::{Subject, shape};
 use crate::{KeyPath, Status};
 
 static OBJECTS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
@@ -70,31 +66,6 @@ fn complaint(at: &At<'_>) -> Option<Hit> {
 }
 
 fn misshapen(at: &At<'_>, shape: &str) -> Option<Hit> {
-    let kind = kind_of(at.node?);
-    let is_allowed = |form: &str| form.is_empty() || form == kind || at.str() == Some(form);
     let is_variable = at.str().is_some_and(|text| text.contains("${")) && !shape.starts_with('#');
-    if is_variable || shape.split('|').any(is_allowed) {
-        return None;
-    }
-    let in_words = |form| match form {
-        "#s" => "a string".to_owned(),
-        "#n" => "a number".to_owned(),
-        "#b" => "true or false".to_owned(),
-        "#o" => "an object".to_owned(),
-        "#l" => "a list".to_owned(),
-        "#0" => "null".to_owned(),
-        word => format!("\"{word}\""),
-    };
-    Some(at.that(format!("must be {}", shape.split('|').map(in_words).collect::<Vec<_>>().join(" or "))))
-}
-
-fn kind_of(node: &Node) -> &'static str {
-    match node.kind {
-        Kind::Table(_) => "#o",
-        Kind::List(_) => "#l",
-        Kind::Scalar(Value::String(_)) => "#s",
-        Kind::Scalar(Value::Number(_)) => "#n",
-        Kind::Scalar(Value::Bool(_)) => "#b",
-        Kind::Scalar(_) => "#0",
-    }
+    shape::judge(at, shape).filter(|_| !is_variable)
 }
