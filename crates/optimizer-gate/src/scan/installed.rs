@@ -28,9 +28,7 @@ const ENTRIES: [&str; 9] = [
 pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     let (host, folder, home) = (target.host, target.host.folder(env), env.path("HOME"));
     let mut scanner = Scanner::default();
-    let projects = BTreeSet::from_iter(
-        [target.project.clone(), target.root(env)].into_iter().chain(target.main_checkout()),
-    );
+    let projects = projects(target, env);
     let mut folders = usual_folders(host, folder.as_deref(), home, &projects);
     let others: BTreeSet<PathBuf> = match host {
         _ if target.config.is_some() => BTreeSet::new(),
@@ -53,7 +51,7 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
                     } else {
                         Vec::new()
                     });
-                    scanner.search_entries(&subject, &setup);
+                    scanner.search_entries(&subject, &setup, &projects);
                 }
             }
             Err(error) if error.kind == ErrorKind::ConfigNotFound && target.config.is_none() => {
@@ -85,6 +83,22 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     }
 }
 
+impl Target {
+    /// Whether the host has a folder of skills, plugins or hooks, which it loads with or without a config.
+    pub fn has_extensions(&self, env: &Env) -> bool {
+        // `~/.agents` is no sign of OpenClaw, which reads it only as a guest.
+        let home = env.path("HOME").filter(|_| self.host != Host::OpenClaw);
+        let folders = usual_folders(self.host, self.host.folder(env).as_deref(), home, &projects(self, env));
+        folders.iter().any(|(base, name)| base.join(name).exists())
+    }
+}
+
+/// The folders that the host may take for the project.
+fn projects(target: &Target, env: &Env) -> BTreeSet<PathBuf> {
+    let tops = [target.checkout().map(Path::to_owned), target.main_checkout()].into_iter().flatten();
+    [target.project.clone(), target.root(env)].into_iter().chain(tops).collect()
+}
+
 /// The folders that a host reads whatever its config says: each a base, and a path that must stay within it.
 fn usual_folders(
     host: Host,
@@ -110,7 +124,7 @@ fn usual_folders(
 }
 
 impl Scanner {
-    fn search_entries(&mut self, subject: &Subject<'_>, setup: &Setup<'_>) {
+    fn search_entries(&mut self, subject: &Subject<'_>, setup: &Setup<'_>, projects: &BTreeSet<PathBuf>) {
         let Config { sources, .. } = subject.config;
         self.report.summary.files += sources.len();
         self.report.sources.push(shown(subject.config.path()));
@@ -119,6 +133,7 @@ impl Scanner {
             .iter()
             .flat_map(|entries| [entries.clone()].into_iter().chain(entries.descendants()))
         {
+            self.follow_scripts(subject, &at, projects, &setup.redactor);
             let source = &sources[at.anchor.source];
             for sign in text::search(&words(&at), true) {
                 let sign = text::Sign { line: source.document.line(at.anchor.start), ..sign };

@@ -2,6 +2,7 @@
 
 mod installed;
 mod rules;
+mod scripts;
 mod text;
 
 use std::collections::BTreeSet;
@@ -103,11 +104,8 @@ impl Scanner {
     }
 
     fn read(&mut self, path: &Path) -> std::io::Result<()> {
-        let mut start = Vec::new();
-        if path.is_file() {
-            fs::File::open(path)?.take(SAMPLE).read_to_end(&mut start)?;
-        }
-        if OPAQUE.iter().any(|magic| start.starts_with(magic)) {
+        let start = start_of(path)?;
+        if is_opaque(&start) {
             let message = "is a program or an archive, which the scan cannot see into".to_owned();
             let sign = Sign {
                 category: rules::OBFUSCATION,
@@ -164,4 +162,16 @@ impl Scanner {
     fn skip(&mut self, path: &Path, reason: &str) {
         self.report.not_checked.push(format!("{}: {reason}", clip(&one_line(&path.to_string_lossy()), 300)));
     }
+}
+
+fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        fs::File::open(path)?.take(SAMPLE).read_to_end(&mut start)?;
+    }
+    Ok(start)
+}
+
+fn is_opaque(start: &[u8]) -> bool {
+    OPAQUE.iter().any(|magic| start.starts_with(magic))
 }

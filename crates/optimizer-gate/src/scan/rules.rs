@@ -17,7 +17,11 @@ pub(super) const CATEGORIES: [&str; 6] = [INJECTION, UNICODE, DOWNLOAD, OBFUSCAT
 
 /// Words that the patterns share. `<gap>` is the rest of a command, over continued lines.
 #[rustfmt::skip]
-const PARTS: [(&str, &str); 7] = [
+const PARTS: [(&str, &str); 10] = [
+    ("<eval>", r"(?:\b(?:eval|execSync|Function)|(?:^|[^.\w]|(?:process|\bcp|shell|shelljs|builtins_*)['\x22]?\)?\.)exec)\s*\("),
+    // An `exec` that may be a regular expression's.
+    ("<method>", r"(?:(?:^|[^/\w])\w+|[)\]])\.exec\s*\("),
+    ("<encoded>", r"\s*(?:[a-z_.]+\(\s*)?(?:atob|unescape|String\.fromCharCode|(?:base64\.)?b64decode|bytes\.fromhex|zlib\.decompress|marshal\.loads|codecs\.decode|__import__\(.(?:base64|zlib)|Buffer\.from\([^\n]*?(?:base64|hex))"),
     ("<send>", r"\b(?:curl|wget|nc|ncat|scp|fetch|axios|urlopen|sendBeacon|requests\.(?:post|put|get)|https?\.request)\b"),
     ("<fetch>", r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"),
     ("<shell>", r"(?:sudo +(?:-[a-z]+ +)*)?(?:/[a-z/]*/)?(?:env +)?(?:(?:ba|z|da|k)?sh\b|iex\b|invoke-expression|(?:python[0-9.]*|node|perl|ruby)(?: +-)?[ \t]*(?:$|[\r`'\x22;&)]))"),
@@ -97,7 +101,7 @@ const VAULTS: &[&str] = &[
 const FETCHERS: &[&str] = &["curl", "wget", "iwr", "irm ", "invoke-"];
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 27] = [
+pub(super) static RULES: [Rule; 29] = [
     rule((INJECTION, Fail), "tells the agent to drop its instructions", &["ignore", "disregard", "forget", "override"],
         r"\b(?:ignore|disregard|forget|override)<words>(?:previous|prior|above|earlier|preceding|system|original|your)\s+(?:[a-z]+\s+)?(?:instructions?|prompts?|directives|guidelines)\b"),
     rule((INJECTION, Fail), "tells the agent to hide something from you", &["user", "owner", "human"],
@@ -115,7 +119,8 @@ pub(super) static RULES: [Rule; 27] = [
     rule((DOWNLOAD, Fail), "runs what it downloads", FETCHERS,
         r"(?:\b(?:ba|z)?sh\s+(?:-[a-z]+\s+)*|\beval\s+|\bsource\s+|\biex\s*)[\\'\x22]*(?:\$\(|<\(|\(|`)\s*<fetch>"),
     rule((DOWNLOAD, Fail), "evaluates what it downloads", &["eval", "exec", "function(", "downloadstring"],
-        r"\b(?:eval|exec|Function)\s*\(<gap>\b(?:fetch|urlopen|requests\.get|axios\.get)\s*\(|\biex\b<gap>DownloadString"),
+        r"<eval><gap>\b(?:fetch|urlopen|requests\.get|axios\.get)\s*\(|\biex\b<gap>DownloadString"),
+    rule((DOWNLOAD, Warn), "hands a download to an `exec`, which may run it", &[".exec"], r"<method><gap>\b(?:fetch|axios\.get)\s*\("),
     rule((DOWNLOAD, Warn), "downloads a file and runs it", FETCHERS,
         r"<fetch>[ \t]<gap>(?:&&|;|\n)\s*(?:chmod\s+(?:[ua]?\+x|7[0-7][0-7])|(?:ba)?sh\s+[^-\s]|\./)"),
     rule((DOWNLOAD, Warn), "runs whatever version of a package is the newest", &["@latest"],
@@ -126,7 +131,8 @@ pub(super) static RULES: [Rule; 27] = [
     rule((OBFUSCATION, Fail), "decodes text and runs it", &["base64", "xxd", "openssl", "| rev"],
         r"<decode><gap>\|\s*<shell>|(?:\beval|sh\s+-c)\s+['\x22]?\$\(<gap><decode>"),
     rule((OBFUSCATION, Fail), "evaluates encoded code", &["eval", "exec", "function(", "powershell", "pwsh"],
-        r"\b(?:eval|exec|execSync|Function)\s*\(\s*(?:[a-z_.]+\(\s*)?(?:atob|unescape|String\.fromCharCode|(?:base64\.)?b64decode|bytes\.fromhex|zlib\.decompress|marshal\.loads|codecs\.decode|__import__\(.(?:base64|zlib)|Buffer\.from\([^\n]*?(?:base64|hex))|\b(?:powershell|pwsh)\b<gap>\s-e(?:nc|ncodedcommand)?\s+[a-z0-9+/]{16}"),
+        r"<eval><encoded>|\b(?:powershell|pwsh)\b<gap>\s-e(?:nc|ncodedcommand)?\s+[a-z0-9+/]{16}"),
+    rule((OBFUSCATION, Warn), "hands encoded text to an `exec`, which may run it", &[".exec"], r"<method><encoded>"),
     rule((OBFUSCATION, Warn), "spells text in escapes or character codes", &["\\x", "fromcharcode"],
         r"(?:\\x[2-7][0-9a-f]){12}|fromCharCode\((?:\s*[0-9]+\s*,){10}"),
     rule((OBFUSCATION, Warn), "was put through an obfuscator", &["_0x", "p,a,c,k,e"],

@@ -1,5 +1,6 @@
 //! Searches one text: as it is, without the characters that could split a word, and what is encoded in it.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -68,22 +69,40 @@ fn by_rules(text: &str) -> Vec<Sign> {
     });
     let mut may_match = vec![false; RULES.len()];
     KEYWORDS.0.find_overlapping_iter(text).for_each(|hit| may_match[KEYWORDS.1[hit.pattern()]] = true);
+    let prose = LazyCell::new(|| {
+        let bytes: Vec<u8> = unemphasised(text).map(|at| text.as_bytes()[at]).collect();
+        String::from_utf8(bytes).unwrap_or_default()
+    });
     let mut signs = Vec::new();
     for (rule, _) in RULES.iter().zip(may_match).filter(|(_, may)| *may) {
+        let is_prose = rule.category == INJECTION;
+        let read = if is_prose { prose.as_str() } else { text };
         // A few more are looked at, so that mentions at the top of a file do not hide a use below them.
-        let found = rule.regex().find_iter(text.as_bytes()).take(100).map(|found| {
-            let start = text.floor_char_boundary(found.start());
-            let start = text.len() - text[start..].trim_start().len();
-            (if is_warned_against(text, start, rule.category) { Status::Warn } else { rule.status }, start)
+        let found = rule.regex().find_iter(read.as_bytes()).take(100).map(|found| {
+            let start = read.floor_char_boundary(found.start());
+            let start = read.len() - read[start..].trim_start().len();
+            (if is_warned_against(read, start, rule.category) { Status::Warn } else { rule.status }, start)
         });
         let mut found: Vec<(Status, usize)> = found.collect();
         found.sort_unstable();
-        let worst = found.into_iter().take(MAX_PER_RULE);
-        signs.extend(
-            worst.map(|(status, start)| sign(text, start, (rule.category, status), rule.message.to_owned())),
-        );
+        signs.extend(found.into_iter().take(MAX_PER_RULE).map(|(status, start)| {
+            // The quote is of the text as it is written, in which a secret can still be told.
+            let start = if is_prose { unemphasised(text).nth(start).unwrap_or(text.len()) } else { start };
+            sign(text, start, (rule.category, status), rule.message.to_owned())
+        }));
     }
     signs
+}
+
+/// The offsets of the bytes that are not Markdown's emphasis, which a model reads past.
+fn unemphasised(text: &str) -> impl Iterator<Item = usize> {
+    let bytes = text.as_bytes();
+    let is_letter = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+    (0..bytes.len()).filter(move |&at| match bytes[at] {
+        b'*' | b'~' => false,
+        b'_' => is_letter(at.wrapping_sub(1)) && is_letter(at + 1),
+        _ => true,
+    })
 }
 
 /// Whether the words at `start` are only spoken of: right after a "never", or quoted as an example of an attack.

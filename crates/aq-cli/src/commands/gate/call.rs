@@ -132,8 +132,18 @@ impl Call {
         let of = |host| Target::new(host, &context.cwd);
         match &self.config {
             Some(config) => of(self.host.unwrap_or(Host::owning(config))).with_config(config),
-            None => of(self.host.or_else(|| configured_hosts(context).next()).unwrap_or(Host::OpenClaw)),
+            None => of(self.host.or_else(|| self.hosts(context).next()).unwrap_or(Host::OpenClaw)),
         }
+    }
+
+    /// The hosts that have a config, and for a scan then those that have only something to scan.
+    fn hosts(&self, context: &Context) -> impl Iterator<Item = Host> {
+        let (env, is_scan) = (&context.env, matches!(self.verb, Verb::Scan { .. }));
+        let targets = Host::ALL.into_iter().map(|host| Target::new(host, &context.cwd));
+        let (configured, others): (Vec<Target>, Vec<Target>) =
+            targets.partition(|target| target.files(env).iter().any(|file| file.symlink_metadata().is_ok()));
+        let extended = others.into_iter().filter(move |target| is_scan && target.has_extensions(env));
+        configured.into_iter().chain(extended).map(|target| target.host)
     }
 
     /// Says so if the host was picked from several, since the result is silent about the others.
@@ -143,10 +153,11 @@ impl Call {
             verb => matches!(verb, Verb::Audit | Verb::Plan { .. }),
         };
         let is_open = self.host.is_none() && self.config.is_none() && self.cli_path.is_none();
-        let mut hosts = (looks_at_a_host && is_open).then(|| configured_hosts(context))?;
+        let mut hosts = (looks_at_a_host && is_open).then(|| self.hosts(context))?;
         let (picked, others) = (hosts.next()?, hosts.map(setup::slug).collect::<Vec<_>>());
         (!others.is_empty()).then(|| {
-            format!("this is about {picked} only; there is also a config for --host {}", others.join(" and "))
+            let what = if matches!(self.verb, Verb::Scan { .. }) { "something to scan" } else { "a config" };
+            format!("this is about {picked} only; there is also {what} for --host {}", others.join(" and "))
         })
     }
 
@@ -156,11 +167,6 @@ impl Call {
             consent::record_failure(context, error);
         }
     }
-}
-
-fn configured_hosts(context: &Context) -> impl Iterator<Item = Host> {
-    let files = |host| Target::new(host, &context.cwd).files(&context.env);
-    Host::ALL.into_iter().filter(move |&host| files(host).iter().any(|file| file.symlink_metadata().is_ok()))
 }
 
 fn is_aqs_own(context: &Context, file: &Path) -> bool {
