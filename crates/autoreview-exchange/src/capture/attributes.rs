@@ -3,16 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Repository;
-use super::git::{nul_terminated, records};
+use super::git::{Git, nul_terminated, records};
 use crate::{Error, paths};
 
 pub(super) const FILE_NAME: &[u8] = b".gitattributes";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Attributes {
+    /// Whether git filters the path, be it by the tree's word or by this clone's.
+    pub withheld: bool,
     pub filtered: bool,
     pub generated: bool,
-    pub binary: bool,
 }
 
 impl Repository {
@@ -22,9 +23,8 @@ impl Repository {
         tree: &str,
         paths: &[&[u8]],
     ) -> Result<HashMap<Vec<u8>, Attributes>, Error> {
-        let mut attributes: HashMap<Vec<u8>, Attributes> = HashMap::new();
         if paths.is_empty() {
-            return Ok(attributes);
+            return Ok(HashMap::new());
         }
         let folders: BTreeSet<&[u8]> = paths.iter().flat_map(|path| paths::folders(path)).collect();
         let files: Vec<Vec<u8>> = folders.iter().map(|folder| [folder, FILE_NAME].concat()).collect();
@@ -38,16 +38,30 @@ impl Repository {
         if !entries.is_empty() {
             git.run(&["update-index", "-z", "--index-info"], &entries).await?;
         }
-        let args = ["check-attr", "--cached", "-z", "--stdin", "filter", "linguist-generated", "diff"];
-        let answer = git.run(&args, &nul_terminated(paths)).await?;
-        for [path, name, value] in records(&answer).collect::<Vec<_>>().as_chunks::<3>().0 {
-            let entry = attributes.entry(path.to_vec()).or_default();
-            match *name {
-                b"filter" => entry.filtered = !matches!(*value, b"unspecified" | b"unset"),
-                b"diff" => entry.binary = *value == b"unset",
-                _ => entry.generated = matches!(*value, b"set" | b"true"),
+        let mut attributes = ask(&git, paths).await?;
+        if attributes.values().any(|found| found.filtered || found.generated) {
+            // `.git/info/attributes` and the settings can be written at any time, so they excuse nothing.
+            let git = git.unconfigured(workspace.path());
+            let format = if self.empty_tree.len() == 64 { "sha256" } else { "sha1" };
+            let init = ["init", "--quiet", "--template=", "--object-format", format];
+            git.with("GIT_OBJECT_DIRECTORY", workspace.path().join(".git/objects")).run(&init, b"").await?;
+            for (path, of_tree) in ask(&git, paths).await? {
+                let entry = attributes.entry(path).or_default();
+                *entry = Attributes { withheld: entry.withheld || of_tree.withheld, ..of_tree };
             }
         }
         Ok(attributes)
     }
+}
+
+/// `diff` and `binary` are not asked for: whether a file is text follows from its content.
+async fn ask(git: &Git, paths: &[&[u8]]) -> Result<HashMap<Vec<u8>, Attributes>, Error> {
+    let args = ["check-attr", "--cached", "-z", "--stdin", "filter", "linguist-generated"];
+    let answer = git.run(&args, &nul_terminated(paths)).await?;
+    let read = |[path, _, filter, _, _, generated]: &[&[u8]; 6]| {
+        let filtered = !matches!(*filter, b"unspecified" | b"unset");
+        let generated = matches!(*generated, b"set" | b"true");
+        (path.to_vec(), Attributes { withheld: filtered, filtered, generated })
+    };
+    Ok(records(&answer).collect::<Vec<_>>().as_chunks().0.iter().map(read).collect())
 }

@@ -227,15 +227,15 @@ fn apply_attributes(
 ) -> FileChange {
     let [was, is] =
         [before, after].map(|known| names.map(|name| known.get(name).copied().unwrap_or_default()));
-    if was.iter().chain(&is).any(|attributes| attributes.filtered) {
-        file.skip = Some(if was[0].filtered { Skip::Filtered } else { Skip::NewlyFiltered });
+    if was.iter().chain(&is).any(|attributes| attributes.withheld) {
+        // Tools such as nbstripout set their filter in the clone alone, which is no reason to leave out source.
+        let is_excused = was[0].filtered || was[0].withheld && !paths::is_source(&file.path);
+        file.skip = Some(if is_excused { Skip::Filtered } else { Skip::NewlyFiltered });
         file.lines.clear();
-    } else if matches!(file.skip, None | Some(Skip::TooLarge)) {
-        if was.iter().all(|attributes| attributes.generated) {
-            file.skip = Some(Skip::Generated);
-        } else if was.iter().all(|attributes| attributes.binary) {
-            file.skip = Some(Skip::Binary);
-        }
+    } else if matches!(file.skip, None | Some(Skip::TooLarge))
+        && was.iter().all(|attributes| attributes.generated)
+    {
+        file.skip = Some(Skip::Generated);
     }
     file
 }
@@ -254,7 +254,7 @@ impl Frozen {
             self.repository.attributes(&self.tree, &names),
             self.repository.files_in(&self.tree, &paths)
         )?;
-        let is_filtered = attributes.values().any(|attributes| attributes.filtered);
+        let is_filtered = attributes.values().any(|attributes| attributes.withheld);
         let bytes = files.pop().flatten().filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
         Ok(bytes.map(|bytes| content::decode(&bytes).into_owned()))
     }

@@ -67,6 +67,17 @@ impl Git {
         Self { cwd: folder.to_owned(), ..self.clone() }
     }
 
+    /// The same git for a repository of its own in `folder`, which no file of the clone or the user configures.
+    pub(super) fn unconfigured(&self, folder: &Path) -> Self {
+        self.at(folder)
+            .with("GIT_DIR", folder.join(".git"))
+            .with("GIT_WORK_TREE", folder)
+            .with("GIT_CONFIG_GLOBAL", "/dev/null")
+            .with("GIT_CONFIG_NOSYSTEM", "1")
+            .with("GIT_ATTR_NOSYSTEM", "1")
+            .with_setting("core.attributesFile", "/dev/null")
+    }
+
     pub(crate) fn with(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         Self { env: self.env.clone().with(name, value.as_ref()), ..self.clone() }
     }

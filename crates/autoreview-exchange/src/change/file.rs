@@ -74,7 +74,7 @@ pub enum Skip {
     Excluded,
     /// It has a git `filter` attribute, as with LFS and git-crypt.
     Filtered,
-    /// The change itself gave it a `filter` attribute.
+    /// It has a `filter` attribute that the base of the change does not give it.
     NewlyFiltered,
     /// The change made git ignore it.
     NewlyIgnored,
@@ -99,11 +99,13 @@ impl Skip {
             Self::Ignored => "the rules ignore it",
             Self::Excluded => "it is outside the paths that were asked for",
             Self::Filtered => "it has a git filter, as with LFS or git-crypt",
-            Self::NewlyFiltered => "the change gives it a git filter; commit .gitattributes first",
+            Self::NewlyFiltered => "its git filter is not in the base; commit it in .gitattributes first",
             Self::NewlyIgnored => "the change makes git ignore it; if that is meant, commit .gitignore first",
             Self::SecretFile => "it is a file of credentials",
             Self::TooLarge => "it is text of over 8 MiB; add it to `ignore` in the rules, or to .gitignore",
-            Self::Unreadable => "it cannot be read; check its permissions",
+            Self::Unreadable => {
+                "it cannot be read; check its permissions, or if this is a patch, make it with --text"
+            }
             Self::NestedRepository => {
                 "it is a repository with uncommitted work or no commit; run aq inside it"
             }

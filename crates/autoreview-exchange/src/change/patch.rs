@@ -37,7 +37,11 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
             line.strip_prefix("Binary files ").and_then(|rest| rest.strip_suffix(" differ"))
         {
             let path = names.rsplit(" and ").next().unwrap_or(names);
-            files.push(FileChange::skipped(path, ChangeKind::Modified, Skip::Binary));
+            files.push(FileChange::skipped(
+                path,
+                ChangeKind::Modified,
+                without_lines(path, &ChangeKind::Modified),
+            ));
         } else if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
             return fail("a combined diff of a merge cannot be reviewed; diff against one parent");
         } else if line.starts_with("Only in ") && line.contains(": ") {
@@ -117,8 +121,14 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
         .or_else(|| shared_name(names))
         .or_else(|| hunk_names.map(|(old, new)| named(&old, &new, true).path))
         .ok_or(Error::Patch { line: number, cause: "the header names no file" })?;
-    let skip = is_binary.then_some(Skip::Binary);
+    let skip = is_binary.then(|| without_lines(&path, &kind));
     with_hunks(FileChange { path, kind, staged: false, notes, skip, lines: Vec::new() }, cursor)
+}
+
+/// Why a file that the patch calls binary is left out. Git says that of any text with `-diff` or a NUL.
+fn without_lines(path: &str, kind: &ChangeKind) -> Skip {
+    let is_source = paths::is_source(path) && !paths::is_minified(path);
+    if is_source && *kind != ChangeKind::Deleted { Skip::Unreadable } else { Skip::Binary }
 }
 
 /// The one path in `a/path b/path`, whatever the prefixes are. It may hold spaces, so the middle divides.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use autoreview_exchange::{Repository, Status, Target};
 
-use crate::project::{Project, edits, paths};
+use crate::project::{Project, edits, paths, token};
 
 /// Writes a script that leaves a mark if it is ever run.
 fn trap(project: &Project, path: &str) -> String {
@@ -222,4 +222,33 @@ async fn source_that_the_change_makes_git_ignore_is_named() {
         ["sub/.gitignore (newly-ignored)", "sub/evil.py (newly-ignored)"]
     );
     assert_eq!(project.review().await.0.review_status, Status::Incomplete);
+}
+
+#[tokio::test]
+async fn text_is_checked_whatever_its_attributes_call_it() {
+    let project =
+        Project::new(&[(".gitattributes", "a.sql -diff\nb.sql binary\nc.sql linguist-generated\n")]);
+    for path in ["a.sql", "b.sql", "c.sql"] {
+        project.write(path, format!("{} HEAD\n{}\n", "<".repeat(7), token()));
+    }
+    assert_eq!(paths(&project.change().await), ["a.sql", "b.sql", "c.sql (generated)"]);
+    let (report, _) = project.review().await;
+    assert_eq!((report.review_status, report.findings.len()), (Status::Findings, 6));
+}
+
+#[tokio::test]
+async fn attributes_outside_the_base_excuse_no_source() {
+    for file in [".git/info/attributes", "../.config/git/attributes", "../named-in-the-settings"] {
+        let project = Project::new(&[(".gitattributes", "api.py linguist-generated\n")]);
+        if file.ends_with("settings") {
+            project.git(&["config", "core.attributesFile", "~/named-in-the-settings"]);
+        }
+        project.write(file, "a.py -diff\nb.py linguist-generated\nc.* filter=strip\n");
+        ["a.py", "api.py", "b.py", "c.ipynb", "c.py"].iter().for_each(|path| project.write(path, path));
+        assert_eq!(
+            paths(&project.change().await),
+            ["a.py", "api.py (generated)", "b.py", "c.ipynb (filtered)", "c.py (newly-filtered)"],
+            "{file}"
+        );
+    }
 }

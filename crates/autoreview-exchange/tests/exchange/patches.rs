@@ -76,6 +76,18 @@ fn a_patch_that_cannot_be_read_whole_names_the_cause() {
     }
 }
 
+#[test]
+fn source_that_a_patch_calls_binary_does_not_pass_as_binary() {
+    let project = Project::new(&[(".gitattributes", "* -diff\n"), ("gone.sql", "drop;\n")]);
+    project.remove("gone.sql");
+    ["app.min.js", "logo.png", "new.sql"].iter().for_each(|path| project.write(path, path));
+    project.git(&["add", "--all"]);
+    assert_eq!(
+        paths(&read(project.run("git", &["diff", "--cached"]).stdout)),
+        ["app.min.js (binary)", "gone.sql (binary)", "logo.png (binary)", "new.sql (unreadable)"]
+    );
+}
+
 fn line() -> impl Strategy<Value = String> {
     prop_oneof!["[ab]", "(-- a/x|\\+\\+ b/x|@@ -1 \\+1 @@|diff --git a/x b/x|\\\\ No newline|é|)"]
 }
