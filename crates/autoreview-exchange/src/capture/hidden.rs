@@ -13,29 +13,76 @@ use crate::{Error, Skip, paths};
 
 const GITIGNORE: &[u8] = b".gitignore";
 
+/// How many source files in hidden folders are named. One is enough to leave the review incomplete.
+const MAX_NAMED: usize = 20;
+
 /// A tool's folder that ignores itself is known by one of these files in it.
 const TOOL_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "husky.sh"];
+
+/// Dependencies and build output, which hold source that nobody here wrote. So do folders named with a dot.
+#[rustfmt::skip]
+const TOOL_FOLDERS: &[&str] = &[
+    "Carthage", "DerivedData", "Pods", "__pycache__", "_build", "_site", "bower_components", "build", "coverage",
+    "deps", "dist", "elm-stuff", "env", "htmlcov", "node_modules", "obj", "out", "playwright-report", "site-packages",
+    "storybook-static", "target", "vendor", "venv", "zig-out",
+];
 
 impl Repository {
     /// The paths that are ignored now, and would not be under HEAD's `.gitignore` files.
     pub(super) async fn hidden_paths(&self, status: &Status) -> Result<BTreeMap<String, LeftOut>, Error> {
-        let is_tool_folder =
-            |folder: &[u8]| TOOL_MARKERS.iter().any(|name| self.path_of(folder).join(name).exists());
         let staged = status.staged.iter().map(|(path, _)| path);
         let edited = status.unstaged.iter().chain(&status.untracked).chain(&status.ignored).chain(staged);
         let folders: Vec<&[u8]> = edited
             .filter_map(|path| path.strip_suffix(GITIGNORE))
-            .filter(|folder| folder.is_empty() || folder.ends_with(b"/") && !is_tool_folder(folder))
+            .filter(|folder| folder.is_empty() || folder.ends_with(b"/") && !self.has_tool_marker(folder))
             .collect();
-        let suspects: Vec<&Vec<u8>> = status
-            .ignored
-            .iter()
-            .filter(|path| folders.iter().any(|folder| path.starts_with(folder)))
-            .collect();
-        if suspects.is_empty() {
-            return Ok(BTreeMap::new());
-        }
+        let suspects =
+            status.ignored.iter().filter(|path| folders.iter().any(|folder| path.starts_with(folder)));
+        let mut hidden = self.not_ignored_by_head(status, suspects.cloned().collect()).await?;
+        // Git names a folder that is ignored as a whole, and nothing in it.
+        let inside =
+            hidden.iter().filter(|path| path.ends_with(b"/")).flat_map(|folder| self.source_in(folder));
+        let inside = inside.collect();
+        let mut inside = self.not_ignored_by_head(status, inside).await?;
+        inside.sort();
+        hidden.extend(inside.into_iter().take(MAX_NAMED));
+        let entry =
+            |path: &Vec<u8>| LeftOut { reason: Skip::NewlyIgnored, stamp: stamp(&self.path_of(path)) };
+        Ok(hidden.iter().map(|path| (paths::display(path), entry(path))).collect())
+    }
 
+    fn has_tool_marker(&self, folder: &[u8]) -> bool {
+        TOOL_MARKERS.iter().any(|name| self.path_of(folder).join(name).exists())
+    }
+
+    /// The source files under `folder`, outside the folders of tools.
+    fn source_in(&self, folder: &[u8]) -> Vec<Vec<u8>> {
+        let is_tools = |name: &str| name.starts_with('.') || TOOL_FOLDERS.contains(&name);
+        let (mut found, mut folders) = (Vec::new(), vec![folder.to_vec()]);
+        while let Some(folder) = folders.pop() {
+            if paths::display(&folder).split('/').any(is_tools) || self.has_tool_marker(&folder) {
+                continue;
+            }
+            for entry in fs::read_dir(self.path_of(&folder)).into_iter().flatten().flatten() {
+                let path = [&folder, entry.file_name().as_bytes()].concat();
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push([&path[..], b"/"].concat());
+                } else if paths::is_source(&paths::display(&path)) {
+                    found.push(path);
+                }
+            }
+        }
+        found
+    }
+
+    async fn not_ignored_by_head(
+        &self,
+        status: &Status,
+        mut suspects: Vec<Vec<u8>>,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        if suspects.is_empty() {
+            return Ok(suspects);
+        }
         // Git is asked about them in a work tree that has HEAD's `.gitignore` files and nothing else.
         let workspace = self.workspace()?;
         let above: BTreeSet<&[u8]> = suspects.iter().flat_map(|path| paths::folders(path)).collect();
@@ -56,10 +103,7 @@ impl Repository {
         let answer = git.ask(&["check-ignore", "--no-index", "-z", "--stdin"], &question).await?.stdout;
         let ignored_before: BTreeSet<&[u8]> =
             records(&answer).filter_map(|path| path.strip_prefix(b"./")).collect();
-
-        let hidden = suspects.into_iter().filter(|path| !ignored_before.contains(path.as_slice()));
-        let entry =
-            |path: &Vec<u8>| LeftOut { reason: Skip::NewlyIgnored, stamp: stamp(&self.path_of(path)) };
-        Ok(hidden.map(|path| (paths::display(path), entry(path))).collect())
+        suspects.retain(|path| !ignored_before.contains(path.as_slice()));
+        Ok(suspects)
     }
 }

@@ -252,3 +252,28 @@ async fn attributes_outside_the_base_excuse_no_source() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_newly_ignored_folder_is_a_gap_if_it_hides_source_that_no_tool_wrote() {
+    let project = Project::new(&[(".gitignore", "*_pb2.py\n"), ("src/a.py", "a\n")]);
+    project.write(".gitignore", "node_modules/\ntarget/\n.venv/\ndist/\npy312/\nlib/\n");
+    for path in [
+        "node_modules/left-pad/index.js",
+        "target/debug/out.rs",
+        ".venv/bin/activate_this.py",
+        "web/dist/app.js",
+        "py312/pyvenv.cfg",
+        "py312/bin/tool.py",
+        "src/lib/data.csv",
+        "src/lib/ignored_before_pb2.py",
+        "src/lib/node_modules/a/index.js",
+    ] {
+        project.write(path, "x\n");
+    }
+    assert_eq!(project.review().await.0.review_status, Status::ScopedClean);
+
+    project.write("src/lib/deep/x.py", "hidden\n");
+    let (report, _) = project.review().await;
+    assert_eq!((report.review_status, report.problems.len()), (Status::Incomplete, 1));
+    assert!(report.problems[0].starts_with("src/lib/deep/x.py was not reviewed"), "{report:?}");
+}
