@@ -1,9 +1,11 @@
 //! From a file's bytes to its lines.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use regex::bytes::Regex;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Line, LineKind};
@@ -66,12 +68,18 @@ pub(crate) fn line_ends(text: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether a comment at the top says that a program wrote the file.
+/// Whether a comment at the top says that a program wrote this very file. A generator says the like of another.
 pub(crate) fn is_marked_generated(text: &str) -> bool {
-    text.lines().take(5).any(|line| {
-        let line = line.trim_start().to_ascii_lowercase();
-        let is_comment = line.starts_with(['/', '#', '*', '-', '<', ';']);
-        is_comment
-            && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
+    static OF_ITSELF: LazyLock<Regex> = LazyLock::new(|| {
+        crate::checks::pattern(concat!(
+            r"^\s*[/#*<;-]\W*(?:(?:warning|note|do not edit(?: this file| by hand| manually| directly)*)\W+)*",
+            r"(?:(?:this (?:\w+ )?(?:file|code|module)|this|it) (?:is|was|has been) (?:an? )?|code |file )?",
+            r"(?:(?:auto|automatically|machine)[ -]?)?",
+            r"(?:@generated|generated(?: (?:file|code))?(?: (?:by|from|with|using|automatically|do not)\b|\s*(?:[^\w\s]|$)))",
+        ))
+    });
+    text.lines().take(5).map(str::to_ascii_lowercase).any(|line| {
+        (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
+            && OF_ITSELF.is_match(line.as_bytes())
     })
 }

@@ -140,8 +140,8 @@ fn added<'a>(listing: &'a Listing) -> impl Iterator<Item = (usize, &'a str)> {
     lines.filter(|(_, line)| line.kind == LineKind::Added).map(|(index, line)| (index, line.text.as_str()))
 }
 
-/// Compiles one of the checks' own patterns. They are ASCII, which compiles many times faster.
-fn pattern(source: &str) -> regex::bytes::Regex {
+/// Compiles a built-in pattern. These are ASCII, which compiles many times faster.
+pub(crate) fn pattern(source: &str) -> regex::bytes::Regex {
     regex::bytes::RegexBuilder::new(source)
         .unicode(false)
         .build()
