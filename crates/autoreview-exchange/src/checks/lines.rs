@@ -1,6 +1,7 @@
 //! What one added line can give away.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use aq_core::finding::{Builtin, Category, Finding, Priority};
@@ -8,7 +9,7 @@ use regex::bytes::Regex;
 
 use super::{MAX_FINDINGS, Verdict, added, pattern};
 use crate::identity::Listing;
-use crate::paths;
+use crate::{FileChange, LineKind, paths};
 
 const CONFLICT: Verdict = Verdict {
     check: Builtin::ConflictMarker,
@@ -89,11 +90,23 @@ const TABLE: [(Verdict, &[&str]); 4] = [
     ),
 ];
 
+/// What makes a placeholder plain. Without it, "other fields unchanged" may well be about the program's data.
+const ABOUT_CODE: &str = concat!(
+    r"(?i)\.\.\.|\xE2\x80\xA6|\bbrevity\b|\b(?:rest|remainder) of .*\b(?:file|script|module)\b",
+    r"|\b(?:code|functions?|methods?|class|implementation|logic|imports|tests|components?)\b",
+);
+
 /// Walks the table. `moved` counts the lines that the change removes: adding one of those is nothing new.
-pub(super) fn check<'a>(listing: &Listing<'a>, moved: &mut HashMap<&'a str, usize>) -> Vec<Finding> {
+pub(super) fn check<'a>(
+    file: &FileChange,
+    listing: &Listing<'a>,
+    moved: &mut HashMap<&'a str, usize>,
+) -> Vec<Finding> {
     static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         TABLE.map(|(_, alternatives)| pattern(&format!("(?:{})", alternatives.join(")|(?:"))))
     });
+    static IS_PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(ABOUT_CODE));
+    let replacing = LazyCell::new(|| in_place_of_more(file));
     let mut findings = Vec::new();
     for (index, text) in added(listing).filter(|_| !paths::is_prose(listing.path)) {
         // Code that was pasted from a chat has no-break spaces.
@@ -103,6 +116,12 @@ pub(super) fn check<'a>(listing: &Listing<'a>, moved: &mut HashMap<&'a str, usiz
         let Some(((verdict, _), _)) = TABLE.iter().zip(&*PATTERNS).find(|(_, regex)| is_code(regex)) else {
             continue;
         };
+        if verdict.check == Builtin::Placeholder
+            && !IS_PLAIN.is_match(&spaced)
+            && !replacing.contains(&listing.lines[index].number)
+        {
+            continue;
+        }
         match moved.get_mut(text.trim()) {
             // One test's skip mark looks like another's, so only a line with more to it can have moved.
             Some(count @ 1..) if verdict.check != Builtin::TestSkipped || text.trim().len() > 24 => {
@@ -115,6 +134,16 @@ pub(super) fn check<'a>(listing: &Listing<'a>, moved: &mut HashMap<&'a str, usiz
     findings
 }
 
+/// The numbers of the added lines that stand where more lines were removed.
+fn in_place_of_more(file: &FileChange) -> HashSet<u32> {
+    let edits = file.lines.split(|line| line.kind == LineKind::Context);
+    let numbers = edits.flat_map(|edit| {
+        let added = edit.iter().filter(|line| line.kind == LineKind::Added);
+        (added.clone().count() * 2 < edit.len()).then_some(added).into_iter().flatten()
+    });
+    numbers.map(|line| line.number).collect()
+}
+
 /// One finding per conflict, at its first added marker.
 pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
     let starts =
@@ -122,7 +151,7 @@ pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
     let (mut findings, mut is_open, mut in_example) = (Vec::new(), false, false);
     for (index, line) in listing.lines.iter().enumerate() {
         in_example ^= paths::is_prose(listing.path) && line.text.starts_with("```");
-        if line.kind != crate::LineKind::Added {
+        if line.kind != LineKind::Added {
             continue;
         }
         let (opens, closes) = (starts(&line.text, "<<<<<<<"), starts(&line.text, ">>>>>>>"));

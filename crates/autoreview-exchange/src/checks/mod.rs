@@ -99,7 +99,7 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
             found.extend(lines::conflicts(&listing));
         }
         if file.skip.is_none() {
-            found.extend(lines::check(&listing, &mut moved));
+            found.extend(lines::check(file, &listing, &mut moved));
             found.extend(forbidden(change, file, &listing));
         }
         // The staged version mostly repeats the work tree's, which comes first.

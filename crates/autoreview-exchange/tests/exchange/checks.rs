@@ -31,6 +31,9 @@ fn what_agents_really_do_is_caught() {
         ("a.py", &conflict, ConflictMarker, true),
         ("package-lock.json", &conflict, ConflictMarker, true),
         ("a.py", "    # ... rest of the code unchanged", Placeholder, true),
+        ("a.py", "# rest of the code unchanged", Placeholder, true),
+        ("a.py", "# Rest of the file remains the same", Placeholder, true),
+        ("a.rs", "// ... other fields unchanged", Placeholder, true),
         ("a.ts", "  // ... existing code ...", Placeholder, true),
         ("a.tsx", "{/* rest of the component remains the same */}", Placeholder, true),
         ("a.js", "//\u{a0}... rest of\u{a0}the code unchanged", Placeholder, true),
@@ -66,6 +69,24 @@ fn honest_lines_are_left_alone() {
         ("guide.md", "// ... existing code ..."),
     ] {
         assert_eq!(found(&[], &[(path, added)]), [], "{added}");
+    }
+}
+
+#[test]
+fn a_comment_that_may_be_about_data_blocks_only_in_place_of_removed_lines() {
+    for comment in [
+        "# other fields unchanged",
+        "# Other fields stay the same",
+        "// everything else is unchanged",
+        "// Keep existing content as is",
+        "# original file untouched",
+    ] {
+        let new = format!("start\n{comment}\nend\n");
+        let after = |old| found(&[("a.py", old)], &[("a.py", &new)]);
+        assert_eq!(found(&[], &[("a.py", &new)]), [], "{comment}");
+        assert_eq!(after("start\n# reworded\nend\n"), [], "{comment}");
+        assert_eq!(after("start\nend\nremoved\nelsewhere\n"), [], "{comment}");
+        assert_eq!(after("start\na = 1\nb = 2\nend\n"), [(Placeholder, true)], "{comment}");
     }
 }
 
