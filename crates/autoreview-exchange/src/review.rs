@@ -87,7 +87,8 @@ impl<'a> Review<'a> {
         match self.change.drift().await {
             Ok(paths) if paths.is_empty() => None,
             Ok(paths) => Some(format!(
-                "{} changed during the review; run it again",
+                "{} changed during the review; run it again when nothing writes there. A log, such as aq's own \
+                 output, belongs outside the repository or in .gitignore",
                 text::clip(&paths.join(", "), 300)
             )),
             Err(error) => Some(format!("the work tree could not be checked again after the review: {error}")),

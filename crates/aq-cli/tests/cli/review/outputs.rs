@@ -71,3 +71,13 @@ fn a_file_that_fails_late_is_no_pass_and_the_report_is_still_shown() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn a_log_that_grows_in_the_repository_gets_advice_that_works() {
+    let scratch = edited(&[]);
+    scratch.reviewer(&format!("echo more >> '{}'", scratch.write("review.log", "start\n").display()));
+    let ran = scratch.aq(&["review"]);
+    assert!(ran.code == 2 && ran.stdout.contains("outside the repository or in .gitignore"), "{ran:?}");
+    scratch.write(".gitignore", "review.log\n");
+    assert_eq!(scratch.aq(&["review"]).code, 0);
+}
