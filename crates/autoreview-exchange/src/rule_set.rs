@@ -57,18 +57,39 @@ impl RuleSet {
     /// What a person should know about how the rules were read.
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        for (_, RulesFile { path, rules, is_new }) in self.scopes() {
+        for (folder, RulesFile { path, rules, is_new }) in self.scopes() {
             if *is_new {
                 notes.push(format!(
-                    "{path} is not in the base of this change, so it can only tighten the review"
+                    "{path} is missing or broken in the base of this change, so this version can only tighten the review"
                 ));
             }
             notes.extend(
                 rules.unknown_keys.iter().map(|key| format!("{path}: the key `{key}` means nothing to aq")),
             );
+            let unused = root_only(rules).filter(|_| !folder.is_empty());
+            notes.extend(unused.map(|what| {
+                format!("{path}: {what} has no effect in a subfolder; move it to {}", self.root.path)
+            }));
         }
         notes
     }
+}
+
+/// The keys and sections in `rules` that count only in the root's file.
+fn root_only(rules: &Rules) -> impl Iterator<Item = &'static str> {
+    let default = Rules::default();
+    let parts = [
+        ("`checks`", !rules.checks.is_empty()),
+        ("`qualityGate`", !rules.quality_gate.is_empty()),
+        ("`ignore`", rules.ignore != default.ignore),
+        ("`dismissed`", !rules.dismissed.is_empty()),
+        ("`minIterations`", rules.min_iterations != default.min_iterations),
+        ("`maxIterations`", rules.max_iterations.is_some()),
+        ("\"Fixer instructions\"", !rules.fixer.is_empty()),
+        ("\"When to trigger a review\"", !rules.trigger.is_empty()),
+        ("\"When to skip review\"", !rules.skip.is_empty()),
+    ];
+    parts.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
 }
 
 impl RulesFile {

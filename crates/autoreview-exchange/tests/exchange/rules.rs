@@ -56,13 +56,25 @@ async fn a_subfolder_adds_rules_for_itself_alone() {
 }
 
 #[tokio::test]
+async fn what_a_subfolder_cannot_set_is_named() {
+    let rules =
+        "---\nchecks: ['false']\nqualityGate: Tested\nforbid: [{pattern: eval}]\n---\nMind the browser.\n";
+    let project = Project::new(&[(RULES, STRICT), ("web/review-rules.md", rules)]);
+    project.write("web/a.js", "a\n");
+    let note = |key| format!("web/review-rules.md: `{key}` has no effect in a subfolder; move it to {RULES}");
+    assert_eq!(project.review().await.0.notes, ["checks", "qualityGate"].map(note));
+}
+
+#[tokio::test]
 async fn broken_rules_name_their_line_and_can_be_mended() {
     let project = Project::new(&[(RULES, "\n---\nignore: [a]\n")]);
     project.write("a.py", "a\n");
     let error = project.capture(&AUTO).await.unwrap_err().to_string();
     assert!(error.starts_with("review-rules.md:2: the front matter never ends"), "{error}");
     project.write(RULES, STRICT);
-    assert_eq!(project.review().await.0.review_status, Status::Filtered);
+    let (report, _) = project.review().await;
+    assert_eq!(report.review_status, Status::Filtered);
+    assert!(report.notes[0].contains("broken in the base"), "{report:?}");
 }
 
 #[tokio::test]
