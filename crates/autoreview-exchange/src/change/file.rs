@@ -184,6 +184,11 @@ impl FileChange {
         }
     }
 
+    /// Whether the new version is a submodule's commit id, which git and patches alike give as this one line.
+    pub(crate) fn moves_a_submodule(&self) -> bool {
+        matches!(self.version(Side::Current)[..], [line] if line.text.starts_with("Subproject commit "))
+    }
+
     /// Applies what the names say. Either name makes a secret file; it takes both to make a generated one.
     pub(crate) fn classified(mut self) -> Self {
         let names = [self.path.as_str(), self.old_path()];

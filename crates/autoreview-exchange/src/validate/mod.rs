@@ -37,6 +37,11 @@ pub(crate) fn report(
         ..Report::blank(Status::Error)
     };
     report.notes = change.rules().notes();
+    report.notes.extend(change.reviewable().filter(|file| file.moves_a_submodule()).map(|file| {
+        format!("{} is a repository of its own: only its commit id was read, not the commits behind it; run aq inside it", file.path)
+    }));
+    // A path can have a staged version too.
+    report.notes.dedup();
     report.checks = check_runs(change, options);
     let mut findings = checks::run(change);
     if findings.len() >= checks::MAX_FINDINGS {

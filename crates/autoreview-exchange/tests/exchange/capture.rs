@@ -224,6 +224,22 @@ async fn a_submodule_is_its_commit_and_uncommitted_work_in_it_is_a_gap() {
 }
 
 #[tokio::test]
+async fn the_report_says_that_a_submodules_commits_were_not_read() {
+    let (project, library) = (Project::new(&[]), Project::new(&[("lib.py", "a\n")]));
+    project.git(&["submodule", "--quiet", "add", library.root.to_str().unwrap(), "lib"]);
+    project.commit();
+    project.git(&["-C", "lib", "commit", "--quiet", "--allow-empty", "--message", "More"]);
+    let patch = autoreview_exchange::Change::from_patch(&project.run("git", &["diff"]).stdout).unwrap();
+    for change in [project.change().await, patch] {
+        let notes = Review::new(&change, Options::default()).offline().notes;
+        assert!(
+            matches!(&notes[..], [note] if note.starts_with("lib ") && note.contains("not the commits")),
+            "{notes:?}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_repository_with_no_commit_is_all_new() {
     let project = Project::unborn();
     project.write("a.py", "a\n");
