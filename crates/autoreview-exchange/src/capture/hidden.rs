@@ -13,9 +13,6 @@ use crate::{Error, Skip, paths};
 
 const GITIGNORE: &[u8] = b".gitignore";
 
-/// How many source files in hidden folders are named. One is enough to leave the review incomplete.
-const MAX_NAMED: usize = 20;
-
 /// A tool's folder that ignores itself is known by one of these files in it.
 const TOOL_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "husky.sh"];
 
@@ -43,9 +40,7 @@ impl Repository {
         let inside =
             hidden.iter().filter(|path| path.ends_with(b"/")).flat_map(|folder| self.source_in(folder));
         let inside = inside.collect();
-        let mut inside = self.not_ignored_by_head(status, inside).await?;
-        inside.sort();
-        hidden.extend(inside.into_iter().take(MAX_NAMED));
+        hidden.extend(self.not_ignored_by_head(status, inside).await?);
         let entry =
             |path: &Vec<u8>| LeftOut { reason: Skip::NewlyIgnored, stamp: stamp(&self.path_of(path)) };
         Ok(hidden.iter().map(|path| (paths::display(path), entry(path))).collect())

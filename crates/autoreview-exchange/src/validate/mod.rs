@@ -13,6 +13,9 @@ use crate::pass::PassResult;
 use crate::report::{Correctness, FileStatus, Passes, PriorStatus, PriorVerdict};
 use crate::{Change, CheckRun, CheckStatus, Options, Report, Skip, Status, checks};
 
+/// How many files that were left out get a problem each. One hidden folder can hold thousands.
+const MAX_NAMED_GAPS: usize = 20;
+
 /// How far a model got with the change.
 pub(crate) enum Reading<'a> {
     /// None was meant to read it.
@@ -197,6 +200,10 @@ fn gaps(change: &Change, report: &Report) -> Vec<String> {
     let mut gaps: Vec<String> = files
         .filter_map(|file| Some(format!("{} was not reviewed: {}", file.path, file.skip?.explanation())))
         .collect();
+    if let Some(more) = gaps.len().checked_sub(MAX_NAMED_GAPS).filter(|more| *more > 1) {
+        gaps.truncate(MAX_NAMED_GAPS);
+        gaps.push(format!("{more} more files were not reviewed; --json lists them"));
+    }
     let is_withheld =
         |file: &&crate::FileChange| matches!(file.skip, Some(Skip::SecretFile | Skip::Filtered));
     let withheld: Vec<&str> =

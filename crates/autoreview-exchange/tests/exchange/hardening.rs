@@ -277,3 +277,13 @@ async fn a_newly_ignored_folder_is_a_gap_if_it_hides_source_that_no_tool_wrote()
     assert_eq!((report.review_status, report.problems.len()), (Status::Incomplete, 1));
     assert!(report.problems[0].starts_with("src/lib/deep/x.py was not reviewed"), "{report:?}");
 }
+
+#[tokio::test]
+async fn many_hidden_files_are_all_listed_and_make_few_problems() {
+    let project = Project::new(&[]);
+    project.write(".gitignore", "lib/\n");
+    (0..30).for_each(|n| project.write(format!("lib/{n}.py"), "x\n"));
+    let (report, _) = project.review().await;
+    assert_eq!(report.files.iter().filter(|file| file.path.ends_with(".py")).count(), 30);
+    assert_eq!(report.problems[20..], ["10 more files were not reviewed; --json lists them"]);
+}
