@@ -46,6 +46,13 @@ const fn row(
 
 use Shape::{Armoured, Implied, Issued, Labelled, Possible};
 
+/// A value with no quotes to end it. A full stop after it is the sentence's.
+macro_rules! bare_value {
+    () => {
+        r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#
+    };
+}
+
 /// What stands between a label and the value that is assigned to it.
 macro_rules! is_set_to {
     () => {
@@ -69,7 +76,7 @@ macro_rules! then_foreign_value {
     () => {
         concat!(
             r#"(?:\*\*)? ?(?:[:：=]|(?:是|为|為|改[成为為]|は|는|은|ist|est|es|é)[:：]?)(?:\*\*)? *["'`「“]?"#,
-            r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#
+            bare_value!()
         )
     };
 }
@@ -84,13 +91,13 @@ macro_rules! then_value {
             r#"|["']?[ \t\r\n,]+["']?(?i-u:value)["']?[ \t]*[:=][ \t]*["']?|>|:-"#,
             // "the key for it is v", `ENV KEY v`, `--key v`
             r#"|(?:(?: [A-Za-z0-9-]+){0,4} (?:is|was|to):?|(?: [A-Za-z0-9-]+){1,4}:)? +["'`]?)"#,
-            r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#
+            bare_value!()
         )
     };
 }
 
 #[rustfmt::skip]
-pub(super) static PATTERNS: [Pattern; 28] = [
+pub(super) static PATTERNS: [Pattern; 29] = [
     row("private-key", Armoured, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.)*?)(?:-----END |\z)"),
     row("aws-access-key", Issued, &["akia", "asia"], r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
@@ -127,14 +134,16 @@ pub(super) static PATTERNS: [Pattern; 28] = [
         concat!(r"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass|requirepass)", then_value!())),
     row("secret", Implied, &["secret", "token", "key"],
         concat!(r"(?i-u:secret|token|(?:api|access|secret|private|auth|signing|master|license)[ _-]?key)", then_value!())),
-    row("password", Implied, &["curl ", "mysql", "mariadb", "sshpass", "redis-cli", "log in ", "login"], concat!(
+    row("password", Labelled, &["curl ", "mysql", "mariadb", "sshpass", "redis-cli"], concat!(
         r#"(?:curl (?:[ -~]*? )?(?:-u ?|--user[ =])\\?["']?[A-Za-z0-9_.@-]+:|(?:(?:mysql|mariadb)[a-z]* (?:[ -~]*? )?-p"#,
-        r#"|sshpass -p ?|redis-cli (?:[ -~]*? )?-a )\\?["']?|(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / )"#,
-        r#"([A-Za-z0-9_+/=~!@#%^*&$.-]{5,}[A-Za-z0-9_+/=~!@#%^*&$-])"#)),
+        r#"|sshpass -p ?|redis-cli (?:[ -~]*? )?-a )\\?["']?)"#,
+        bare_value!())),
+    row("password", Implied, &["log in ", "login"],
+        concat!(r"(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / ", bare_value!())),
     row("password", Implied,
         &["密码", "密碼", "口令", "パスワード", "비밀번호", "비번", "passwort", "mot de passe", "contraseña", "senha", "ароль"],
         concat!("(?:密码|密碼|口令|パスワード|비밀번호|비번|(?i-u:passwort|mot de passe|senha)|[Cc]ontraseña|[Пп]ароль)", then_foreign_value!())),
-    row("secret", Implied, &["密钥", "密鑰", "秘钥", "令牌", "トークン", "キー", "토큰", "api 키", "key是", "key 是", "token是", "token 是"],
+    row("secret", Possible, &["密钥", "密鑰", "秘钥", "令牌", "トークン", "キー", "토큰", "api 키", "key是", "key 是", "token是", "token 是"],
         concat!("(?:密钥|密鑰|秘钥|令牌|トークン|キー|토큰|키|(?i-u:key|token))", then_foreign_value!())),
     row("secret", Possible, &["passw", "secret", "token", "_key"], concat!(
         r#"(?i-u:passw(?:or)?d|secret|token|_key)[A-Za-z0-9_]{0,24}\\?["']?[ \t]*[:=][ \t]*\\?["'`]?"#,

@@ -33,6 +33,7 @@ fn every_row_of_the_table_finds_its_kind() {
         format!("ds.setPassword(\"{}\")", noise(16)),
         format!("process.env.JWT_SECRET || '{}'", noise(32)),
         format!("curl -s -u admin:{} https://nas", noise(16)),
+        format!("login: admin / {}", noise(16)),
         format!("数据库密码是 {}，不要修改。", noise(16)),
         format!("APIキーは{}です", noise(24)),
         format!("STRIPE_KEY = '{}'", noise(24)),
@@ -138,6 +139,7 @@ fn a_made_up_password_is_masked_but_not_certain() {
     let line = r#"{"password": "hunter2!"}"#;
     assert_eq!(mask(line), r#"{"password": "[masked:password]"}"#);
     assert!(!find(line)[0].certain);
+    assert_eq!(mask("sshpass -p blue-otter-55 ssh nas"), "sshpass -p [masked:password] ssh nas");
 }
 
 #[test]
