@@ -2,21 +2,23 @@
 //!
 //! Whatever is in doubt counts as the turn's own, and so is reviewed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Moment;
+use super::own::Own;
+use super::transplant::{Favour, Move};
 use crate::{Error, Repository};
 
 /// How far back the reflog is read.
 const MAX_ENTRIES: &str = "--max-count=1000";
 
 /// What came into the work tree without being written there.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Imports {
-    /// Pairs of commits. The edits from the first to the second were brought in, in this order.
-    pub moves: Vec<[String; 2]>,
-    /// The turn's own commits from which it went to another branch, and that it did not merge.
+    /// The edits that were brought in, in order, and then the reverse of those that were the turn's own.
+    pub moves: Vec<Move>,
+    /// The turn's own commits that it left on another branch, and whose edits are not in the work tree.
     pub left_behind: Vec<String>,
 }
 
@@ -57,7 +59,11 @@ pub(super) async fn newest_commits(repository: &Repository, time: SystemTime) ->
 
 /// Commits are dated to the second.
 fn dated_from(time: SystemTime) -> String {
-    format!("--max-age={}", time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
+    format!("--max-age={}", seconds(time))
+}
+
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
 async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
@@ -86,37 +92,63 @@ pub(super) async fn between(repository: &Repository, from: &Moment, to: &Moment)
     let Some(entries) = entries.filter(|entries| !entries.is_empty() || merging.is_some()) else {
         return Ok(Imports::default());
     };
-    let own = own_commits(repository, &entries, from, head).await?;
+    let old = from.snapshot.head.iter().chain(&from.newest_commits);
+    let own = own_commits(repository, &entries, from.time, old, head).await?;
 
-    let mut imports = Imports::default();
-    let mut known: Vec<&str> = from.snapshot.head.as_deref().into_iter().collect();
+    let (mut imports, start) = (Imports::default(), from.snapshot.head.as_deref());
+    let mut known = Vec::from_iter(start);
+    let bring_in = |trees: [Option<&str>; 2]| {
+        let [before, after] = trees.map(|id| id.unwrap_or(repository.empty_tree()));
+        Move::new(before, after, Favour::Tree)
+    };
     if let Some(switch) = entries.iter().rfind(|entry| entry.switched()) {
-        let first_parents =
-            std::iter::successors(Some(switch.to), |id| Some(own.get(*id)?.first()?.as_str()));
-        let branch = first_parents.last().filter(|id| !own.contains_key(*id));
-        let trees =
-            [known.first().copied(), branch].map(|id| id.unwrap_or(repository.empty_tree()).to_owned());
-        imports.moves.push(trees);
-        known = branch.into_iter().collect();
+        let branch = own.fork(switch.to);
+        imports.moves.push(bring_in([start, branch]));
+        known = Vec::from_iter(branch);
     }
-    for foreign in frontier(&own, [Some(head), merging.as_deref()].into_iter().flatten()) {
+    for foreign in own.frontier([Some(head), merging.as_deref()].into_iter().flatten()) {
         let fork = match known[..] {
             [] => None,
             _ => repository.git.maybe(&[&["merge-base", foreign], &known[..]].concat()).await?,
         };
-        imports.moves.push([fork.unwrap_or_else(|| repository.empty_tree().to_owned()), foreign.to_owned()]);
+        imports.moves.push(bring_in([fork.as_deref(), Some(foreign)]));
         known.push(foreign);
     }
-    let departures = entries.iter().filter(|entry| entry.switched() && own.contains_key(entry.from));
-    for id in departures.map(|entry| entry.from).collect::<BTreeSet<_>>() {
-        // A commit that was rebased or picked lives on under another id.
-        let unmerged =
-            ["rev-list", "--max-count=1", "--cherry-pick", "--left-only", &format!("{id}...{head}")];
-        if !repository.git.text(&unmerged).await?.is_empty() {
+    let mut left = BTreeSet::new();
+    for entry in entries.iter().filter(|entry| entry.from != entry.to && own.has(entry.from)) {
+        match entry.action {
+            "checkout" => left.extend([entry.from]),
+            "reset" => left.extend(own.still_held(entry.from).await?),
+            _ => {}
+        }
+    }
+    known.dedup();
+    imports.moves.extend(own.reclaim(&known, &left, start).await?);
+    for id in left {
+        if own.is_left_behind(id, head, &to.snapshot.tree).await? {
             imports.left_behind.push(id.to_owned());
         }
     }
     Ok(imports)
+}
+
+/// Whether commits were made in a `nested` repository since `time`, when it was at `old`.
+pub(super) async fn has_own_commits(
+    nested: &Repository,
+    time: SystemTime,
+    old: Option<String>,
+) -> Result<bool, Error> {
+    let log = reflog(nested, MAX_ENTRIES).await?;
+    // No moment marks this reflog, so its dates have to do.
+    let is_older = |line: &&str| {
+        let date = line.split(['{', '}']).nth(1).and_then(|date| date.parse::<u64>().ok());
+        date.is_some_and(|date| date < seconds(time))
+    };
+    let lines: Vec<&str> = log.lines().take_while(|line| !is_older(line)).collect();
+    let mut entries = parse(&lines, old.as_deref().unwrap_or_default());
+    // `git worktree add` begins a reflog with an entry that names no action.
+    entries.retain(|entry| !entry.action.is_empty());
+    Ok(!own_commits(nested, &entries, time, old.iter(), "HEAD").await?.commits.is_empty())
 }
 
 /// The moves between two moments, the oldest first. `None` if the reflog does not reach back so far.
@@ -125,36 +157,35 @@ fn entries<'a>(log: &'a str, from: &'a Moment, to: &Moment) -> Option<Vec<Entry<
     let lines: Vec<&str> = log.lines().skip_while(|line| !is_mark(line, to)).collect();
     let whole_log = (lines.is_empty() || from.snapshot.head.is_none()).then_some(lines.len());
     let count = lines.iter().position(|line| is_mark(line, from)).or(whole_log)?;
-    let mut at = from.snapshot.head.as_deref().unwrap_or_default();
+    Some(parse(&lines[..count], from.snapshot.head.as_deref().unwrap_or_default()))
+}
+
+/// The moves in a reflog's `lines`, the oldest first, which began `at` a commit.
+fn parse<'a>(lines: &[&'a str], mut at: &'a str) -> Vec<Entry<'a>> {
     let entry = |line: &&'a str| {
         let mut fields = line.splitn(3, ' ');
         let (to, message) = (fields.next().unwrap_or_default(), fields.nth(1).unwrap_or_default());
         let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
         Entry { from: std::mem::replace(&mut at, to), to, action, detail }
     };
-    Some(lines[..count].iter().rev().map(entry).collect())
+    lines.iter().rev().map(entry).collect()
 }
 
-/// The commits that the turn made, with their parents.
-async fn own_commits(
-    repository: &Repository,
+/// The commits that were made since `time`, when the `old` ones were there already.
+async fn own_commits<'a>(
+    repository: &'a Repository,
     entries: &[Entry<'_>],
-    from: &Moment,
+    time: SystemTime,
+    old: impl Iterator<Item = &String>,
     head: &str,
-) -> Result<HashMap<String, Vec<String>>, Error> {
+) -> Result<Own<'a>, Error> {
     // The agent or a subagent may commit in another work tree, of which this reflog knows nothing. Such a commit
     // is new, and is on no remote unless it was pushed from here.
     let pushes =
         ["log", "--walk-reflogs", "--remotes", "--grep-reflog=^update by push", MAX_ENTRIES, "--format=%H"];
     let pushed = repository.git.run(&pushes, b"").await?;
-    let old = from
-        .snapshot
-        .head
-        .iter()
-        .chain(&from.newest_commits)
-        .map(|id| format!("^{id}\n"))
-        .collect::<String>();
-    let since = dated_from(from.time);
+    let old = old.map(|id| format!("^{id}\n")).collect::<String>();
+    let since = dated_from(time);
     let new = ["rev-list", "--parents", "--ignore-missing", &since, "--stdin"];
     let local = [&new[..], &[head, "--not", "--remotes", "FETCH_HEAD", "--"]].concat();
     let pushed = [&pushed, old.as_bytes()].concat();
@@ -171,20 +202,7 @@ async fn own_commits(
         let mut ids = line.split(' ').map(str::to_owned);
         Some((ids.next()?, ids.collect()))
     };
-    Ok(String::from_utf8_lossy(&[local, pushed, made].concat()).lines().filter_map(commit).collect())
-}
-
-/// The newest commits under `tips` that are not the turn's own.
-fn frontier<'a>(
-    own: &'a HashMap<String, Vec<String>>,
-    tips: impl Iterator<Item = &'a str>,
-) -> BTreeSet<&'a str> {
-    let (mut seen, mut waiting): (BTreeSet<&str>, Vec<&str>) = (BTreeSet::new(), tips.collect());
-    while let Some(id) = waiting.pop() {
-        if seen.insert(id) {
-            waiting.extend(own.get(id).into_iter().flatten().map(String::as_str));
-        }
-    }
-    seen.retain(|id| !own.contains_key(*id));
-    seen
+    let commits =
+        String::from_utf8_lossy(&[local, pushed, made].concat()).lines().filter_map(commit).collect();
+    Ok(Own { repository, commits })
 }

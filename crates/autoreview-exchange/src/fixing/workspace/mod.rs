@@ -2,6 +2,7 @@
 
 mod imports;
 mod moment;
+mod own;
 mod place;
 mod transplant;
 mod upkeep;
@@ -17,12 +18,12 @@ use aq_core::turn::Span;
 pub use moment::Moment;
 use moment::{Content, MAX_NAMED};
 pub use place::Place;
-use transplant::Favour;
+use transplant::{Favour, Move};
 
 use crate::change::content;
 use crate::{
-    Change, ChangeKind, Error, FileChange, Repository, RuleSet, RulesFile, RulesSource, Skip, Snapshot,
-    Target, paths,
+    Change, ChangeKind, Error, FileChange, LineKind, Repository, RuleSet, RulesFile, RulesSource, Skip,
+    Snapshot, Target, paths,
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -35,6 +36,8 @@ pub struct Workspace {
     place: Place,
     state: Store,
     pub(super) repository: Option<Repository>,
+    /// For looking into nested repositories. Where that fails, their commits are in doubt.
+    env: Env,
     leaves_out: Box<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 
@@ -74,13 +77,15 @@ impl Workspace {
         };
         let repository =
             repository.map(|found| found.keep_objects_in(&store.sub(upkeep::OBJECTS))).transpose()?;
-        Ok(Self { place, state: state.clone(), repository, leaves_out: Box::new(|_| false) })
+        let env = env.path_outside(place.root());
+        Ok(Self { place, state: state.clone(), repository, env, leaves_out: Box::new(|_| false) })
     }
 
     /// The work tree of `repository`, for one process. Only its checkpoint and lock are in `state`.
     pub fn of(repository: Repository, state: &Store) -> Self {
         let place = Place::Repository(repository.root().to_owned());
-        Self { place, state: state.clone(), repository: Some(repository), leaves_out: Box::new(|_| false) }
+        let (repository, env) = (Some(repository), Env::default());
+        Self { place, state: state.clone(), repository, env, leaves_out: Box::new(|_| false) }
     }
 
     /// Makes the files that `leaves_out` accepts, given their absolute path, no part of any change.
@@ -211,7 +216,16 @@ impl Workspace {
         let is_left_out = |path: &str| (self.leaves_out)(&self.root().join(path));
         change.files.retain(|file| !is_left_out(&file.path) || !is_left_out(file.old_path()));
         let rules = change.rules().clone();
-        Ok(Difference { change: change.with_rules(rules), gaps })
+        let change = change.with_rules(rules);
+        for file in change.reviewable().filter(|file| from.reflog.is_some() && !file.staged) {
+            if self.has_nested_commits(file, from, to).await {
+                let path = &file.path;
+                gaps.push(format!(
+                    "the commits made in {path} were not reviewed, since it is another repository; run `aq review --mode commit` in it"
+                ));
+            }
+        }
+        Ok(Difference { change, gaps })
     }
 
     pub(super) fn store(&self) -> Store {
@@ -230,9 +244,9 @@ impl Workspace {
             return Ok((aligned, Vec::new()));
         };
         let imports = imports::between(repository, from, to).await?;
-        for [before, after] in &imports.moves {
+        for Move { before, after, favour } in &imports.moves {
             let trees = [&aligned.snapshot.tree, before, after].map(String::as_str);
-            aligned.snapshot.tree = transplant::transplant(repository, trees, Favour::Tree).await?;
+            aligned.snapshot.tree = transplant::transplant(repository, trees, *favour).await?;
         }
         aligned.snapshot.head.clone_from(&to.snapshot.head);
         aligned.reflog.clone_from(&to.reflog);
@@ -242,6 +256,25 @@ impl Workspace {
             )
         };
         Ok((aligned, imports.left_behind.iter().map(advice).collect()))
+    }
+
+    /// Whether `file` is a repository in which commits were made since `from`. A reviewer sees only its id.
+    async fn has_nested_commits(&self, file: &FileChange, from: &Moment, to: &Moment) -> bool {
+        let id =
+            |kind| file.lines_of(kind).next()?.text.strip_prefix("Subproject commit ").map(str::to_owned);
+        let folder = self.root().join(&file.path);
+        let Some(new) = id(LineKind::Added).filter(|_| folder.join(".git").exists()) else { return false };
+        // What was merged from a linked work tree is in the change itself.
+        if let (Some(repository), Some(head)) = (&self.repository, &to.snapshot.head)
+            && let Ok(Some(_)) = repository.git.maybe(&["merge-base", "--is-ancestor", &new, head]).await
+        {
+            return false;
+        }
+        let look = async {
+            let nested = Repository::open(&folder, &self.env).await?;
+            imports::has_own_commits(&nested, from.time, id(LineKind::Removed)).await
+        };
+        look.await.unwrap_or(true)
     }
 
     fn add_named(

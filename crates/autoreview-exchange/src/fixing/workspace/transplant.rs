@@ -18,6 +18,19 @@ pub(super) enum Favour {
     Edit,
 }
 
+/// The edits from one commit to another, to be made in some other tree.
+pub(super) struct Move {
+    pub before: String,
+    pub after: String,
+    pub favour: Favour,
+}
+
+impl Move {
+    pub(super) fn new(before: &str, after: &str, favour: Favour) -> Self {
+        Self { before: before.to_owned(), after: after.to_owned(), favour }
+    }
+}
+
 /// A mode and an id, as `update-index --index-info` reads them. The mode of no file is all zeros.
 type Version = String;
 
@@ -58,6 +71,12 @@ pub(super) async fn transplant(
     git.run(&["read-tree", tree], b"").await?;
     git.run(&["update-index", "-z", "--index-info"], &nul_terminated(entries)).await?;
     git.text(&["write-tree", "--missing-ok"]).await
+}
+
+/// Whether the first tree already has the edits from the second to the third.
+pub(super) async fn has_edits(repository: &Repository, trees: [&str; 3]) -> Result<bool, Error> {
+    let edited = transplant(repository, trees, Favour::Edit).await?;
+    Ok(differences(repository, trees[0], &edited).await?.is_empty())
 }
 
 /// The paths that differ, each with its version in `new`.

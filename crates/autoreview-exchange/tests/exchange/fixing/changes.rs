@@ -1,6 +1,6 @@
 //! What counts as a turn's change.
 
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use aq_core::turn::Span;
 use autoreview_exchange::RulesSource;
@@ -71,6 +71,18 @@ async fn a_turn_has_its_own_edits_and_commits_and_nothing_that_was_brought_in_or
             MINE,
         ),
         ("", "git checkout -qb work; edit 9 mine; commit; git push -q origin work", MINE),
+        ("", "edit 9 mine; commit; git reset -q --hard HEAD~", ""),
+        ("", "edit 9 mine; commit; git branch kept; git reset -q --soft HEAD~", MINE),
+        (
+            "",
+            "edit 9 first; commit; git push -q origin HEAD:work; edit first mine; git commit -qa --amend -m Again",
+            MINE,
+        ),
+        (
+            "",
+            "git checkout -qb work; edit 9 first; commit; edit first mine; commit; git checkout -q main; git merge -q --squash work",
+            MINE,
+        ),
         ("", "edit 9 mine; git commit -qam Fast-forward", MINE),
         ("", "git cherry-pick -x other", "-5 +other"),
         ("git config core.logAllRefUpdates false; rm -r .git/logs", "edit 9 mine; commit", MINE),
@@ -108,11 +120,72 @@ async fn a_commit_from_another_work_tree_is_the_turns_own_however_soon_and_even_
 
 #[tokio::test]
 async fn a_commit_that_was_left_on_another_branch_is_named_as_not_reviewed() {
-    let project = project();
-    let difference = turn(&project, "git checkout -qb work; edit 9 mine; commit; git checkout -q main").await;
-    let id = project.git(&["rev-parse", "--short=12", "work"]);
-    assert!(difference.change.files.is_empty() && !difference.is_empty());
-    assert!(matches!(&difference.gaps[..], [gap] if gap.ends_with(&format!("`aq review --commit {id}`"))));
+    for script in [
+        "git checkout -qb work; edit 9 mine; commit; git checkout -q main",
+        "edit 9 mine; commit; git branch work; git reset -q --hard HEAD~",
+        "edit 9 mine; commit; git branch work; edit 7 dropped; commit; git reset -q --hard HEAD~2",
+    ] {
+        let project = project();
+        let difference = turn(&project, script).await;
+        let advice = format!("`aq review --commit {}`", project.git(&["rev-parse", "--short=12", "work"]));
+        assert!(difference.change.files.is_empty() && !difference.is_empty(), "{script}");
+        assert!(matches!(&difference.gaps[..], [gap] if gap.ends_with(&advice)), "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_commit_that_comes_back_from_the_server_is_still_the_turns_own() {
+    const BRANCH: &str = "git checkout -qb work; edit 9 mine; commit";
+    const TWO: &str = "edit 9 first; commit; edit first mine; commit";
+    const MERGE: &str = "git merge -q --no-ff --no-edit work";
+    const SQUASH: &str = "git merge -q --squash work; commit";
+    const PULL: &str = "git checkout -q main; git pull -q --no-rebase --no-edit";
+    for (work, server, back) in [
+        (BRANCH, MERGE, PULL),
+        (BRANCH, SQUASH, PULL),
+        (BRANCH, MERGE, "git fetch -q; git checkout -q origin/main"),
+        (&format!("{BRANCH}; git pull -q --no-rebase --no-edit origin main"), MERGE, PULL),
+        (&format!("git checkout -qb work; {TWO}"), SQUASH, PULL),
+        (TWO, MERGE, PULL),
+        (TWO, SQUASH, "git fetch -q; git reset -q --hard origin/main"),
+        ("edit 9 mine; commit", SQUASH, "git pull -q --rebase"),
+    ] {
+        let project = project();
+        let workspace = project.workspace().await;
+        let mut start = workspace.moment(None).await.unwrap();
+        // By its date, the server's earlier commit could be one of the turn's.
+        start.time += Duration::from_secs(60);
+        let script = format!("{work}; git push -q origin HEAD:work; (cd ../project; {server}); {back}");
+        run(&project, &script);
+        let Difference { change, gaps } =
+            compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await;
+        assert_eq!((edits(&change).join(" "), gaps), ("-9 +mine".into(), vec![]), "{script}");
+    }
+}
+
+#[tokio::test]
+async fn commits_made_in_a_nested_repository_are_named_as_not_reviewed_and_a_bump_is_not() {
+    const EARLIER: &str = "export GIT_COMMITTER_DATE='2020-01-01T00:00:00Z'
+        git submodule -q add ../project s; (cd s; echo old > c; commit; git branch old; git checkout -q HEAD~); commit
+        git branch old $(git commit-tree -m Old HEAD~^{tree})";
+    for (during, is_named) in [
+        ("cd s; echo mine > c; commit", true),
+        ("cd s; echo mine > c; commit; git push -q origin HEAD:refs/heads/work; cd ..; commit", true),
+        ("git init -q web; cd web; echo mine > c; commit", true),
+        ("git worktree add -q web; cd web; echo mine > z; commit", true),
+        ("git worktree add -q web; (cd web; echo mine > z; commit); git merge -q web", false),
+        ("git worktree add -q web old", false),
+        ("git -C s checkout -q old", false),
+        ("(cd ../project; echo theirs > c; commit); git submodule -q update --remote", false),
+        ("git clone -q ../project web", false),
+    ] {
+        let project = project();
+        run(&project, EARLIER);
+        let Difference { change, gaps } = turn(&project, during).await;
+        let named = format!("the commits made in {} were not reviewed", change.files[0].path);
+        let gaps: Vec<bool> = gaps.iter().map(|gap| gap.starts_with(&named)).collect();
+        assert_eq!(gaps, Vec::from_iter(is_named.then_some(true)), "{during}");
+    }
 }
 
 #[tokio::test]
