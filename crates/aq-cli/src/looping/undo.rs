@@ -30,8 +30,11 @@ pub(crate) async fn undo(context: &Context) -> Result<Exit> {
         let workspace = Workspace::open(place, &state, &context.env).await?;
         let lock = workspace.lock(LOCK_WAIT).await?;
         undone = Checkpoint::open(&workspace, &lock).await?.undo()?;
-        if !undone.restored.is_empty() {
-            let summary = format!("restored {}", count(undone.restored.len(), "file"));
+        let done = [("restored", undone.restored.len()), ("removed", undone.removed.len())];
+        let done =
+            done.iter().filter(|(_, n)| *n > 0).map(|(verb, n)| format!("{verb} {}", count(*n, "file")));
+        let summary = done.collect::<Vec<_>>().join(", ");
+        if !summary.is_empty() {
             Run { text: describe(&undone), ..Run::new(Guard::Loop, workspace.root(), "undone", summary) }
                 .record(context);
         }
@@ -40,12 +43,13 @@ pub(crate) async fn undo(context: &Context) -> Result<Exit> {
     Ok(if undone.refused.is_empty() { Exit::PASS } else { Exit::FAIL })
 }
 
-fn describe(Undone { restored, refused, copies, has_blind_spot }: &Undone) -> String {
-    if restored.is_empty() && refused.is_empty() {
+fn describe(Undone { restored, removed, refused, copies, has_blind_spot }: &Undone) -> String {
+    if restored.is_empty() && removed.is_empty() && refused.is_empty() {
         return "nothing to undo: no loop's edits are left in this work tree\n".into();
     }
     let name = |path: &Path| one_line(&path.to_string_lossy()).into_owned();
     let mut text: String = restored.iter().map(|path| format!("restored {}\n", name(path))).collect();
+    text.extend(removed.iter().map(|path| format!("removed {}\n", name(path))));
     for (path, why) in refused {
         let _ = writeln!(text, "left {} alone: {why}", name(path));
     }

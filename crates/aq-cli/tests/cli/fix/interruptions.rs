@@ -91,7 +91,7 @@ fn after_a_kill_the_fixer_dies_too_and_undo_spares_what_a_person_wrote_later() {
     scratch.write("c.py", "mine\n");
     let ran = scratch.aq(&["review", "undo"]);
     assert!(
-        ran.code == 1 && ran.stdout.starts_with("restored a.py\nrestored new.py\nleft b.py alone"),
+        ran.code == 1 && ran.stdout.starts_with("restored a.py\nremoved new.py\nleft b.py alone"),
         "{ran:?}"
     );
     assert_eq!(["a.py", "b.py", "c.py"].map(|path| scratch.text_of(path)), [BUGGY, "mine\n", "mine\n"]);

@@ -20,6 +20,8 @@ const KEEP_COPIES: usize = 20;
 pub struct Undone {
     /// The files that are again as they were.
     pub restored: Vec<PathBuf>,
+    /// The files that were not there before, and are gone again.
+    pub removed: Vec<PathBuf>,
     /// The files that were left alone, and why.
     pub refused: Vec<(PathBuf, &'static str)>,
     /// A folder with what was replaced under `replaced/`, and the old versions of the rest under `before/`.
@@ -86,7 +88,7 @@ impl Checkpoint<'_> {
             };
             keep(&copies.sub("replaced"), name, &bytes)?;
         }
-        let mut restored = Vec::new();
+        let (mut restored, mut removed) = (Vec::new(), Vec::new());
         for (name, now, old) in steps {
             let file = root.join(name.path());
             // An empty folder may stand where the file was.
@@ -98,7 +100,8 @@ impl Checkpoint<'_> {
                 refused.push((name, old, "it cannot be written; check the permissions of its folder"));
             } else {
                 remove_new_folders(root, name.path(), journal.began);
-                restored.push(name.path().to_owned());
+                let list = if old == Version::Absent { &mut removed } else { &mut restored };
+                list.push(name.path().to_owned());
             }
         }
         for (name, old, _) in refused.iter().filter(|(_, old, _)| old.blob().is_some()) {
@@ -107,8 +110,10 @@ impl Checkpoint<'_> {
             }
         }
         restored.sort();
+        removed.sort();
         Ok(Undone {
             restored,
+            removed,
             refused: refused.into_iter().map(|(name, _, why)| (name.path().to_owned(), why)).collect(),
             copies: Some(copies.dir().to_owned()).filter(|folder| folder.exists()),
             has_blind_spot: journal.has_blind_spot,
