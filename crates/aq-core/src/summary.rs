@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use crate::finding::Finding;
 use crate::machine::{CheckResult, CheckStatus, Machine, Outcome, Record, Standing, Step};
 use crate::model::Usage;
 use crate::text::{clip, count, one_line, printable};
@@ -56,7 +57,8 @@ pub fn line(record: &Record) -> String {
                 n => format!("fix, disputing {}: {summary}", count(n, "finding")),
             }
         }
-        Record::TakeBack { check } => format!("fix taken back: it broke `{check}`"),
+        Record::TakeBack { check: Some(check) } => format!("fix taken back: it broke `{check}`"),
+        Record::TakeBack { check: None } => "fix taken back: it erased the whole change".into(),
         Record::Note { text } => format!("note: {text}"),
     })
 }
@@ -139,12 +141,17 @@ pub fn transcript(machine: &Machine) -> String {
         }
     }
     for (finding, standing) in machine.findings() {
-        let standing = format!("{standing:?}").to_lowercase();
-        let (priority, place, title) = (finding.priority, &finding.code_location, one_line(&finding.title));
-        let _ = writeln!(text, "\n{standing}: {priority} {place} {title} [{}]", finding.id);
-        for line in finding.body.lines() {
-            let _ = writeln!(text, "  {line}");
-        }
+        text += &in_full(&format!("{standing:?}").to_lowercase(), finding);
+    }
+    printable(&text).into_owned()
+}
+
+/// A finding and its `standing`, as a paragraph of a [`transcript`].
+pub fn in_full(standing: &str, finding: &Finding) -> String {
+    let (priority, place, title) = (finding.priority, &finding.code_location, one_line(&finding.title));
+    let mut text = format!("\n{standing}: {priority} {place} {title} [{}]\n", finding.id);
+    for line in finding.body.lines() {
+        let _ = writeln!(text, "  {line}");
     }
     printable(&text).into_owned()
 }

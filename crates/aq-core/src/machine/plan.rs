@@ -39,10 +39,10 @@ impl Machine {
             // Findings that were carried here went with the change that they were about.
             self.ledger.replace(Judge::Reviewer, Vec::new());
         }
-        let may_skip = self.blocking() == 0 && !seen.lowers_the_bar && seen.gaps.is_empty();
+        let may_skip = self.blocking() == 0 && !seen.lowers_the_bar && self.unchecked(&seen).is_none();
         match self.config.skip {
             _ if seen.paths.is_empty() && self.blocking() == 0 => {
-                gap(&seen).unwrap_or_else(|| done(Outcome::Skipped, "there is nothing to review"))
+                self.unchecked(&seen).unwrap_or_else(|| done(Outcome::Skipped, "there is nothing to review"))
             }
             Skip::Notes if may_skip && seen.paths.iter().all(|path| is_note(path)) => {
                 done(Outcome::Skipped, "only notes and docs changed")
@@ -55,7 +55,7 @@ impl Machine {
     fn when_clean(&self, seen: Inspection) -> Step {
         if seen.paths.is_empty() {
             let nothing_left = || done(Outcome::Skipped, "nothing is left of the change to review");
-            return gap(&seen).unwrap_or_else(nothing_left);
+            return self.unchecked(&seen).unwrap_or_else(nothing_left);
         }
         if self.reviews < self.min_reviews {
             return Step::Review(self.review_task(seen.tree));
@@ -64,16 +64,17 @@ impl Machine {
             let reason = format!("the reviewer calls the change incorrect, and names no place: {objection}");
             return done(Outcome::Stopped, reason);
         }
-        match self.unmet_checks().next() {
-            None => gap(&seen).unwrap_or(Step::Confirm),
-            Some(check) if check.status != CheckStatus::FailedBefore => {
-                done(Outcome::Stopped, format!("the check `{}` has no result: {}", check.run, check.output))
-            }
-            Some(check) => done(
-                Outcome::Stopped,
-                format!("the check `{}` fails, as it did before this change", check.run),
-            ),
-        }
+        self.unchecked(&seen).unwrap_or(Step::Confirm)
+    }
+
+    /// The end of a loop in which nothing blocks, if something rules out a pass all the same.
+    fn unchecked(&self, seen: &Inspection) -> Option<Step> {
+        let Some(check) = self.unmet_checks().next() else { return gap(seen) };
+        let state = match check.status {
+            CheckStatus::FailedBefore => "fails, as it did before this change".into(),
+            _ => format!("has no result: {}", check.output),
+        };
+        Some(done(Outcome::Stopped, format!("the check `{}` {state}", check.run)))
     }
 
     fn when_blocked(&self, seen: &Inspection) -> Step {

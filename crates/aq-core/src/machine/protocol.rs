@@ -68,6 +68,9 @@ pub struct Inspection {
     pub paths: Vec<String>,
     /// What else changed, that no review can cover, and why. The rest is reviewed and fixed, and never approved.
     pub gaps: Vec<String>,
+    /// How many files of the work tree the change touches, whether or not a reviewer reads them.
+    #[serde(default)]
+    pub changed_files: usize,
     /// The lines that the change adds and removes.
     pub changed_lines: usize,
     /// The lines that all fixes together have added and removed.
@@ -91,6 +94,7 @@ impl Inspection {
     pub fn new(tree: TreeId, paths: Vec<String>) -> Self {
         Self {
             tree,
+            changed_files: paths.len(),
             paths,
             gaps: Vec::new(),
             changed_lines: 0,

@@ -113,8 +113,8 @@ pub enum Record {
     },
     /// The fix before this was undone.
     TakeBack {
-        /// The check that it broke.
-        check: String,
+        /// The check that it broke, or `None` if it erased the change.
+        check: Option<String>,
     },
     /// The machine departed from what it was told.
     Note {

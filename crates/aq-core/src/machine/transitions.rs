@@ -64,7 +64,7 @@ impl Machine {
             self.blame(&mut now);
             if is_unchanged {
                 self.setback.get_or_insert_with(|| "It changed no file.".into());
-            } else if let Some(step) = self.take_back_if_broken(&now) {
+            } else if let Some(step) = self.take_back_if_harmful(&now) {
                 return step;
             }
         }
@@ -98,20 +98,26 @@ impl Machine {
         checks.any(|check| check.run == run && check.status == CheckStatus::Passed)
     }
 
-    fn take_back_if_broken(&mut self, now: &Inspection) -> Option<Step> {
+    fn take_back_if_harmful(&mut self, now: &Inspection) -> Option<Step> {
+        let before = self.seen.as_ref().filter(|_| !self.config.hands_back)?;
+        let is_erased = before.changed_files > 0 && now.changed_files == 0
+            || !before.paths.is_empty() && now.paths.is_empty();
         let mut failed = now.checks.iter().filter(|check| check.status == CheckStatus::Failed);
-        let broken = failed.find(|check| !self.config.hands_back && self.was_passing(&check.run))?;
+        let broken = failed.find(|check| self.was_passing(&check.run));
+        let harm = match broken {
+            Some(check) => format!("broke the check `{}`:\n{}", check.run, check.output),
+            None if is_erased => "erased the whole change, which only its author may give up.".into(),
+            None => return None,
+        };
         let patch = self.history.iter().rev().find_map(|record| match record {
             Record::Fix { patch, .. } => Some(patch.as_str()),
             _ => None,
         });
         self.setback = Some(format!(
-            "It was taken back, because it broke the check `{}`:\n{}\n\nIts edits were:\n{}",
-            broken.run,
-            broken.output,
+            "It was taken back, because it {harm}\n\nIts edits were:\n{}",
             patch.unwrap_or_default()
         ));
-        self.history.push(Record::TakeBack { check: broken.run.clone() });
+        self.history.push(Record::TakeBack { check: broken.map(|check| check.run.clone()) });
         // The files are not those last inspected until the next inspection says so.
         self.seen = None;
         Some(Step::TakeBack)

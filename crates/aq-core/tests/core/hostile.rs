@@ -188,12 +188,11 @@ impl Observer {
                 self.open.iter().chain(built_in).all(|id| self.dismissed.contains(id)),
                 "a finding is open"
             );
-            assert!(seen.checks.iter().all(|check| check.status != CheckStatus::Failed));
+            assert!(seen.checks.iter().all(|check| check.status == CheckStatus::Passed));
             assert!(seen.gaps.is_empty(), "some of the change was not reviewed");
             if outcome == Outcome::Approved {
                 assert_eq!(self.confirmed.as_ref(), Some(&seen.tree), "the tree is not the current one");
                 assert_eq!(self.reviewed.last(), Some(&seen.tree), "the tree had no complete review");
-                assert!(seen.checks.iter().all(|check| check.status == CheckStatus::Passed));
                 assert!(self.reviews >= rules.min_iterations.min(config.max_iterations));
             } else {
                 assert!(config.skip != Skip::Never || seen.paths.is_empty(), "a person's review was skipped");

@@ -160,18 +160,36 @@ fn prose_rules_skip_a_turn_whatever_the_minimum_and_never_a_persons_review() {
 }
 
 #[test]
-fn nothing_is_skipped_over_a_built_in_finding_a_failing_check_or_a_lowered_bar() {
+fn nothing_is_skipped_over_a_built_in_finding_an_unmet_check_or_a_lowered_bar() {
     let docs = Inspection { paths: vec!["README.md".into()], ..tree("t") };
     after_turn(None).see(docs.clone()).ends(Outcome::Skipped);
     for rules in [None, Some(SKIP_DOCS)] {
         for inspection in [
             Inspection { findings: vec![finding("key", 1)], ..docs.clone() },
             Inspection { checks: checked("t", Failed).checks, ..docs.clone() },
+            Inspection { checks: checked("t", NotRun).checks, ..docs.clone() },
             Inspection { lowers_the_bar: true, ..docs.clone() },
         ] {
             assert!(matches!(after_turn(rules).see(inspection).0.step(), Step::Review(_)));
         }
     }
+}
+
+#[test]
+fn a_change_with_nothing_to_read_does_not_pass_while_a_check_is_unmet() {
+    for status in [FailedBefore, NotRun, TimedOut] {
+        let mut script = after_turn(Some(SKIP_DOCS));
+        script.see(Inspection { paths: vec![], ..checked("t", status) });
+        assert!(script.ends(Outcome::Stopped).contains("make test"));
+    }
+}
+
+#[test]
+fn only_its_author_may_erase_a_change() {
+    let erased = || Inspection::new(TreeId("t0".into()), vec![]);
+    assert_eq!(Script::new().see(tree("t1")).review(&["a"], &[]).fix(erased()).0.step(), &Step::TakeBack);
+    let mut script = Script::with(Config { hands_back: true, ..Config::default() }, "");
+    script.see(tree("t1")).review(&["a"], &[]).fix(erased()).review(&[], &["a"]).ends(Outcome::Skipped);
 }
 
 #[test]

@@ -140,6 +140,11 @@ impl<'a> Subject<'a> {
         let shared = change.rules().root.rules.dismissed.iter().map(|dismissal| &dismissal.id);
         let mut inspection = Inspection {
             gaps,
+            changed_files: change
+                .files
+                .iter()
+                .filter(|file| !file.staged && file.skip != Some(Skip::Excluded))
+                .count(),
             changed_lines: patch::size(&change),
             checks: report.checks.iter().filter_map(|run| result(run, known.has(base, &run.run))).collect(),
             lowers_the_bar: report

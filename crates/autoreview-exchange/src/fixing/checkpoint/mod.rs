@@ -87,7 +87,9 @@ impl<'a> Checkpoint<'a> {
         let plan = self.plan(&journal, std::mem::take(&mut *self.last_fix()))?;
         let refusal = |path: &Path, why: &str| {
             let path = one_line(&path.to_string_lossy()).into_owned();
-            Error::Target(format!("a fix broke a check, and stays because {path} cannot be restored: {why}"))
+            Error::Target(format!(
+                "a fix should be taken back, and stays because {path} cannot be restored: {why}"
+            ))
         };
         if let Some((name, _, why)) = plan.refused.first() {
             return Err(refusal(name.path(), why));

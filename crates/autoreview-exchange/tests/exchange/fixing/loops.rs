@@ -61,6 +61,24 @@ async fn a_fix_that_breaks_a_check_is_taken_back_and_its_patch_is_kept() {
 }
 
 #[tokio::test]
+async fn a_fix_that_erases_the_whole_change_is_taken_back_whether_or_not_that_was_staged() {
+    for before in ["true", "git add -A"] {
+        let project = Project::new(&[("a.py", "x = 0\n")]);
+        project.write("a.py", "x = 0\ny = BUG\n");
+        project.sh(before);
+        let model = critic(&[&[["a.py", "y = BUG\n", ""]]]);
+        let fixed = project.fix(&model, Fixer::Model).await;
+        fixed.ends(Outcome::Stuck, 1);
+        assert_eq!(project.read("a.py"), "x = 0\ny = BUG\n");
+        assert!(fixed.transcript().contains("fix taken back: it erased the whole change"));
+        assert!(
+            model.requests()[4].prompt.contains("erased the whole change"),
+            "the next attempt learns why"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_failing_check_goes_to_the_fixer_unless_it_is_known_to_have_failed_before() {
     let project = Project::new(&[("review-rules.md", "---\nchecks: [test -f ok]\n---\n")]);
     project.write("a.py", "x = 1\n");
