@@ -16,6 +16,7 @@ use crate::terminal;
 const NO_START: &str =
     "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
 const NEW_REPOSITORY: &str = "this turn made the repository, so aq has no snapshot of what its shell wrote; run `aq review --mode commit` or `aq review`";
+const GONE: &str = "an earlier turn's findings, whose edits are no longer in the work tree; if you kept them elsewhere, run `aq review` there";
 
 /// A turn that has something to review, with its work tree locked.
 pub(super) struct Due {
@@ -58,7 +59,14 @@ impl Turns<'_> {
         }
 
         let (base, lost) = match self.base(&workspace, &record, start).await {
-            Ok(base) => (base, None),
+            Ok(base) => {
+                // A reviewer would call findings fixed whose code has only gone to another branch.
+                let had_findings = record.session.carried().is_some_and(|carried| {
+                    !carried.findings.is_empty() && !carried.change.from.is_same_as(&carried.change.to)
+                });
+                let is_gone = had_findings && start.is_same_as(&base);
+                (base, is_gone.then(|| GONE.to_owned()))
+            }
             Err(error) => {
                 let why = format!(
                     "what earlier turns left unapproved ({}); run `aq review`",

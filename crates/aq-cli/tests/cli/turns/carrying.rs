@@ -115,3 +115,22 @@ fn what_is_carried_survives_tidying_and_the_snapshots_stay_bounded() {
     session.stop("Done.");
     assert!(last_review(&model).contains("+carried = BUG"));
 }
+
+#[test]
+fn findings_whose_edits_went_to_another_branch_are_not_called_fixed() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let mut session = started(&scratch, "Go.");
+    session.edit("a.py", "x = BUG\n");
+    session.stop("Done.");
+    session.stop_again("No.");
+    session.stop_again("No.").assert_ends_with("stuck");
+    scratch.git(&["checkout", "--quiet", "-b", "later"]);
+    scratch.commit();
+    scratch.git(&["checkout", "--quiet", "main"]);
+    session.prompt("Something else.");
+    session.edit("b.py", "b = 1\n");
+    let heard = session.stop("Done.");
+    heard.assert_ends_with("not reviewed: an earlier turn's findings");
+    assert!(heard.for_user.starts_with("aq: approved after 1 review (aq log"), "{heard:#?}");
+}
