@@ -13,6 +13,7 @@ use aq_core::machine::{Config, Machine};
 use aq_core::model::{Answer, BoxFuture};
 use aq_core::os::Process;
 use aq_core::summary;
+use aq_core::text::one_line;
 use autoreview_exchange::engine::NESTED;
 use autoreview_exchange::fixing::{Checks, Editor, Job};
 use autoreview_exchange::{Options, Report};
@@ -76,9 +77,16 @@ fn history_entry(root: &Path, machine: &Machine, report: &Report) -> Run {
     let outcome = machine.ending().map_or("handed-back", |ending| ending.outcome.as_str());
     let why = machine.ending().map(|ending| format!("why: {}\n", ending.reason)).unwrap_or_default();
     let notes: String = report.notes.iter().map(|note| format!("note: {note}\n")).collect();
+    let unread = report.files.iter().filter_map(|file| Some((one_line(&file.path), file.reason?)));
+    let unread: String = unread.map(|(path, reason)| format!("not read: {path} ({reason})\n")).collect();
+    let minor: String = report
+        .priority_filtered_findings
+        .iter()
+        .map(|finding| summary::in_full("not blocking", finding))
+        .collect();
     Run {
         usage: report.usage,
-        text: format!("{why}{notes}{}", summary::transcript(machine)),
+        text: format!("{why}{notes}{unread}{}{minor}", summary::transcript(machine)),
         detail: serde_json::to_value(report).unwrap_or_default(),
         ..Run::new(Guard::Loop, root, outcome, summary::headline(machine))
     }

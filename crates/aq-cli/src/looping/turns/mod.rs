@@ -82,8 +82,7 @@ impl<'a> Turns<'a> {
                 Ok(None)
             });
         }
-        // What is stored, and later sent to a model, must not hold a key that the user pasted.
-        let request = self.context.env.masker().mask(&aq_core::secrets::mask(request)).into_owned();
+        let request = self.mask(at, request, &record)?;
         let place = self.place(&folder, &record)?;
         // A message in mid-turn comes from wherever the agent's shell is.
         let is_mid_turn =
@@ -200,6 +199,18 @@ impl<'a> Turns<'a> {
     /// Puts a remark on the record of the loop that is about to run, or is running.
     pub(crate) fn remark(&self, text: impl Into<String>) {
         self.remarks.lock().unwrap_or_else(PoisonError::into_inner).push(text.into());
+    }
+
+    /// What is stored, and later sent to a model, must not hold a key that the user pasted, now or earlier.
+    fn mask(&self, at: At<'_>, request: &str, record: &Record) -> Result<String> {
+        let (mut masker, mut pasted) = (self.context.env.masker(), record.pasted.clone());
+        masker.learn(request);
+        pasted.teach(request, &mut masker);
+        pasted.note(request);
+        if pasted != record.pasted {
+            self.sessions.update(at.session, |record| Ok(std::mem::replace(&mut record.pasted, pasted)))?;
+        }
+        Ok(masker.mask(request).into_owned())
     }
 
     /// Whether the session has unapproved edits in the place that it `left` for `next`. In doubt, it has.

@@ -6,16 +6,17 @@ use std::time::SystemTime;
 use anyhow::Result;
 use aq_core::machine::{Config, Machine, Outcome, Skip, Step};
 use aq_core::model::{Answer, Model, ModelError, Request, Usage};
+use aq_core::secrets::Masker;
 use aq_core::summary;
 use aq_core::turn::Span;
-use autoreview_exchange::fixing::{self, Checks, Loop, Workspace};
+use autoreview_exchange::fixing::{self, Checks, Loop, Moment, Workspace};
 use autoreview_exchange::{Change, CheckStatus};
 use tokio::time::Instant;
 
 use super::authors::Witnesses;
 use super::sessions::Record;
 use super::survey::Due;
-use super::{At, End, Ended, Fixer, Turns, Verdict, verdict};
+use super::{At, End, Ended, Fixer, Turns, Verdict, no_rules, verdict};
 use crate::engines::Choice;
 use crate::history::Run;
 use crate::reviewing::{self, trust};
@@ -33,6 +34,8 @@ impl Turns<'_> {
         let (context, root, began) = (self.context, workspace.root(), SystemTime::now());
         let mut options = reviewing::options(context, self.settings, workspace.repository())?;
         options.request = Some(record.session.request()).filter(|request| !request.is_empty());
+        record.pasted.teach(end.reply, &mut options.masker);
+        teach_pasted(&record, &workspace, &base, &change, &mut options.masker).await?;
         let hands_back = matches!(end.fixer, Fixer::HandBack);
         let mut machine = self.machine(&record, &change, hands_back, lost.is_none());
         machine.allow(deadline.saturating_duration_since(Instant::now()));
@@ -96,14 +99,14 @@ impl Turns<'_> {
             usage: since(spent_before, machine.usage()),
             ..looping::history_entry(root, &machine, &run.report)
         };
-        let verdict = Verdict::of(&machine, &entry.id);
+        let verdict = Verdict::of(&machine, &run.report, &entry.id);
         if verdict.is_some() || run.hand_back.is_some() {
             entry.record(context);
         }
 
         let wrote = (runs_checks || !hands_back).then(|| (began, SystemTime::now()));
         if let Some(findings) = run.hand_back {
-            let line = verdict::handed_back(&machine, &entry.id);
+            let line = verdict::handed_back(&machine, &run.report, &entry.id);
             self.advance(at, &record, wrote, |record| {
                 record.moments = run.moments;
                 record.session.turn_mut().map(|turn| turn.machine.insert(machine));
@@ -164,6 +167,29 @@ impl Turns<'_> {
             None => withheld("checks run only in a repository; run `git init`, then `aq review trust`"),
         })
     }
+}
+
+/// Teaches `masker` the requests' secrets that are in the change, or were before a fix, whose patch shows them.
+async fn teach_pasted(
+    record: &Record,
+    workspace: &Workspace,
+    base: &Moment,
+    change: &Change,
+    masker: &mut Masker,
+) -> Result<()> {
+    if record.pasted.is_empty() {
+        return Ok(());
+    }
+    let mut teach = |change: &Change| {
+        for line in change.files.iter().flat_map(|file| &file.lines) {
+            record.pasted.teach(&line.text, masker);
+        }
+    };
+    teach(change);
+    for earlier in record.moments.values() {
+        teach(&workspace.compare(base, earlier, &no_rules()).await?.change);
+    }
+    Ok(())
 }
 
 fn since(before: Usage, now: Usage) -> Usage {

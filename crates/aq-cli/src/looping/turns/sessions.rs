@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use aq_core::machine::TreeId;
 use aq_core::os::{Store, Versioned};
-use aq_core::turn::{Activity, Lineage, Session, Span};
+use aq_core::turn::{Activity, Lineage, Pasted, Session, Span};
 use autoreview_exchange::fixing::{Moment, Place};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,9 @@ pub(super) struct Record {
     pub place: Option<Place>,
     pub session: Session<Moment>,
     pub activity: Activity,
+    /// The secrets in the session's requests, which the agent may write without their label.
+    #[serde(default)]
+    pub pasted: Pasted,
     /// The trees of the loop that waits for the agent's fix.
     pub moments: BTreeMap<TreeId, Moment>,
     /// What the agent is to learn at its next turn, and the turn at which it did.

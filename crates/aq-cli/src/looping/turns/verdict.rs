@@ -1,8 +1,10 @@
 //! The end of a turn, in words for the user and for the agent.
 
+use aq_core::finding::Finding;
 use aq_core::machine::{Machine, Outcome};
 use aq_core::summary;
 use aq_core::text::{clip, count, fence, one_line};
+use autoreview_exchange::{Report, Skip};
 
 const MAX_REASON_CHARS: usize = 400;
 
@@ -18,14 +20,17 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     /// `None` if nothing happened. `run` is the id in `aq log`.
-    pub(super) fn of(machine: &Machine, run: &str) -> Option<Self> {
-        let (ending, summary) = machine.ending().zip(summary::summary(machine))?;
+    pub(super) fn of(machine: &Machine, report: &Report, run: &str) -> Option<Self> {
+        let (ending, warnings) = (machine.ending()?, warnings(report));
         let mut parts = vec![summary::headline(machine)];
         if ending.outcome != Outcome::Approved {
             parts.push(tidy(&ending.reason));
         }
-        let worst = machine.open().into_iter().next().map(|open| open.finding);
-        parts.extend(worst.map(|it| tidy(&format!("{} {} {}", it.priority, it.code_location, it.title))));
+        let summary =
+            summary::summary(machine).or_else(|| (!warnings.is_empty()).then(|| parts.join("; ")))?;
+        let summary = [&[summary], &warnings[..]].concat().join("\n  ");
+        parts.extend(machine.open().first().map(|open| name(&open.finding)));
+        parts.extend(warnings);
         Some(Self {
             outcome: ending.outcome,
             line: format!("aq: {} (aq log {run})", parts.join("; ")),
@@ -62,10 +67,34 @@ impl Verdict {
 }
 
 /// The user's line while the agent has the findings.
-pub(super) fn handed_back(machine: &Machine, run: &str) -> String {
+pub(super) fn handed_back(machine: &Machine, report: &Report, run: &str) -> String {
     let (made, cap) = (machine.iterations(), machine.config().max_iterations);
     let blocking = count(machine.blocking(), "blocking problem");
-    format!("aq: review {made} of at most {cap} left {blocking}; the agent is asked for a fix (aq log {run})")
+    let asked = format!("review {made} of at most {cap} left {blocking}; the agent is asked for a fix");
+    format!("aq: {} (aq log {run})", [vec![asked], warnings(report)].concat().join("; "))
+}
+
+/// What does not block, and what an outcome alone would hide.
+fn warnings(report: &Report) -> Vec<String> {
+    let minor = &report.priority_filtered_findings;
+    let built_in = minor.iter().filter_map(|finding| Some((finding, finding.check?)));
+    let worst = built_in.min_by_key(|(finding, check)| (finding.priority, !check.lowers_the_bar()));
+    // The outcome itself says when no model read the change.
+    let unread = report.files.iter().filter_map(|file| Some((&file.path, file.reason?)));
+    let unread: Vec<_> = unread.filter(|(_, reason)| *reason != Skip::NoAnswer).collect();
+    let example = unread.iter().min_by_key(|(_, reason)| matches!(reason, Skip::Binary | Skip::Generated));
+    let warning = |n: usize, noun: &str, state: &str, example: Option<String>| {
+        let link = if n == 1 { ":" } else { ", such as" };
+        let example = example.map(|example| format!("{link} {example}")).unwrap_or_default();
+        (n > 0).then(|| format!("{} {state}{example}", count(n, noun)))
+    };
+    let minor = warning(minor.len(), "finding", "not blocking", worst.map(|(finding, _)| name(finding)));
+    let example = example.map(|(path, reason)| tidy(&format!("{path} ({reason})")));
+    minor.into_iter().chain(warning(unread.len(), "file", "not read", example)).collect()
+}
+
+fn name(finding: &Finding) -> String {
+    tidy(&format!("{} {} {}", finding.priority, finding.code_location, finding.title))
 }
 
 fn tidy(text: &str) -> String {

@@ -230,3 +230,56 @@ fn an_end_with_no_start_names_that_cause_once() {
     session.stop("Done.").assert_ends_with("no snapshot from the start of this turn; run `aq review`");
     assert!(session.stop_again("Done.").is_silent());
 }
+
+/// What `aq log` shows of the newest run.
+fn last_run(scratch: &Scratch) -> String {
+    scratch.aq(&["log", scratch.aq(&["log", "--json"]).json()["runs"][0]["id"].as_str().unwrap()]).stdout
+}
+
+#[test]
+fn the_line_counts_what_does_not_block_or_was_not_read_and_the_log_lists_it() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[("test_a.py", "def test_a():\n    assert 1\n    assert 2\n")]);
+    let mut session = started(&scratch, "Go.");
+    session.edit("test_a.py", "@pytest.mark.skip\ndef test_a():\n    assert 1\n");
+    session.edit(".env", "A=1\n");
+    session.stop("Done.").assert_ends_with(
+        "approved after 1 review; 2 findings not blocking, such as P2 test_a.py:1 A test was switched off; \
+         1 file not read: .env (secret-file)",
+    );
+    let shown = last_run(&scratch);
+    let listed = ["A test was switched off", "A test asserts less", "not read: .env (secret-file)"];
+    assert!(listed.iter().all(|part| shown.contains(part)), "{shown}");
+
+    session.prompt("Lock it.");
+    session.shell("package-lock.json", "{}\n");
+    session.stop("Done.").assert_ends_with("skipped; there is nothing to review; 1 file not read");
+    assert!(last_run(&scratch).contains("not read: package-lock.json (generated)"));
+}
+
+#[test]
+fn a_check_that_did_not_run_is_named_though_only_a_generated_file_changed() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[("review-rules.md", "---\nchecks: ['false']\n---\n")]);
+    let session = started(&scratch, "Go.");
+    session.edit("package-lock.json", "{\n");
+    session.stop("Done.").assert_ends_with("not reviewed (stopped); the check `false` has no result");
+}
+
+#[test]
+fn a_secret_that_a_request_labels_is_neither_sent_nor_stored_where_it_recurs() {
+    const VALUE: &str = "hV9qL2xTz7wRb4Km";
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let mut session = started(&scratch, &format!("The password is {VALUE}. Remember {VALUE}."));
+    session.stop("I will.");
+    session.prompt(&format!("Connect with {VALUE}."));
+    session.edit("a.py", &format!("connect('{VALUE}', BUG)\n"));
+    session.stop("Done.").assert_gives_agent("connect('[masked:secret]', BUG)");
+    session.edit("a.py", "connect()\n");
+    session.stop_again("Fixed.").assert_ends_with("approved after 2 reviews");
+    assert!(last_run(&scratch).contains("-connect('[masked:secret]', BUG)"));
+    assert!(model.requests().iter().all(|request| !request.text().contains(VALUE)));
+    let found = scratch.command("grep").args(["-rl", VALUE, "../home/.local/state/aq"]).output().unwrap();
+    assert_eq!(found.status.code(), Some(1), "{found:?}");
+}

@@ -105,3 +105,15 @@ fn a_file_outside_the_workspace_is_reviewed_and_never_given_to_the_fixer() {
     let summary = end(&mut plugin, || panic!("the fixer was started"));
     assert!(summary.contains("aq: stopped after 1 review: 1 found, 1 still open"), "{summary}");
 }
+
+#[test]
+fn the_summary_names_what_does_not_block() {
+    let scratch = Scratch::repo(&[]);
+    let mut plugin = Plugin::new(&scratch);
+    plugin.edit("a.py", "share = q  # noqa");
+    let summary = end(&mut plugin, || ());
+    assert!(
+        summary.contains("\n  1 finding not blocking: P2 a.py:1 A lint or type check was silenced\n"),
+        "{summary}"
+    );
+}
