@@ -21,7 +21,7 @@ fn fixes_in_place_and_can_be_undone(start: fn(&Model) -> Host) {
     assert!(model.requests_for(Purpose::Agent)[0].text().contains("Divides by zero"));
     assert!(model.requests_for(Purpose::Review)[1].text().contains("+limit = 1"));
     assert_eq!(fs::read_to_string(host.project.join("guard.py")).unwrap(), "limit = 1\n");
-    assert!(host.run("aq", &["review", "undo"], "").stdout.starts_with("restored guard.py\n"));
+    assert!(host.run("aq", &["review", "undo"], "").stdout.starts_with("removed guard.py\n"));
     assert!(!host.project.join("guard.py").exists());
 }
 
