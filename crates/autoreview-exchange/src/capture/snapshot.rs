@@ -192,9 +192,9 @@ impl Repository {
             for submodule in &opaque.submodules {
                 stamps.extend(nested.boxed_unfinished_work_in(submodule).await);
             }
-            Ok::<_, Error>(
-                (status.head.is_none() || !stamps.is_empty()).then(|| aq_core::short_digest(stamps)),
-            )
+            let is_unfinished = status.head.is_none() || !stamps.is_empty();
+            stamps.extend(status.head);
+            Ok::<_, Error>(is_unfinished.then(|| aq_core::short_digest(stamps)))
         };
         look.await.unwrap_or(Some(String::new()))
     }

@@ -126,6 +126,19 @@ fn a_nested_repository_is_reviewed_as_far_as_its_files_were_named() {
 }
 
 #[test]
+fn a_commit_in_a_nested_repository_is_noticed_beside_work_that_stays_uncommitted() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    scratch.git(&["clone", "--quiet", ".", "inner"]);
+    scratch.write("inner/draft.py", "x = 1\n");
+    let session = started(&scratch, "Go.");
+    session.shell("inner/b.py", "x = BUG\n");
+    scratch.git(&["-C", "inner", "add", "b.py"]);
+    scratch.git(&["-C", "inner", "commit", "--quiet", "-m", "Add b"]);
+    session.stop("Done.").assert_ends_with("inner was not reviewed");
+}
+
+#[test]
 fn what_a_person_saves_while_no_shell_runs_is_reported_to_them_and_not_to_the_agent() {
     let model = Model::start(critic);
     let scratch = project(&model, &[]);
