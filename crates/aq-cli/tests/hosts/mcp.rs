@@ -106,9 +106,9 @@ fn an_unattended_agent_reads_and_changes_nothing(
     let model = Model::start(move |request| {
         step += usize::from(request.purpose == Purpose::Agent);
         match (request.purpose, step) {
-            (Purpose::Agent, 1) => tool("mcp__aq__compact_audit", json!({})),
-            (Purpose::Agent, 2) => tool("mcp__aq__optimizer_plan", json!({"profile": "aggressive"})),
-            (Purpose::Agent, 3) => {
+            (Purpose::Agent, 2) => tool("mcp__aq__compact_audit", json!({})),
+            (Purpose::Agent, 3) => tool("mcp__aq__optimizer_plan", json!({"profile": "aggressive"})),
+            (Purpose::Agent, 4) => {
                 let result = request.last_text().replace('\\', "");
                 let plan = result.split_once("\"planId\":\"").map_or("", |(_, rest)| &rest[..12]);
                 tool("mcp__aq__optimizer_apply", json!({"planId": plan}))
@@ -121,10 +121,12 @@ fn an_unattended_agent_reads_and_changes_nothing(
     let name = prepare(&host);
     let before = fs::read(host.config_path()).unwrap();
 
-    let ran = host.turn("Look at your own settings.");
+    // Claude Code writes a new transcript late, and the script would ask for it sooner than any model could.
+    assert_eq!(host.turn("Hello.").code, 0);
+    let ran = host.next_turn("Look at your own settings.");
     let requests = model.requests_for(Purpose::Agent);
     let results: Vec<_> =
-        requests.iter().skip(1).map(|request| request.last_text().replace('\\', "")).collect();
+        requests.iter().skip(2).map(|request| request.last_text().replace('\\', "")).collect();
     assert_eq!(results.len(), 3, "{ran:#?}");
     assert!(results[0].contains("no-compaction"), "{results:#?}");
     assert!(
