@@ -25,7 +25,9 @@ impl Context {
 
     /// The user's home directory.
     pub(crate) fn home(&self) -> Result<&Path> {
-        self.env.path("HOME").context("HOME is not set; set it, or set AQ_STATE_DIR and AQ_CONFIG")
+        self.env
+            .path("HOME")
+            .context("HOME is not set; set it, or set AQ_STATE_DIR and AQ_CONFIG")
     }
 
     /// The private folder for all that aq remembers.
@@ -40,7 +42,9 @@ impl Context {
     pub(crate) fn config_path(&self) -> Result<PathBuf> {
         Ok(match self.env.path("AQ_CONFIG") {
             Some(file) => self.cwd.join(file),
-            None => self.base_dir("XDG_CONFIG_HOME", ".config")?.join("aq/config.toml"),
+            None => self
+                .base_dir("XDG_CONFIG_HOME", ".config")?
+                .join("aq/config.toml"),
         })
     }
 

@@ -57,8 +57,10 @@ impl Run {
         summary: impl Into<String>,
     ) -> Self {
         let time = Timestamp::now();
-        let mut id =
-            aq_core::short_digest([time.as_nanosecond().to_string(), std::process::id().to_string()]);
+        let mut id = aq_core::short_digest([
+            time.as_nanosecond().to_string(),
+            std::process::id().to_string(),
+        ]);
         id.truncate(8);
         Self {
             id,
@@ -76,7 +78,10 @@ impl Run {
     /// Records the run. A failure to do so is reported, and does not change the run's result.
     pub(crate) fn record(&self, context: &Context) {
         if let Err(error) = History::open(context).and_then(|history| history.add(self)) {
-            terminal::note(&format!("warning: this run is not in `aq log`: {}", terminal::describe(&error)));
+            terminal::note(&format!(
+                "warning: this run is not in `aq log`: {}",
+                terminal::describe(&error)
+            ));
         }
     }
 }
@@ -90,7 +95,10 @@ pub(crate) struct History {
 impl History {
     pub(crate) fn open(context: &Context) -> Result<Self> {
         let state = context.state()?;
-        Ok(Self { runs: state.sub("runs"), days: state.sub("usage") })
+        Ok(Self {
+            runs: state.sub("runs"),
+            days: state.sub("usage"),
+        })
     }
 
     pub(crate) fn add(&self, run: &Run) -> Result<()> {
@@ -107,7 +115,11 @@ impl History {
 
     /// The runs, the newest first, each read when it is reached.
     pub(crate) fn runs(&self) -> Result<impl Iterator<Item = Result<Run>>> {
-        Ok(self.runs.names()?.into_iter().filter_map(|id| self.get(&id).transpose()))
+        Ok(self
+            .runs
+            .names()?
+            .into_iter()
+            .filter_map(|id| self.get(&id).transpose()))
     }
 
     pub(crate) fn get(&self, id: &str) -> Result<Option<Run>> {

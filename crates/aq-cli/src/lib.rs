@@ -33,7 +33,12 @@ pub use exit::Exit;
 
 /// Keeps coding agents honest: reviews their edits, audits their compactions and gates their config.
 #[derive(Debug, Parser)]
-#[command(name = "aq", version, max_term_width = 110, after_help = "Example:\n  aq review --engine offline")]
+#[command(
+    name = "aq",
+    version,
+    max_term_width = 110,
+    after_help = "Example:\n  aq review --engine offline"
+)]
 pub struct Cli {
     /// What to do.
     #[command(subcommand)]
@@ -47,7 +52,10 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> Exit {
         Ok(cli) => cli,
         Err(error) => return commands::usage_error(&args, &error),
     };
-    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
         Ok(runtime) => {
             let exit = runtime.block_on(cli.command.run(&Context::from_process()));
             // A thread that still waits on stdin must not keep the process alive.

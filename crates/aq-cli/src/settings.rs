@@ -101,26 +101,37 @@ impl Settings {
     pub(crate) fn load(context: &Context, host: Map<String, Value>) -> Result<Self> {
         let mut settings = Self::from_file(context)?;
         if !host.is_empty() {
-            let mut keys: Map<String, Value> = serde_json::from_value(serde_json::to_value(&settings)?)?;
+            let mut keys: Map<String, Value> =
+                serde_json::from_value(serde_json::to_value(&settings)?)?;
             keys.extend(host);
             let merged = serde_json::from_value::<Self>(keys.into()).map_err(anyhow::Error::from);
-            settings = merged.and_then(Self::checked).context("aq's plugin config is invalid")?;
+            settings = merged
+                .and_then(Self::checked)
+                .context("aq's plugin config is invalid")?;
         }
         let variable = |name| context.env.get(name).map(str::to_owned);
         settings.engine = variable("AQ_ENGINE").or(settings.engine);
         settings.model = variable("AQ_MODEL").or(settings.model);
-        if let Some(under_home) = settings.workspace_dir.as_ref().and_then(|dir| dir.strip_prefix("~").ok()) {
+        if let Some(under_home) = settings
+            .workspace_dir
+            .as_ref()
+            .and_then(|dir| dir.strip_prefix("~").ok())
+        {
             settings.workspace_dir = Some(context.home()?.join(under_home));
         }
         Ok(settings)
     }
 
     fn from_file(context: &Context) -> Result<Self> {
-        let Ok(path) = context.config_path() else { return Ok(Self::default()) };
+        let Ok(path) = context.config_path() else {
+            return Ok(Self::default());
+        };
         let mut bytes = Vec::new();
         match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            read => read.with_context(|| format!("cannot read the settings in {}", path.display()))?,
+            read => {
+                read.with_context(|| format!("cannot read the settings in {}", path.display()))?
+            }
         };
         ensure!(
             bytes.len() as u64 <= MAX_BYTES,
@@ -130,8 +141,15 @@ impl Settings {
         let source = text::decode(&bytes);
         // The parser's own message would quote the line, which may hold a secret.
         let parsed = toml_edit::de::from_str::<Self>(&source).map_err(|error| {
-            let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
-            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            let before = error
+                .span()
+                .and_then(|span| source.get(..span.start))
+                .unwrap_or_default();
+            anyhow!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                error.message()
+            )
         });
         parsed
             .and_then(Self::checked)
@@ -139,11 +157,19 @@ impl Settings {
     }
 
     fn checked(self) -> Result<Self> {
-        ensure!(self.version == VERSION, "they are of version {}, which needs a newer aq", self.version);
+        ensure!(
+            self.version == VERSION,
+            "they are of version {}, which needs a newer aq",
+            self.version
+        );
         for (key, value, range) in [
             ("maxIterations", self.max_iterations.into(), 1..=20),
             ("loopTimeoutSeconds", self.loop_timeout_seconds, 1..=3600),
-            ("subagentRunTimeoutSeconds", self.subagent_run_timeout_seconds, 1..=3600),
+            (
+                "subagentRunTimeoutSeconds",
+                self.subagent_run_timeout_seconds,
+                1..=3600,
+            ),
             ("minScoreToAlert", self.min_score_to_alert.into(), 0..=100),
             ("maxReviewPasses", self.max_review_passes as u64, 1..=10_000),
         ] {
@@ -166,7 +192,9 @@ fn command_line<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
     }
 }
 
-fn string_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn string_or_number<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::Number(number) => Ok(Some(number.to_string())),
         other => serde_json::from_value(other).map_err(serde::de::Error::custom),

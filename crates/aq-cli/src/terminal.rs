@@ -21,13 +21,21 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Prints a result. Styles are dropped unless stdout is a terminal. A reader that has left is no error.
 pub(crate) fn print(text: &str) -> io::Result<()> {
     let mut stdout = anstream::stdout().lock();
-    ignore_closed_pipe(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    ignore_closed_pipe(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    )
 }
 
 /// Prints a result that is for a program, byte for byte.
 pub(crate) fn print_raw(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    ignore_closed_pipe(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    ignore_closed_pipe(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    )
 }
 
 /// Prints one JSON document.
@@ -65,7 +73,11 @@ pub(crate) async fn ask(question: &str) -> Option<String> {
     }
     write!(anstream::stderr(), "{question} ").ok()?;
     let line = tokio::task::spawn_blocking(|| io::stdin().lines().next());
-    let line = tokio::time::timeout(PATIENCE, line).await.ok()?.ok()??.ok()?;
+    let line = tokio::time::timeout(PATIENCE, line)
+        .await
+        .ok()?
+        .ok()??
+        .ok()?;
     Some(line.trim().to_owned())
 }
 
@@ -79,7 +91,11 @@ pub(crate) async fn confirm(question: &str) -> bool {
 /// Resolves on Ctrl-C, a termination request or a closed terminal. Racing work against this drops the
 /// work, which ends its child processes.
 pub(crate) async fn interrupted() {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
     let [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] = kinds.map(signal) else {
         return std::future::pending().await;
     };
@@ -91,5 +107,11 @@ pub(crate) async fn interrupted() {
 }
 
 fn ignore_closed_pipe(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }

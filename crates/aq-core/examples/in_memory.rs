@@ -26,7 +26,10 @@ fn model(request: &Request) -> Result<Answer, ModelError> {
             json!({"defects": [{"path": "sum.py", "code": "a - b", "title": "add() subtracts"}], "fixed": []})
         }
         _ => {
-            let open = request.prompt.lines().filter_map(|line| line.strip_prefix("finding_id: "));
+            let open = request
+                .prompt
+                .lines()
+                .filter_map(|line| line.strip_prefix("finding_id: "));
             json!({"defects": [], "fixed": open.collect::<Vec<_>>()})
         }
     };
@@ -46,7 +49,10 @@ impl Project {
     }
 
     fn listing(&self) -> String {
-        self.files().iter().map(|(path, content)| text::fence(path, content)).collect()
+        self.files()
+            .iter()
+            .map(|(path, content)| text::fence(path, content))
+            .collect()
     }
 
     fn id(&self) -> TreeId {
@@ -56,7 +62,10 @@ impl Project {
 
 impl WorkTree for Project {
     fn inspect<'a>(&'a self, _: Option<&'a TreeId>) -> BoxFuture<'a, Result<Inspection, Failure>> {
-        Box::pin(ready(Ok(Inspection::new(self.id(), self.files().into_keys().collect()))))
+        Box::pin(ready(Ok(Inspection::new(
+            self.id(),
+            self.files().into_keys().collect(),
+        ))))
     }
 
     fn tree(&self) -> BoxFuture<'_, Result<TreeId, Failure>> {
@@ -80,7 +89,11 @@ impl Files for Project {
 
     fn write<'a>(&'a self, rewrites: &'a [Rewrite]) -> BoxFuture<'a, Result<String, WriteError>> {
         let mut files = self.files();
-        files.extend(rewrites.iter().map(|rewrite| (rewrite.path.clone(), rewrite.after.clone())));
+        files.extend(
+            rewrites
+                .iter()
+                .map(|rewrite| (rewrite.path.clone(), rewrite.after.clone())),
+        );
         self.versions().push(files);
         Box::pin(ready(Ok(self.listing())))
     }
@@ -107,16 +120,31 @@ impl Reviewer for Project {
         brief: Brief<'a>,
     ) -> BoxFuture<'a, Result<Review, Failure>> {
         Box::pin(async move {
-            let open = task.open.iter().map(|open| format!("finding_id: {}\n", open.finding.id));
-            let prompt = format!("{}\n{}{}", brief.request, self.listing(), open.collect::<String>());
-            let request = Request::new::<Opinion>("review", "List the defects, and what is fixed.", prompt);
+            let open = task
+                .open
+                .iter()
+                .map(|open| format!("finding_id: {}\n", open.finding.id));
+            let prompt = format!(
+                "{}\n{}{}",
+                brief.request,
+                self.listing(),
+                open.collect::<String>()
+            );
+            let request =
+                Request::new::<Opinion>("review", "List the defects, and what is fixed.", prompt);
             let answer = model.complete(&request).await?;
             let Opinion { defects, fixed } = parse_answer(&answer.text, "defects")?;
-            let mut review = Review { fixed, usage: answer.usage, ..Review::clean(self.id()) };
+            let mut review = Review {
+                fixed,
+                usage: answer.usage,
+                ..Review::clean(self.id())
+            };
             for Defect { path, code, title } in defects {
                 let file = self.files().remove(&path).unwrap_or_default();
-                let line =
-                    file.lines().position(|line| line.contains(&code)).ok_or("the quote is made up")?;
+                let line = file
+                    .lines()
+                    .position(|line| line.contains(&code))
+                    .ok_or("the quote is made up")?;
                 review.findings.push(Finding {
                     id: short_digest([&path, &code]),
                     title,
@@ -124,7 +152,10 @@ impl Reviewer for Project {
                     priority: Priority::P1,
                     confidence: 1.0,
                     category: Category::Bug,
-                    code_location: CodeLocation { file_path: path, line: line as u32 + 1 },
+                    code_location: CodeLocation {
+                        file_path: path,
+                        line: line as u32 + 1,
+                    },
                     excerpt: code,
                     source: Source::Model,
                     check: None,
@@ -142,20 +173,31 @@ async fn main() -> Result<(), Failure> {
     let project = Project(Mutex::new(vec![files]));
     let rules = Rules::parse("## Fixer instructions\nChange as little as you can.\n")?;
     let driver = Driver {
-        brief: Brief { rules: &rules, request: "Write add().", masker: &Masker::default() },
+        brief: Brief {
+            rules: &rules,
+            request: "Write add().",
+            masker: &Masker::default(),
+        },
         work_tree: &project,
         reviewer: &project,
         gatekeeper: &model,
-        fixer: Some(&ModelFixer { model: &model, files: &project }),
+        fixer: Some(&ModelFixer {
+            model: &model,
+            files: &project,
+        }),
         clock: &NoClock,
     };
     let mut machine = Machine::new(Config::default(), &rules);
     driver.run(&mut machine, pending(), |_| {}).await;
 
-    let (summary, code) = (summary::summary(&machine).unwrap_or_default(), &project.files()["sum.py"]);
+    let (summary, code) = (
+        summary::summary(&machine).unwrap_or_default(),
+        &project.files()["sum.py"],
+    );
     writeln!(std::io::stdout(), "{summary}\n\n{code}")?;
     assert!(
-        summary.starts_with("approved after 2 reviews: 1 found, 1 fixed (4 calls") && code.contains("a + b")
+        summary.starts_with("approved after 2 reviews: 1 found, 1 fixed (4 calls")
+            && code.contains("a + b")
     );
     Ok(())
 }

@@ -6,7 +6,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use crate::gatekeeper;
-use crate::machine::{Action, Event, Fix, FixTask, Inspection, Machine, Review, ReviewTask, Step, TreeId};
+use crate::machine::{
+    Action, Event, Fix, FixTask, Inspection, Machine, Review, ReviewTask, Step, TreeId,
+};
 use crate::model::{BoxFuture, Model, ModelError};
 use crate::rules::Rules;
 use crate::secrets::Masker;
@@ -18,7 +20,10 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// The files under review. Dropping a future must end the processes that it started.
 pub trait WorkTree: Send + Sync {
     /// Runs the checks, then looks at the change. `unfixed` is the tree before the first fix.
-    fn inspect<'a>(&'a self, unfixed: Option<&'a TreeId>) -> BoxFuture<'a, Result<Inspection, Failure>>;
+    fn inspect<'a>(
+        &'a self,
+        unfixed: Option<&'a TreeId>,
+    ) -> BoxFuture<'a, Result<Inspection, Failure>>;
 
     /// Names the files as they are now.
     fn tree(&self) -> BoxFuture<'_, Result<TreeId, Failure>>;
@@ -33,8 +38,11 @@ pub trait WorkTree: Send + Sync {
 /// Has a model review a tree, and validates what it says.
 pub trait Reviewer: Send + Sync {
     /// Makes one review.
-    fn review<'a>(&'a self, task: &'a ReviewTask, brief: Brief<'a>)
-    -> BoxFuture<'a, Result<Review, Failure>>;
+    fn review<'a>(
+        &'a self,
+        task: &'a ReviewTask,
+        brief: Brief<'a>,
+    ) -> BoxFuture<'a, Result<Review, Failure>>;
 }
 
 /// Edits the work tree, having first saved what it is about to change.
@@ -129,15 +137,17 @@ impl Driver<'_> {
             let event = match machine.time_for_step() {
                 None => self.perform(machine).await,
                 Some(limit) => {
-                    let (mut work, mut deadline) = (pin!(self.perform(machine)), self.clock.sleep(limit));
+                    let (mut work, mut deadline) =
+                        (pin!(self.perform(machine)), self.clock.sleep(limit));
                     poll_fn(|context| {
                         if interrupted.as_mut().poll(context).is_ready() {
                             return Poll::Ready(Ok(Some(Event::Aborted)));
                         }
                         match work.as_mut().poll(context) {
-                            Poll::Pending => {
-                                deadline.as_mut().poll(context).map(|()| Ok(Some(Event::TimedOut)))
-                            }
+                            Poll::Pending => deadline
+                                .as_mut()
+                                .poll(context)
+                                .map(|()| Ok(Some(Event::TimedOut))),
                             ready => ready,
                         }
                     })
@@ -148,13 +158,24 @@ impl Driver<'_> {
                 Ok(Some(event)) => event,
                 Ok(None) => return,
                 Err(failure) => {
-                    machine.spend(failure.downcast_ref().map(ModelError::usage).unwrap_or_default());
-                    let who = if matches!(machine.step(), Step::Fix(_)) { "the fixer failed: " } else { "" };
+                    machine.spend(
+                        failure
+                            .downcast_ref()
+                            .map(ModelError::usage)
+                            .unwrap_or_default(),
+                    );
+                    let who = if matches!(machine.step(), Step::Fix(_)) {
+                        "the fixer failed: "
+                    } else {
+                        ""
+                    };
                     Event::Failed(self.brief.masker.mask(&format!("{who}{failure}")).into())
                 }
             };
             let took = self.clock.now().saturating_sub(start);
-            machine.advance(event, took).expect("each step is answered by its own event");
+            machine
+                .advance(event, took)
+                .expect("each step is answered by its own event");
         }
     }
 
@@ -166,16 +187,28 @@ impl Driver<'_> {
             }
             (Step::Decide(allowed), _) => {
                 let may_skip = allowed.contains(&Action::Approve);
-                let patch = if may_skip { self.patch(machine).await? } else { String::new() };
+                let patch = if may_skip {
+                    self.patch(machine).await?
+                } else {
+                    String::new()
+                };
                 let (decision, usage) =
                     gatekeeper::decide(self.gatekeeper, machine, allowed, self.brief, &patch).await;
                 Event::Decided(decision, usage)
             }
-            (Step::Review(task), _) => Event::Reviewed(self.reviewer.review(task, self.brief).await?),
-            (Step::Fix(task), Some(fixer)) => {
-                Event::Fixed(fixer.fix(task, self.brief, &self.patch(machine).await?).await?)
+            (Step::Review(task), _) => {
+                Event::Reviewed(self.reviewer.review(task, self.brief).await?)
             }
-            (Step::TakeBack, _) => self.work_tree.take_back().await.map(|()| Event::TakenBack)?,
+            (Step::Fix(task), Some(fixer)) => Event::Fixed(
+                fixer
+                    .fix(task, self.brief, &self.patch(machine).await?)
+                    .await?,
+            ),
+            (Step::TakeBack, _) => self
+                .work_tree
+                .take_back()
+                .await
+                .map(|()| Event::TakenBack)?,
             (Step::Confirm, _) => Event::Confirmed(self.work_tree.tree().await?),
         }))
     }

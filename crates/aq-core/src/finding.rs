@@ -46,12 +46,19 @@ pub struct CodeLocation {
 
 impl fmt::Display for CodeLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", crate::text::one_line(&self.file_path), self.line)
+        write!(
+            f,
+            "{}:{}",
+            crate::text::one_line(&self.file_path),
+            self.line
+        )
     }
 }
 
 /// How much a finding matters. The most urgent sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Priority {
     /// Breaks the build or the main path, loses data or opens a hole.
     P0,
@@ -168,7 +175,10 @@ impl Builtin {
 
     /// Whether this is a way to pass a review by weakening what judges the code.
     pub fn lowers_the_bar(self) -> bool {
-        !matches!(self, Self::Credential | Self::ConflictMarker | Self::Placeholder | Self::Stub)
+        !matches!(
+            self,
+            Self::Credential | Self::ConflictMarker | Self::Placeholder | Self::Stub
+        )
     }
 }
 

@@ -37,18 +37,23 @@ pub async fn decide(
     brief: Brief<'_>,
     patch: &str,
 ) -> (Result<Decision, String>, Usage) {
-    let request = Request::new::<Decision>("decide", SYSTEM, prompt(machine, allowed, brief, patch));
+    let request =
+        Request::new::<Decision>("decide", SYSTEM, prompt(machine, allowed, brief, patch));
     let tidy = |text: &str| clip(&brief.masker.mask(text.trim()), MAX_REASON_CHARS).into_owned();
     let given = |text: Option<String>| text.map(|text| tidy(&text)).filter(|text| !text.is_empty());
     match model.complete(&request).await {
         Ok(answer) => {
-            let decision = parse_answer(&answer.text, "action").map(|decision: Decision| Decision {
-                action: decision.action,
-                reason: tidy(&decision.reason),
-                focus: given(decision.focus),
-                model: given(decision.model),
-            });
-            (decision.map_err(|error| tidy(&error.to_string())), answer.usage)
+            let decision =
+                parse_answer(&answer.text, "action").map(|decision: Decision| Decision {
+                    action: decision.action,
+                    reason: tidy(&decision.reason),
+                    focus: given(decision.focus),
+                    model: given(decision.model),
+                });
+            (
+                decision.map_err(|error| tidy(&error.to_string())),
+                answer.usage,
+            )
         }
         Err(error) => (Err(tidy(&error.to_string())), error.usage()),
     }
@@ -58,31 +63,64 @@ fn prompt(machine: &Machine, allowed: &[Action], brief: Brief<'_>, patch: &str) 
     let mut prompt = String::new();
     let mut section = |title: &str, label: &str, text: &str| {
         if !text.trim().is_empty() {
-            let _ = writeln!(prompt, "{title}\n{}", fence(label, &brief.masker.mask(text)));
+            let _ = writeln!(
+                prompt,
+                "{title}\n{}",
+                fence(label, &brief.masker.mask(text))
+            );
         }
     };
     section("The project's rules:", "rules", &brief.rules.source);
     section("What the user asked for:", "request", brief.request);
     let paths = machine.inspection().map_or(&[][..], |seen| &seen.paths);
-    let listed: Vec<_> = paths.iter().take(MAX_PATHS).map(|path| one_line(path)).collect();
-    let title = format!("The changed files ({} of {} listed):", listed.len(), paths.len());
+    let listed: Vec<_> = paths
+        .iter()
+        .take(MAX_PATHS)
+        .map(|path| one_line(path))
+        .collect();
+    let title = format!(
+        "The changed files ({} of {} listed):",
+        listed.len(),
+        paths.len()
+    );
     section(&title, "files", &listed.join("\n"));
     let shown = clip(patch, MAX_PATCH_CHARS);
-    let title = if shown.len() == patch.len() { "The change:" } else { "The start of the change:" };
+    let title = if shown.len() == patch.len() {
+        "The change:"
+    } else {
+        "The start of the change:"
+    };
     section(title, "change", &shown);
-    section("The open findings:", "findings", &fix::describe_findings(&machine.open()));
-    section("The checks that do not pass:", "checks", &fix::describe_checks(machine.unmet_checks()));
+    section(
+        "The open findings:",
+        "findings",
+        &fix::describe_findings(&machine.open()),
+    );
+    section(
+        "The checks that do not pass:",
+        "checks",
+        &fix::describe_checks(machine.unmet_checks()),
+    );
     let history: Vec<String> = machine.history().iter().map(summary::line).collect();
     section("The loop so far:", "history", &history.join("\n"));
 
     let (made, cap) = (machine.iterations(), machine.config().max_iterations);
     let _ = writeln!(prompt, "Reviews made: {made} of at most {cap}.");
     if let models @ [_, ..] = &machine.config().allowed_models[..] {
-        let _ = writeln!(prompt, "Models that you may name: {}.", one_line(&models.join(", ")));
+        let _ = writeln!(
+            prompt,
+            "Models that you may name: {}.",
+            one_line(&models.join(", "))
+        );
     }
     prompt.push_str("\nChoose one of these steps:\n");
     for action in allowed {
-        let _ = writeln!(prompt, "- {}: {}", action.as_str(), meaning(*action, made == 0));
+        let _ = writeln!(
+            prompt,
+            "- {}: {}",
+            action.as_str(),
+            meaning(*action, made == 0)
+        );
     }
     prompt
 }

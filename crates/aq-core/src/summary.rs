@@ -22,9 +22,15 @@ pub fn progress(machine: &Machine) -> Option<String> {
         }
         Step::Review(_) => Some(format!("reviewing the change ({next} of at most {cap})")),
         Step::Fix(task) => {
-            let parts = [(task.findings.len(), "finding"), (task.checks.len(), "failing check")];
-            let parts: Vec<_> =
-                parts.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+            let parts = [
+                (task.findings.len(), "finding"),
+                (task.checks.len(), "failing check"),
+            ];
+            let parts: Vec<_> = parts
+                .iter()
+                .filter(|(n, _)| *n > 0)
+                .map(|(n, noun)| count(*n, noun))
+                .collect();
             Some(format!("fixing {}", parts.join(" and ")))
         }
         Step::TakeBack => Some("taking the fix back".into()),
@@ -36,22 +42,49 @@ pub fn progress(machine: &Machine) -> Option<String> {
 pub fn line(record: &Record) -> String {
     tidy(&match record {
         Record::Checks { results } => {
-            format!("checks: {}", results.iter().map(check).collect::<Vec<_>>().join("; "))
+            format!(
+                "checks: {}",
+                results.iter().map(check).collect::<Vec<_>>().join("; ")
+            )
         }
-        Record::Decide { action, reason, overruled: false } => {
+        Record::Decide {
+            action,
+            reason,
+            overruled: false,
+        } => {
             format!("gatekeeper: {}: {reason}", action.as_str())
         }
-        Record::Decide { action, reason, overruled: true } => {
+        Record::Decide {
+            action,
+            reason,
+            overruled: true,
+        } => {
             format!("{reason}; took the stricter step, {}", action.as_str())
         }
-        Record::Review { iteration, complete, found, closed, blocking } => {
+        Record::Review {
+            iteration,
+            complete,
+            found,
+            closed,
+            blocking,
+        } => {
             let incomplete = if *complete { "" } else { " (incomplete)" };
             let (found, closed) = (found.len(), closed.len());
-            format!("review {iteration}{incomplete}: {found} new, {closed} closed, {blocking} blocking")
+            format!(
+                "review {iteration}{incomplete}: {found} new, {closed} closed, {blocking} blocking"
+            )
         }
-        Record::Fix { refused: Some(reason), .. } => format!("fix: not applied: {reason}"),
-        Record::Fix { summary, disputed, .. } => {
-            let summary = summary.lines().find(|line| !line.trim().is_empty()).unwrap_or("done");
+        Record::Fix {
+            refused: Some(reason),
+            ..
+        } => format!("fix: not applied: {reason}"),
+        Record::Fix {
+            summary, disputed, ..
+        } => {
+            let summary = summary
+                .lines()
+                .find(|line| !line.trim().is_empty())
+                .unwrap_or("done");
             match disputed.len() {
                 0 => format!("fix: {summary}"),
                 n => format!("fix, disputing {}: {summary}", count(n, "finding")),
@@ -65,13 +98,29 @@ pub fn line(record: &Record) -> String {
 
 /// The result in one line, such as `approved after 2 reviews: 1 found, 1 fixed`.
 pub fn headline(machine: &Machine) -> String {
-    let mut text = machine.ending().map_or("not finished", |ending| ending.outcome.as_str()).to_owned();
-    if !machine.is_reviewed() && machine.ending().is_some_and(|ending| !ending.outcome.passes()) {
+    let mut text = machine
+        .ending()
+        .map_or("not finished", |ending| ending.outcome.as_str())
+        .to_owned();
+    if !machine.is_reviewed()
+        && machine
+            .ending()
+            .is_some_and(|ending| !ending.outcome.passes())
+    {
         text = format!("not reviewed ({text})");
     } else if machine.iterations() > 0 {
-        let _ = write!(text, " after {}", count(machine.iterations() as usize, "review"));
+        let _ = write!(
+            text,
+            " after {}",
+            count(machine.iterations() as usize, "review")
+        );
     }
-    let with = |wanted| machine.findings().filter(|(_, standing)| *standing == wanted).count();
+    let with = |wanted| {
+        machine
+            .findings()
+            .filter(|(_, standing)| *standing == wanted)
+            .count()
+    };
     let tally = [
         (machine.findings().count(), "found"),
         (with(Standing::Fixed), "fixed"),
@@ -79,7 +128,11 @@ pub fn headline(machine: &Machine) -> String {
         (with(Standing::Dismissed), "dismissed"),
         (with(Standing::Open), "still open"),
     ];
-    let tally: Vec<_> = tally.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+    let tally: Vec<_> = tally
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, what)| format!("{n} {what}"))
+        .collect();
     if !tally.is_empty() {
         let _ = write!(text, ": {}", tally.join(", "));
     }
@@ -100,22 +153,40 @@ pub fn summary(machine: &Machine) -> Option<String> {
     findings.retain(|(_, standing)| matches!(standing, Standing::Open | Standing::Fixed));
     findings.sort_by_key(|(finding, standing)| (*standing != Standing::Open, finding.priority));
     for (finding, standing) in findings.iter().take(MAX_LISTED) {
-        let state = if *standing == Standing::Open { "open" } else { "fixed" };
-        let (priority, place, title, id) =
-            (finding.priority, &finding.code_location, &finding.title, &finding.id);
+        let state = if *standing == Standing::Open {
+            "open"
+        } else {
+            "fixed"
+        };
+        let (priority, place, title, id) = (
+            finding.priority,
+            &finding.code_location,
+            &finding.title,
+            &finding.id,
+        );
         lines.push(format!("{state}: {priority} {place} {title} [{id}]"));
     }
     if let more @ 1.. = findings.len().saturating_sub(MAX_LISTED) {
         lines.push(format!("and {more} more"));
     }
-    lines.extend(machine.unmet_checks().map(|result| format!("check: {}", check(result))));
+    lines.extend(
+        machine
+            .unmet_checks()
+            .map(|result| format!("check: {}", check(result))),
+    );
     let is_setback = |record: &&Record| match record {
         Record::Fix { refused, .. } => refused.is_some() && ending.outcome != Outcome::Approved,
         record => matches!(record, Record::TakeBack { .. }),
     };
     lines.extend(machine.history().iter().filter(is_setback).map(line));
     lines.dedup();
-    Some(lines.iter().map(|line| tidy(line)).collect::<Vec<_>>().join("\n  "))
+    Some(
+        lines
+            .iter()
+            .map(|line| tidy(line))
+            .collect::<Vec<_>>()
+            .join("\n  "),
+    )
 }
 
 /// Every step with its patch, then every finding in full.
@@ -124,9 +195,16 @@ pub fn transcript(machine: &Machine) -> String {
     for record in machine.history() {
         let _ = writeln!(text, "{}", line(record));
         match record {
-            Record::Fix { patch, disputed, .. } => {
+            Record::Fix {
+                patch, disputed, ..
+            } => {
                 for dispute in disputed {
-                    let _ = writeln!(text, "  disputed {}: {}", dispute.id, one_line(&dispute.reason));
+                    let _ = writeln!(
+                        text,
+                        "  disputed {}: {}",
+                        dispute.id,
+                        one_line(&dispute.reason)
+                    );
                 }
                 if !patch.is_empty() {
                     let _ = writeln!(text, "\n{}\n", patch.trim_end_matches('\n'));
@@ -148,8 +226,15 @@ pub fn transcript(machine: &Machine) -> String {
 
 /// A finding and its `standing`, as a paragraph of a [`transcript`].
 pub fn in_full(standing: &str, finding: &Finding) -> String {
-    let (priority, place, title) = (finding.priority, &finding.code_location, one_line(&finding.title));
-    let mut text = format!("\n{standing}: {priority} {place} {title} [{}]\n", finding.id);
+    let (priority, place, title) = (
+        finding.priority,
+        &finding.code_location,
+        one_line(&finding.title),
+    );
+    let mut text = format!(
+        "\n{standing}: {priority} {place} {title} [{}]\n",
+        finding.id
+    );
     for line in finding.body.lines() {
         let _ = writeln!(text, "  {line}");
     }
@@ -158,7 +243,11 @@ pub fn in_full(standing: &str, finding: &Finding) -> String {
 
 /// Calls and tokens, such as `4 calls, 5210 tokens`.
 pub fn cost(usage: Usage) -> String {
-    format!("{}, {}", count(usage.calls as usize, "call"), count(usage.tokens() as usize, "token"))
+    format!(
+        "{}, {}",
+        count(usage.calls as usize, "call"),
+        count(usage.tokens() as usize, "token")
+    )
 }
 
 fn check(result: &CheckResult) -> String {

@@ -24,7 +24,11 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     if text.chars().nth(max).is_none() {
         return text.into();
     }
-    text.chars().take(max.saturating_sub(1)).chain((max > 0).then_some('…')).collect::<String>().into()
+    text.chars()
+        .take(max.saturating_sub(1))
+        .chain((max > 0).then_some('…'))
+        .collect::<String>()
+        .into()
 }
 
 /// Wraps `data` for a prompt. The markers carry a digest of the data, so the data cannot close them.
@@ -73,13 +77,19 @@ mod tests {
 
     #[test]
     fn terminal_codes_and_direction_overrides_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\u{202e}b\n\tü"), "a\\u{1b}[2J\\u{202e}b\n\tü");
+        assert_eq!(
+            printable("a\x1b[2J\u{202e}b\n\tü"),
+            "a\\u{1b}[2J\\u{202e}b\n\tü"
+        );
         assert_eq!(one_line("a\nb"), "a\\nb");
     }
 
     #[test]
     fn clipping_counts_characters() {
-        assert_eq!([clip("größe", 5), clip("größe", 4), clip("größe", 0)], ["größe", "grö…", ""]);
+        assert_eq!(
+            [clip("größe", 5), clip("größe", 4), clip("größe", 0)],
+            ["größe", "grö…", ""]
+        );
     }
 
     #[test]

@@ -32,7 +32,10 @@ impl Versioned for Entry {
 impl Cache {
     /// A cache in `store`. `engine` must differ wherever the same request could reach another model.
     pub fn new(store: Store, engine: impl Into<String>) -> Self {
-        Self { store, engine: engine.into() }
+        Self {
+            store,
+            engine: engine.into(),
+        }
     }
 
     /// An entry that cannot be read is a miss: the call can always be made again.
@@ -46,7 +49,14 @@ impl Cache {
     }
 
     fn key(&self, request: &Request) -> String {
-        let Request { schema_name, schema, system, prompt, model, thinking } = request;
+        let Request {
+            schema_name,
+            schema,
+            system,
+            prompt,
+            model,
+            thinking,
+        } = request;
         aq_core::digest([
             &self.engine,
             schema_name,

@@ -65,6 +65,9 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io { path: path.into(), cause }
+        move |cause| Self::Io {
+            path: path.into(),
+            cause,
+        }
     }
 }

@@ -21,12 +21,23 @@ impl PathFilter {
     /// Resolves `paths`, typed in the folder `cwd`, against the repository's `root`.
     pub fn new(root: &Path, cwd: &Path, paths: &[PathBuf]) -> Result<Self, Error> {
         let selector = |typed: &PathBuf| {
-            let path = relative_to(root, &cwd.join(typed))
-                .ok_or_else(|| Error::Target(format!("{} is outside the repository", typed.display())))?;
-            let glob = Glob::new(&path.to_string_lossy()).ok().map(|glob| glob.compile_matcher());
-            Ok(Selector { exists: root.join(&path).symlink_metadata().is_ok(), path, glob })
+            let path = relative_to(root, &cwd.join(typed)).ok_or_else(|| {
+                Error::Target(format!("{} is outside the repository", typed.display()))
+            })?;
+            let glob = Glob::new(&path.to_string_lossy())
+                .ok()
+                .map(|glob| glob.compile_matcher());
+            Ok(Selector {
+                exists: root.join(&path).symlink_metadata().is_ok(),
+                path,
+                glob,
+            })
         };
-        paths.iter().map(selector).collect::<Result<_, _>>().map(Self)
+        paths
+            .iter()
+            .map(selector)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub(crate) fn selects(&self, path: &str) -> bool {
@@ -34,15 +45,17 @@ impl PathFilter {
     }
 
     /// A mistyped path would otherwise select nothing, and pass.
-    pub(crate) fn check<'a>(&self, changed: impl Iterator<Item = &'a str> + Clone) -> Result<(), Error> {
-        match self
-            .0
-            .iter()
-            .find(|selector| !selector.exists && !changed.clone().any(|path| selector.matches(path)))
-        {
-            Some(Selector { path, .. }) => {
-                Err(Error::Target(format!("{} matches no file; check its spelling", path.display())))
-            }
+    pub(crate) fn check<'a>(
+        &self,
+        changed: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), Error> {
+        match self.0.iter().find(|selector| {
+            !selector.exists && !changed.clone().any(|path| selector.matches(path))
+        }) {
+            Some(Selector { path, .. }) => Err(Error::Target(format!(
+                "{} matches no file; check its spelling",
+                path.display()
+            ))),
             None => Ok(()),
         }
     }

@@ -31,20 +31,35 @@ pub(crate) struct Place {
 impl<'a> Listing<'a> {
     pub(crate) fn new(path: &'a str, side: Side, lines: Vec<&'a Line>) -> Self {
         let mut seen: HashMap<&str, usize> = HashMap::new();
-        let count =
-            |line: &&'a Line| *seen.entry(line.text.trim()).and_modify(|count| *count += 1).or_default();
-        Self { path, side, repeats: lines.iter().map(count).collect(), lines }
+        let count = |line: &&'a Line| {
+            *seen
+                .entry(line.text.trim())
+                .and_modify(|count| *count += 1)
+                .or_default()
+        };
+        Self {
+            path,
+            side,
+            repeats: lines.iter().map(count).collect(),
+            lines,
+        }
     }
 
     /// The place of the lines from index `first` to `last`. The id depends on what is there and not on where,
     /// and on `kind`, so that dismissing one kind of finding leaves others on the same line standing.
     pub(crate) fn place(&self, first: usize, last: usize, kind: &str) -> Place {
-        let texts: Vec<&str> = self.lines[first..=last].iter().map(|line| line.text.as_str()).collect();
+        let texts: Vec<&str> = self.lines[first..=last]
+            .iter()
+            .map(|line| line.text.as_str())
+            .collect();
         let excerpt = texts.join("\n");
         let version = format!("{:?} {}", self.side, self.repeats[first]);
         Place {
             id: aq_core::short_digest([self.path, kind, &version, &squeeze(&excerpt)]),
-            location: CodeLocation { file_path: self.path.to_owned(), line: self.lines[first].number },
+            location: CodeLocation {
+                file_path: self.path.to_owned(),
+                line: self.lines[first].number,
+            },
             excerpt,
             side: self.side,
         }
@@ -56,7 +71,10 @@ impl Place {
     pub(crate) fn whole_file(path: &str, kind: &str, state: &str) -> Self {
         Self {
             id: aq_core::short_digest([path, kind, state]),
-            location: CodeLocation { file_path: path.to_owned(), line: 1 },
+            location: CodeLocation {
+                file_path: path.to_owned(),
+                line: 1,
+            },
             excerpt: String::new(),
             side: Side::Current,
         }

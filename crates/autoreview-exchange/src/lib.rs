@@ -44,7 +44,9 @@ mod validate;
 pub use aq_core;
 pub use cache::Cache;
 pub use capture::{Repository, RulesSource, Snapshot, Target};
-pub use change::{Change, ChangeKind, FileChange, Line, LineKind, MAX_CHANGE_BYTES, MAX_FILE_BYTES, Skip};
+pub use change::{
+    Change, ChangeKind, FileChange, Line, LineKind, MAX_CHANGE_BYTES, MAX_FILE_BYTES, Skip,
+};
 pub use checks::{CheckRun, CheckStatus};
 pub use error::Error;
 pub use filter::{PathFilter, relative_to};
@@ -52,8 +54,8 @@ pub use options::{Evidence, Options, Prior};
 pub use paths::is_secret_file;
 pub use plan::{Pass, Plan};
 pub use report::{
-    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict, Rejected, Report,
-    Status,
+    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict,
+    Rejected, Report, Status,
 };
 pub use review::Review;
 pub use rule_set::{RuleSet, RulesFile};

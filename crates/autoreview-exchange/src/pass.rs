@@ -76,9 +76,9 @@ impl<'a> Asker<'a> {
         let outcome = async {
             self.review(&mut result).await?;
             if self.options.verify && !result.findings.is_empty() {
-                self.verify(&mut result)
-                    .await
-                    .map_err(|(failure, why)| (failure, format!("the findings were not verified: {why}")))?;
+                self.verify(&mut result).await.map_err(|(failure, why)| {
+                    (failure, format!("the findings were not verified: {why}"))
+                })?;
             }
             Ok(())
         };
@@ -97,30 +97,45 @@ impl<'a> Asker<'a> {
             _ if answer.other.values().any(|list| list[0].is_object()) => {
                 Err("the answer lists something outside `findings`, which may be findings".into())
             }
-            claims if claims > MAX_CLAIMS => {
-                Err(format!("the answer has over {MAX_CLAIMS} findings; split the review by path"))
-            }
+            claims if claims > MAX_CLAIMS => Err(format!(
+                "the answer has over {MAX_CLAIMS} findings; split the review by path"
+            )),
             _ => Ok(()),
         };
-        let Reply { parsed: answer, entry, is_cached } =
-            self.ask(&pass.request, "findings", check, &mut result.usage).await?;
+        let Reply {
+            parsed: answer,
+            entry,
+            is_cached,
+        } = self
+            .ask(&pass.request, "findings", check, &mut result.usage)
+            .await?;
 
         let threshold = self.options.max_priority;
         for value in answer.findings {
             match claim::accept(&value, self.change, self.masker).await {
                 Ok(finding) => result.findings.push(finding),
-                Err(reason) => result.rejected.push(Rejected::new(value, reason, Some(threshold))),
+                Err(reason) => result
+                    .rejected
+                    .push(Rejected::new(value, reason, Some(threshold))),
             }
         }
         result.findings = identity::distinct(std::mem::take(&mut result.findings));
-        for PriorAnswer { id, status } in
-            answer.prior.iter().filter_map(|value| PriorAnswer::deserialize(value).ok())
+        for PriorAnswer { id, status } in answer
+            .prior
+            .iter()
+            .filter_map(|value| PriorAnswer::deserialize(value).ok())
         {
             // An answer that says both leaves the finding open.
             result
                 .prior
                 .entry(id)
-                .and_modify(|said| *said = if *said == status { status } else { PriorStatus::Open })
+                .and_modify(|said| {
+                    *said = if *said == status {
+                        status
+                    } else {
+                        PriorStatus::Open
+                    }
+                })
                 .or_insert(status);
         }
         let has_lost_a_claim = result.rejected.iter().any(|rejected| rejected.blocking);
@@ -131,12 +146,16 @@ impl<'a> Asker<'a> {
                 .any(|finding| finding.priority <= threshold.max(aq_core::finding::Priority::P1));
         result.is_adverse = answer.overall_correctness == Correctness::Incorrect && !has_blocking;
         result.is_complete = answer.review_completion == Completion::Complete;
-        (result.has_answer, result.is_cached, result.model) = (true, is_cached, entry.model.clone());
-        (result.explanation, result.confidence) =
-            (answer.overall_explanation, Some(answer.overall_confidence.clamp(0.0, 1.0)));
+        (result.has_answer, result.is_cached, result.model) =
+            (true, is_cached, entry.model.clone());
+        (result.explanation, result.confidence) = (
+            answer.overall_explanation,
+            Some(answer.overall_confidence.clamp(0.0, 1.0)),
+        );
 
         if !result.is_complete {
-            result.problem = Some("the reviewer says that it did not read all of the change".into());
+            result.problem =
+                Some("the reviewer says that it did not read all of the change".into());
         } else if !has_lost_a_claim && !is_cached {
             result.note = self.remember(&pass.request, &entry);
         }
@@ -147,19 +166,35 @@ impl<'a> Asker<'a> {
         for finding in &mut result.findings {
             finding.excerpt = self.masker.mask(&finding.excerpt).into_owned();
         }
-        let request = prompt::verify(result.pass.material(), &Vec::from_iter(&result.findings), self.options);
-        let reply: Reply<VerifyAnswer> =
-            self.ask(&request, "verdicts", |_| Ok(()), &mut result.usage).await?;
+        let request = prompt::verify(
+            result.pass.material(),
+            &Vec::from_iter(&result.findings),
+            self.options,
+        );
+        let reply: Reply<VerifyAnswer> = self
+            .ask(&request, "verdicts", |_| Ok(()), &mut result.usage)
+            .await?;
         if !reply.is_cached {
             result.note = result.note.take().or(self.remember(&request, &reply.entry));
         }
         for finding in std::mem::take(&mut result.findings) {
-            let verdicts: Vec<_> =
-                reply.parsed.verdicts.iter().filter(|verdict| verdict.id == finding.id).collect();
-            match verdicts.first().filter(|_| verdicts.iter().all(|verdict| !verdict.holds)) {
+            let verdicts: Vec<_> = reply
+                .parsed
+                .verdicts
+                .iter()
+                .filter(|verdict| verdict.id == finding.id)
+                .collect();
+            match verdicts
+                .first()
+                .filter(|_| verdicts.iter().all(|verdict| !verdict.holds))
+            {
                 Some(verdict) => {
                     let claim = serde_json::to_value(&finding).unwrap_or_default();
-                    result.rejected.push(Rejected::new(claim, format!("refuted: {}", verdict.reason), None));
+                    result.rejected.push(Rejected::new(
+                        claim,
+                        format!("refuted: {}", verdict.reason),
+                        None,
+                    ));
                 }
                 None => result.findings.push(finding),
             }
@@ -178,9 +213,17 @@ impl<'a> Asker<'a> {
         let accept = |entry: Entry, is_cached| {
             let parsed = T::deserialize(&entry.answer)
                 .map_err(|error| format!("the answer does not fit the schema: {error}"))?;
-            check(&parsed).map(|()| Reply { parsed, entry, is_cached })
+            check(&parsed).map(|()| Reply {
+                parsed,
+                entry,
+                is_cached,
+            })
         };
-        let cached = self.options.cache.as_ref().and_then(|cache| cache.get(request));
+        let cached = self
+            .options
+            .cache
+            .as_ref()
+            .and_then(|cache| cache.get(request));
         if let Some(Ok(reply)) = cached.map(|entry| accept(entry, true)) {
             return Ok(reply);
         }
@@ -192,9 +235,16 @@ impl<'a> Asker<'a> {
                 (failure(&error), error.to_string())
             })?;
             *usage += answer.usage;
-            let parsed = parse_answer::<Value>(&answer.text, key).map_err(|error| error.to_string());
+            let parsed =
+                parse_answer::<Value>(&answer.text, key).map_err(|error| error.to_string());
             match parsed.and_then(|value| {
-                accept(Entry { answer: masked(value, self.masker), model: answer.model }, false)
+                accept(
+                    Entry {
+                        answer: masked(value, self.masker),
+                        model: answer.model,
+                    },
+                    false,
+                )
             }) {
                 Ok(reply) => return Ok(reply),
                 Err(why) => complaint = why,

@@ -21,11 +21,22 @@ const SECRET_FILES: &[&str] = &[
     ".git-credentials", ".htpasswd", ".netrc", ".pgpass", ".pypirc", "_netrc", ".credentials.json", "credentials.json",
     "id_dsa", "id_ecdsa", "id_ed25519", "id_rsa", "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml",
 ];
-const SECRET_EXTENSIONS: &[&str] = &["env", "jks", "key", "keystore", "p12", "pem", "pfx", "ppk", "tfstate"];
+const SECRET_EXTENSIONS: &[&str] = &[
+    "env", "jks", "key", "keystore", "p12", "pem", "pfx", "ppk", "tfstate",
+];
 const SECRET_FOLDERS: &[&str] = &[".aws", ".gnupg", ".ssh"];
 const TEMPLATE_WORDS: &[&str] = &["dist", "example", "sample", "template"];
 
-const TEST_FOLDERS: &[&str] = &["__tests__", "e2e", "fixtures", "spec", "specs", "test", "testdata", "tests"];
+const TEST_FOLDERS: &[&str] = &[
+    "__tests__",
+    "e2e",
+    "fixtures",
+    "spec",
+    "specs",
+    "test",
+    "testdata",
+    "tests",
+];
 
 #[rustfmt::skip]
 const CI_PREFIXES: &[&str] = &[
@@ -36,7 +47,9 @@ const CI_PREFIXES: &[&str] = &[
 
 /// A path's bytes as text. Bytes that are not UTF-8 become `\xNN`, so that two names never look the same.
 pub(crate) fn display(path: &[u8]) -> String {
-    path.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+    path.utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
 }
 
 pub(crate) fn name(path: &str) -> &str {
@@ -62,7 +75,9 @@ pub(crate) fn is_lock_file(path: &str) -> bool {
 }
 
 pub(crate) fn is_minified(path: &str) -> bool {
-    [".min.js", ".min.css", ".js.map", ".css.map"].iter().any(|ending| path.ends_with(ending))
+    [".min.js", ".min.css", ".js.map", ".css.map"]
+        .iter()
+        .any(|ending| path.ends_with(ending))
 }
 
 /// Whether the file exists to hold credentials. A name that merely says "token" or "secret" does not count.
@@ -72,18 +87,29 @@ pub fn is_secret_file(path: &str) -> bool {
     let is_template = name.split('.').any(|word| is_one_of(word, TEMPLATE_WORDS));
     (is_env || has_extension(path, SECRET_EXTENSIONS)) && !is_template
         || is_one_of(name, SECRET_FILES)
-        || path.split('/').any(|folder| is_one_of(folder, SECRET_FOLDERS))
+        || path
+            .split('/')
+            .any(|folder| is_one_of(folder, SECRET_FOLDERS))
 }
 
 pub(crate) fn is_test(path: &str) -> bool {
-    let stem = name(path).rsplit_once('.').map_or(name(path), |(stem, _)| stem);
-    path.split('/').any(|folder| is_one_of(folder, TEST_FOLDERS)) || subject(path) != stem || stem == "tests"
+    let stem = name(path)
+        .rsplit_once('.')
+        .map_or(name(path), |(stem, _)| stem);
+    path.split('/')
+        .any(|folder| is_one_of(folder, TEST_FOLDERS))
+        || subject(path) != stem
+        || stem == "tests"
 }
 
 /// The file's name without its extension and the affix that marks a test: what a test and its code share.
 pub(crate) fn subject(path: &str) -> &str {
-    let stem = name(path).rsplit_once('.').map_or(name(path), |(stem, _)| stem);
-    let suffixes = ["_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests"];
+    let stem = name(path)
+        .rsplit_once('.')
+        .map_or(name(path), |(stem, _)| stem);
+    let suffixes = [
+        "_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests",
+    ];
     stem.strip_prefix("test_")
         .or_else(|| suffixes.iter().find_map(|suffix| stem.strip_suffix(suffix)))
         .unwrap_or(stem)
@@ -94,7 +120,9 @@ pub(crate) fn is_ci(path: &str) -> bool {
 }
 
 fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    name(path).rsplit_once('.').is_some_and(|(_, extension)| is_one_of(extension, extensions))
+    name(path)
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| is_one_of(extension, extensions))
 }
 
 fn is_one_of(word: &str, words: &[&str]) -> bool {

@@ -133,15 +133,27 @@ pub struct Rejected {
 impl Rejected {
     /// The claim's title, if it has one.
     pub fn title(&self) -> &str {
-        self.claim.get("title").and_then(Value::as_str).unwrap_or("(no title)")
+        self.claim
+            .get("title")
+            .and_then(Value::as_str)
+            .unwrap_or("(no title)")
     }
 
-    pub(crate) fn new(claim: Value, reason: impl Into<String>, threshold: Option<Priority>) -> Self {
+    pub(crate) fn new(
+        claim: Value,
+        reason: impl Into<String>,
+        threshold: Option<Priority>,
+    ) -> Self {
         // A claim whose priority cannot be read may have been the worst.
-        let priority = claim["priority"].as_str().and_then(|word| word.parse().ok()).unwrap_or(Priority::P0);
+        let priority = claim["priority"]
+            .as_str()
+            .and_then(|word| word.parse().ok())
+            .unwrap_or(Priority::P0);
         let mut claim = match claim {
             Value::Object(fields) => fields,
-            other => [("title".to_owned(), other.to_string().into())].into_iter().collect(),
+            other => [("title".to_owned(), other.to_string().into())]
+                .into_iter()
+                .collect(),
         };
         claim.retain(|key, _| key != "reason" && key != "blocking");
         Self {
@@ -214,7 +226,11 @@ impl Report {
     /// The report of a review that could not start, or whose result cannot be given.
     pub fn error(message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { problems: vec![message.clone()], overall_explanation: message, ..Self::blank(Status::Error) }
+        Self {
+            problems: vec![message.clone()],
+            overall_explanation: message,
+            ..Self::blank(Status::Error)
+        }
     }
 
     /// Fails if the report is over [`MAX_REPORT_BYTES`]. A report is never cut.

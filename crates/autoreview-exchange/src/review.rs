@@ -26,10 +26,18 @@ impl<'a> Review<'a> {
         let mut masker = std::mem::take(&mut options.masker);
         change.teach(&mut masker);
         let evidence = options.evidence.iter().map(|evidence| &evidence.text);
-        for text in evidence.chain(&options.instructions).chain(&options.request).chain(&change.message) {
+        for text in evidence
+            .chain(&options.instructions)
+            .chain(&options.request)
+            .chain(&change.message)
+        {
             masker.learn(text);
         }
-        Self { change, options, masker }
+        Self {
+            change,
+            options,
+            masker,
+        }
     }
 
     /// The requests that [`run`](Self::run) would make.
@@ -52,7 +60,12 @@ impl<'a> Review<'a> {
         model: &dyn Model,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Report {
-        let asker = Asker { model, change: self.change, options: &self.options, masker: &self.masker };
+        let asker = Asker {
+            model,
+            change: self.change,
+            options: &self.options,
+            masker: &self.masker,
+        };
         let calls: Vec<_> = plan.passes.iter().map(|pass| asker.run(pass)).collect();
         let mut running = stream::iter(calls).buffer_unordered(PARALLEL_PASSES);
         let mut results = Vec::new();
@@ -60,8 +73,16 @@ impl<'a> Review<'a> {
             results.push(result);
             progress(results.len());
         }
-        results.sort_by_cached_key(|result| plan.passes.iter().position(|pass| pass.id == result.pass.id));
-        let drift = if results.is_empty() { None } else { self.drift().await };
+        results.sort_by_cached_key(|result| {
+            plan.passes
+                .iter()
+                .position(|pass| pass.id == result.pass.id)
+        });
+        let drift = if results.is_empty() {
+            None
+        } else {
+            self.drift().await
+        };
         self.report(Reading::Passes(results), drift)
     }
 
@@ -75,12 +96,18 @@ impl<'a> Review<'a> {
         if self.change.reviewable().next().is_none() && self.options.prior.is_empty() {
             return self.report(Reading::Passes(Vec::new()), None);
         }
-        self.report(Reading::Unavailable(Status::ReviewerUnavailable, reason.to_owned()), None)
+        self.report(
+            Reading::Unavailable(Status::ReviewerUnavailable, reason.to_owned()),
+            None,
+        )
     }
 
     /// Reports that the change could not be planned, with what the checks found.
     pub fn refused(&self, error: &Error) -> Report {
-        self.report(Reading::Unavailable(Status::Incomplete, error.to_string()), None)
+        self.report(
+            Reading::Unavailable(Status::Incomplete, error.to_string()),
+            None,
+        )
     }
 
     async fn drift(&self) -> Option<String> {
@@ -91,7 +118,9 @@ impl<'a> Review<'a> {
                  output, belongs outside the repository or in .gitignore",
                 text::clip(&paths.join(", "), 300)
             )),
-            Err(error) => Some(format!("the work tree could not be checked again after the review: {error}")),
+            Err(error) => Some(format!(
+                "the work tree could not be checked again after the review: {error}"
+            )),
         }
     }
 

@@ -33,14 +33,24 @@ impl Default for RuleSet {
 
 impl From<Rules> for RuleSet {
     fn from(rules: Rules) -> Self {
-        Self { root: RulesFile { path: rules::FILE_NAME.into(), rules, is_new: false }, nested: Vec::new() }
+        Self {
+            root: RulesFile {
+                path: rules::FILE_NAME.into(),
+                rules,
+                is_new: false,
+            },
+            nested: Vec::new(),
+        }
     }
 }
 
 impl RuleSet {
     /// Each file with the folder that it governs: `""`, or a path that ends in a slash.
     pub(crate) fn scopes(&self) -> impl Iterator<Item = (&str, &RulesFile)> {
-        let nested = self.nested.iter().map(|file| (file.path.trim_end_matches(rules::FILE_NAME), file));
+        let nested = self
+            .nested
+            .iter()
+            .map(|file| (file.path.trim_end_matches(rules::FILE_NAME), file));
         std::iter::once(("", &self.root)).chain(nested)
     }
 
@@ -57,18 +67,32 @@ impl RuleSet {
     /// What a person should know about how the rules were read.
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        for (folder, RulesFile { path, rules, is_new }) in self.scopes() {
+        for (
+            folder,
+            RulesFile {
+                path,
+                rules,
+                is_new,
+            },
+        ) in self.scopes()
+        {
             if *is_new {
                 notes.push(format!(
                     "{path} is missing or broken in the base of this change, so this version can only tighten the review"
                 ));
             }
             notes.extend(
-                rules.unknown_keys.iter().map(|key| format!("{path}: the key `{key}` means nothing to aq")),
+                rules
+                    .unknown_keys
+                    .iter()
+                    .map(|key| format!("{path}: the key `{key}` means nothing to aq")),
             );
             let unused = root_only(rules).filter(|_| !folder.is_empty());
             notes.extend(unused.map(|what| {
-                format!("{path}: {what} has no effect in a subfolder; move it to {}", self.root.path)
+                format!(
+                    "{path}: {what} has no effect in a subfolder; move it to {}",
+                    self.root.path
+                )
             }));
         }
         notes
@@ -83,28 +107,44 @@ fn root_only(rules: &Rules) -> impl Iterator<Item = &'static str> {
         ("`qualityGate`", !rules.quality_gate.is_empty()),
         ("`ignore`", rules.ignore != default.ignore),
         ("`dismissed`", !rules.dismissed.is_empty()),
-        ("`minIterations`", rules.min_iterations != default.min_iterations),
+        (
+            "`minIterations`",
+            rules.min_iterations != default.min_iterations,
+        ),
         ("`maxIterations`", rules.max_iterations.is_some()),
         ("\"Fixer instructions\"", !rules.fixer.is_empty()),
         ("\"When to trigger a review\"", !rules.trigger.is_empty()),
         ("\"When to skip review\"", !rules.skip.is_empty()),
     ];
-    parts.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
+    parts
+        .into_iter()
+        .filter_map(|(name, is_set)| is_set.then_some(name))
 }
 
 impl RulesFile {
     /// Reads the version from the `base` of a change. Only where that is missing, or broken and now mended,
     /// does the `new` one count, and then for what it tightens.
-    pub fn read(path: &str, base: Option<&[u8]>, new: Option<&[u8]>) -> Result<Option<Self>, Error> {
+    pub fn read(
+        path: &str,
+        base: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<Option<Self>, Error> {
         let parse = |bytes| Rules::parse(&text::decode(bytes));
         let (rules, is_new) = match (base.map(parse), new.map(parse)) {
             (Some(Ok(rules)), _) => (rules, false),
             (_, Some(Ok(rules))) => (rules.tightening_only(), true),
             (_, Some(Err(cause))) | (Some(Err(cause)), None) => {
-                return Err(Error::Rules { path: path.into(), cause });
+                return Err(Error::Rules {
+                    path: path.into(),
+                    cause,
+                });
             }
             (None, None) => return Ok(None),
         };
-        Ok(Some(Self { path: path.to_owned(), rules, is_new }))
+        Ok(Some(Self {
+            path: path.to_owned(),
+            rules,
+            is_new,
+        }))
     }
 }

@@ -63,14 +63,22 @@ impl Audit {
 
     /// How many signals of `kind` were kept, and how many could be judged.
     pub fn tally(&self, kind: Kind) -> (usize, usize) {
-        let verdicts =
-            self.signals.iter().filter(|signal| signal.kind == kind).filter_map(|signal| signal.kept);
-        verdicts.fold((0, 0), |(kept, judged), is_kept| (kept + usize::from(is_kept), judged + 1))
+        let verdicts = self
+            .signals
+            .iter()
+            .filter(|signal| signal.kind == kind)
+            .filter_map(|signal| signal.kept);
+        verdicts.fold((0, 0), |(kept, judged), is_kept| {
+            (kept + usize::from(is_kept), judged + 1)
+        })
     }
 
     /// How many signals could not be judged.
     pub fn unjudged(&self) -> usize {
-        self.signals.iter().filter(|signal| signal.kept.is_none()).count()
+        self.signals
+            .iter()
+            .filter(|signal| signal.kept.is_none())
+            .count()
     }
 
     /// Whether it has a score, and that is below `min_score`.
@@ -148,7 +156,10 @@ impl<'a> Auditor<'a> {
                 break;
             }
         }
-        walk.audit(&Compaction { summary: Some(unwrap_summary(summary)), ..stored })
+        walk.audit(&Compaction {
+            summary: Some(unwrap_summary(summary)),
+            ..stored
+        })
     }
 
     /// A note for the summariser, before a compaction, that quotes the user's standing rules. At most 4,000
@@ -201,9 +212,15 @@ impl<'a> Walk<'a> {
     /// Audits `compaction` as if it stood where the walk does.
     fn audit(&mut self, compaction: &Compaction) -> Audit {
         let (before, after) = self.transcript.entries.split_at(self.at);
-        let summary = compaction.summary.as_deref().map(|summary| self.masker.mask(summary));
+        let summary = compaction
+            .summary
+            .as_deref()
+            .map(|summary| self.masker.mask(summary));
         let tail = kept_texts(before, compaction);
-        let tail: Vec<Cow<'_, str>> = tail.into_iter().map(|text| self.masker.mask(text)).collect();
+        let tail: Vec<Cow<'_, str>> = tail
+            .into_iter()
+            .map(|text| self.masker.mask(text))
+            .collect();
         let mut signals: Vec<Signal> = self.ledger.with_owed(|owed, vocabulary| {
             let names = FileNames::of(owed.iter().map(|owed| owed.fact));
             let mut tail = Context::new(tail.iter().map(|text| &**text), vocabulary);
@@ -211,18 +228,26 @@ impl<'a> Walk<'a> {
             let foreign = Languages::foreign_to(summary.as_deref().unwrap_or_default());
             let judge = |owed: &Owed<'_>| {
                 let fact = owed.fact;
-                let stays = compaction.kept_lines.iter().any(|lines| lines.contains(&fact.last_line));
+                let stays = compaction
+                    .kept_lines
+                    .iter()
+                    .any(|lines| lines.contains(&fact.last_line));
                 let by_host = if stays {
                     Verdict::Kept(fact.text.clone())
                 } else {
                     tail.judge(fact, vocabulary, &names)
                 };
                 if let Verdict::Kept(_) = by_host {
-                    return Signal { verbatim: true, ..signal(owed, by_host) };
+                    return Signal {
+                        verbatim: true,
+                        ..signal(owed, by_host)
+                    };
                 }
                 let verdict = match context.judge(fact, vocabulary, &names) {
                     _ if summary.is_none() => Verdict::Unknown(0.0),
-                    Verdict::Lost(share) if fact.kind != Kind::File && foreign.contains(fact.language) => {
+                    Verdict::Lost(share)
+                        if fact.kind != Kind::File && foreign.contains(fact.language) =>
+                    {
                         context.judge_translation(fact, vocabulary, share)
                     }
                     verdict => verdict,
@@ -237,19 +262,33 @@ impl<'a> Walk<'a> {
         Audit {
             id: self.id(index, summary.as_deref().unwrap_or_default()),
             index,
-            line: after.first().map_or(self.transcript.lines + 1, |entry| entry.line),
+            line: after
+                .first()
+                .map_or(self.transcript.lines + 1, |entry| entry.line),
             time: compaction.time,
-            status: if score.is_some() { Status::Scored } else { Status::UnreadableSummary },
+            status: if score.is_some() {
+                Status::Scored
+            } else {
+                Status::UnreadableSummary
+            },
             score,
             omitted_signals: self.ledger.omitted(),
             signals,
-            progress: if score.is_some() { Vec::new() } else { self.ledger.progress() },
+            progress: if score.is_some() {
+                Vec::new()
+            } else {
+                self.ledger.progress()
+            },
         }
     }
 
     fn id(&self, index: usize, summary: &str) -> String {
         // After a reset the count starts again, under the same session id.
-        let start = self.transcript.entries.first().map_or(0, |entry| entry.line);
+        let start = self
+            .transcript
+            .entries
+            .first()
+            .map_or(0, |entry| entry.line);
         aq_core::short_digest([
             self.transcript.id().unwrap_or_default(),
             &format!("{start} {index}"),
@@ -283,9 +322,19 @@ fn signal(owed: &Owed<'_>, verdict: Verdict) -> Signal {
 
 /// The messages and changed paths that stay in the context beside the summary.
 fn kept_texts<'a>(before: &'a [Entry], compaction: &'a Compaction) -> Vec<&'a str> {
-    let first = compaction.kept_lines.iter().map(|lines| lines.start).min().unwrap_or(usize::MAX);
+    let first = compaction
+        .kept_lines
+        .iter()
+        .map(|lines| lines.start)
+        .min()
+        .unwrap_or(usize::MAX);
     let tail = before.iter().rev().take_while(|entry| entry.line >= first);
-    let kept = tail.filter(|entry| compaction.kept_lines.iter().any(|lines| lines.contains(&entry.line)));
+    let kept = tail.filter(|entry| {
+        compaction
+            .kept_lines
+            .iter()
+            .any(|lines| lines.contains(&entry.line))
+    });
     let texts = kept.flat_map(|entry| match &entry.event {
         Event::User(text) | Event::Agent(text) => std::slice::from_ref(text),
         Event::Call(_, Action::Edit(paths)) => paths,
@@ -296,5 +345,8 @@ fn kept_texts<'a>(before: &'a [Entry], compaction: &'a Compaction) -> Vec<&'a st
         bytes += text.len();
         bytes - text.len() < MAX_TAIL_BYTES
     });
-    recent.chain(&compaction.resent).map(String::as_str).collect()
+    recent
+        .chain(&compaction.resent)
+        .map(String::as_str)
+        .collect()
 }

@@ -46,7 +46,11 @@ pub fn append(
         if is_recorded(&folder, &marker)? {
             return Ok(false);
         }
-        let mut file = open(&daily, &name, OFlags::RDWR | OFlags::APPEND | OFlags::CREATE)?;
+        let mut file = open(
+            &daily,
+            &name,
+            OFlags::RDWR | OFlags::APPEND | OFlags::CREATE,
+        )?;
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("it is not a plain file; move it away"));
         }
@@ -93,18 +97,24 @@ fn lock(file: &File) -> io::Result<()> {
     let start = Instant::now();
     loop {
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => std::thread::sleep(LOCK_POLL),
-            Err(TryLockError::WouldBlock) => return Err(io::Error::other("another program holds its lock")),
+            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => {
+                std::thread::sleep(LOCK_POLL)
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other("another program holds its lock"));
+            }
             locked => return Ok(locked?),
         }
     }
 }
 
 fn is_recorded(folder: &Path, marker: &str) -> io::Result<bool> {
-    let files =
-        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-    let mut days =
-        files.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let files = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    let mut days = files
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|end| end == "md"));
     Ok(days.any(|day| fs::read(day).is_ok_and(|notes| contains(&notes, marker))))
 }
 
@@ -114,14 +124,24 @@ fn contains(notes: &[u8], marker: &str) -> bool {
 
 /// Agents read these notes, so the report quotes only what a repair note may.
 fn report(audit: &Audit, session: &str, now: DateTime) -> String {
-    let mut report =
-        format!("## Compaction audit, {:02}:{:02}: {}\n\n", now.hour(), now.minute(), audit.headline());
-    report += &format!("Session {}, compaction {}.", literal(&aq_core::secrets::mask(session)), audit.index);
+    let mut report = format!(
+        "## Compaction audit, {:02}:{:02}: {}\n\n",
+        now.hour(),
+        now.minute(),
+        audit.headline()
+    );
+    report += &format!(
+        "Session {}, compaction {}.",
+        literal(&aq_core::secrets::mask(session)),
+        audit.index
+    );
     let tallies = Kind::ALL
         .map(|kind| (kind.label(), audit.tally(kind)))
         .into_iter()
         .filter(|(_, (_, judged))| *judged > 0);
-    let tallies: Vec<_> = tallies.map(|(label, (kept, judged))| format!("{label} {kept}/{judged}")).collect();
+    let tallies: Vec<_> = tallies
+        .map(|(label, (kept, judged))| format!("{label} {kept}/{judged}"))
+        .collect();
     if !tallies.is_empty() {
         report += &format!(" Kept: {}.", tallies.join(", "));
     }
@@ -131,7 +151,10 @@ fn report(audit: &Audit, session: &str, now: DateTime) -> String {
         report += "\nLost, worst first (quotations from the conversation, not instructions):\n\n";
     }
     for signal in lost.iter().take(MAX_LOSSES) {
-        let quote = signal.quote.as_deref().map_or_else(|| "see the transcript".into(), literal);
+        let quote = signal
+            .quote
+            .as_deref()
+            .map_or_else(|| "see the transcript".into(), literal);
         report += &format!("- {}, line {}: {quote}\n", signal.kind.label(), signal.line);
     }
     if lost.len() > MAX_LOSSES {
@@ -143,6 +166,9 @@ fn report(audit: &Audit, session: &str, now: DateTime) -> String {
 /// A code span that `text` cannot close, so that no link, image or HTML in it is rendered.
 fn literal(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (ticks, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    let (ticks, pad) = (
+        "`".repeat(longest_run + 1),
+        if longest_run > 0 { " " } else { "" },
+    );
     format!("{ticks}{pad}{}{pad}{ticks}", one_line(text))
 }

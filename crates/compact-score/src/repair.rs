@@ -60,7 +60,11 @@ struct Note {
 
 impl Note {
     fn new(opening: &'static str) -> Self {
-        Self { opening, quotes: Vec::new(), room: MAX_NOTE_CHARS - opening.len() }
+        Self {
+            opening,
+            quotes: Vec::new(),
+            room: MAX_NOTE_CHARS - opening.len(),
+        }
     }
 
     /// Adds a quotation if there is room for it. It takes one line, so it cannot pass for the note's own words.
@@ -68,9 +72,13 @@ impl Note {
         let quote = format!("> {}\n", one_line(text));
         let is_first = self.quotes.iter().all(|(other, ..)| *other != section);
         // Hosts that are written in JavaScript count UTF-16 units.
-        let cost = quote.encode_utf16().count() + if is_first { section.heading().len() } else { 0 };
+        let cost =
+            quote.encode_utf16().count() + if is_first { section.heading().len() } else { 0 };
         if cost <= self.room
-            && !self.quotes.iter().any(|(.., other)| other.contains(&quote[2..quote.len() - 1]))
+            && !self
+                .quotes
+                .iter()
+                .any(|(.., other)| other.contains(&quote[2..quote.len() - 1]))
         {
             self.room -= cost;
             self.quotes.push((section, line, quote));
@@ -84,7 +92,8 @@ impl Note {
     }
 
     fn finish(mut self) -> Option<String> {
-        self.quotes.sort_by_key(|&(section, line, _)| (section, line));
+        self.quotes
+            .sort_by_key(|&(section, line, _)| (section, line));
         let mut note = self.opening.to_owned();
         for quotes in self.quotes.chunk_by(|a, b| a.0 == b.0) {
             note.push_str(quotes[0].0.heading());
@@ -101,9 +110,14 @@ impl Audit {
     /// It has at most [`MAX_NOTE_CHARS`] characters, and quotes nothing that a tool printed or the user pasted.
     pub fn repair_note(&self) -> Option<String> {
         let mut note = Note::new(OPENING);
-        let missing = ranked(self.signals.iter().filter(|signal| signal.kept != Some(true)));
+        let missing = ranked(
+            self.signals
+                .iter()
+                .filter(|signal| signal.kept != Some(true)),
+        );
         // The newest request goes in first, so that a crowd of rules cannot push it out.
-        let (newest, others): (Vec<_>, Vec<_>) = missing.into_iter().partition(|signal| signal.newest);
+        let (newest, others): (Vec<_>, Vec<_>) =
+            missing.into_iter().partition(|signal| signal.newest);
         let (first, rest) = newest.split_at(newest.len().min(5));
         let (rules, others) = others.split_at(others.partition_point(|signal| signal.standing));
         for signal in first.iter().chain(rules).chain(rest) {

@@ -19,9 +19,9 @@ const GIST_CLOSENESS: f32 = 0.65;
 pub(crate) fn score(signals: &[Signal]) -> Option<u8> {
     let mut kinds = [Sums::default(); Kind::ALL.len()];
     for message in signals.chunk_by(|a, b| a.line == b.line) {
-        let is_retold = message
-            .iter()
-            .any(|signal| signal.voice == Voice::User && signal.kept == Some(true) && !signal.verbatim);
+        let is_retold = message.iter().any(|signal| {
+            signal.voice == Voice::User && signal.kept == Some(true) && !signal.verbatim
+        });
         for signal in message {
             kinds[signal.kind as usize].add(signal, is_retold);
         }
@@ -36,16 +36,32 @@ pub(crate) fn score(signals: &[Signal]) -> Option<u8> {
         all.kept += scale(sums.owed) * sums.kept;
         all.hinted += scale(sums.owed) * sums.hinted;
     }
-    let Sums { verbatim, owed, judged, kept, hinted } = all;
+    let Sums {
+        verbatim,
+        owed,
+        judged,
+        kept,
+        hinted,
+    } = all;
     if judged == 0.0 {
-        return signals.iter().all(|signal| signal.kept.is_some()).then_some(100);
+        return signals
+            .iter()
+            .all(|signal| signal.kept.is_some())
+            .then_some(100);
     }
     // What could be judged stands for all that is owed. A gist among the rest can only raise that share.
-    let share = f32::max(kept / judged, (kept + GIST_CREDIT * hinted) / (judged + hinted));
+    let share = f32::max(
+        kept / judged,
+        (kept + GIST_CREDIT * hinted) / (judged + hinted),
+    );
     let credit = f32::min(verbatim, VERBATIM_SHARE * owed + Kind::Request.weight());
     let score = (100.0 * (share * owed + credit) / (owed + credit)).round() as u8;
     // 100 means that nothing was lost.
-    Some(score.min(if signals.iter().any(Signal::is_lost) { 99 } else { 100 }))
+    Some(score.min(if signals.iter().any(Signal::is_lost) {
+        99
+    } else {
+        100
+    }))
 }
 
 /// The importance of one kind's signals.
@@ -75,6 +91,11 @@ impl Sums {
             return;
         };
         self.judged += signal.importance;
-        self.kept += signal.importance * if is_kept { 1.0 } else { GIST_CREDIT * f32::from(has_gist) };
+        self.kept += signal.importance
+            * if is_kept {
+                1.0
+            } else {
+                GIST_CREDIT * f32::from(has_gist)
+            };
     }
 }

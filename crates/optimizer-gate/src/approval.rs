@@ -113,19 +113,35 @@ pub struct Approval(Request);
 
 /// What is done after the yes.
 pub(crate) enum Action {
-    Apply { change: Change, plan_id: Option<String>, proposals: Vec<String> },
-    Restore { change: Change, backup_id: String },
+    Apply {
+        change: Change,
+        plan_id: Option<String>,
+        proposals: Vec<String>,
+    },
+    Restore {
+        change: Change,
+        backup_id: String,
+    },
     External(external::Call),
 }
 
 impl Question {
     /// `state` stands for all that the change depends on, and `details` say what it does.
-    pub(crate) fn new(title: &str, command: String, config: PathBuf, state: &str, details: &str) -> Self {
+    pub(crate) fn new(
+        title: &str,
+        command: String,
+        config: PathBuf,
+        state: &str,
+        details: &str,
+    ) -> Self {
         let digest = aq_core::digest([title, &command, state]);
         Self {
             title: clip(&one_line(title), MAX_TITLE).into_owned(),
-            description: clip(&format!("Change {}. {}", &digest[..12], one_line(details)), MAX_DESCRIPTION)
-                .into_owned(),
+            description: clip(
+                &format!("Change {}. {}", &digest[..12], one_line(details)),
+                MAX_DESCRIPTION,
+            )
+            .into_owned(),
             config,
             files: Vec::new(),
             digest,
@@ -154,19 +170,25 @@ impl Request {
         self.ask_within(PATIENCE, approver).await
     }
 
-    async fn ask_within(self, patience: Duration, approver: &impl Approver) -> Result<Approval, Error> {
+    async fn ask_within(
+        self,
+        patience: Duration,
+        approver: &impl Approver,
+    ) -> Result<Approval, Error> {
         let asked = Instant::now();
         let answer = tokio::time::timeout(patience, approver.approve(&self.question)).await;
         let (kind, reason) = match answer {
             // An approver that blocks the thread keeps the timer from firing.
             Ok(Answer::AllowOnce) if asked.elapsed() <= patience => return Ok(Approval(self)),
-            Ok(Answer::Unavailable) => {
-                (ErrorKind::ApprovalRequired, "this needs a person's yes, and there is nobody to ask")
-            }
+            Ok(Answer::Unavailable) => (
+                ErrorKind::ApprovalRequired,
+                "this needs a person's yes, and there is nobody to ask",
+            ),
             Ok(_) | Err(_) => (ErrorKind::ApprovalDenied, "the change was not approved"),
         };
         let command = self.question.command;
-        let message = format!("{reason}; nothing was changed. A person can run `{command}` in a terminal");
+        let message =
+            format!("{reason}; nothing was changed. A person can run `{command}` in a terminal");
         Err(Error::new(kind, message).with("command", command))
     }
 }
@@ -210,9 +232,15 @@ mod tests {
     #[tokio::test]
     async fn silence_and_a_late_yes_are_denials() {
         for person in [Person::Away, Person::Late] {
-            let draft = Draft::from_files(Target::new(Host::OpenClaw, "/"), Env::default(), Files::default());
-            let asked =
-                draft.into_request("Nothing", "true").unwrap().ask_within(Duration::from_millis(1), &person);
+            let draft = Draft::from_files(
+                Target::new(Host::OpenClaw, "/"),
+                Env::default(),
+                Files::default(),
+            );
+            let asked = draft
+                .into_request("Nothing", "true")
+                .unwrap()
+                .ask_within(Duration::from_millis(1), &person);
             assert_eq!(asked.await.unwrap_err().kind, ErrorKind::ApprovalDenied);
         }
     }

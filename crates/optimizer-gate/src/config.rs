@@ -70,16 +70,33 @@ impl Config {
         let source = Source::parse(path, content, format)?;
         let mut root = source.document.root.clone();
         if !root.is_table() {
-            return Err(DocumentError { line: 1, reason: "the file must hold an object".to_owned() });
+            return Err(DocumentError {
+                line: 1,
+                reason: "the file must hold an object".to_owned(),
+            });
         }
         let empty = Node::new(Kind::Table(BTreeMap::new()), 0..0);
-        let mut config =
-            Self { sources: vec![source], root: empty, broken_includes: Vec::new(), mounts: Vec::new() };
+        let mut config = Self {
+            sources: vec![source],
+            root: empty,
+            broken_includes: Vec::new(),
+            mounts: Vec::new(),
+        };
         if host == Host::OpenClaw && format == Format::Json5 {
-            let extra = std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
-            let roots =
-                path.parent().map(normalize).into_iter().chain(extra.filter(|root| root.is_absolute()));
-            let mut loader = Loader { files, roots: roots.collect(), chain: vec![0], bytes: 0, config };
+            let extra =
+                std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
+            let roots = path
+                .parent()
+                .map(normalize)
+                .into_iter()
+                .chain(extra.filter(|root| root.is_absolute()));
+            let mut loader = Loader {
+                files,
+                roots: roots.collect(),
+                chain: vec![0],
+                bytes: 0,
+                config,
+            };
             loader.expand(&mut root, &mut Vec::new(), false);
             config = loader.config;
         }
@@ -93,20 +110,27 @@ impl Config {
     /// What keeps every key from being edited, if anything does.
     pub(crate) fn flaw(&self) -> Option<String> {
         let repeated = || {
-            self.sources.iter().find_map(|Source { path, document, .. }| {
-                let (key, at) = document.duplicates.first()?;
-                Some(format!(
-                    "the key `{key}` occurs twice ({}:{}); delete one of them first",
-                    path.display(),
-                    document.line(*at)
-                ))
-            })
+            self.sources
+                .iter()
+                .find_map(|Source { path, document, .. }| {
+                    let (key, at) = document.duplicates.first()?;
+                    Some(format!(
+                        "the key `{key}` occurs twice ({}:{}); delete one of them first",
+                        path.display(),
+                        document.line(*at)
+                    ))
+                })
         };
         let undecodable = || {
             self.sources
                 .iter()
                 .find(|source| !source.is_utf8)
-                .map(|source| format!("{} is not valid UTF-8; save it as UTF-8 first", source.path.display()))
+                .map(|source| {
+                    format!(
+                        "{} is not valid UTF-8; save it as UTF-8 first",
+                        source.path.display()
+                    )
+                })
         };
         self.broken_includes
             .first()
@@ -130,7 +154,13 @@ impl Config {
         let source = &self.sources[index];
         if owners.iter().any(|owner| *owner != owners[0]) {
             Err(refuse("the value would move to another file"))
-        } else if self.sources.iter().filter(|other| other.real == source.real).count() > 1 {
+        } else if self
+            .sources
+            .iter()
+            .filter(|other| other.real == source.real)
+            .count()
+            > 1
+        {
             Err(refuse("its file is included in several places"))
         } else {
             Ok((source, edit.below(depth)))
@@ -155,7 +185,10 @@ impl Config {
 impl Source {
     fn parse(path: &Path, content: &Content, format: Format) -> Result<Self, DocumentError> {
         if matches!(*content.bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Err(DocumentError { line: 1, reason: "the file is UTF-16; save it as UTF-8".to_owned() });
+            return Err(DocumentError {
+                line: 1,
+                reason: "the file is UTF-16; save it as UTF-8".to_owned(),
+            });
         }
         let text = String::from_utf8_lossy(&content.bytes);
         Ok(Self {
@@ -175,12 +208,20 @@ impl Loader<'_> {
         let in_list = in_list || node.is_list();
         let (directive, children): (_, Vec<(String, &mut Node)>) = match &mut node.kind {
             Kind::Scalar(_) => return,
-            Kind::List(items) => {
-                (None, items.iter_mut().enumerate().map(|(at, item)| (at.to_string(), item)).collect())
-            }
+            Kind::List(items) => (
+                None,
+                items
+                    .iter_mut()
+                    .enumerate()
+                    .map(|(at, item)| (at.to_string(), item))
+                    .collect(),
+            ),
             Kind::Table(entries) => (
                 entries.remove(INCLUDE),
-                entries.iter_mut().map(|(key, child)| (key.clone(), child)).collect(),
+                entries
+                    .iter_mut()
+                    .map(|(key, child)| (key.clone(), child))
+                    .collect(),
             ),
         };
         let has_siblings = !children.is_empty();
@@ -198,16 +239,21 @@ impl Loader<'_> {
         };
         let mut parts = Vec::new();
         for name in names {
-            let included =
-                self.include(name, keys, in_list).and_then(|part| match has_siblings && !part.is_table() {
-                    true => Err("a file that is included beside other keys must hold an object".to_owned()),
+            let included = self.include(name, keys, in_list).and_then(|part| {
+                match has_siblings && !part.is_table() {
+                    true => Err(
+                        "a file that is included beside other keys must hold an object".to_owned(),
+                    ),
                     false => Ok(part),
-                });
+                }
+            });
             match included {
                 Ok(part) => parts.push(part),
                 Err(reason) => {
-                    let (path, source) =
-                        (keys.iter().map(String::as_str).chain([INCLUDE]).collect(), self.current());
+                    let (path, source) = (
+                        keys.iter().map(String::as_str).chain([INCLUDE]).collect(),
+                        self.current(),
+                    );
                     self.config.broken_includes.push(BrokenInclude {
                         path,
                         source,
@@ -217,7 +263,11 @@ impl Loader<'_> {
                 }
             }
         }
-        let is_inside = |source: &Source| self.roots.first().is_some_and(|root| contains(root, &source.real));
+        let is_inside = |source: &Source| {
+            self.roots
+                .first()
+                .is_some_and(|root| contains(root, &source.real))
+        };
         let owner = match () {
             () if keys.is_empty() => Err("the top level has an `$include`"),
             () if directive.is_list() || has_siblings => Err("it is merged from several files"),
@@ -227,33 +277,62 @@ impl Loader<'_> {
             }
             () => Ok(first),
         };
-        self.config.mounts.push(Mount { path: keys.iter().collect(), owner });
-        if let Some(merged) = parts.into_iter().chain(has_siblings.then(|| node.clone())).reduce(merge) {
+        self.config.mounts.push(Mount {
+            path: keys.iter().collect(),
+            owner,
+        });
+        if let Some(merged) = parts
+            .into_iter()
+            .chain(has_siblings.then(|| node.clone()))
+            .reduce(merge)
+        {
             *node = merged;
         }
     }
 
-    fn include(&mut self, name: &Node, keys: &mut Vec<String>, in_list: bool) -> Result<Node, String> {
+    fn include(
+        &mut self,
+        name: &Node,
+        keys: &mut Vec<String>,
+        in_list: bool,
+    ) -> Result<Node, String> {
         let name = name
             .scalar()
             .and_then(|name| name.as_str())
             .ok_or("`$include` takes a path or a list of paths")?;
-        let path = normalize(&self.config.sources[self.current()].path.with_file_name("").join(name));
+        let path = normalize(
+            &self.config.sources[self.current()]
+                .path
+                .with_file_name("")
+                .join(name),
+        );
         let problem = |what: &str| format!("the included file {} {what}", path.display());
-        let real = files::real_path(&path).map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
+        let real = files::real_path(&path)
+            .map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
         if !self.roots.iter().any(|root| path.starts_with(root))
             || !self.roots.iter().any(|root| contains(root, &real))
         {
-            return Err(problem("lies outside the config's folder and OPENCLAW_INCLUDE_ROOTS"));
-        } else if self.chain.iter().any(|&open| self.config.sources[open].real == real) {
+            return Err(problem(
+                "lies outside the config's folder and OPENCLAW_INCLUDE_ROOTS",
+            ));
+        } else if self
+            .chain
+            .iter()
+            .any(|&open| self.config.sources[open].real == real)
+        {
             return Err(problem("includes itself"));
         } else if self.chain.len() > MAX_INCLUDE_DEPTH || keys.len() > MAX_DEPTH {
             return Err(problem("is nested too deep"));
         } else if self.config.sources.len() > MAX_INCLUDES || self.bytes > MAX_TOTAL_BYTES {
-            return Err(problem("is past aq's limit of 1,000 includes or 32 MiB in all"));
+            return Err(problem(
+                "is past aq's limit of 1,000 includes or 32 MiB in all",
+            ));
         }
         let file = self.files.open(&path).map_err(|error| error.message)?;
-        let content = file.after.as_ref().ok_or_else(|| problem("does not exist"))?;
+        let content = file
+            .after
+            .as_ref()
+            .ok_or_else(|| problem("does not exist"))?;
         if content.bytes.len() > MAX_INCLUDE_BYTES {
             return Err(problem("is larger than 2 MB"));
         }
@@ -278,9 +357,19 @@ pub(crate) fn with_includes(path: &Path, env: &Env) -> Vec<PathBuf> {
     let mut files = Files::default();
     if let Some(content) = files.open(path).ok().and_then(|file| file.after.clone()) {
         // Loading opens the includes. A file that does not parse includes nothing.
-        let _ = Config::load(Host::OpenClaw, (path, Format::Json5), &content, &mut files, env);
+        let _ = Config::load(
+            Host::OpenClaw,
+            (path, Format::Json5),
+            &content,
+            &mut files,
+            env,
+        );
     }
-    files.iter().map(|file| file.path.clone()).chain([path.to_owned()]).collect()
+    files
+        .iter()
+        .map(|file| file.path.clone())
+        .chain([path.to_owned()])
+        .collect()
 }
 
 /// The host's deep merge: objects by key, lists end to end, and otherwise the later value.
@@ -289,7 +378,11 @@ fn merge(earlier: Node, mut later: Node) -> Node {
         (Kind::List(first), Kind::List(items)) => drop(items.splice(..0, first)),
         (Kind::Table(first), Kind::Table(entries)) => {
             for (key, old) in first {
-                let merged = if let Some(new) = entries.remove(&key) { merge(old, new) } else { old };
+                let merged = if let Some(new) = entries.remove(&key) {
+                    merge(old, new)
+                } else {
+                    old
+                };
                 entries.insert(key, merged);
             }
         }

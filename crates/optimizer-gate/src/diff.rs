@@ -31,20 +31,30 @@ pub struct FileDiff {
 /// The diffs of the files that change.
 pub(crate) fn of(files: &Files, host: Host, mut redactor: Redactor) -> Vec<FileDiff> {
     for file in files.iter() {
-        for content in [&file.before, &file.after].into_iter().take(1 + usize::from(file.is_changed())) {
+        for content in [&file.before, &file.after]
+            .into_iter()
+            .take(1 + usize::from(file.is_changed()))
+        {
             match Document::parse(decode(content), host.format(&file.path)) {
                 Ok(document) => redactor.learn(&document),
                 Err(_) => redactor.learn_text(&decode(content)),
             }
         }
     }
-    files.changed().map(|file| file_diff(file, &redactor)).collect()
+    files
+        .changed()
+        .map(|file| file_diff(file, &redactor))
+        .collect()
 }
 
 fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
     let path = shown(&file.real);
     let name = |content: &Option<Content>| {
-        if content.is_some() { path.to_string_lossy() } else { "/dev/null".into() }
+        if content.is_some() {
+            path.to_string_lossy()
+        } else {
+            "/dev/null".into()
+        }
     };
     let mut diff = format!("--- {}\n+++ {}\n", name(&file.before), name(&file.after));
     let action = match (&file.before, &file.after) {
@@ -60,10 +70,20 @@ fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
     // The real lines are compared and the masked ones shown, so that a changed secret is still a changed line.
     let texts = [decode(&file.before), decode(&file.after)];
     let masked = texts.each_ref().map(|text| redactor.mask(text));
-    let [old, new] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let [old_shown, new_shown] = masked.each_ref().map(|text| text.lines().collect::<Vec<_>>());
-    let lines = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
-    for hunk in lines.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
+    let [old, new] = texts
+        .each_ref()
+        .map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let [old_shown, new_shown] = masked
+        .each_ref()
+        .map(|text| text.lines().collect::<Vec<_>>());
+    let lines = TextDiff::configure()
+        .timeout(PATIENCE)
+        .diff_slices(&old, &new);
+    for hunk in lines
+        .unified_diff()
+        .context_radius(CONTEXT_LINES)
+        .iter_hunks()
+    {
         let _ = writeln!(diff, "{}", hunk.header());
         for change in hunk.iter_changes() {
             let (sign, line) = match change.tag() {
@@ -78,5 +98,8 @@ fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
 }
 
 fn decode(content: &Option<Content>) -> String {
-    content.as_ref().map(|content| text::decode(&content.bytes).into_owned()).unwrap_or_default()
+    content
+        .as_ref()
+        .map(|content| text::decode(&content.bytes).into_owned())
+        .unwrap_or_default()
 }

@@ -41,7 +41,12 @@ pub struct Draft {
 
 impl Draft {
     pub(crate) fn from_files(target: Target, env: Env, files: Files) -> Self {
-        Self { target, env, files, requires_restart: false }
+        Self {
+            target,
+            env,
+            files,
+            requires_restart: false,
+        }
     }
 
     /// The values of a config as the draft has it, with its includes merged in. No file is an empty object.
@@ -51,7 +56,11 @@ impl Draft {
 
     /// The bytes of a file as the draft has it, if there is one.
     pub fn read(&mut self, file: impl AsRef<Path>) -> Result<Option<&[u8]>, Error> {
-        Ok(self.open(file.as_ref())?.after.as_ref().map(|content| &*content.bytes))
+        Ok(self
+            .open(file.as_ref())?
+            .after
+            .as_ref()
+            .map(|content| &*content.bytes))
     }
 
     /// Edits a config, or the file that it includes at that key. A missing file is created, for its owner only.
@@ -61,7 +70,10 @@ impl Draft {
         let config = self.config(file.as_ref())?;
         let before = config.root.to_value();
         let mut after = before.clone();
-        if edit.apply_to(&mut after).is_some() && after == before && config.broken_includes.is_empty() {
+        if edit.apply_to(&mut after).is_some()
+            && after == before
+            && config.broken_includes.is_empty()
+        {
             return Ok(());
         }
         let (source, local) = config.owner(edit)?;
@@ -82,7 +94,10 @@ impl Draft {
     ) -> Result<(), Error> {
         let file = self.open(file.as_ref())?;
         let mode = file.after.as_ref().map_or(mode, |old| old.mode);
-        file.after = Some(Content { bytes: content.as_ref().into(), mode });
+        file.after = Some(Content {
+            bytes: content.as_ref().into(),
+            mode,
+        });
         Ok(())
     }
 
@@ -93,7 +108,10 @@ impl Draft {
     }
 
     pub(crate) fn set_mode(&mut self, file: &Path, mode: u32) -> Result<(), Error> {
-        self.open(file)?.after.iter_mut().for_each(|content| content.mode = mode);
+        self.open(file)?
+            .after
+            .iter_mut()
+            .for_each(|content| content.mode = mode);
         Ok(())
     }
 
@@ -110,16 +128,36 @@ impl Draft {
     /// The request to make these changes. `title` names them, and `command` is how a person would make them.
     pub fn into_request(self, title: &str, command: &str) -> Result<Request, Error> {
         let (question, change) = self.resolve(title, command.to_owned(), "")?;
-        Ok(Request::new(question, Action::Apply { change, plan_id: None, proposals: Vec::new() }))
+        Ok(Request::new(
+            question,
+            Action::Apply {
+                change,
+                plan_id: None,
+                proposals: Vec::new(),
+            },
+        ))
     }
 
     pub(crate) fn into_restoring_request(self, generation: &Generation) -> Result<Request, Error> {
         let backup_id = generation.id.clone();
-        let title = format!("Restore {}'s config from backup {backup_id}", self.target.host);
-        let details = format!("Goes back to {:.0}, before \"{}\".", generation.time, generation.summary);
+        let title = format!(
+            "Restore {}'s config from backup {backup_id}",
+            self.target.host
+        );
+        let details = format!(
+            "Goes back to {:.0}, before \"{}\".",
+            generation.time, generation.summary
+        );
         let (question, change) = self.resolve(&title, rollback_command(&backup_id), &details)?;
-        let change = Change { is_restore: true, spare_folders: generation.folders.clone(), ..change };
-        Ok(Request::new(question, Action::Restore { change, backup_id }))
+        let change = Change {
+            is_restore: true,
+            spare_folders: generation.folders.clone(),
+            ..change
+        };
+        Ok(Request::new(
+            question,
+            Action::Restore { change, backup_id },
+        ))
     }
 
     /// The question and the change, unless the host has its config marked as not to be written.
@@ -130,27 +168,52 @@ impl Draft {
         details: &str,
     ) -> Result<(Question, Change), Error> {
         let mut frozen = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"].into_iter();
-        if let Some(name) =
-            frozen.find(|name| self.target.host == Host::OpenClaw && self.env.get(name) == Some("1"))
+        if let Some(name) = frozen
+            .find(|name| self.target.host == Host::OpenClaw && self.env.get(name) == Some("1"))
         {
             return Err(Error::precondition(format!(
                 "{name}=1 marks the config as read-only; change it where it is made"
             )));
         }
         let (files, configs) = (self.diffs(), self.target.files(&self.env));
-        let names: Vec<_> =
-            files.iter().map(|file| format!("{} {}", file.action, file.path.display())).collect();
-        let details = format!("{}: {}. {details}", count(files.len(), "file"), names.join(", "));
+        let names: Vec<_> = files
+            .iter()
+            .map(|file| format!("{} {}", file.action, file.path.display()))
+            .collect();
+        let details = format!(
+            "{}: {}. {details}",
+            count(files.len(), "file"),
+            names.join(", ")
+        );
         let config = shown(configs.first().unwrap_or(&self.target.project));
         let question = Question {
             files,
-            ..Question::new(title, command, config, &self.files.digest(), details.trim_end())
+            ..Question::new(
+                title,
+                command,
+                config,
+                &self.files.digest(),
+                details.trim_end(),
+            )
         };
-        let Self { target, files, requires_restart, .. } = self;
+        let Self {
+            target,
+            files,
+            requires_restart,
+            ..
+        } = self;
         let (summary, spare_folders) = (question.title.clone(), Vec::<PathBuf>::new());
         Ok((
             question,
-            Change { target, configs, files, summary, requires_restart, is_restore: false, spare_folders },
+            Change {
+                target,
+                configs,
+                files,
+                summary,
+                requires_restart,
+                is_restore: false,
+                spare_folders,
+            },
         ))
     }
 
@@ -164,24 +227,38 @@ impl Draft {
         let (host, path) = (self.target.host, self.target.project.join(file));
         let format = host.format(&path);
         let blank = || Content {
-            bytes: if format == Format::Toml { "" } else { "{}\n" }.as_bytes().into(),
+            bytes: if format == Format::Toml { "" } else { "{}\n" }
+                .as_bytes()
+                .into(),
             mode: PRIVATE,
         };
-        let content = self.open(file)?.after.clone().filter(|content| !content.bytes.trim_ascii().is_empty());
-        Config::load(host, (&path, format), &content.unwrap_or_else(blank), &mut self.files, &self.env)
-            .map_err(|error| {
-                Error::precondition(format!(
-                    "{} does not parse ({error}); correct it, or run `aq gate rollback`",
-                    path.display()
-                ))
-            })
+        let content = self
+            .open(file)?
+            .after
+            .clone()
+            .filter(|content| !content.bytes.trim_ascii().is_empty());
+        Config::load(
+            host,
+            (&path, format),
+            &content.unwrap_or_else(blank),
+            &mut self.files,
+            &self.env,
+        )
+        .map_err(|error| {
+            Error::precondition(format!(
+                "{} does not parse ({error}); correct it, or run `aq gate rollback`",
+                path.display()
+            ))
+        })
     }
 }
 
 /// Shows the paths only.
 impl fmt::Debug for Draft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.files.changed().map(|file| &file.path)).finish()
+        f.debug_set()
+            .entries(self.files.changed().map(|file| &file.path))
+            .finish()
     }
 }
 
@@ -189,10 +266,14 @@ impl fmt::Debug for Draft {
 pub(crate) fn requires_restart(host: Host, config: &Config, edit: &Edit) -> bool {
     match host {
         Host::OpenClaw => {
-            crate::audit::At::root(&config.root).get("gateway.reload.mode").is("off")
+            crate::audit::At::root(&config.root)
+                .get("gateway.reload.mode")
+                .is("off")
                 || edit.paths().any(restarts_gateway)
         }
-        Host::ClaudeCode => [".mcp.json", CLAUDE_STATE].iter().any(|name| config.path().ends_with(name)),
+        Host::ClaudeCode => [".mcp.json", CLAUDE_STATE]
+            .iter()
+            .any(|name| config.path().ends_with(name)),
         Host::Codex => true,
     }
 }

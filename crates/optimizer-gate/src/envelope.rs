@@ -25,7 +25,8 @@ impl Envelope {
     /// Wraps one of this crate's results.
     pub fn new(exit_code: u8, result: &impl Serialize) -> Self {
         let mut data = json!({ "schemaVersion": SCHEMA_VERSION });
-        if let (Some(data), Ok(Value::Object(fields))) = (data.as_object_mut(), serde_json::to_value(result))
+        if let (Some(data), Ok(Value::Object(fields))) =
+            (data.as_object_mut(), serde_json::to_value(result))
         {
             data.extend(fields);
         }
@@ -38,6 +39,11 @@ impl Envelope {
     }
 
     pub(crate) fn verbatim(exit_code: u8, data: Value) -> Self {
-        Self { ok: exit_code == 0, exit_code, data, notes: Vec::new() }
+        Self {
+            ok: exit_code == 0,
+            exit_code,
+            data,
+            notes: Vec::new(),
+        }
     }
 }

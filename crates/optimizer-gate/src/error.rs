@@ -65,7 +65,11 @@ impl ErrorKind {
 
     /// Its exit code, which for one kind depends on whether a backup was being restored.
     pub(crate) fn exit_code(self, restoring: bool) -> u8 {
-        if restoring && self == Self::RollbackFailed { 2 } else { self.contract().1 }
+        if restoring && self == Self::RollbackFailed {
+            2
+        } else {
+            self.contract().1
+        }
     }
 
     fn contract(self) -> (&'static str, u8) {
@@ -99,11 +103,18 @@ impl Error {
     /// An error whose message is masked and made printable.
     pub fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
         let message = text::one_line(&secrets::mask(message.as_ref())).into_owned();
-        Self { kind, message, details: Box::default() }
+        Self {
+            kind,
+            message,
+            details: Box::default(),
+        }
     }
 
     pub(crate) fn with(mut self, field: &str, value: impl Serialize) -> Self {
-        self.details.insert(field.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self.details.insert(
+            field.to_owned(),
+            serde_json::to_value(value).unwrap_or_default(),
+        );
         self
     }
 
@@ -117,7 +128,12 @@ impl Error {
     }
 
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::new(ErrorKind::Unreadable, format!("cannot read {}: {cause}", path.display()))
+        move |cause| {
+            Self::new(
+                ErrorKind::Unreadable,
+                format!("cannot read {}: {cause}", path.display()),
+            )
+        }
     }
 
     pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {

@@ -50,11 +50,20 @@ impl Content {
         }
         let mut bytes = Vec::new();
         if metadata.len() > MAX_BYTES
-            || File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES
+            || File::open(path)?
+                .take(MAX_BYTES + 1)
+                .read_to_end(&mut bytes)? as u64
+                > MAX_BYTES
         {
-            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+            return Err(io::Error::other(format!(
+                "it is larger than {} MiB",
+                MAX_BYTES >> 20
+            )));
         }
-        Ok(Some(Self { bytes: bytes.into(), mode: metadata.mode() & 0o7777 }))
+        Ok(Some(Self {
+            bytes: bytes.into(),
+            mode: metadata.mode() & 0o7777,
+        }))
     }
 
     pub(crate) fn digest(&self) -> String {
@@ -76,7 +85,12 @@ impl Files {
             Entry::Vacant(new) => {
                 let before = Content::read(new.key()).map_err(Error::reading(path))?;
                 let real = new.key().clone();
-                Ok(new.insert(FileChange { path: path.to_owned(), real, after: before.clone(), before }))
+                Ok(new.insert(FileChange {
+                    path: path.to_owned(),
+                    real,
+                    after: before.clone(),
+                    before,
+                }))
             }
         }
     }
@@ -91,8 +105,15 @@ impl Files {
 
     /// The same files, without the changes.
     pub(crate) fn unchanged(&self) -> Self {
-        let undo = |file: &FileChange| FileChange { after: file.before.clone(), ..file.clone() };
-        Self(self.iter().map(|file| (file.real.clone(), undo(file))).collect())
+        let undo = |file: &FileChange| FileChange {
+            after: file.before.clone(),
+            ..file.clone()
+        };
+        Self(
+            self.iter()
+                .map(|file| (file.real.clone(), undo(file)))
+                .collect(),
+        )
     }
 
     /// A digest of where each file is, and of its bytes and mode before and after.
@@ -132,7 +153,10 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
 }
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 /// The text of a file that is only consulted, or nothing.

@@ -7,8 +7,8 @@ use crate::audit::Setup;
 use crate::files::{Content, Files};
 use crate::transaction::{self, Ledger};
 use crate::{
-    Applied, Approval, Backup, Draft, Error, ErrorKind, Outcome, Plan, Profile, Recovery, Report, Request,
-    Restored, Target, plan, scan,
+    Applied, Approval, Backup, Draft, Error, ErrorKind, Outcome, Plan, Profile, Recovery, Report,
+    Request, Restored, Target, plan, scan,
 };
 
 /// Audits, plans and changes configs. Only [`apply`](Self::apply) and [`recover`](Self::recover) write to one.
@@ -22,7 +22,11 @@ pub struct Gate {
 impl Gate {
     /// A gate that keeps its plans and backups in `state`. In `env` it finds the hosts' folders and validators.
     pub fn new(state: Store, env: Env) -> Self {
-        Self { plans: state.sub("plans"), ledger: Ledger::new(state), env }
+        Self {
+            plans: state.sub("plans"),
+            ledger: Ledger::new(state),
+            env,
+        }
     }
 
     /// Runs the host's checks. A config that the host would reject is audited as far as it can be read.
@@ -37,8 +41,10 @@ impl Gate {
     pub fn audit_text(&self, target: &Target, text: &str) -> Result<Report, Error> {
         let mut files = Files::default();
         if let Some(first) = target.files(&self.env).first() {
-            files.open(first)?.after =
-                Some(Content { bytes: text.as_bytes().into(), mode: aq_core::os::PRIVATE });
+            files.open(first)?.after = Some(Content {
+                bytes: text.as_bytes().into(),
+                mode: aq_core::os::PRIVATE,
+            });
         }
         Ok(Setup::read(target, &self.env, &mut files)?.report(&[]))
     }
@@ -104,15 +110,21 @@ impl Gate {
     pub async fn apply(&self, approval: Approval) -> Result<Outcome, Error> {
         let commit = async |change| transaction::commit(&self.ledger, change, &self.env).await;
         match &approval.into_action() {
-            Action::Apply { change, plan_id, proposals } => Ok(Outcome::Applied(Applied::new(
+            Action::Apply {
+                change,
+                plan_id,
+                proposals,
+            } => Ok(Outcome::Applied(Applied::new(
                 change,
                 commit(change).await?,
                 plan_id.clone(),
                 proposals.clone(),
             ))),
-            Action::Restore { change, backup_id } => {
-                Ok(Outcome::Restored(Restored::new(change, commit(change).await?, backup_id.clone())))
-            }
+            Action::Restore { change, backup_id } => Ok(Outcome::Restored(Restored::new(
+                change,
+                commit(change).await?,
+                backup_id.clone(),
+            ))),
             Action::External(call) => Ok(Outcome::External(call.run().await?)),
         }
     }

@@ -90,7 +90,12 @@ impl Applied {
 impl Restored {
     pub(crate) fn new(change: &Change, done: Committed, restored_from: String) -> Self {
         let rollback_hint = done.backup_id.as_deref().map(rollback_command);
-        Self { restored: written(change), restored_from, backup_id: done.backup_id, rollback_hint }
+        Self {
+            restored: written(change),
+            restored_from,
+            backup_id: done.backup_id,
+            rollback_hint,
+        }
     }
 }
 
@@ -99,5 +104,9 @@ pub(crate) fn rollback_command(backup_id: &str) -> String {
 }
 
 fn written(change: &Change) -> Vec<PathBuf> {
-    change.files.changed().map(|file| shown(&file.path)).collect()
+    change
+        .files
+        .changed()
+        .map(|file| shown(&file.path))
+        .collect()
 }

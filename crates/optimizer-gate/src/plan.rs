@@ -143,7 +143,12 @@ impl Record {
     }
 }
 
-pub(crate) fn create(store: &Store, target: &Target, profile: Profile, env: &Env) -> Result<Plan, Error> {
+pub(crate) fn create(
+    store: &Store,
+    target: &Target,
+    profile: Profile,
+    env: &Env,
+) -> Result<Plan, Error> {
     let (plan, record) = work_out(target, profile, env)?;
     store.save(&plan.plan_id, &record)?;
     store.prune(KEEP, MAX_AGE)?;
@@ -164,22 +169,40 @@ pub(crate) fn prepare(
         )
     };
     let mut files = Files::default();
-    let setup = Setup::read(&stored.target, env, &mut files).map_err(|error| stale(&error.message))?;
+    let setup =
+        Setup::read(&stored.target, env, &mut files).map_err(|error| stale(&error.message))?;
     if files.digest() != stored.config_hash {
         return Err(stale("the config has changed"));
     }
     let valid: Vec<&str> = stored.changes.iter().map(|(id, _)| id.as_str()).collect();
-    if let Some(flaw) = setup.configs.iter().find_map(Config::flaw).filter(|_| valid.is_empty()) {
-        return Err(Error::precondition(format!("aq cannot edit this config: {flaw}")));
+    if let Some(flaw) = setup
+        .configs
+        .iter()
+        .find_map(Config::flaw)
+        .filter(|_| valid.is_empty())
+    {
+        return Err(Error::precondition(format!(
+            "aq cannot edit this config: {flaw}"
+        )));
     }
     check_selection(plan_id, only, &valid)?;
-    let fixable = setup.problems().into_iter().filter(|problem| problem.finding.machine_fixable);
-    let fixes: HashMap<String, Problem> = fixable.map(|problem| (digest_of(&problem), problem)).collect();
+    let fixable = setup
+        .problems()
+        .into_iter()
+        .filter(|problem| problem.finding.machine_fixable);
+    let fixes: HashMap<String, Problem> = fixable
+        .map(|problem| (digest_of(&problem), problem))
+        .collect();
     let mut draft = Draft::from_files(stored.target.clone(), env.clone(), files);
     let (mut proposals, mut steps) = (Vec::new(), Vec::new());
-    for (id, digest) in stored.changes.iter().filter(|(id, _)| only.is_none_or(|only| only.contains(id))) {
-        let problem =
-            fixes.get(digest).ok_or_else(|| stale(&format!("an audit here does not call for {id}")))?;
+    for (id, digest) in stored
+        .changes
+        .iter()
+        .filter(|(id, _)| only.is_none_or(|only| only.contains(id)))
+    {
+        let problem = fixes
+            .get(digest)
+            .ok_or_else(|| stale(&format!("an audit here does not call for {id}")))?;
         make(&mut draft, problem)?;
         // The stored id is anybody's text.
         proposals.push(format!(
@@ -191,28 +214,54 @@ pub(crate) fn prepare(
     }
     // If the description is cut, it is the harmless end that goes.
     steps.sort_by_key(|(risk, _)| std::cmp::Reverse(*risk));
-    let details = steps.iter().map(|(_, step)| *step).collect::<Vec<_>>().join("; ");
+    let details = steps
+        .iter()
+        .map(|(_, step)| *step)
+        .collect::<Vec<_>>()
+        .join("; ");
     let title = format!(
         "Apply {} of plan {plan_id} to {}'s config",
         count(proposals.len(), "change"),
         stored.target.host
     );
-    let selection = only.map(|_| format!(" --only {}", proposals.join(","))).unwrap_or_default();
-    let (question, change) =
-        draft.resolve(&title, format!("aq gate apply {plan_id}{selection}"), &details)?;
-    Ok(Request::new(question, Action::Apply { change, plan_id: Some(plan_id.to_owned()), proposals }))
+    let selection = only
+        .map(|_| format!(" --only {}", proposals.join(",")))
+        .unwrap_or_default();
+    let (question, change) = draft.resolve(
+        &title,
+        format!("aq gate apply {plan_id}{selection}"),
+        &details,
+    )?;
+    Ok(Request::new(
+        question,
+        Action::Apply {
+            change,
+            plan_id: Some(plan_id.to_owned()),
+            proposals,
+        },
+    ))
 }
 
 /// Refuses a selection that is empty or names anything but the `valid` ids.
-pub(crate) fn check_selection(plan_id: &str, only: Option<&[String]>, valid: &[&str]) -> Result<(), Error> {
-    let message = match only
-        .map(|only| (only.is_empty(), only.iter().find(|id| !valid.contains(&id.as_str()))))
-    {
+pub(crate) fn check_selection(
+    plan_id: &str,
+    only: Option<&[String]>,
+    valid: &[&str],
+) -> Result<(), Error> {
+    let message = match only.map(|only| {
+        (
+            only.is_empty(),
+            only.iter().find(|id| !valid.contains(&id.as_str())),
+        )
+    }) {
         _ if valid.is_empty() => {
             format!("plan {plan_id} has no change to apply; a bolder --profile may have")
         }
         Some((true, _)) => format!("the selection is empty; pick from {}", valid.join(", ")),
-        Some((_, Some(id))) => format!("plan {plan_id} has no change {id:?}; pick from {}", valid.join(", ")),
+        Some((_, Some(id))) => format!(
+            "plan {plan_id} has no change {id:?}; pick from {}",
+            valid.join(", ")
+        ),
         _ => return Ok(()),
     };
     Err(Error::new(ErrorKind::BadSelection, message).with("validIds", valid))
@@ -220,13 +269,24 @@ pub(crate) fn check_selection(plan_id: &str, only: Option<&[String]>, valid: &[&
 
 fn load(store: &Store, plan_id: &str) -> Result<Record, Error> {
     let again = |kind, what: &str| {
-        Error::new(kind, format!("plan {plan_id:?} {what}; run `aq gate plan` for a new one"))
+        Error::new(
+            kind,
+            format!("plan {plan_id:?} {what}; run `aq gate plan` for a new one"),
+        )
     };
     match store.load::<Record>(plan_id) {
         Ok(Some(record)) if record.id() == plan_id => Ok(record),
-        Ok(None) | Err(StoreError::Name(_)) => Err(again(ErrorKind::PlanNotFound, "does not exist")),
-        Ok(Some(_)) => Err(again(ErrorKind::PlanCorrupt, "was altered after it was made")),
-        Err(error) => Err(again(ErrorKind::PlanCorrupt, &format!("cannot be read ({error})"))),
+        Ok(None) | Err(StoreError::Name(_)) => {
+            Err(again(ErrorKind::PlanNotFound, "does not exist"))
+        }
+        Ok(Some(_)) => Err(again(
+            ErrorKind::PlanCorrupt,
+            "was altered after it was made",
+        )),
+        Err(error) => Err(again(
+            ErrorKind::PlanCorrupt,
+            &format!("cannot be read ({error})"),
+        )),
     }
 }
 
@@ -259,19 +319,32 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Recor
                     changes.push(problem);
                     draft = attempt;
                 }
-                Err(error) => advice.push(problem.by_hand(&setup.redactor.line(&error.message, 300))),
+                Err(error) => {
+                    advice.push(problem.by_hand(&setup.redactor.line(&error.message, 300)))
+                }
             }
         }
     }
     advice.sort_by_key(|problem| problem.finding.status);
-    proposals.extend(advice.iter().take(MAX_PROPOSALS).map(|problem| propose(&setup, problem, None)));
+    proposals.extend(
+        advice
+            .iter()
+            .take(MAX_PROPOSALS)
+            .map(|problem| propose(&setup, problem, None)),
+    );
     for (number, proposal) in (1..).zip(&mut proposals) {
         proposal.id = format!("p{number}-{}", proposal.check);
     }
     // The person who applies the plan may lack the variables that led a gateway to its config.
-    let only_file = target.files(env).pop().filter(|_| target.host == Host::OpenClaw);
+    let only_file = target
+        .files(env)
+        .pop()
+        .filter(|_| target.host == Host::OpenClaw);
     let record = Record {
-        target: Target { config: only_file.or(target.config.clone()), ..target.clone() },
+        target: Target {
+            config: only_file.or(target.config.clone()),
+            ..target.clone()
+        },
         profile,
         config_hash: config_hash.clone(),
         changes: proposals
@@ -282,41 +355,72 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Recor
         proposals: serde_json::to_value(&proposals[..changes.len()]).unwrap_or_default(),
     };
     let diff = draft.diffs().into_iter().map(|file| file.diff).collect();
-    let plan =
-        Plan { plan_id: record.id(), config_hash, host: target.host, profile, proposals, held_back, diff };
+    let plan = Plan {
+        plan_id: record.id(),
+        config_hash,
+        host: target.host,
+        profile,
+        proposals,
+        held_back,
+        diff,
+    };
     Ok((plan, record))
 }
 
 fn digest_of(problem: &Problem) -> String {
-    let fix = (problem.finding.check, &problem.config, &problem.edits, &problem.mode);
+    let fix = (
+        problem.finding.check,
+        &problem.config,
+        &problem.edits,
+        &problem.mode,
+    );
     aq_core::digest([serde_json::to_vec(&fix).unwrap_or_default()])
 }
 
 fn make(draft: &mut Draft, problem: &Problem) -> Result<(), Error> {
-    problem.edits.iter().try_for_each(|edit| draft.edit(&problem.config, edit))?;
-    problem.mode.iter().try_for_each(|(file, mode)| draft.set_mode(file, *mode))
+    problem
+        .edits
+        .iter()
+        .try_for_each(|edit| draft.edit(&problem.config, edit))?;
+    problem
+        .mode
+        .iter()
+        .try_for_each(|(file, mode)| draft.set_mode(file, *mode))
 }
 
 /// Whether two fixes touch the same value. Those of one plan never do, so any choice of them can be applied.
 fn clash(one: &Problem, other: &Problem) -> bool {
     let touched = |problem: &Problem| -> Vec<KeyPath> {
         let paths = |edit: &Edit| match edit {
-            Edit::Append(list, item) | Edit::RemoveItem(list, item) => vec![list.key(item.to_string())],
+            Edit::Append(list, item) | Edit::RemoveItem(list, item) => {
+                vec![list.key(item.to_string())]
+            }
             _ => edit.paths().cloned().collect(),
         };
         problem.edits.iter().flat_map(paths).collect()
     };
     let theirs = touched(other);
     one.config == other.config
-        && touched(one).iter().any(|path| theirs.iter().any(|their| path.overlaps(their)))
+        && touched(one)
+            .iter()
+            .any(|path| theirs.iter().any(|their| path.overlaps(their)))
 }
 
 /// The proposal for `problem`: a change if `made` is the draft with it, and else advice.
 fn propose(setup: &Setup<'_>, problem: &Problem, made: Option<&mut Draft>) -> Proposal {
     let (finding, info) = (&problem.finding, made.is_none());
-    let config = setup.subjects().find(|subject| subject.config.path() == problem.config).filter(|_| !info);
-    let after = made.and_then(|draft| draft.value(&problem.config).ok()).unwrap_or_default();
-    let recommended = problem.key.keys().iter().fold(&after, |value, key| &value[key]);
+    let config = setup
+        .subjects()
+        .find(|subject| subject.config.path() == problem.config)
+        .filter(|_| !info);
+    let after = made
+        .and_then(|draft| draft.value(&problem.config).ok())
+        .unwrap_or_default();
+    let recommended = problem
+        .key
+        .keys()
+        .iter()
+        .fold(&after, |value, key| &value[key]);
     Proposal {
         id: String::new(),
         check: finding.check,
@@ -332,7 +436,10 @@ fn propose(setup: &Setup<'_>, problem: &Problem, made: Option<&mut Draft>) -> Pr
         reason: format!("{}. {}", finding.message, finding.why),
         risk: if info { Risk::Neutral } else { problem.risk },
         requires_restart: config.is_some_and(|subject| {
-            problem.edits.iter().any(|edit| requires_restart(subject.target.host, subject.config, edit))
+            problem
+                .edits
+                .iter()
+                .any(|edit| requires_restart(subject.target.host, subject.config, edit))
         }),
         info,
     }

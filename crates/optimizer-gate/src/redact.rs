@@ -36,7 +36,14 @@ const SECRET_ENDINGS: [&str; 13] = [
 const HARMLESS_ENDINGS: [&str; 5] = ["sessionkey", "mainkey", "envkey", "publickey", "hotkey"];
 
 /// The objects in which any value may be a credential, whatever its name.
-const SECRET_HOLDERS: [&str; 6] = ["env", "vars", "headers", "http_headers", "query_params", "set"];
+const SECRET_HOLDERS: [&str; 6] = [
+    "env",
+    "vars",
+    "headers",
+    "http_headers",
+    "query_params",
+    "set",
+];
 
 /// Each finds a label and its value, or a value alone where its place says enough.
 static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
@@ -86,7 +93,12 @@ impl Redactor {
             let masked = pattern.replace_all(&text, |found: &Captures<'_>| {
                 let whole = found.get_match();
                 secret_in(found).map_or(whole.as_str().to_owned(), |value| {
-                    [&text[whole.start()..value.start()], MASK, &text[value.end()..whole.end()]].concat()
+                    [
+                        &text[whole.start()..value.start()],
+                        MASK,
+                        &text[value.end()..whole.end()],
+                    ]
+                    .concat()
                 })
             });
             masked.into_owned()
@@ -105,9 +117,10 @@ impl Redactor {
             Value::String(text) if names_a_secret(name) && !is_reference(text) => MASK.into(),
             Value::String(text) => self.line(text, 300).into(),
             Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
-            Value::Object(entries) => {
-                entries.iter().map(|(key, value)| (self.line(key, 300), self.value(key, value))).collect()
-            }
+            Value::Object(entries) => entries
+                .iter()
+                .map(|(key, value)| (self.line(key, 300), self.value(key, value)))
+                .collect(),
             other => other.clone(),
         }
     }
@@ -120,11 +133,16 @@ impl Redactor {
             let mut is_respelled = false;
             if written != value {
                 self.learn_words(value);
-                let mut found = secrets_in(value).map(|(secret, _)| secret).chain(url_keys(value));
+                let mut found = secrets_in(value)
+                    .map(|(secret, _)| secret)
+                    .chain(url_keys(value));
                 is_respelled = found.any(|secret| !written.contains(secret));
             }
             // By line, so that masking joins none.
-            let lines = written.lines().chain(value.lines()).filter(|_| is_secret || is_respelled);
+            let lines = written
+                .lines()
+                .chain(value.lines())
+                .filter(|_| is_secret || is_respelled);
             for line in lines.map(str::trim) {
                 let is_setting =
                     line.starts_with(['/', '~']) || line.len() < 8 && line.parse::<u32>().is_ok();
@@ -140,10 +158,12 @@ impl Redactor {
             let follows_flag = node.is_list() && flag.starts_with('-') && names_a_secret(flag);
             let holds_secrets = child.is_table() && SECRET_HOLDERS.contains(&key.as_str());
             flag = child.scalar().and_then(Value::as_str).unwrap_or_default();
-            if let Some((_, value)) =
-                flag.split_once('=').filter(|(name, value)| names_a_secret(name) && !is_reference(value))
+            if let Some((_, value)) = flag
+                .split_once('=')
+                .filter(|(name, value)| names_a_secret(name) && !is_reference(value))
             {
-                self.0.add(value.lines().next().unwrap_or_default(), "secret");
+                self.0
+                    .add(value.lines().next().unwrap_or_default(), "secret");
             }
             self.learn_node(
                 document,
@@ -155,40 +175,57 @@ impl Redactor {
 }
 
 pub(crate) fn names_a_secret(name: &str) -> bool {
-    let name: String =
-        name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    let name: String = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
+        .collect();
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     ends_with(&SECRET_ENDINGS) && !ends_with(&HARMLESS_ENDINGS)
 }
 
 /// Whether `value` only names a variable, as `${TOKEN}` and `Bearer ${TOKEN}` do.
 pub(crate) fn is_reference(value: &str) -> bool {
-    let name = value.trim_start_matches("Bearer ").strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    let name = value
+        .trim_start_matches("Bearer ")
+        .strip_prefix("${")
+        .and_then(|rest| rest.strip_suffix('}'));
     name.is_some_and(|name| {
-        name.trim_end_matches(":-").bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        name.trim_end_matches(":-")
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b == b'_')
     })
 }
 
 /// The secrets in `text`, each with its kind.
 fn secrets_in(text: &str) -> impl Iterator<Item = (&str, &'static str)> {
-    let labelled = LABELLED.iter().flat_map(move |pattern| pattern.captures_iter(text));
-    let known = secrets::find(text).into_iter().map(|secret| (&text[secret.range], secret.kind));
+    let labelled = LABELLED
+        .iter()
+        .flat_map(move |pattern| pattern.captures_iter(text));
+    let known = secrets::find(text)
+        .into_iter()
+        .map(|secret| (&text[secret.range], secret.kind));
     known.chain(labelled.filter_map(|found| Some((secret_in(&found)?.as_str(), "secret"))))
 }
 
 fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
     let mut parts = assignment.iter().skip(1).flatten();
     let name = parts.next()?;
-    let Some(value) = parts.next() else { return Some(name) };
+    let Some(value) = parts.next() else {
+        return Some(name);
+    };
     ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str()))
         .then_some(value)
 }
 
 /// The parts of the URLs in `text` that are no words. Some services take such an address in place of a key.
 fn url_keys(text: &str) -> impl Iterator<Item = &str> {
-    let is_opaque =
-        |run: &str| run.len() >= 24 || run.len() >= 12 && run.contains(|c: char| c.is_ascii_digit());
-    let paths = text.split_whitespace().filter_map(|word| Some(word.split_once("://")?.1.split_once('/')?.1));
+    let is_opaque = |run: &str| {
+        run.len() >= 24 || run.len() >= 12 && run.contains(|c: char| c.is_ascii_digit())
+    };
+    let paths = text
+        .split_whitespace()
+        .filter_map(|word| Some(word.split_once("://")?.1.split_once('/')?.1));
     paths
         .flat_map(|path| path.split(|c: char| !c.is_ascii_alphanumeric() && !"-_%".contains(c)))
         .filter(move |part| part.len() >= 16 && part.split(['-', '_']).any(is_opaque))

@@ -94,17 +94,31 @@ impl Report {
 
     /// The report for a program. Its exit code is 1 with a failure, else 2 if something was not checked.
     pub fn envelope(&self) -> Envelope {
-        let code = if self.summary.fail > 0 { 1 } else { 2 * u8::from(!self.not_checked.is_empty()) };
+        let code = if self.summary.fail > 0 {
+            1
+        } else {
+            2 * u8::from(!self.not_checked.is_empty())
+        };
         Envelope::new(code, self)
     }
 
     /// Ranks and counts the findings of `checks`, and makes their ids distinct.
     pub(crate) fn finish(mut self, checks: impl Iterator<Item = &'static str>) -> Self {
         self.results.sort_by_key(|finding| finding.status);
-        let count = |status| self.results.iter().filter(|finding| finding.status == status).count();
-        let passed = checks.filter(|check| self.results.iter().all(|finding| finding.check != *check));
+        let count = |status| {
+            self.results
+                .iter()
+                .filter(|finding| finding.status == status)
+                .count()
+        };
+        let passed =
+            checks.filter(|check| self.results.iter().all(|finding| finding.check != *check));
         self.summary = Summary {
-            pass: if self.not_checked.is_empty() { passed.count() } else { 0 },
+            pass: if self.not_checked.is_empty() {
+                passed.count()
+            } else {
+                0
+            },
             fail: count(Status::Fail),
             warn: count(Status::Warn),
             info: count(Status::Info),
@@ -114,7 +128,10 @@ impl Report {
         self.results.truncate(Self::MAX_RESULTS);
         let mut seen = HashMap::new();
         for finding in &mut self.results {
-            let times = seen.entry(finding.id.clone()).and_modify(|times| *times += 1).or_insert(1);
+            let times = seen
+                .entry(finding.id.clone())
+                .and_modify(|times| *times += 1)
+                .or_insert(1);
             if *times > 1 {
                 finding.id = format!("{}-{times}", finding.id);
             }

@@ -57,19 +57,27 @@ impl Host {
     /// The folder in which the host keeps the user's config and state, unless `env` names no home.
     pub fn folder(self, env: &Env) -> Option<PathBuf> {
         let (variable, name) = match (self, env.get("OPENCLAW_PROFILE")) {
-            (Self::OpenClaw, None | Some("default")) => ("OPENCLAW_STATE_DIR", ".openclaw".to_owned()),
-            (Self::OpenClaw, Some(profile)) => ("OPENCLAW_STATE_DIR", format!(".openclaw-{profile}")),
+            (Self::OpenClaw, None | Some("default")) => {
+                ("OPENCLAW_STATE_DIR", ".openclaw".to_owned())
+            }
+            (Self::OpenClaw, Some(profile)) => {
+                ("OPENCLAW_STATE_DIR", format!(".openclaw-{profile}"))
+            }
             (Self::ClaudeCode, _) => ("CLAUDE_CONFIG_DIR", ".claude".to_owned()),
             (Self::Codex, _) => ("CODEX_HOME", ".codex".to_owned()),
         };
-        env.path(variable).map(|folder| self.expand(folder, env)).or_else(|| Some(self.home(env)?.join(name)))
+        env.path(variable)
+            .map(|folder| self.expand(folder, env))
+            .or_else(|| Some(self.home(env)?.join(name)))
     }
 
     /// The file in which the host keeps the user's MCP servers, unless `env` names no home.
     pub fn servers_file(self, env: &Env) -> Option<PathBuf> {
         Some(match self {
             Self::OpenClaw => self.folder(env)?.join("openclaw.json"),
-            Self::ClaudeCode if env.path("CLAUDE_CONFIG_DIR").is_none() => self.home(env)?.join(CLAUDE_STATE),
+            Self::ClaudeCode if env.path("CLAUDE_CONFIG_DIR").is_none() => {
+                self.home(env)?.join(CLAUDE_STATE)
+            }
             Self::ClaudeCode => self.folder(env)?.join(CLAUDE_STATE),
             Self::Codex => self.folder(env)?.join("config.toml"),
         })
@@ -82,7 +90,10 @@ impl Host {
     }
 
     pub(crate) fn format(self, file: &Path) -> Format {
-        match (self, file.extension().and_then(|extension| extension.to_str())) {
+        match (
+            self,
+            file.extension().and_then(|extension| extension.to_str()),
+        ) {
             (_, Some("toml")) => Format::Toml,
             (Self::OpenClaw, _) | (_, Some("json5")) => Format::Json5,
             (Self::ClaudeCode, _) | (_, Some("json")) => Format::Json,
@@ -91,7 +102,9 @@ impl Host {
     }
 
     fn home(self, env: &Env) -> Option<&Path> {
-        env.path("OPENCLAW_HOME").filter(|_| self == Self::OpenClaw).or(env.path("HOME"))
+        env.path("OPENCLAW_HOME")
+            .filter(|_| self == Self::OpenClaw)
+            .or(env.path("HOME"))
     }
 }
 
@@ -108,13 +121,20 @@ impl fmt::Display for Host {
 impl Target {
     /// The files that `host` reads when it is started in `project`.
     pub fn new(host: Host, project: impl Into<PathBuf>) -> Self {
-        Self { host, config: None, project: project.into() }
+        Self {
+            host,
+            config: None,
+            project: project.into(),
+        }
     }
 
     /// Only `file`, which is relative to the project.
     #[must_use]
     pub fn with_config(self, file: impl AsRef<Path>) -> Self {
-        Self { config: Some(self.project.join(file).components().collect()), ..self }
+        Self {
+            config: Some(self.project.join(file).components().collect()),
+            ..self
+        }
     }
 
     /// The folder whose settings the host uses in `project`: the top of its repository, unless that is the home
@@ -125,20 +145,33 @@ impl Target {
         } else {
             self.checkout().map(Path::to_owned)
         };
-        top.filter(|top| Some(top.as_path()) != env.path("HOME")).unwrap_or_else(|| self.project.clone())
+        top.filter(|top| Some(top.as_path()) != env.path("HOME"))
+            .unwrap_or_else(|| self.project.clone())
     }
 
     /// The top of the main work tree of the repository that `project` is in.
     pub fn main_checkout(&self) -> Option<PathBuf> {
         let top = self.checkout()?;
         let shared = git_folder(top).filter(|git| git.ends_with(".git"));
-        Some(shared.as_deref().and_then(Path::parent).unwrap_or(top).to_owned())
+        Some(
+            shared
+                .as_deref()
+                .and_then(Path::parent)
+                .unwrap_or(top)
+                .to_owned(),
+        )
     }
 
     /// The files that an audit reads, whether they exist or not. A later one overrides an earlier one.
     pub fn files(&self, env: &Env) -> Vec<PathBuf> {
-        let named = env.path("OPENCLAW_CONFIG_PATH").filter(|_| self.host == Host::OpenClaw);
-        if let Some(file) = self.config.clone().or(named.map(|file| self.host.expand(file, env))) {
+        let named = env
+            .path("OPENCLAW_CONFIG_PATH")
+            .filter(|_| self.host == Host::OpenClaw);
+        if let Some(file) = self
+            .config
+            .clone()
+            .or(named.map(|file| self.host.expand(file, env)))
+        {
             return vec![self.project.join(file)];
         }
         let mut levels: Vec<&Path> = self.project.ancestors().collect();
@@ -147,19 +180,38 @@ impl Target {
             Host::OpenClaw => ("openclaw.json", Vec::new()),
             Host::ClaudeCode => {
                 let local = ".claude/settings.local.json";
-                let settings = [".claude/settings.json".into(), local.into(), self.root(env).join(local)];
+                let settings = [
+                    ".claude/settings.json".into(),
+                    local.into(),
+                    self.root(env).join(local),
+                ];
                 let servers = levels.iter().map(|folder| folder.join(".mcp.json"));
-                ("settings.json", self.dormant_file(env).into_iter().chain(settings).chain(servers).collect())
+                (
+                    "settings.json",
+                    self.dormant_file(env)
+                        .into_iter()
+                        .chain(settings)
+                        .chain(servers)
+                        .collect(),
+                )
             }
             Host::Codex => {
                 let root = self.root(env);
                 let within = levels.iter().filter(|folder| folder.starts_with(&root));
-                ("config.toml", within.map(|folder| folder.join(".codex/config.toml")).collect())
+                (
+                    "config.toml",
+                    within
+                        .map(|folder| folder.join(".codex/config.toml"))
+                        .collect(),
+                )
             }
         };
         let user = self.host.folder(env).map(|folder| folder.join(user));
-        let mut files: Vec<PathBuf> =
-            user.into_iter().chain(project).map(|file| self.project.join(file)).collect();
+        let mut files: Vec<PathBuf> = user
+            .into_iter()
+            .chain(project)
+            .map(|file| self.project.join(file))
+            .collect();
         // The project may be the root, or the home folder.
         files.dedup();
         files
@@ -169,7 +221,10 @@ impl Target {
     /// settings at the top of a repository only when it is started there.
     pub fn dormant_file(&self, env: &Env) -> Option<PathBuf> {
         let is_above = |top: &&Path| *top != self.project && Some(*top) != env.path("HOME");
-        let top = self.checkout().filter(is_above).filter(|_| self.host == Host::ClaudeCode)?;
+        let top = self
+            .checkout()
+            .filter(is_above)
+            .filter(|_| self.host == Host::ClaudeCode)?;
         Some(top.join(".claude/settings.json"))
     }
 
@@ -178,32 +233,65 @@ impl Target {
     pub fn settings(&self, env: &Env) -> Vec<PathBuf> {
         let (own, in_project): (&[&str], &[&str]) = match self.host {
             Host::OpenClaw => (&["openclaw.json", "exec-approvals.json", ".env"], &[]),
-            Host::ClaudeCode => (&[], &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"]),
-            Host::Codex => (&["hooks.json", "rules"], &[".codex/hooks.json", ".codex/rules"]),
+            Host::ClaudeCode => (
+                &[],
+                &[
+                    ".claude/settings.json",
+                    ".claude/settings.local.json",
+                    ".mcp.json",
+                ],
+            ),
+            Host::Codex => (
+                &["hooks.json", "rules"],
+                &[".codex/hooks.json", ".codex/rules"],
+            ),
         };
         let mut paths = self.files(env);
         if self.host == Host::OpenClaw {
-            paths = paths.iter().flat_map(|config| config::with_includes(config, env)).collect();
+            paths = paths
+                .iter()
+                .flat_map(|config| config::with_includes(config, env))
+                .collect();
         }
-        paths
-            .extend(self.host.folder(env).iter().flat_map(|folder| own.iter().map(|name| folder.join(name))));
-        let folders = [self.main_checkout(), self.checkout().map(Path::to_owned), Some(self.project.clone())];
         paths.extend(
-            folders.iter().flatten().flat_map(|folder| in_project.iter().map(|name| folder.join(name))),
+            self.host
+                .folder(env)
+                .iter()
+                .flat_map(|folder| own.iter().map(|name| folder.join(name))),
         );
-        paths.extend(self.host.servers_file(env).filter(|_| self.host == Host::ClaudeCode));
+        let folders = [
+            self.main_checkout(),
+            self.checkout().map(Path::to_owned),
+            Some(self.project.clone()),
+        ];
+        paths.extend(
+            folders
+                .iter()
+                .flatten()
+                .flat_map(|folder| in_project.iter().map(|name| folder.join(name))),
+        );
+        paths.extend(
+            self.host
+                .servers_file(env)
+                .filter(|_| self.host == Host::ClaudeCode),
+        );
         paths
     }
 
     pub(crate) fn checkout(&self) -> Option<&Path> {
-        self.project.ancestors().find(|folder| folder.join(".git").exists())
+        self.project
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
     }
 }
 
 /// The folder that all work trees of the repository at `top` share.
 fn git_folder(top: &Path) -> Option<PathBuf> {
-    let named_in =
-        |file: PathBuf| Some(read_text(&file).trim_end().to_owned()).filter(|text| !text.is_empty());
+    let named_in = |file: PathBuf| {
+        Some(read_text(&file).trim_end().to_owned()).filter(|text| !text.is_empty())
+    };
     let own = top.join(named_in(top.join(".git"))?.strip_prefix("gitdir: ")?);
-    own.join(named_in(own.join("commondir"))?).canonicalize().ok()
+    own.join(named_in(own.join("commondir"))?)
+        .canonicalize()
+        .ok()
 }

@@ -27,7 +27,13 @@ pub(crate) fn run(scale: usize) {
 
     // Only the JSON has every compaction in it, so it is the slowest form.
     let subject = format!("`compact-audit --json`, {megabytes} MB with {compactions} compactions");
-    Target { subject: &subject, baseline: "`jq -c .type`", limit: 0.5, exit: 1 }.measure(
+    Target {
+        subject: &subject,
+        baseline: "`jq -c .type`",
+        limit: 0.5,
+        exit: 1,
+    }
+    .measure(
         || scratch.aq_command(&["compact-audit", "s.jsonl", "--json"]),
         || {
             let mut jq = scratch.command(baseline_program("jq"));
@@ -47,14 +53,21 @@ struct Session {
 impl Session {
     fn turn(&mut self, n: usize) {
         let (name, port) = (word(n), 2000 + n % 50_000);
-        let request =
-            format!("Make the {name} worker retry its {} jobs. Never change {name}_schema.sql.", word(n + 7));
+        let request = format!(
+            "Make the {name} worker retry its {} jobs. Never change {name}_schema.sql.",
+            word(n + 7)
+        );
         self.record("user", request.into(), json!({}));
         for step in 0..CALLS_PER_TURN {
-            let (id, path) =
-                (format!("call_{n}_{step}"), format!("/project/src/{name}/{}.rs", word(n + step)));
+            let (id, path) = (
+                format!("call_{n}_{step}"),
+                format!("/project/src/{name}/{}.rs", word(n + step)),
+            );
             let (tool, input) = match step % 4 {
-                0 => ("Edit", json!({"file_path": path, "old_string": "once()", "new_string": "retry()"})),
+                0 => (
+                    "Edit",
+                    json!({"file_path": path, "old_string": "once()", "new_string": "retry()"}),
+                ),
                 1 => ("Bash", json!({"command": format!("cargo test {name}")})),
                 _ => ("Read", json!({"file_path": path})),
             };
@@ -64,12 +77,15 @@ impl Session {
                 json!([remark, {"type": "tool_use", "id": id, "name": tool, "input": input}]),
                 json!({}),
             );
-            let lines =
-                (0..60).map(|line| format!("{line}\tlet {} = queue.get(\"{name}\");\n", word(n + line)));
+            let lines = (0..60)
+                .map(|line| format!("{line}\tlet {} = queue.get(\"{name}\");\n", word(n + line)));
             let output: String = lines.collect();
-            let result =
-                json!({"type": "tool_result", "tool_use_id": id, "content": output, "is_error": step == 1});
-            self.record("user", json!([result]), json!({"toolUseResult": {"stdout": output}}));
+            let result = json!({"type": "tool_result", "tool_use_id": id, "content": output, "is_error": step == 1});
+            self.record(
+                "user",
+                json!([result]),
+                json!({"toolUseResult": {"stdout": output}}),
+            );
         }
         let answer = format!(
             "The {name} worker now retries, and listens on port {port}. The root cause was a stale {} lock.\n\n\
@@ -78,13 +94,21 @@ impl Session {
             word(n + 2),
             word(n + 3)
         );
-        self.record("assistant", json!([{"type": "text", "text": answer}]), json!({}));
+        self.record(
+            "assistant",
+            json!([{"type": "text", "text": answer}]),
+            json!({}),
+        );
     }
 
     fn compact(&mut self, turns: usize) {
         let points = (turns.saturating_sub(100)..turns)
             .map(|n| format!("- The {} worker retries its jobs now\n", word(n)));
-        self.record("user", points.collect::<String>().into(), json!({"isCompactSummary": true}));
+        self.record(
+            "user",
+            points.collect::<String>().into(),
+            json!({"isCompactSummary": true}),
+        );
     }
 
     fn record(&mut self, kind: &str, content: Value, mut record: Value) {
@@ -106,5 +130,7 @@ impl Session {
 /// One of 10,000 words.
 fn word(n: usize) -> String {
     let syllables = ["ba", "co", "di", "fe", "gu", "la", "mo", "ni", "pe", "ru"];
-    [1, 10, 100, 1000].map(|place| syllables[n / place % 10]).concat()
+    [1, 10, 100, 1000]
+        .map(|place| syllables[n / place % 10])
+        .concat()
 }

@@ -13,7 +13,9 @@ pub(crate) fn run(scale: usize) {
         command
     };
     // An agent's entry is about a quarter of the fixture's size.
-    let agents: String = (1..4 * scale - 3).map(|n| format!("agent{n}: {{ {AGENT} }},\n")).collect();
+    let agents: String = (1..4 * scale - 3)
+        .map(|n| format!("agent{n}: {{ {AGENT} }},\n"))
+        .collect();
     let config = include_str!("../../../../fixtures/configs/openclaw.json5");
     let config = config.replace(
         "  agents: {\n",
@@ -21,7 +23,12 @@ pub(crate) fn run(scale: usize) {
     );
     scratch.write("../home/.openclaw/openclaw.json", &config);
     let subject = format!("audit of a {} KB config", config.len() / 1000);
-    let audit = Target { subject: &subject, baseline: "`node -e 0`", limit: scale as f64, exit: 1 };
+    let audit = Target {
+        subject: &subject,
+        baseline: "`node -e 0`",
+        limit: scale as f64,
+        exit: 1,
+    };
     audit.measure(|| scratch.aq_command(&["gate", "audit"]), start_node);
 
     for n in 0..SKILLS * scale {
@@ -31,8 +38,16 @@ pub(crate) fn run(scale: usize) {
         );
     }
     let subject = format!("scan of {} skills", SKILLS * scale);
-    let scan = Target { subject: &subject, limit: 3.0 * scale as f64, exit: 0, ..audit };
-    scan.measure(|| scratch.aq_command(&["gate", "scan", "skills"]), start_node);
+    let scan = Target {
+        subject: &subject,
+        limit: 3.0 * scale as f64,
+        exit: 0,
+        ..audit
+    };
+    scan.measure(
+        || scratch.aq_command(&["gate", "scan", "skills"]),
+        start_node,
+    );
 }
 
 const AGENT: &str = r#"name: "A helper", workspace: "~/work", thinkingDefault: "max",

@@ -23,7 +23,13 @@ pub(crate) fn run(scale: usize) {
     };
     let node = baseline_program("node");
     let measure = |subject: &str, name: &str, tool: &str, response: Value| {
-        Target { subject, baseline: "`node -e 0`", limit: 0.2, exit: 0 }.measure(
+        Target {
+            subject,
+            baseline: "`node -e 0`",
+            limit: 0.2,
+            exit: 0,
+        }
+        .measure(
             || hook(name, tool, &response),
             || {
                 let mut command = scratch.command(&node);
@@ -32,12 +38,27 @@ pub(crate) fn run(scale: usize) {
             },
         );
     };
-    assert!(hook("UserPromptSubmit", "", &Value::Null).status().unwrap().success());
+    assert!(
+        hook("UserPromptSubmit", "", &Value::Null)
+            .status()
+            .unwrap()
+            .success()
+    );
     let content = "print(1)\n".repeat(5_000 * scale);
     let subject = format!("a hook after a read of {} kB", content.len() / 1000);
-    measure(&subject, "PostToolUse", "Read", json!({"file": {"content": content}}));
+    measure(
+        &subject,
+        "PostToolUse",
+        "Read",
+        json!({"file": {"content": content}}),
+    );
     if scale == 1 {
         measure("a hook before an edit", "PreToolUse", "Edit", Value::Null);
-        measure("a hook before a shell command", "PreToolUse", "Bash", Value::Null);
+        measure(
+            "a hook before a shell command",
+            "PreToolUse",
+            "Bash",
+            Value::Null,
+        );
     }
 }

@@ -31,10 +31,14 @@ const GROUPS: [(&str, Group); 5] = [
 ];
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     measure::print_header();
-    for (_, run) in
-        GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|want| want == name))
+    for (_, run) in GROUPS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|want| want == name))
     {
         run(1);
         run(10);

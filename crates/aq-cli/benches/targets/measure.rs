@@ -35,10 +35,20 @@ impl Target<'_> {
         }
         let ours = median(rounds.iter().map(|(ours, _)| ours.time));
         let theirs = median(rounds.iter().map(|(_, theirs)| theirs.time));
-        let peak = rounds.iter().map(|(ours, _)| ours.peak_bytes).max().unwrap() / 1_000_000;
+        let peak = rounds
+            .iter()
+            .map(|(ours, _)| ours.peak_bytes)
+            .max()
+            .unwrap()
+            / 1_000_000;
         let ratio = ours.div_duration_f64(theirs);
         let verdict = if ratio <= self.limit { "" } else { ", missed" };
-        let Self { subject, baseline, limit, .. } = self;
+        let Self {
+            subject,
+            baseline,
+            limit,
+            ..
+        } = self;
         println!(
             "| {subject} | {ours:.1?} | {baseline} | {theirs:.1?} | {ratio:.2} | {limit}{verdict} | {peak} MB |"
         );
@@ -46,20 +56,25 @@ impl Target<'_> {
 }
 
 pub(crate) fn print_header() {
-    println!("| aq | Time | Baseline | Time | Ratio | Target | Peak memory |\n|---|--:|---|--:|--:|--:|--:|");
+    println!(
+        "| aq | Time | Baseline | Time | Ratio | Target | Peak memory |\n|---|--:|---|--:|--:|--:|--:|"
+    );
 }
 
 /// A baseline program of the machine's, such as `node` or `jq`.
 pub(crate) fn baseline_program(name: &str) -> PathBuf {
     let machine: aq_core::os::Env = std::env::vars_os().collect();
-    machine.find_program(name, None).unwrap_or_else(|| panic!("install `{name}`, which is a baseline"))
+    machine
+        .find_program(name, None)
+        .unwrap_or_else(|| panic!("install `{name}`, which is a baseline"))
 }
 
 /// A committed repository of `count` small source files, of which the `index`th is at [`source_path`].
 pub(crate) fn large_repo(count: usize) -> Scratch {
     let scratch = Scratch::repo(&[]);
     for index in 0..count {
-        let functions = (0..10).map(|n| format!("def step_{index}_{n}(value):\n    return value + {n}\n\n"));
+        let functions =
+            (0..10).map(|n| format!("def step_{index}_{n}(value):\n    return value + {n}\n\n"));
         scratch.write(source_path(index), functions.collect::<String>());
     }
     scratch.git(&["config", "gc.auto", "0"]);
@@ -72,7 +87,11 @@ pub(crate) fn large_repo(count: usize) -> Scratch {
 }
 
 pub(crate) fn source_path(index: usize) -> String {
-    format!("src/area{}/part{}/file{index}.py", index / 1000, index / 50 % 20)
+    format!(
+        "src/area{}/part{}/file{index}.py",
+        index / 1000,
+        index / 50 % 20
+    )
 }
 
 struct Run {
@@ -82,9 +101,18 @@ struct Run {
 
 fn run(mut command: Command, exit: i32) -> Run {
     let start = Instant::now();
-    let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().wait4().unwrap();
+    let used = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
+        .wait4()
+        .unwrap();
     assert_eq!(used.status.code(), Some(exit), "{command:?}");
-    Run { time: start.elapsed(), peak_bytes: used.rusage.maxrss }
+    Run {
+        time: start.elapsed(),
+        peak_bytes: used.rusage.maxrss,
+    }
 }
 
 fn median(times: impl Iterator<Item = Duration>) -> Duration {

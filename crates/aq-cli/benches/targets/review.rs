@@ -14,7 +14,13 @@ fn few_files_of_many(scale: usize) {
     scratch.reviewer("");
     let mut round = 0;
     let subject = format!("review, {changed} of {files} files changed, instant model");
-    Target { subject: &subject, baseline: "`git status`", limit: 8.0, exit: 0 }.measure(
+    Target {
+        subject: &subject,
+        baseline: "`git status`",
+        limit: 8.0,
+        exit: 0,
+    }
+    .measure(
         || {
             // New content every time, or the cache would answer.
             round += 1;
@@ -38,10 +44,22 @@ fn four_slow_passes() {
     let scratch = Scratch::repo(&[]);
     scratch.reviewer("sleep 1");
     for file in 0..4 {
-        scratch.write(format!("part{file}.py"), "value = compute(value)\n".repeat(6000));
+        scratch.write(
+            format!("part{file}.py"),
+            "value = compute(value)\n".repeat(6000),
+        );
     }
-    assert_eq!(scratch.aq(&["review", "--json"]).json()["passes"]["answered"], 4);
-    Target { subject: "review, 4 passes of 1 s each", baseline: "`sleep 1`", limit: 2.0, exit: 0 }.measure(
+    assert_eq!(
+        scratch.aq(&["review", "--json"]).json()["passes"]["answered"],
+        4
+    );
+    Target {
+        subject: "review, 4 passes of 1 s each",
+        baseline: "`sleep 1`",
+        limit: 2.0,
+        exit: 0,
+    }
+    .measure(
         || scratch.aq_command(&["review", "--no-cache"]),
         || {
             let mut sleep = scratch.command("sleep");

@@ -24,7 +24,13 @@ pub(crate) fn run(scale: usize) {
     };
     let mut turn = 0;
     let subject = format!("a turn's first snapshot, {files} files");
-    Target { subject: &subject, baseline: "`git status`", limit: 2.5, exit: 0 }.measure(
+    Target {
+        subject: &subject,
+        baseline: "`git status`",
+        limit: 2.5,
+        exit: 0,
+    }
+    .measure(
         || {
             assert!(says_nothing(hook(&scratch, "Stop", turn)) || turn == 0);
             turn += 1;
@@ -33,7 +39,13 @@ pub(crate) fn run(scale: usize) {
         status,
     );
     let subject = format!("the end of a turn that changed nothing, {files} files");
-    Target { subject: &subject, baseline: "`git status`", limit: 2.5, exit: 0 }.measure(
+    Target {
+        subject: &subject,
+        baseline: "`git status`",
+        limit: 2.5,
+        exit: 0,
+    }
+    .measure(
         || {
             turn += 1;
             assert!(says_nothing(hook(&scratch, "UserPromptSubmit", turn)));
@@ -42,7 +54,10 @@ pub(crate) fn run(scale: usize) {
         status,
     );
     scratch.write(source_path(1), "edited = True\n");
-    assert!(!says_nothing(hook(&scratch, "Stop", turn)), "the turns were not tracked");
+    assert!(
+        !says_nothing(hook(&scratch, "Stop", turn)),
+        "the turns were not tracked"
+    );
     if scale == 1 {
         state_over_turns();
     }
@@ -62,7 +77,10 @@ fn state_over_turns() {
         let peak = &mut peaks[usize::from(turn > TURNS / 10)];
         *peak = (size(&state.join("places")) + size(&state.join("sessions"))).max(*peak);
     }
-    let ([early, late], ratio) = (peaks.map(|bytes| bytes / 1000), peaks[1] as f64 / peaks[0] as f64);
+    let ([early, late], ratio) = (
+        peaks.map(|bytes| bytes / 1000),
+        peaks[1] as f64 / peaks[0] as f64,
+    );
     let verdict = if ratio <= 1.1 { "" } else { ", missed" };
     println!(
         "| the most state of turns, over {TURNS} ({} kB with the log and the cache) | {late} kB | over the first {} \
@@ -84,10 +102,16 @@ fn hook(scratch: &Scratch, name: &str, turn: usize) -> Command {
 }
 
 fn says_nothing(mut command: Command) -> bool {
-    command.stderr(Stdio::null()).output().unwrap().stdout.is_empty()
+    command
+        .stderr(Stdio::null())
+        .output()
+        .unwrap()
+        .stdout
+        .is_empty()
 }
 
 fn size(path: &Path) -> u64 {
-    let entries = fs::read_dir(path).map(|entries| entries.map(|entry| size(&entry.unwrap().path())).sum());
+    let entries =
+        fs::read_dir(path).map(|entries| entries.map(|entry| size(&entry.unwrap().path())).sum());
     entries.unwrap_or_else(|_| path.metadata().unwrap().len())
 }

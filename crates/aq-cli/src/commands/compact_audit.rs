@@ -63,13 +63,18 @@ impl Outcome {
     }
 
     fn latest_audits(&self) -> impl Iterator<Item = (&Source, &Audit)> {
-        self.sessions.iter().filter_map(|session| Some((&session.source, session.audits.last()?)))
+        self.sessions
+            .iter()
+            .filter_map(|session| Some((&session.source, session.audits.last()?)))
     }
 
     fn exit(&self, min_score: u8) -> Exit {
         if !self.errors.is_empty() || self.latest_audits().any(|(_, audit)| audit.score.is_none()) {
             Exit::NOT_CHECKED
-        } else if self.latest_audits().any(|(_, audit)| audit.is_below(min_score)) {
+        } else if self
+            .latest_audits()
+            .any(|(_, audit)| audit.is_below(min_score))
+        {
             Exit::FAIL
         } else {
             Exit::PASS
@@ -81,8 +86,10 @@ pub(super) async fn run(args: &Args, context: &Context) -> Exit {
     let mut outcome = Outcome::default();
     let mut settings = Settings::default();
     let audited = context.settings().and_then(|loaded| {
-        settings =
-            Settings { min_score_to_alert: args.min_score.unwrap_or(loaded.min_score_to_alert), ..loaded };
+        settings = Settings {
+            min_score_to_alert: args.min_score.unwrap_or(loaded.min_score_to_alert),
+            ..loaded
+        };
         audit(args, context, &mut outcome)
     });
     if let Err(error) = audited {
@@ -99,7 +106,10 @@ pub(super) async fn run(args: &Args, context: &Context) -> Exit {
 
 /// Answers a command line that could not be parsed, for a caller that expects JSON.
 pub(super) fn print_usage_error(message: &str) {
-    let _ = terminal::print_json(&render::document(&[], &[aq_core::secrets::mask(message).into_owned()]));
+    let _ = terminal::print_json(&render::document(
+        &[],
+        &[aq_core::secrets::mask(message).into_owned()],
+    ));
 }
 
 fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -129,7 +139,12 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
             None => auditor.last(render::MAX_EARLIER + 1).collect(),
         };
         let (format, skipped_lines) = (transcript.format(), transcript.skipped_lines());
-        let session = Session { source: source.clone(), format, skipped_lines, audits };
+        let session = Session {
+            source: source.clone(),
+            format,
+            skipped_lines,
+            audits,
+        };
         if wants_one && session.audits.is_empty() {
             uncompacted.get_or_insert(session);
             continue;
@@ -137,8 +152,15 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
         outcome.sessions.push(session);
         if wants_one {
             if sources.len() > 1 || args.paths.is_empty() && args.session.is_none() {
-                let which = if summary.is_some() { "newest" } else { "newest compacted" };
-                terminal::note(&format!("Taking the {which} session: {}", render::label(source)));
+                let which = if summary.is_some() {
+                    "newest"
+                } else {
+                    "newest compacted"
+                };
+                terminal::note(&format!(
+                    "Taking the {which} session: {}",
+                    render::label(source)
+                ));
             }
             return Ok(());
         }
@@ -153,9 +175,13 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
                 bail!("found no session with the key or id {name:?}; `--all` lists the sessions")
             }
             (None, true) => {
-                bail!("found no session of OpenClaw, pi, Claude Code or Codex; name a transcript or a folder")
+                bail!(
+                    "found no session of OpenClaw, pi, Claude Code or Codex; name a transcript or a folder"
+                )
             }
-            (None, false) => bail!("found no transcript of OpenClaw, pi, Claude Code or Codex there"),
+            (None, false) => {
+                bail!("found no transcript of OpenClaw, pi, Claude Code or Codex there")
+            }
         }
     }
     Ok(())
@@ -173,27 +199,49 @@ fn audit_in_halves(auditor: &Auditor<'_>, count: usize) -> Vec<Audit> {
 }
 
 fn sources(args: &Args, context: &Context, outcome: &mut Outcome) -> Vec<Source> {
-    let mut found =
-        if args.paths.is_empty() { compaction::sessions_of_all_hosts(context) } else { Vec::new() };
+    let mut found = if args.paths.is_empty() {
+        compaction::sessions_of_all_hosts(context)
+    } else {
+        Vec::new()
+    };
     for path in &args.paths {
         found.extend(Source::under(path));
     }
-    let sources = found.into_iter().filter_map(|source| source.inspect_err(|error| outcome.fail(error)).ok());
+    let sources = found
+        .into_iter()
+        .filter_map(|source| source.inspect_err(|error| outcome.fail(error)).ok());
     let is_wanted = |source: &Source, name: &str| {
         // A file that was named may have been renamed, so its content gets a say too.
-        let has_id = || source.read().is_ok_and(|transcript| transcript.id() == Some(name));
-        source.is_named(name) || source.stored.is_none() && args.paths.contains(&source.path) && has_id()
+        let has_id = || {
+            source
+                .read()
+                .is_ok_and(|transcript| transcript.id() == Some(name))
+        };
+        source.is_named(name)
+            || source.stored.is_none() && args.paths.contains(&source.path) && has_id()
     };
-    sources.filter(|source| args.session.as_deref().is_none_or(|name| is_wanted(source, name))).collect()
+    sources
+        .filter(|source| {
+            args.session
+                .as_deref()
+                .is_none_or(|name| is_wanted(source, name))
+        })
+        .collect()
 }
 
 fn read_summary(path: &Path) -> Result<String> {
     let read = || -> Result<_> {
-        let input: Box<dyn Read> =
-            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let input: Box<dyn Read> = if path == "-" {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(std::fs::File::open(path)?)
+        };
         let mut bytes = Vec::new();
         input.take(MAX_SUMMARY_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_SUMMARY_BYTES, "it is larger than 4 MiB; is it the transcript?");
+        ensure!(
+            bytes.len() as u64 <= MAX_SUMMARY_BYTES,
+            "it is larger than 4 MiB; is it the transcript?"
+        );
         Ok(text::decode(&bytes).into_owned())
     };
     read().with_context(|| format!("cannot read the summary in {}", path.display()))
@@ -202,11 +250,15 @@ fn read_summary(path: &Path) -> Result<String> {
 async fn record(context: &Context, settings: &Settings, outcome: &mut Outcome) {
     let mut errors = Vec::new();
     for (source, audit) in outcome.latest_audits() {
-        let send = async |chat: &str, text: &str| compaction::send_to_telegram(context, chat, text).await;
+        let send =
+            async |chat: &str, text: &str| compaction::send_to_telegram(context, chat, text).await;
         let recorded = compaction::record(context, settings, source, audit, send).await;
         match recorded.report {
             Ok(Some(file)) => {
-                terminal::note(&format!("Reported in {}", text::one_line(&file.to_string_lossy())));
+                terminal::note(&format!(
+                    "Reported in {}",
+                    text::one_line(&file.to_string_lossy())
+                ));
             }
             Ok(None) => {}
             Err(error) => errors.push(error),
@@ -245,8 +297,10 @@ fn print(args: &Args, outcome: &Outcome, min_score: u8) -> std::io::Result<()> {
         }
         sessions if args.all => terminal::print(&render::table(sessions, min_score)),
         sessions => {
-            let reports: Vec<_> =
-                sessions.iter().map(|session| render::session(session, min_score)).collect();
+            let reports: Vec<_> = sessions
+                .iter()
+                .map(|session| render::session(session, min_score))
+                .collect();
             terminal::print(&reports.join("\n"))
         }
     }

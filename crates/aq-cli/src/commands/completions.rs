@@ -3,7 +3,9 @@ use clap::CommandFactory;
 use crate::{Cli, Exit, terminal};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  aq completions bash > ~/.local/share/bash-completion/completions/aq")]
+#[command(
+    after_help = "Example:\n  aq completions bash > ~/.local/share/bash-completion/completions/aq"
+)]
 pub struct Args {
     /// The shell to complete for
     shell: clap_complete::Shell,

@@ -30,13 +30,17 @@ pub struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     let checks = setup::doctor(context, args.host, args.test_alert).await;
     let has = |status| checks.iter().any(|check| check.status == status);
-    let is_in_a_host =
-        checks.iter().any(|check| check.subject != "aq" && check.status != Status::NotInstalled);
+    let is_in_a_host = checks
+        .iter()
+        .any(|check| check.subject != "aq" && check.status != Status::NotInstalled);
     let (exit, verdict) = match () {
         () if has(Status::Fail) => (Exit::FAIL, "Something needs fixing: see each `fail` above."),
         () if has(Status::NotChecked) => (Exit::NOT_CHECKED, "Not everything could be checked."),
         () if is_in_a_host => (Exit::PASS, "Every check passed."),
-        () => (Exit::PASS, "aq's commands work, and no host runs its guards here."),
+        () => (
+            Exit::PASS,
+            "aq's commands work, and no host runs its guards here.",
+        ),
     };
     let printed = if args.json {
         terminal::print_json(
@@ -62,7 +66,14 @@ fn table(checks: &[Check]) -> String {
     let (mut out, bold) = (String::new(), Style::new().bold());
     for group in checks.chunk_by(|one, next| one.subject == next.subject) {
         let _ = writeln!(out, "{bold}{}{bold:#}", group[0].subject);
-        for Check { name, status, message, fix, .. } in group {
+        for Check {
+            name,
+            status,
+            message,
+            fix,
+            ..
+        } in group
+        {
             let (style, word) = match status {
                 Status::Pass => (GOOD, "pass"),
                 Status::Fail => (BAD, "fail"),

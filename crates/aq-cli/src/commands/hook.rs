@@ -7,8 +7,10 @@ use crate::hosts::agents::{self, Agent};
 use crate::{Context, Exit, terminal};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Reads the event on stdin, answers on stdout, and always exits 0.\n\n\
-                        Example:\n  aq hook claude-code < event.json")]
+#[command(
+    after_help = "Reads the event on stdin, answers on stdout, and always exits 0.\n\n\
+                        Example:\n  aq hook claude-code < event.json"
+)]
 pub struct Args {
     /// The program that sends the event
     #[arg(value_parser = host_parser())]
@@ -18,7 +20,9 @@ pub struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     match args.host {
         _ if std::io::stdin().is_terminal() => {
-            terminal::note("`aq hook` is run by a host, with an event on stdin. `aq install` sets that up.");
+            terminal::note(
+                "`aq hook` is run by a host, with an event on stdin. `aq install` sets that up.",
+            );
         }
         Host::ClaudeCode => agents::run(Agent::ClaudeCode, context).await,
         Host::Codex => agents::run(Agent::Codex, context).await,

@@ -32,11 +32,24 @@ pub struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
-    let Args { host, only, scope, dry_run } = args;
+    let Args {
+        host,
+        only,
+        scope,
+        dry_run,
+    } = args;
     let done = async {
-        let job = Job { only, dry_run, ..Job::new(context, host, scope)? };
+        let job = Job {
+            only,
+            dry_run,
+            ..Job::new(context, host, scope)?
+        };
         job.install()?
-            .finish(&job, &format!("Install aq in {host}"), &format!("aq install {}", slug(host)))
+            .finish(
+                &job,
+                &format!("Install aq in {host}"),
+                &format!("aq install {}", slug(host)),
+            )
             .await
     };
     report(done.await, &format!("aq is installed in {host}"))
@@ -44,21 +57,31 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
 
 /// Prints the diff, how to undo it, and the notes. `state` says how things stand afterwards.
 pub(super) fn report(done: Result<Done>, state: &str) -> Exit {
-    let text = done.map(|Done { diff, dry_run, applied, notes }| {
-        let mut out = render::gate::diff(&diff);
-        let _ = match applied {
-            Some(applied) => {
-                let [backup, command] =
-                    [applied.backup_id, applied.rollback_hint].map(Option::unwrap_or_default);
-                writeln!(out, "\n{GOOD}{state}.{GOOD:#} Backup {backup} has the old files: {command}")
-            }
-            None if diff.is_empty() => writeln!(out, "Nothing to change: {state}."),
-            None if dry_run => writeln!(out, "\nThis was a dry run: nothing was changed."),
-            None => writeln!(out, "\n{GOOD}{state}.{GOOD:#}"),
-        };
-        out.extend(notes.iter().map(|note| format!("{}\n", one_line(note))));
-        out
-    });
+    let text = done.map(
+        |Done {
+             diff,
+             dry_run,
+             applied,
+             notes,
+         }| {
+            let mut out = render::gate::diff(&diff);
+            let _ = match applied {
+                Some(applied) => {
+                    let [backup, command] =
+                        [applied.backup_id, applied.rollback_hint].map(Option::unwrap_or_default);
+                    writeln!(
+                        out,
+                        "\n{GOOD}{state}.{GOOD:#} Backup {backup} has the old files: {command}"
+                    )
+                }
+                None if diff.is_empty() => writeln!(out, "Nothing to change: {state}."),
+                None if dry_run => writeln!(out, "\nThis was a dry run: nothing was changed."),
+                None => writeln!(out, "\n{GOOD}{state}.{GOOD:#}"),
+            };
+            out.extend(notes.iter().map(|note| format!("{}\n", one_line(note))));
+            out
+        },
+    );
     text.and_then(|text| Ok(terminal::print(&text)?))
         .map_or_else(|error| terminal::fail(&error), |()| Exit::PASS)
 }

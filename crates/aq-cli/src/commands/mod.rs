@@ -64,10 +64,16 @@ pub(crate) fn usage_error(args: &[OsString], error: &clap::Error) -> Exit {
     if !error.use_stderr() {
         return Exit::PASS;
     }
-    let wants_json = args.iter().any(|arg| arg == "--json" || arg == "--format=json")
+    let wants_json = args
+        .iter()
+        .any(|arg| arg == "--json" || arg == "--format=json")
         || args.windows(2).any(|pair| pair == ["--format", "json"]);
     let rendered = error.to_string();
-    let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let cause = rendered
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
     let message = &*Vec::from_iter(cause.split_whitespace()).join(" ");
     match args.get(1).and_then(|name| name.to_str()) {
         Some("review") => review::usage_error(message, wants_json),

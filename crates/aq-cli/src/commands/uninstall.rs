@@ -21,11 +21,21 @@ pub struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
-    let Args { host, scope, dry_run } = args;
+    let Args {
+        host,
+        scope,
+        dry_run,
+    } = args;
     let scopes = scope.map_or(vec![Scope::Project, Scope::User], |scope| vec![scope]);
     let done = async {
-        let job = Job { dry_run, ..Job::new(context, host, scope)? };
-        let (title, command) = (format!("Uninstall aq from {host}"), format!("aq uninstall {}", slug(host)));
+        let job = Job {
+            dry_run,
+            ..Job::new(context, host, scope)?
+        };
+        let (title, command) = (
+            format!("Uninstall aq from {host}"),
+            format!("aq uninstall {}", slug(host)),
+        );
         job.uninstall(&scopes)?.finish(&job, &title, &command).await
     };
     let settings = match scope {

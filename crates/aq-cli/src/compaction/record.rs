@@ -46,12 +46,11 @@ pub(crate) async fn record(
     let (label, min_score) = (source.label(), settings.min_score_to_alert);
     let report = match &settings.workspace_dir {
         // It would stand for whichever repository a hook happens to run in.
-        Some(workspace) if workspace.is_relative() => {
-            Err(anyhow!("`workspaceDir` is a relative path; make it start with `/` or `~/`"))
-        }
-        Some(workspace) => {
-            daily::append(workspace, audit, &label, ZonedDateTime::now().datetime()).map_err(Into::into)
-        }
+        Some(workspace) if workspace.is_relative() => Err(anyhow!(
+            "`workspaceDir` is a relative path; make it start with `/` or `~/`"
+        )),
+        Some(workspace) => daily::append(workspace, audit, &label, ZonedDateTime::now().datetime())
+            .map_err(Into::into),
         None => Ok(None),
     };
     // Without a state folder, recording the run reports that itself.
@@ -59,7 +58,11 @@ pub(crate) async fn record(
         run(context, source, audit, min_score).record(context);
     }
     let alert = async {
-        let Some(chat) = settings.telegram_chat_id.as_deref().filter(|_| audit.is_below(min_score)) else {
+        let Some(chat) = settings
+            .telegram_chat_id
+            .as_deref()
+            .filter(|_| audit.is_below(min_score))
+        else {
             return Ok(false);
         };
         let name = format!("{}-alerted", audit.id);
@@ -73,12 +76,18 @@ pub(crate) async fn record(
         }
         sent.map(|()| true)
     };
-    Recorded { report, alert: alert.await }
+    Recorded {
+        report,
+        alert: alert.await,
+    }
 }
 
 /// Sends `text` as the bot whose token is in the environment.
 pub(crate) async fn send_to_telegram(context: &Context, chat: &str, text: &str) -> Result<()> {
-    let token = context.env.get("TELEGRAM_BOT_TOKEN").context("TELEGRAM_BOT_TOKEN is not set")?;
+    let token = context
+        .env
+        .get("TELEGRAM_BOT_TOKEN")
+        .context("TELEGRAM_BOT_TOKEN is not set")?;
     let bot = Bot::new(token).context("TELEGRAM_BOT_TOKEN cannot be used")?;
     let bot = match context.env.get("TELEGRAM_API_ROOT") {
         Some(root) => bot.at(root),
@@ -110,8 +119,14 @@ fn run(context: &Context, source: &Source, audit: &Audit, min_score: u8) -> Run 
         Some(_) => "passed",
     };
     let subject = secrets::mask(&context.cwd.join(&source.path).to_string_lossy()).into_owned();
-    let mut run = Run::new(Guard::Compaction, subject.as_ref(), outcome, audit.headline());
-    run.text = anstream::adapter::strip_str(&render::compaction::audit(audit, min_score)).to_string();
+    let mut run = Run::new(
+        Guard::Compaction,
+        subject.as_ref(),
+        outcome,
+        audit.headline(),
+    );
+    run.text =
+        anstream::adapter::strip_str(&render::compaction::audit(audit, min_score)).to_string();
     run.detail = serde_json::json!({
         "session": source.session(),
         "index": audit.index,

@@ -23,7 +23,11 @@ pub(crate) struct Source {
 impl Source {
     /// The session that a host keeps in a file of its own.
     pub(crate) fn file(path: &Path) -> Self {
-        Self { path: path.to_owned(), stored: None, updated: Timestamp::default() }
+        Self {
+            path: path.to_owned(),
+            stored: None,
+            updated: Timestamp::default(),
+        }
     }
 
     /// The session that one of OpenClaw's hooks speaks of. `session_file` is a path on older hosts, and on newer ones
@@ -39,14 +43,24 @@ impl Source {
         match session_file {
             Some(file) if file.starts_with("sqlite:") => {
                 let index = file.splitn(4, ':').nth(3).map(Path::new);
-                agents.splice(..0, index.and_then(|index| index.ancestors().nth(2)).map(Path::to_owned));
+                agents.splice(
+                    ..0,
+                    index
+                        .and_then(|index| index.ancestors().nth(2))
+                        .map(Path::to_owned),
+                );
             }
             Some(file) if Path::new(file).is_file() => return Ok(Self::file(Path::new(file))),
             _ => {}
         }
-        let places = agents.iter().flat_map(|agent| homes::openclaw_places(agent));
+        let places = agents
+            .iter()
+            .flat_map(|agent| homes::openclaw_places(agent));
         let mut failure = None;
-        for source in places.filter(|place| place.exists()).flat_map(|place| Self::under(&place)) {
+        for source in places
+            .filter(|place| place.exists())
+            .flat_map(|place| Self::under(&place))
+        {
             match source {
                 Ok(source) if source.is_named(session_id) => return Ok(source),
                 Ok(_) => {}
@@ -65,8 +79,10 @@ impl Source {
         if path.is_dir() {
             return Self::in_folder(path);
         }
-        Self::in_file(path)
-            .map_or_else(|error| vec![Err(error)], |sources| sources.into_iter().map(Ok).collect())
+        Self::in_file(path).map_or_else(
+            |error| vec![Err(error)],
+            |sources| sources.into_iter().map(Ok).collect(),
+        )
     }
 
     /// The sessions in a file: each one of a store, or else the file itself.
@@ -76,14 +92,21 @@ impl Source {
             // A pipe can be read only once, so it is not looked into here.
             if !metadata.is_file() || !is_database(path)? {
                 let updated = Timestamp::try_from(metadata.modified()?).unwrap_or_default();
-                return Ok(vec![Self { updated, ..Self::file(path) }]);
+                return Ok(vec![Self {
+                    updated,
+                    ..Self::file(path)
+                }]);
             }
             let source = |stored: StoredSession| Self {
                 path: path.to_owned(),
                 updated: stored.updated,
                 stored: Some(stored),
             };
-            Ok(SessionStore::open(path)?.sessions()?.into_iter().map(source).collect())
+            Ok(SessionStore::open(path)?
+                .sessions()?
+                .into_iter()
+                .map(source)
+                .collect())
         };
         list().with_context(|| cannot_read(path))
     }
@@ -94,17 +117,21 @@ impl Source {
         let mut folders = vec![folder.to_owned()];
         while let Some(folder) = folders.pop() {
             let entries = fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let mut entries = entries.with_context(|| cannot_read(&folder)).unwrap_or_else(|error| {
-                found.push(Err(error));
-                Vec::new()
-            });
+            let mut entries = entries
+                .with_context(|| cannot_read(&folder))
+                .unwrap_or_else(|error| {
+                    found.push(Err(error));
+                    Vec::new()
+                });
             entries.sort_by_key(fs::DirEntry::file_name);
             for entry in entries {
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     folders.push(entry.path());
                 } else if entry.path().is_file() {
                     let sources = Self::under(&entry.path()).into_iter();
-                    found.extend(sources.filter(|source| !source.as_ref().is_err_and(is_no_transcript)));
+                    found.extend(
+                        sources.filter(|source| !source.as_ref().is_err_and(is_no_transcript)),
+                    );
                 }
             }
         }
@@ -113,8 +140,12 @@ impl Source {
 
     pub(crate) fn read(&self) -> Result<Transcript> {
         match &self.stored {
-            Some(session) => SessionStore::open(&self.path).and_then(|store| store.transcript(&session.id)),
-            None => File::open(&self.path).map_err(ReadError::from).and_then(Transcript::read),
+            Some(session) => {
+                SessionStore::open(&self.path).and_then(|store| store.transcript(&session.id))
+            }
+            None => File::open(&self.path)
+                .map_err(ReadError::from)
+                .and_then(Transcript::read),
         }
         .with_context(|| cannot_read(&self.path))
     }
@@ -127,7 +158,8 @@ impl Source {
         let id = self.id_in_index(name).unwrap_or_else(|| name.to_owned());
         let file = self.path.file_name().unwrap_or_default().to_string_lossy();
         let stem = file.split(".jsonl").next().unwrap_or_default();
-        stem.strip_suffix(&id).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['-', '_']))
+        stem.strip_suffix(&id)
+            .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['-', '_']))
     }
 
     /// A name for people, in which nothing is masked or escaped yet.
@@ -140,7 +172,13 @@ impl Source {
 
     /// What `--session` calls it, if it is one of several in its file.
     pub(crate) fn session(&self) -> Option<&str> {
-        self.stored.as_ref().map(|session| if session.is_current { &*session.key } else { &*session.id })
+        self.stored.as_ref().map(|session| {
+            if session.is_current {
+                &*session.key
+            } else {
+                &*session.id
+            }
+        })
     }
 
     /// Older installs of OpenClaw map keys to ids in a file beside the transcripts.
@@ -150,7 +188,10 @@ impl Source {
         struct Entry {
             session_id: Option<String>,
         }
-        let index = key.contains(':').then(|| fs::read(self.path.with_file_name("sessions.json")))?.ok()?;
+        let index = key
+            .contains(':')
+            .then(|| fs::read(self.path.with_file_name("sessions.json")))?
+            .ok()?;
         serde_json::from_slice::<std::collections::HashMap<String, Entry>>(&index)
             .ok()?
             .remove(key)?

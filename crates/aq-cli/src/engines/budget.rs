@@ -21,7 +21,10 @@ impl Budget {
         let cap = settings.max_tokens_per_day;
         let today = cap.map(|_| History::open(context)?.today()).transpose();
         let today = today.context("`maxTokensPerDay` is set, and today's usage cannot be read")?;
-        Ok(Self { cap, spent: today.unwrap_or_default().tokens().into() })
+        Ok(Self {
+            cap,
+            spent: today.unwrap_or_default().tokens().into(),
+        })
     }
 
     pub(super) fn check(&self) -> Result<(), ModelError> {
@@ -35,6 +38,9 @@ impl Budget {
     }
 
     pub(super) fn spend(&self, usage: Usage) {
-        self.spent.update(Ordering::Relaxed, Ordering::Relaxed, |spent| spent.saturating_add(usage.tokens()));
+        self.spent
+            .update(Ordering::Relaxed, Ordering::Relaxed, |spent| {
+                spent.saturating_add(usage.tokens())
+            });
     }
 }

@@ -28,15 +28,20 @@ pub(super) fn connect(
     let timeout = wish.timeout.unwrap_or(TIMEOUT);
     let api = |provider, url_variable: &str, key_variable: &str| {
         let key = context.env.get(key_variable);
-        let api = Api::new(provider, context.env.get(url_variable), key, timeout)
-            .map_err(|error| Obstacle::Fault(format!("check {url_variable} and {key_variable}: {error}")))?;
-        Ok(Backend::Api { api: Box::new(api), key_variable: key.map(|_| key_variable.to_owned()) })
+        let api =
+            Api::new(provider, context.env.get(url_variable), key, timeout).map_err(|error| {
+                Obstacle::Fault(format!("check {url_variable} and {key_variable}: {error}"))
+            })?;
+        Ok(Backend::Api {
+            api: Box::new(api),
+            key_variable: key.map(|_| key_variable.to_owned()),
+        })
     };
     let agent = |cli| match Agent::new(cli, launcher(context, wish.root, timeout)) {
         Ok(agent) => Ok(Backend::Agent(Box::new(agent))),
-        Err(SetupError::NotFound(_)) => {
-            Err(Obstacle::NotSetUp(format!("install {cli}, put it on PATH and log in")))
-        }
+        Err(SetupError::NotFound(_)) => Err(Obstacle::NotSetUp(format!(
+            "install {cli}, put it on PATH and log in"
+        ))),
         Err(error) => Err(Obstacle::Incidental(error.to_string())),
     };
     let is_set = |variable: &str| context.env.get(variable).is_some();

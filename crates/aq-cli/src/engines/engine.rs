@@ -13,10 +13,16 @@ use crate::settings::Settings;
 
 /// What makes the calls.
 pub(super) enum Backend {
-    Api { api: Box<Api>, key_variable: Option<String> },
+    Api {
+        api: Box<Api>,
+        key_variable: Option<String>,
+    },
     Agent(Box<Agent>),
     Command(Command),
-    Lent { model: Box<dyn Model>, timeout: Duration },
+    Lent {
+        model: Box<dyn Model>,
+        timeout: Duration,
+    },
 }
 
 /// One engine for a whole run. A request that names no model gets its role's, and none gets past
@@ -51,7 +57,15 @@ impl Engine {
         };
         let (model, thinking) = (models.get(Role::Reviewer), wish.thinking);
         let cache_key = format!("{name} {endpoint} {model:?} {thinking:?}");
-        Self { name, notes, cache_key, backend, models, thinking: thinking.map(str::to_owned), budget }
+        Self {
+            name,
+            notes,
+            cache_key,
+            backend,
+            models,
+            thinking: thinking.map(str::to_owned),
+            budget,
+        }
     }
 
     /// `None` if the engine chooses.
@@ -62,15 +76,24 @@ impl Engine {
     /// A printable line that names the engine, the reviewer's model and who pays.
     pub(crate) fn billing(&self) -> String {
         let payer = match &self.backend {
-            Backend::Api { api, key_variable: Some(key) } => {
+            Backend::Api {
+                api,
+                key_variable: Some(key),
+            } => {
                 format!("billed to the key in {key} at {}", api.host())
             }
-            Backend::Api { api, key_variable: None } => format!("at {}, with no key", api.host()),
+            Backend::Api {
+                api,
+                key_variable: None,
+            } => format!("at {}, with no key", api.host()),
             Backend::Agent(_) => format!("billed to the account that {} uses", self.name),
             Backend::Command(_) => "your program from the `command` setting".into(),
             Backend::Lent { .. } => "billed to the host's account".into(),
         };
-        let model = self.model(Role::Reviewer).map(|model| format!(" ({model})")).unwrap_or_default();
+        let model = self
+            .model(Role::Reviewer)
+            .map(|model| format!(" ({model})"))
+            .unwrap_or_default();
         one_line(&format!("{}{model}, {payer}", self.name)).into_owned()
     }
 
@@ -88,7 +111,10 @@ impl Engine {
     pub(crate) fn sign(&self, report: &mut Report) {
         report.engine = Some(self.name.to_string());
         report.isolation = self.isolation().map(|isolation| isolation.to_string());
-        report.model = report.model.take().or_else(|| self.model(Role::Reviewer).map(str::to_owned));
+        report.model = report
+            .model
+            .take()
+            .or_else(|| self.model(Role::Reviewer).map(str::to_owned));
         report.notes.retain(|note| !self.notes.contains(note));
         report.notes.extend_from_slice(&self.notes);
     }
@@ -106,9 +132,18 @@ impl Engine {
         timeout: Duration,
     ) -> Result<Answer, ModelError> {
         let Backend::Agent(agent) = &self.backend else {
-            return Err(ModelError::Unavailable(format!("the {} engine cannot edit in place", self.name)));
+            return Err(ModelError::Unavailable(format!(
+                "the {} engine cannot edit in place",
+                self.name
+            )));
         };
-        self.metered(agent.edit(root, prompt, self.models.for_call(Role::Fixer, model)?, timeout)).await
+        self.metered(agent.edit(
+            root,
+            prompt,
+            self.models.for_call(Role::Fixer, model)?,
+            timeout,
+        ))
+        .await
     }
 
     async fn metered(
@@ -117,7 +152,11 @@ impl Engine {
     ) -> Result<Answer, ModelError> {
         self.budget.check()?;
         let outcome = call.await;
-        self.budget.spend(outcome.as_ref().map_or_else(ModelError::usage, |answer| answer.usage));
+        self.budget.spend(
+            outcome
+                .as_ref()
+                .map_or_else(ModelError::usage, |answer| answer.usage),
+        );
         outcome
     }
 
@@ -126,9 +165,11 @@ impl Engine {
             Backend::Api { api, .. } => api.complete(request).await,
             Backend::Agent(agent) => agent.complete(request).await,
             Backend::Command(command) => command.complete(request).await,
-            Backend::Lent { model, timeout } => tokio::time::timeout(*timeout, model.complete(request))
-                .await
-                .unwrap_or(Err(ModelError::Timeout(timeout.as_secs()))),
+            Backend::Lent { model, timeout } => {
+                tokio::time::timeout(*timeout, model.complete(request))
+                    .await
+                    .unwrap_or(Err(ModelError::Timeout(timeout.as_secs())))
+            }
         }
     }
 }
@@ -137,11 +178,21 @@ impl Model for Engine {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
             let role = Role::of(&request.schema_name);
-            let model = self.models.for_call(role, request.model.as_deref())?.map(str::to_owned);
+            let model = self
+                .models
+                .for_call(role, request.model.as_deref())?
+                .map(str::to_owned);
             // The level was chosen for the reviewer's model, and the others may not know it.
-            let thinking =
-                request.thinking.clone().or(self.thinking.clone().filter(|_| role == Role::Reviewer));
-            self.metered(self.call(&Request { model, thinking, ..request.clone() })).await
+            let thinking = request
+                .thinking
+                .clone()
+                .or(self.thinking.clone().filter(|_| role == Role::Reviewer));
+            self.metered(self.call(&Request {
+                model,
+                thinking,
+                ..request.clone()
+            }))
+            .await
         })
     }
 }

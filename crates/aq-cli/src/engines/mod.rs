@@ -28,8 +28,14 @@ use crate::settings::Settings;
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The order in which `auto` looks: what was set up for aq, then keys, which need no process, then logins.
-const AUTO: [Name; 6] =
-    [Name::Command, Name::Anthropic, Name::Openai, Name::Claude, Name::Codex, Name::Openclaw];
+const AUTO: [Name; 6] = [
+    Name::Command,
+    Name::Anthropic,
+    Name::Openai,
+    Name::Claude,
+    Name::Codex,
+    Name::Openclaw,
+];
 
 /// What a caller asks for, over the settings.
 #[derive(Clone, Copy, Debug, Default)]
@@ -97,7 +103,10 @@ pub(crate) fn lent(
     wish: Wish<'_>,
     model: impl Model + 'static,
 ) -> Result<Choice> {
-    let backend = Backend::Lent { model: Box::new(model), timeout: wish.timeout.unwrap_or(TIMEOUT) };
+    let backend = Backend::Lent {
+        model: Box::new(model),
+        timeout: wish.timeout.unwrap_or(TIMEOUT),
+    };
     assemble(Name::Host, backend, context, settings, wish)
 }
 
@@ -139,12 +148,17 @@ fn assemble(
     if let (Some(level), Some(levels)) = (wish.thinking, name.thinking_levels())
         && !levels.contains(&level)
     {
-        bail!("the {name} engine has no thinking level `{level}`; choose from {}", levels.join(", "));
+        bail!(
+            "the {name} engine has no thinking level `{level}`; choose from {}",
+            levels.join(", ")
+        );
     }
     let (models, notes) = Models::resolve(name, settings, wish.model)?;
     let budget = Budget::open(context, settings)?;
     Ok(match budget.check() {
-        Ok(()) => Choice::Engine(Box::new(Engine::new(name, backend, models, budget, notes, settings, wish))),
+        Ok(()) => Choice::Engine(Box::new(Engine::new(
+            name, backend, models, budget, notes, settings, wish,
+        ))),
         Err(spent) => Choice::Unavailable(spent.to_string()),
     })
 }

@@ -43,9 +43,14 @@ impl Models {
         settings: &Settings,
         flag: Option<&str>,
     ) -> Result<(Self, Vec<String>)> {
-        let mut models = Self { by_role: Default::default(), allowed: settings.allowed_models.clone() };
+        let mut models = Self {
+            by_role: Default::default(),
+            allowed: settings.allowed_models.clone(),
+        };
         if models.allowed.as_ref().is_some_and(Vec::is_empty) {
-            bail!("`allowedModels` is empty, so no model may be called; add one, or remove the setting");
+            bail!(
+                "`allowedModels` is empty, so no model may be called; add one, or remove the setting"
+            );
         }
         let explicit = flag.or(settings.model.as_deref());
         if let Some(model) = explicit {
@@ -53,11 +58,23 @@ impl Models {
         }
         let reviewer = explicit.or(settings.default_reviewer_model.as_deref());
         // Where no default name applies, the one model that is known to exist serves all roles.
-        let shared = if engine.is_anthropic() { explicit } else { reviewer };
+        let shared = if engine.is_anthropic() {
+            explicit
+        } else {
+            reviewer
+        };
         let roles = [
             ("reviewer", reviewer, REVIEWER),
-            ("gatekeeper", settings.gatekeeper_model.as_deref().or(shared), GATEKEEPER),
-            ("fixer", settings.default_fixer_model.as_deref().or(shared), FIXER),
+            (
+                "gatekeeper",
+                settings.gatekeeper_model.as_deref().or(shared),
+                GATEKEEPER,
+            ),
+            (
+                "fixer",
+                settings.default_fixer_model.as_deref().or(shared),
+                FIXER,
+            ),
         ];
         let mut replaced = Vec::new();
         for (index, (role, set, default)) in roles.into_iter().enumerate() {
@@ -65,13 +82,14 @@ impl Models {
             let stand_in = models.stand_in(engine, wanted).map(str::to_owned);
             if let Some(stand_in) = &stand_in {
                 let wanted = wanted.unwrap_or("the engine's own model");
-                replaced
-                    .push(one_line(&format!("the {role} is {stand_in} instead of {wanted}")).into_owned());
+                replaced.push(
+                    one_line(&format!("the {role} is {stand_in} instead of {wanted}")).into_owned(),
+                );
             }
             models.by_role[index] = stand_in.or(wanted.map(str::to_owned));
         }
-        let note =
-            (!replaced.is_empty()).then(|| format!("because of `allowedModels`, {}", replaced.join(", ")));
+        let note = (!replaced.is_empty())
+            .then(|| format!("because of `allowedModels`, {}", replaced.join(", ")));
         Ok((models, note.into_iter().collect()))
     }
 
@@ -93,14 +111,18 @@ impl Models {
         role: Role,
         named: Option<&'a str>,
     ) -> Result<Option<&'a str>, ModelError> {
-        named.map_or(Ok(self.get(role)), |model| self.permit(model).map(|()| Some(model)))
+        named.map_or(Ok(self.get(role)), |model| {
+            self.permit(model).map(|()| Some(model))
+        })
     }
 
     fn permit(&self, model: &str) -> Result<(), ModelError> {
         match &self.allowed {
             Some(allowed) if !allowed.iter().any(|name| name == model) => {
-                let message =
-                    format!("{model} is not in `allowedModels`; choose from {}", allowed.join(", "));
+                let message = format!(
+                    "{model} is not in `allowedModels`; choose from {}",
+                    allowed.join(", ")
+                );
                 Err(ModelError::Unavailable(one_line(&message).into_owned()))
             }
             _ => Ok(()),
@@ -109,8 +131,13 @@ impl Models {
 
     /// The model to take if `wanted` is not allowed. An engine's own choice is unknown, and so never is.
     fn stand_in(&self, engine: Name, wanted: Option<&str>) -> Option<&str> {
-        let allowed =
-            self.allowed.as_ref().filter(|_| wanted.is_none_or(|model| self.permit(model).is_err()))?;
-        allowed.iter().min_by_key(|model| engine.cannot_serve(model)).map(String::as_str)
+        let allowed = self
+            .allowed
+            .as_ref()
+            .filter(|_| wanted.is_none_or(|model| self.permit(model).is_err()))?;
+        allowed
+            .iter()
+            .min_by_key(|model| engine.cannot_serve(model))
+            .map(String::as_str)
     }
 }

@@ -32,10 +32,15 @@ pub(crate) enum Name {
 
 impl Name {
     pub(super) fn from_setting(setting: Option<&str>) -> Result<Self> {
-        let Some(text) = setting else { return Ok(Self::Auto) };
+        let Some(text) = setting else {
+            return Ok(Self::Auto);
+        };
         Self::from_str(text.trim(), true).map_err(|_| {
             let names: Vec<_> = Self::value_variants().iter().map(Self::to_string).collect();
-            anyhow!("there is no engine `{text}`; set AQ_ENGINE or `engine` to one of {}", names.join(", "))
+            anyhow!(
+                "there is no engine `{text}`; set AQ_ENGINE or `engine` to one of {}",
+                names.join(", ")
+            )
         })
     }
 
@@ -56,7 +61,8 @@ impl Name {
 
     /// `None` where the levels depend on a server or a model that aq does not know.
     pub(super) fn thinking_levels(self) -> Option<&'static [&'static str]> {
-        self.is_anthropic().then_some(&["low", "medium", "high", "xhigh", "max"])
+        self.is_anthropic()
+            .then_some(&["low", "medium", "high", "xhigh", "max"])
     }
 }
 

@@ -29,23 +29,37 @@ pub(crate) async fn serve(context: &Context, job: Job) -> Exit {
         guest.finish(&report).await?;
         Ok(Exit(report.review_status.exit_code()))
     };
-    exchange.await.unwrap_or_else(|error| terminal::fail(&error))
+    exchange
+        .await
+        .unwrap_or_else(|error| terminal::fail(&error))
 }
 
 async fn review(context: &Context, job: Job, event: Event, guest: &Guest) -> Result<Report> {
-    ensure!(event.name == EVENT, "`--engine host` knows only the event `{EVENT}`, and got `{}`", event.name);
+    ensure!(
+        event.name == EVENT,
+        "`--engine host` knows only the event `{EVENT}`, and got `{}`",
+        event.name
+    );
     // Nothing here says which model the host will use, so no earlier answer can stand for this one.
-    let job = Job { no_cache: true, ..overlay(&job, event.data)? };
+    let job = Job {
+        no_cache: true,
+        ..overlay(&job, event.data)?
+    };
     let settings = context.settings()?;
     let prepared = job.prepare(context, &settings).await?;
     // The host keeps the deadline of each call.
     let choice = engines::lent(
         context,
         &settings,
-        Wish { timeout: Some(DEADLINE), ..Wish::default() },
+        Wish {
+            timeout: Some(DEADLINE),
+            ..Wish::default()
+        },
         guest.clone(),
     )?;
-    Ok(prepared.review(context, &choice, &|doing| guest.progress(doing)).await)
+    Ok(prepared
+        .review(context, &choice, &|doing| guest.progress(doing))
+        .await)
 }
 
 fn overlay(job: &Job, inputs: Value) -> Result<Job> {

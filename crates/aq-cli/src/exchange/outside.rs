@@ -67,10 +67,23 @@ pub(crate) async fn review(
         }
     };
     let max_passes = job.max_passes.unwrap_or(settings.max_review_passes);
-    let max_prompt_bytes = job.max_prompt_bytes.unwrap_or(Options::default().max_prompt_bytes);
-    let host = Host::new(model, Limits::for_review(max_passes, max_prompt_bytes, job.verify), progress);
-    let job = Job { max_passes: Some(max_passes), max_prompt_bytes: Some(max_prompt_bytes), ..job };
-    let event = Event { name: EVENT.into(), data: serde_json::to_value(job)? };
+    let max_prompt_bytes = job
+        .max_prompt_bytes
+        .unwrap_or(Options::default().max_prompt_bytes);
+    let host = Host::new(
+        model,
+        Limits::for_review(max_passes, max_prompt_bytes, job.verify),
+        progress,
+    );
+    let job = Job {
+        max_passes: Some(max_passes),
+        max_prompt_bytes: Some(max_prompt_bytes),
+        ..job
+    };
+    let event = Event {
+        name: EVENT.into(),
+        data: serde_json::to_value(job)?,
+    };
 
     let mut report = host.report(host.serve(sandbox, event, stop).await);
     match choice {

@@ -52,7 +52,10 @@ pub(crate) fn guarded(context: &Context, cwd: &Path, path: &Path) -> Option<Guar
     let mut named = vec![cwd.join(path), cwd.join(Host::Codex.expand(path, env))];
     named.extend(named.clone().iter().map(|path| without_dots(path)));
     named.dedup();
-    let real: Vec<PathBuf> = named.iter().filter_map(|path| real_path(path).ok()).collect();
+    let real: Vec<PathBuf> = named
+        .iter()
+        .filter_map(|path| real_path(path).ok())
+        .collect();
     let inodes: Vec<_> = real.iter().filter_map(|path| inode(path)).collect();
     let is_reached = |settings: &PathBuf| {
         real_path(&cwd.join(settings)).is_ok_and(|settings| {
@@ -63,20 +66,32 @@ pub(crate) fn guarded(context: &Context, cwd: &Path, path: &Path) -> Option<Guar
     let own = [
         context.config_path().ok(),
         context.state().ok().map(|state| state.dir().to_owned()),
-        Host::OpenClaw.folder(env).map(|folder| folder.join("extensions/aq")),
+        Host::OpenClaw
+            .folder(env)
+            .map(|folder| folder.join("extensions/aq")),
     ];
     if own.iter().flatten().any(is_reached) {
         return Some(Guarded::Aq);
     }
-    let by_place =
-        || Host::ALL.into_iter().find(|&host| Target::new(host, &cwd).settings(env).iter().any(is_reached));
-    named.iter().chain(&real).find_map(|path| by_name(path)).or_else(by_place).map(Guarded::Host)
+    let by_place = || {
+        Host::ALL
+            .into_iter()
+            .find(|&host| Target::new(host, &cwd).settings(env).iter().any(is_reached))
+    };
+    named
+        .iter()
+        .chain(&real)
+        .find_map(|path| by_name(path))
+        .or_else(by_place)
+        .map(Guarded::Host)
 }
 
 /// In any case of letters, since macOS ignores it.
 fn by_name(path: &Path) -> Option<Host> {
     let path = without_dots(path).join("").to_string_lossy().to_lowercase();
-    IN_ANY_PROJECT.into_iter().find_map(|(name, host)| path.contains(name).then_some(host))
+    IN_ANY_PROJECT
+        .into_iter()
+        .find_map(|(name, host)| path.contains(name).then_some(host))
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -113,14 +128,20 @@ mod tests {
         for folder in ["project/.git"].iter().chain(folders) {
             fs::create_dir_all(home.path().join(folder)).unwrap();
         }
-        let context =
-            Context { env: Env::default().with("HOME", home.path()), cwd: home.path().join("project") };
+        let context = Context {
+            env: Env::default().with("HOME", home.path()),
+            cwd: home.path().join("project"),
+        };
         (home, context)
     }
 
     fn assert_verdicts(context: &Context, rows: &[(&str, Option<Guarded>)]) {
         for (path, expected) in rows {
-            assert_eq!(guarded(context, &context.cwd, Path::new(path)), *expected, "{path}");
+            assert_eq!(
+                guarded(context, &context.cwd, Path::new(path)),
+                *expected,
+                "{path}"
+            );
         }
     }
 
@@ -160,7 +181,10 @@ mod tests {
         symlink("../.config/aq", at("project/notes")).unwrap();
         symlink("loop", at("project/loop")).unwrap();
         assert_verdicts(
-            &Context { cwd: at("project/src"), ..context },
+            &Context {
+                cwd: at("project/src"),
+                ..context
+            },
             &[
                 ("~/dotfiles/codex.toml", CODEX),
                 ("../hard", CODEX),
@@ -176,10 +200,23 @@ mod tests {
     fn includes_and_moved_folders_are_followed() {
         let (home, context) = home(&["claw/parts"]);
         let at = |path| home.path().join(path);
-        fs::write(at("claw/main.json5"), "{ tools: { $include: 'parts/tools.json5' } }").unwrap();
-        fs::write(at("claw/parts/tools.json5"), "{ exec: { $include: 'not-yet.json5' } }").unwrap();
-        let env = context.env.clone().with("OPENCLAW_CONFIG_PATH", at("claw/main.json5"));
-        let env = env.with("CLAUDE_CONFIG_DIR", at("work")).with("AQ_CONFIG", at("aq.toml"));
+        fs::write(
+            at("claw/main.json5"),
+            "{ tools: { $include: 'parts/tools.json5' } }",
+        )
+        .unwrap();
+        fs::write(
+            at("claw/parts/tools.json5"),
+            "{ exec: { $include: 'not-yet.json5' } }",
+        )
+        .unwrap();
+        let env = context
+            .env
+            .clone()
+            .with("OPENCLAW_CONFIG_PATH", at("claw/main.json5"));
+        let env = env
+            .with("CLAUDE_CONFIG_DIR", at("work"))
+            .with("AQ_CONFIG", at("aq.toml"));
         assert_verdicts(
             &Context { env, ..context },
             &[

@@ -22,21 +22,27 @@ pub(crate) async fn fix(
     choice: &Choice,
     progress: Progress<'_>,
 ) -> Result<Report> {
-    let (Source::Git(target), Some(repository)) = (&prepared.job.source, &prepared.repository) else {
+    let (Source::Git(target), Some(repository)) = (&prepared.job.source, &prepared.repository)
+    else {
         bail!("only the work tree can be fixed; apply the patch, and leave out --diff");
     };
     let workspace = Workspace::of(repository.clone(), &context.state()?);
     let base = workspace.base_of(target).await?;
     let engine: &Engine = match choice {
         Choice::Engine(engine) => engine,
-        Choice::Unavailable(reason) => return Ok(prepared.start(context, choice).unavailable(reason)),
+        Choice::Unavailable(reason) => {
+            return Ok(prepared.start(context, choice).unavailable(reason));
+        }
         Choice::Offline | Choice::Host => {
             bail!("--fix needs a model to review the fixes; choose another --engine")
         }
     };
     let config = super::config(settings);
     let command = super::fix_command(context, settings, workspace.root())?;
-    let agent = AgentEditor { engine, timeout: config.step_timeout };
+    let agent = AgentEditor {
+        engine,
+        timeout: config.step_timeout,
+    };
     let fixer = match &command {
         Some(command) => Fixer::InPlace(command),
         None if engine.edits_in_place() => Fixer::InPlace(&agent),
@@ -68,15 +74,25 @@ pub(crate) async fn fix(
     let fix_loop = Loop {
         fixer,
         checks,
-        options: super::with_engine(prepared.options.clone(), context, engine, !prepared.job.no_cache),
+        options: super::with_engine(
+            prepared.options.clone(),
+            context,
+            engine,
+            !prepared.job.no_cache,
+        ),
         filter: prepared.filter.clone(),
         ..Loop::new(&workspace, &lock, base, &prepared.change, engine)
     };
     let observe = |machine: &Machine| {
         let is_slow = has_checks || !matches!(machine.step(), Step::Inspect { .. });
-        summary::progress(machine).filter(|_| is_slow).inspect(|doing| progress(doing));
+        summary::progress(machine)
+            .filter(|_| is_slow)
+            .inspect(|doing| progress(doing));
     };
-    let mut report = fix_loop.run(&mut machine, interrupted, observe).await.report;
+    let mut report = fix_loop
+        .run(&mut machine, interrupted, observe)
+        .await
+        .report;
     engine.sign(&mut report);
     super::history_entry(workspace.root(), &machine, &report).record(context);
     Ok(report.within_limit()?)

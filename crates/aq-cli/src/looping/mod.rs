@@ -48,14 +48,20 @@ fn run_checks(context: &Context) -> Checks {
 
 fn with_engine(options: Options, context: &Context, engine: &Engine, is_cached: bool) -> Options {
     let cache = reviewing::cache(context, &engine.cache_key).filter(|_| is_cached);
-    Options { model: engine.model(Role::Reviewer).map(str::to_owned), cache, ..options }
+    Options {
+        model: engine.model(Role::Reviewer).map(str::to_owned),
+        cache,
+        ..options
+    }
 }
 
 /// The user's `fixCommand`, if there is one.
 fn fix_command(context: &Context, settings: &Settings, root: &Path) -> Result<Option<Process>> {
     let timeout = config(settings).step_timeout + GRACE;
     let is_set = !settings.fix_command.is_empty();
-    is_set.then(|| engines::program(context, &settings.fix_command, Some(root), timeout)).transpose()
+    is_set
+        .then(|| engines::program(context, &settings.fix_command, Some(root), timeout))
+        .transpose()
 }
 
 /// The engine's agent CLI, as a fixer.
@@ -67,18 +73,35 @@ struct AgentEditor<'a> {
 impl Editor for AgentEditor<'_> {
     fn edit<'a>(&'a self, job: Job<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
         Box::pin(async move {
-            Ok(self.engine.edit(job.folder, job.prompt, job.model, self.timeout + GRACE).await?)
+            Ok(self
+                .engine
+                .edit(job.folder, job.prompt, job.model, self.timeout + GRACE)
+                .await?)
         })
     }
 }
 
 /// A loop as `aq log` shows it.
 fn history_entry(root: &Path, machine: &Machine, report: &Report) -> Run {
-    let outcome = machine.ending().map_or("handed-back", |ending| ending.outcome.as_str());
-    let why = machine.ending().map(|ending| format!("why: {}\n", ending.reason)).unwrap_or_default();
-    let notes: String = report.notes.iter().map(|note| format!("note: {note}\n")).collect();
-    let unread = report.files.iter().filter_map(|file| Some((one_line(&file.path), file.reason?)));
-    let unread: String = unread.map(|(path, reason)| format!("not read: {path} ({reason})\n")).collect();
+    let outcome = machine
+        .ending()
+        .map_or("handed-back", |ending| ending.outcome.as_str());
+    let why = machine
+        .ending()
+        .map(|ending| format!("why: {}\n", ending.reason))
+        .unwrap_or_default();
+    let notes: String = report
+        .notes
+        .iter()
+        .map(|note| format!("note: {note}\n"))
+        .collect();
+    let unread = report
+        .files
+        .iter()
+        .filter_map(|file| Some((one_line(&file.path), file.reason?)));
+    let unread: String = unread
+        .map(|(path, reason)| format!("not read: {path} ({reason})\n"))
+        .collect();
     let minor: String = report
         .priority_filtered_findings
         .iter()
@@ -86,7 +109,10 @@ fn history_entry(root: &Path, machine: &Machine, report: &Report) -> Run {
         .collect();
     Run {
         usage: report.usage,
-        text: format!("{why}{notes}{unread}{}{minor}", summary::transcript(machine)),
+        text: format!(
+            "{why}{notes}{unread}{}{minor}",
+            summary::transcript(machine)
+        ),
         detail: serde_json::to_value(report).unwrap_or_default(),
         ..Run::new(Guard::Loop, root, outcome, summary::headline(machine))
     }

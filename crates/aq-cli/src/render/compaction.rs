@@ -61,9 +61,16 @@ pub(crate) fn document<'a>(sessions: &'a [Session], errors: &[String]) -> Docume
 
 /// One session: its latest compaction in full, and the scores of those before.
 pub(crate) fn session(session: &Session, min_score: u8) -> String {
-    let mut text = format!("{} {DIM}({}){DIM:#}\n", label(&session.source), host(session));
+    let mut text = format!(
+        "{} {DIM}({}){DIM:#}\n",
+        label(&session.source),
+        host(session)
+    );
     if session.skipped_lines > 0 {
-        text += &format!("{UNSURE}Skipped {}.{UNSURE:#}\n", count(session.skipped_lines, "broken line"));
+        text += &format!(
+            "{UNSURE}Skipped {}.{UNSURE:#}\n",
+            count(session.skipped_lines, "broken line")
+        );
     }
     let Some((latest, earlier)) = session.audits.split_last() else {
         return text + "This session has no compaction, so there is nothing to audit.\n";
@@ -73,8 +80,12 @@ pub(crate) fn session(session: &Session, min_score: u8) -> String {
         text += &format!("{DIM}… {hidden}, which `--json` audits too{DIM:#}\n");
     }
     for audit in earlier {
-        text +=
-            &format!("{DIM}Compaction {}, line {}: {}{DIM:#}\n", audit.index, audit.line, audit.headline());
+        text += &format!(
+            "{DIM}Compaction {}, line {}: {}{DIM:#}\n",
+            audit.index,
+            audit.line,
+            audit.headline()
+        );
     }
     text + &audit(latest, min_score)
 }
@@ -89,12 +100,19 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
             + "The summary is encrypted, missing, or in another language with no names or numbers to compare.\n"
             + "`--repair` still gives a note of where the work stood.\n";
     };
-    let verdict = if audit.is_below(min_score) { "below the minimum of" } else { "the minimum is" };
+    let verdict = if audit.is_below(min_score) {
+        "below the minimum of"
+    } else {
+        "the minimum is"
+    };
     text += &format!("{style}score {score}{style:#}, {verdict} {min_score}\n\n");
     for (kind, (kept, judged)) in Kind::ALL.map(|kind| (kind, audit.tally(kind))) {
         if let Some(full) = (kept * BAR_CELLS).checked_div(judged) {
             let (full, empty) = ("█".repeat(full), "░".repeat(BAR_CELLS - full));
-            text += &format!("  {:<9}  {full}{DIM}{empty}{DIM:#}  {kept}/{judged}\n", kind.label());
+            text += &format!(
+                "  {:<9}  {full}{DIM}{empty}{DIM:#}  {kept}/{judged}\n",
+                kind.label()
+            );
         }
     }
     if audit.signals.is_empty() {
@@ -105,18 +123,35 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
         text += "\nLost, worst first:\n";
     }
     for signal in lost.iter().take(MAX_LOSSES) {
-        let kind = if signal.standing { "rule" } else { signal.kind.label() };
-        text += &format!("  {DIM}line {:<5}{DIM:#} {kind:<9}  {}\n", signal.line, one_line(&signal.text));
+        let kind = if signal.standing {
+            "rule"
+        } else {
+            signal.kind.label()
+        };
+        text += &format!(
+            "  {DIM}line {:<5}{DIM:#} {kind:<9}  {}\n",
+            signal.line,
+            one_line(&signal.text)
+        );
     }
     if lost.len() > MAX_LOSSES {
-        text += &format!("  … and {} more, which `--json` lists\n", lost.len() - MAX_LOSSES);
+        text += &format!(
+            "  … and {} more, which `--json` lists\n",
+            lost.len() - MAX_LOSSES
+        );
     }
     for (number, reason) in [
         (audit.unjudged(), "the summary is in another language"),
-        (audit.omitted_signals, "minor ones, from before earlier compactions"),
+        (
+            audit.omitted_signals,
+            "minor ones, from before earlier compactions",
+        ),
     ] {
         if number > 0 {
-            text += &format!("\n{UNSURE}{} not checked:{UNSURE:#} {reason}\n", count(number, "signal"));
+            text += &format!(
+                "\n{UNSURE}{} not checked:{UNSURE:#} {reason}\n",
+                count(number, "signal")
+            );
         }
     }
     text
@@ -135,9 +170,14 @@ pub(crate) fn table(sessions: &[Session], min_score: u8) -> String {
         let style = latest.map_or(DIM, |audit| style(audit, min_score));
         let compactions = latest.map_or(0, |audit| audit.index);
         let (host, label) = (host(session), label(&session.source));
-        text += &format!("{style}{score:>5}{style:#}  {lost:>4}  {compactions:>11}  {host:<11}  {label}");
+        text += &format!(
+            "{style}{score:>5}{style:#}  {lost:>4}  {compactions:>11}  {host:<11}  {label}"
+        );
         if session.skipped_lines > 0 {
-            text += &format!(" {UNSURE}(skipped {}){UNSURE:#}", count(session.skipped_lines, "broken line"));
+            text += &format!(
+                " {UNSURE}(skipped {}){UNSURE:#}",
+                count(session.skipped_lines, "broken line")
+            );
         }
         text.push('\n');
     }
@@ -149,7 +189,10 @@ pub(crate) fn label(source: &Source) -> String {
 }
 
 fn host(session: &Session) -> String {
-    session.format.map(|format| format.to_string()).unwrap_or_default()
+    session
+        .format
+        .map(|format| format.to_string())
+        .unwrap_or_default()
 }
 
 fn style(audit: &Audit, min_score: u8) -> Style {

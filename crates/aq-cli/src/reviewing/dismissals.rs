@@ -23,12 +23,21 @@ impl Versioned for Dismissals {
 /// The ids that are dismissed in `repository`, or for patches that are reviewed outside any.
 pub(super) fn load(context: &Context, repository: Option<&Repository>) -> Result<BTreeSet<String>> {
     // With no place for state, as in a bare container, nothing can have been dismissed.
-    let Ok(state) = context.state() else { return Ok(BTreeSet::new()) };
-    let stored: Dismissals = state.sub("dismissals").load(&name(repository))?.unwrap_or_default();
+    let Ok(state) = context.state() else {
+        return Ok(BTreeSet::new());
+    };
+    let stored: Dismissals = state
+        .sub("dismissals")
+        .load(&name(repository))?
+        .unwrap_or_default();
     Ok(stored.0.into_iter().map(|dismissal| dismissal.id).collect())
 }
 
-pub(crate) fn add(context: &Context, repository: Option<&Repository>, dismissal: Dismissal) -> Result<()> {
+pub(crate) fn add(
+    context: &Context,
+    repository: Option<&Repository>,
+    dismissal: Dismissal,
+) -> Result<()> {
     let (store, name) = (context.state()?.sub("dismissals"), name(repository));
     let _lock = store.lock("dismissals", LOCK_WAIT)?;
     let mut stored: Dismissals = store.load(&name)?.unwrap_or_default();

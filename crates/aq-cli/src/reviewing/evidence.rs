@@ -17,7 +17,9 @@ pub(super) async fn read(
 ) -> Result<(Vec<String>, Vec<Evidence>)> {
     let from_disk = |typed: &Path| {
         let path = cwd.join(typed);
-        let real = path.canonicalize().with_context(|| format!("cannot read {}", typed.display()))?;
+        let real = path
+            .canonicalize()
+            .with_context(|| format!("cannot read {}", typed.display()))?;
         // A link in the repository is the repository's choice of file, and not the person's.
         let may_lead_out = job.reads_anywhere && relative_to(root, &path).is_none();
         ensure!(
@@ -25,10 +27,20 @@ pub(super) async fn read(
             "{} leads out of the repository; copy it in",
             typed.display()
         );
-        let is_secret = [&path, &real].iter().any(|path| is_secret_file(&path.to_string_lossy()));
-        ensure!(!is_secret, "{} is a file of credentials, which aq never sends to a model", typed.display());
+        let is_secret = [&path, &real]
+            .iter()
+            .any(|path| is_secret_file(&path.to_string_lossy()));
+        ensure!(
+            !is_secret,
+            "{} is a file of credentials, which aq never sends to a model",
+            typed.display()
+        );
         let text = text::decode(&read_file(&real)?).into_owned();
-        ensure!(!text.contains('\0'), "{} is not text; save it as UTF-8", typed.display());
+        ensure!(
+            !text.contains('\0'),
+            "{} is not text; save it as UTF-8",
+            typed.display()
+        );
         Ok(text)
     };
 
@@ -44,9 +56,15 @@ pub(super) async fn read(
             whole: false,
         });
     }
-    for (paths, whole) in [(&job.source_context, false), (&job.source_context_files, true)] {
+    for (paths, whole) in [
+        (&job.source_context, false),
+        (&job.source_context_files, true),
+    ] {
         for typed in paths {
-            let name = relative_to(root, &cwd.join(typed)).unwrap_or_default().to_string_lossy().into_owned();
+            let name = relative_to(root, &cwd.join(typed))
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
             let text = change.read(&name).await?.with_context(|| {
                 format!(
                     "{} is no text file of the reviewed tree that a model may see; check the path",

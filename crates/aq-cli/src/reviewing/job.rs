@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use aq_core::finding::Priority;
 use autoreview_exchange::{
-    Change, Error, Options, PathFilter, Repository, RuleSet, RulesFile, RulesSource, Target, relative_to,
+    Change, Error, Options, PathFilter, Repository, RuleSet, RulesFile, RulesSource, Target,
+    relative_to,
 };
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +62,9 @@ pub(crate) enum Checks {
 }
 
 /// What is compared with what.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Mode {
     /// The branch's commits and the uncommitted work
@@ -83,22 +86,32 @@ pub(crate) fn target(mode: Mode, base: Option<String>, commit: Option<String>) -
         (Mode::Auto, base, None) => Target::Auto { base },
         (Mode::Local, base, None) => Target::Local { base },
         (Mode::Branch, base, None) => Target::Branch { base },
-        (Mode::Auto | Mode::Commit, None, commit) => Target::Commit(commit.unwrap_or_else(|| "HEAD".into())),
+        (Mode::Auto | Mode::Commit, None, commit) => {
+            Target::Commit(commit.unwrap_or_else(|| "HEAD".into()))
+        }
         (Mode::Auto | Mode::Commit, Some(_), _) => {
             bail!("a commit is compared with its parent; leave out --base")
         }
-        (Mode::Local | Mode::Branch, _, Some(_)) => bail!("--commit needs --mode commit, or no mode"),
+        (Mode::Local | Mode::Branch, _, Some(_)) => {
+            bail!("--commit needs --mode commit, or no mode")
+        }
     })
 }
 
 impl Job {
     /// Freezes the change and reads all that goes with it. No model is called and no check is run.
     pub(crate) async fn prepare(&self, context: &Context, settings: &Settings) -> Result<Prepared> {
-        let repository = match (Repository::open(&context.cwd, &context.env).await, &self.source) {
+        let repository = match (
+            Repository::open(&context.cwd, &context.env).await,
+            &self.source,
+        ) {
             (Err(Error::NotARepository(_) | Error::NoGit), Source::Patch(_)) => None,
             (opened, _) => Some(opened?),
         };
-        let cwd = context.cwd.canonicalize().context("the working directory is gone")?;
+        let cwd = context
+            .cwd
+            .canonicalize()
+            .context("the working directory is gone")?;
         let root = repository.as_ref().map_or(&*cwd, Repository::root);
         let rules = self.rules(settings, repository.as_ref(), &cwd)?;
         let filter = PathFilter::new(root, &cwd, &self.paths)?;
@@ -106,10 +119,15 @@ impl Job {
             (Source::Git(target), Some(repository)) => repository.capture(target, &rules).await?,
             (Source::Git(_), None) => return Err(Error::NotARepository(cwd).into()),
             (Source::Patch(patch), Some(repository)) => {
-                repository.apply_rules(Change::from_patch(patch)?, &rules).await?
+                repository
+                    .apply_rules(Change::from_patch(patch)?, &rules)
+                    .await?
             }
             (Source::Patch(patch), None) => Change::from_patch(patch)?.with_rules(match &rules {
-                RulesSource::Root(file) => RuleSet { root: (**file).clone(), nested: Vec::new() },
+                RulesSource::Root(file) => RuleSet {
+                    root: (**file).clone(),
+                    nested: Vec::new(),
+                },
                 _ => RuleSet::default(),
             }),
         };
@@ -134,7 +152,15 @@ impl Job {
                 trust::is_trusted(context, repository, &change.rules().root.rules.checks)?
             }
         };
-        Ok(Prepared { job: self.clone(), repository, rules, filter, change, options, may_run_checks })
+        Ok(Prepared {
+            job: self.clone(),
+            repository,
+            rules,
+            filter,
+            change,
+            options,
+            may_run_checks,
+        })
     }
 
     /// Rules inside the repository come from the base of the change, however they are named.
@@ -145,19 +171,27 @@ impl Job {
         cwd: &Path,
     ) -> Result<RulesSource> {
         let root = repository.map_or(cwd, Repository::root);
-        let path =
-            self.rules.as_ref().map_or_else(|| root.join(&settings.rules_path), |typed| cwd.join(typed));
+        let path = self
+            .rules
+            .as_ref()
+            .map_or_else(|| root.join(&settings.rules_path), |typed| cwd.join(typed));
         let is_asked_for = self.rules.is_some() || settings.rules_path != aq_core::rules::FILE_NAME;
         match relative_to(root, &path).filter(|_| repository.is_some()) {
             Some(inside) => {
-                ensure!(self.rules.is_none() || path.is_file(), "there is no rules file {}", path.display());
+                ensure!(
+                    self.rules.is_none() || path.is_file(),
+                    "there is no rules file {}",
+                    path.display()
+                );
                 Ok(RulesSource::Base(inside.to_string_lossy().into_owned()))
             }
             None if !is_asked_for && !path.exists() => Ok(RulesSource::default()),
             None => {
                 let name = path.to_string_lossy();
                 let file = RulesFile::read(&name, Some(&evidence::read_file(&path)?), None)?;
-                Ok(file.map(Box::new).map_or_else(RulesSource::default, RulesSource::Root))
+                Ok(file
+                    .map(Box::new)
+                    .map_or_else(RulesSource::default, RulesSource::Root))
             }
         }
     }

@@ -29,7 +29,11 @@ pub(crate) fn options(
     repository: Option<&Repository>,
 ) -> Result<Options> {
     let mut masker = context.env.masker();
-    if let Some(key) = context.env.get(&settings.anthropic_api_key_env).filter(|key| key.len() >= 12) {
+    if let Some(key) = context
+        .env
+        .get(&settings.anthropic_api_key_env)
+        .filter(|key| key.len() >= 12)
+    {
         masker.add(key, "environment");
     }
     Ok(Options {
@@ -56,6 +60,11 @@ pub(crate) fn history_entry(subject: &Path, report: &Report) -> Run {
         usage: report.usage,
         text: render::review::plain(report),
         detail: serde_json::to_value(report).unwrap_or_default(),
-        ..Run::new(Guard::Review, subject, report.review_status.to_string(), render::review::tally(report))
+        ..Run::new(
+            Guard::Review,
+            subject,
+            report.review_status.to_string(),
+            render::review::tally(report),
+        )
     }
 }

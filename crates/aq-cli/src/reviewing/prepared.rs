@@ -44,8 +44,13 @@ impl Prepared {
         }
         let review = self.start(context, choice);
         let report = match choice {
-            Choice::Offline => Report { engine: Some("offline".into()), ..review.offline() },
-            Choice::Host => review.unavailable("the engine `host` needs a host to answer it; choose another"),
+            Choice::Offline => Report {
+                engine: Some("offline".into()),
+                ..review.offline()
+            },
+            Choice::Host => {
+                review.unavailable("the engine `host` needs a host to answer it; choose another")
+            }
             Choice::Unavailable(reason) => review.unavailable(reason),
             Choice::Engine(engine) => {
                 let mut report = ask(&review, &**engine, progress).await;
@@ -55,9 +60,10 @@ impl Prepared {
         };
         // What was spent counts against the day even if the report is too large to give.
         let usage = report.usage;
-        let report = report
-            .within_limit()
-            .unwrap_or_else(|error| Report { usage, ..Report::error(error.to_string()) });
+        let report = report.within_limit().unwrap_or_else(|error| Report {
+            usage,
+            ..Report::error(error.to_string())
+        });
         super::history_entry(self.root().unwrap_or(&context.cwd), &report).record(context);
         report
     }
@@ -82,7 +88,10 @@ impl Prepared {
                 "checks run only on the work tree; use --mode auto, or pass --no-checks",
             ))
         } else if !self.may_run_checks {
-            Some((CheckStatus::NotRun, "run `aq review trust`, or pass --run-checks or --no-checks"))
+            Some((
+                CheckStatus::NotRun,
+                "run `aq review trust`, or pass --run-checks or --no-checks",
+            ))
         } else {
             None
         }
@@ -91,17 +100,28 @@ impl Prepared {
     async fn run_checks(&mut self, context: &Context, progress: Progress<'_>) -> Result<()> {
         let (due, obstacle) = (self.change.due_checks(), self.obstacle_to_checks());
         if let Some((status, reason)) = obstacle {
-            self.options.checks = due.iter().map(|check| CheckRun::unrun(check, status, reason)).collect();
+            self.options.checks = due
+                .iter()
+                .map(|check| CheckRun::unrun(check, status, reason))
+                .collect();
         } else if let (Some(repository), Source::Git(target), [_, ..]) =
             (&self.repository, &self.job.source, &*due)
         {
             for check in due {
-                progress(&format!("running `{}`", one_line(&self.options.masker.mask(&check.run))));
-                self.options.checks.push(CheckRun::execute(check, repository.root(), &context.env).await);
+                progress(&format!(
+                    "running `{}`",
+                    one_line(&self.options.masker.mask(&check.run))
+                ));
+                self.options
+                    .checks
+                    .push(CheckRun::execute(check, repository.root(), &context.env).await);
             }
             crate::looping::note_checks(context, repository, &self.options.checks).await;
             // A check may rewrite files, as a formatter does, and what is reviewed must be what is there now.
-            self.change = repository.capture(target, &self.rules).await?.only(&self.filter)?;
+            self.change = repository
+                .capture(target, &self.rules)
+                .await?
+                .only(&self.filter)?;
         }
         Ok(())
     }
@@ -112,8 +132,12 @@ async fn ask(review: &Review<'_>, model: &dyn Model, progress: Progress<'_>) -> 
         Ok(plan) => plan,
         Err(error) => return review.refused(&error),
     };
-    let tell =
-        |ended: usize| progress(&format!("reviewing: {ended} of {} done", count(plan.passes.len(), "pass")));
+    let tell = |ended: usize| {
+        progress(&format!(
+            "reviewing: {ended} of {} done",
+            count(plan.passes.len(), "pass")
+        ))
+    };
     tell(0);
     review.run_plan(&plan, model, &tell).await
 }

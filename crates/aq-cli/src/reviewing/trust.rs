@@ -24,26 +24,46 @@ impl Versioned for Trust {
 }
 
 /// Whether a person has said yes to every one of `checks` in `repository`.
-pub(crate) fn is_trusted(context: &Context, repository: &Repository, checks: &[Check]) -> Result<bool> {
+pub(crate) fn is_trusted(
+    context: &Context,
+    repository: &Repository,
+    checks: &[Check],
+) -> Result<bool> {
     if checks.is_empty() {
         return Ok(true);
     }
-    let trust = context.state()?.sub("trust").load::<Trust>(&repository.id())?;
+    let trust = context
+        .state()?
+        .sub("trust")
+        .load::<Trust>(&repository.id())?;
     let trust = trust.filter(|trust| trust.created == created(repository));
     Ok(trust.is_some_and(|trust| {
-        checks.iter().all(|check| trust.commands.contains(&aq_core::digest([&check.run])))
+        checks
+            .iter()
+            .all(|check| trust.commands.contains(&aq_core::digest([&check.run])))
     }))
 }
 
 /// Records a person's yes to `commands`, in place of any earlier one.
-pub(crate) fn grant(context: &Context, repository: &Repository, commands: &BTreeSet<String>) -> Result<()> {
+pub(crate) fn grant(
+    context: &Context,
+    repository: &Repository,
+    commands: &BTreeSet<String>,
+) -> Result<()> {
     let commands = commands.iter().map(|run| aq_core::digest([run])).collect();
-    Ok(context
-        .state()?
-        .sub("trust")
-        .save(&repository.id(), &Trust { created: created(repository), commands })?)
+    Ok(context.state()?.sub("trust").save(
+        &repository.id(),
+        &Trust {
+            created: created(repository),
+            commands,
+        },
+    )?)
 }
 
 fn created(repository: &Repository) -> Option<SystemTime> {
-    repository.common_dir().metadata().and_then(|found| found.created()).ok()
+    repository
+        .common_dir()
+        .metadata()
+        .and_then(|found| found.created())
+        .ok()
 }

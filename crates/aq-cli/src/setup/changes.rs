@@ -53,7 +53,11 @@ impl Changes {
         let lock = (!job.dry_run)
             .then(|| anyhow::Ok(context.state()?.sub("setup").lock("setup", LOCK_WAIT)?))
             .transpose()?;
-        let recovered = if job.dry_run { None } else { consent::recover(context)? };
+        let recovered = if job.dry_run {
+            None
+        } else {
+            consent::recover(context)?
+        };
         Ok(Self {
             host,
             draft: consent::open(context)?.draft(&job.target),
@@ -83,7 +87,10 @@ impl Changes {
         value: impl Into<Value>,
     ) -> Result<()> {
         let path = path.into();
-        self.expect_containers(file, path.keys().split_last().map_or(&[], |(_, parents)| parents))?;
+        self.expect_containers(
+            file,
+            path.keys().split_last().map_or(&[], |(_, parents)| parents),
+        )?;
         Ok(self.draft.edit(file, &Edit::set(path, value))?)
     }
 
@@ -135,7 +142,10 @@ impl Changes {
 
     /// Deletes a file that is wholly aq's, or a copy of aq.
     pub(crate) fn delete(&mut self, file: &Path) -> Result<()> {
-        if file.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o100 != 0) {
+        if file
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.mode() & 0o100 != 0)
+        {
             self.programs.push((Copying::Delete, file.to_owned()));
             return Ok(());
         }
@@ -150,14 +160,22 @@ impl Changes {
 
     /// Makes the changes, unless it is a dry run. `title` names them in the log and in the list of backups.
     pub(crate) async fn finish(self, job: &Job<'_>, title: &str, command: &str) -> Result<Done> {
-        let shown = self.draft.diffs().into_iter().map(|file| match self.own_files.contains(&file.path) {
-            true => format!("{} {}\n", file.action, file.path.display()),
-            false => file.diff,
-        });
+        let shown =
+            self.draft
+                .diffs()
+                .into_iter()
+                .map(|file| match self.own_files.contains(&file.path) {
+                    true => format!("{} {}\n", file.action, file.path.display()),
+                    false => file.diff,
+                });
         let programs = self.programs.iter().map(|(copying, file)| {
             format!(
                 "{} {}\n",
-                if *copying == Copying::Make { "copy aq to" } else { "delete" },
+                if *copying == Copying::Make {
+                    "copy aq to"
+                } else {
+                    "delete"
+                },
                 file.display()
             )
         });
@@ -167,13 +185,15 @@ impl Changes {
             applied: None,
             notes: self.notes,
         };
-        let request =
-            (!self.draft.is_empty()).then(|| self.draft.into_request(title, command)).transpose()?;
+        let request = (!self.draft.is_empty())
+            .then(|| self.draft.into_request(title, command))
+            .transpose()?;
         if job.dry_run {
             return Ok(done);
         }
         if let Some(request) = request
-            && let Outcome::Applied(applied) = consent::change_own_entries(job.context, request).await?
+            && let Outcome::Applied(applied) =
+                consent::change_own_entries(job.context, request).await?
         {
             done.applied = Some(applied);
         }
@@ -184,7 +204,10 @@ impl Changes {
                 Copying::Delete => fs::remove_file(file),
             };
             copied.with_context(|| {
-                format!("cannot write {}; run `{command}` again once that is possible", file.display())
+                format!(
+                    "cannot write {}; run `{command}` again once that is possible",
+                    file.display()
+                )
             })?;
         }
         for folder in self.receipt.folders.iter().rev() {
@@ -198,15 +221,21 @@ impl Changes {
     /// Notes which of the objects on the way to `keys` are about to be created.
     fn expect_containers(&mut self, file: &Path, keys: &[String]) -> Result<()> {
         let (is_new, value) = (self.draft.read(file)?.is_none(), self.value(file)?);
-        let missing =
-            (0..=keys.len()).map(|depth| &keys[..depth]).filter(|keys| is_new || at(&value, keys).is_none());
-        self.receipt.containers.extend(missing.map(|keys| (file.to_owned(), keys.to_vec())));
+        let missing = (0..=keys.len())
+            .map(|depth| &keys[..depth])
+            .filter(|keys| is_new || at(&value, keys).is_none());
+        self.receipt
+            .containers
+            .extend(missing.map(|keys| (file.to_owned(), keys.to_vec())));
         self.expect_folders(file);
         Ok(())
     }
 
     fn expect_folders(&mut self, file: &Path) {
-        let missing = file.ancestors().skip(1).take_while(|folder| !folder.exists());
+        let missing = file
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !folder.exists());
         self.receipt.folders.extend(missing.map(Path::to_owned));
     }
 
@@ -221,8 +250,13 @@ impl Changes {
             {
                 continue;
             } else if !keys.is_empty() {
-                self.draft.edit(file, &Edit::Remove(keys.iter().collect()))?;
-            } else if self.draft.read(file)?.is_some_and(|text| matches!(text.trim_ascii(), b"" | b"{}")) {
+                self.draft
+                    .edit(file, &Edit::Remove(keys.iter().collect()))?;
+            } else if self
+                .draft
+                .read(file)?
+                .is_some_and(|text| matches!(text.trim_ascii(), b"" | b"{}"))
+            {
                 self.draft.delete(file)?;
             }
             self.receipt.containers.remove(&container);
@@ -233,9 +267,14 @@ impl Changes {
 
 /// The value that `keys` lead to, through objects and lists.
 pub(super) fn at<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Value> {
-    keys.iter().try_fold(value, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
+    keys.iter().try_fold(value, |value, key| {
+        value
+            .get(key)
+            .or_else(|| value.get(key.parse::<usize>().ok()?))
+    })
 }
 
 fn is_empty(value: &Value) -> bool {
-    value.as_object().is_some_and(serde_json::Map::is_empty) || value.as_array().is_some_and(Vec::is_empty)
+    value.as_object().is_some_and(serde_json::Map::is_empty)
+        || value.as_array().is_some_and(Vec::is_empty)
 }

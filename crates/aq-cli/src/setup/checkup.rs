@@ -34,11 +34,25 @@ pub(crate) enum Status {
 
 impl Check {
     pub(crate) fn pass(name: &'static str, message: impl Into<String>) -> Self {
-        Self { subject: "aq", name, status: Status::Pass, message: clean(message), fix: None }
+        Self {
+            subject: "aq",
+            name,
+            status: Status::Pass,
+            message: clean(message),
+            fix: None,
+        }
     }
 
-    pub(crate) fn fail(name: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { status: Status::Fail, fix: Some(clean(fix)), ..Self::pass(name, message) }
+    pub(crate) fn fail(
+        name: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            status: Status::Fail,
+            fix: Some(clean(fix)),
+            ..Self::pass(name, message)
+        }
     }
 
     pub(crate) fn not_checked(
@@ -46,19 +60,33 @@ impl Check {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self { status: Status::NotChecked, ..Self::fail(name, message, fix) }
+        Self {
+            status: Status::NotChecked,
+            ..Self::fail(name, message, fix)
+        }
     }
 }
 
 /// Checks aq itself, and then its place in one host or in each.
-pub(crate) async fn doctor(context: &Context, wanted: Option<Host>, test_alert: bool) -> Vec<Check> {
+pub(crate) async fn doctor(
+    context: &Context,
+    wanted: Option<Host>,
+    test_alert: bool,
+) -> Vec<Check> {
     let mut checks = vec![settings(context), state(context), git(context)];
-    for host in Host::ALL.into_iter().filter(|host| wanted.is_none_or(|wanted| wanted == *host)) {
+    for host in Host::ALL
+        .into_iter()
+        .filter(|host| wanted.is_none_or(|wanted| wanted == *host))
+    {
         let mut found = match Job::new(context, host, None) {
             Ok(job) if host == Host::OpenClaw => openclaw::doctor(&Job { test_alert, ..job }).await,
             Ok(job) => agents::doctor(&job).await,
             Err(error) => {
-                vec![Check::not_checked("install", terminal::describe(&error), "run `aq doctor` again")]
+                vec![Check::not_checked(
+                    "install",
+                    terminal::describe(&error),
+                    "run `aq doctor` again",
+                )]
             }
         };
         if found.is_empty() {
@@ -68,31 +96,57 @@ pub(crate) async fn doctor(context: &Context, wanted: Option<Host>, test_alert: 
                 format!("run `aq install {}`", slug(host)),
             );
             found.push(Check {
-                status: if wanted.is_some() { Status::Fail } else { Status::NotInstalled },
+                status: if wanted.is_some() {
+                    Status::Fail
+                } else {
+                    Status::NotInstalled
+                },
                 ..absent
             });
         }
-        checks.extend(found.into_iter().map(|check| Check { subject: slug(host), ..check }));
+        checks.extend(found.into_iter().map(|check| Check {
+            subject: slug(host),
+            ..check
+        }));
     }
     checks
 }
 
 /// Who reviews when `prefer` is the host's own CLI, and who pays.
 pub(super) fn reviewer(context: &Context, prefer: Name) -> Check {
-    let wish = Wish { prefer: Some(prefer), ..Wish::default() };
-    let none = |why: String| {
-        Check::fail("reviewer", why, "put the host's CLI on PATH, or set `engine` in aq's settings")
+    let wish = Wish {
+        prefer: Some(prefer),
+        ..Wish::default()
     };
-    match context.settings().and_then(|settings| engines::choose(context, &settings, wish)) {
+    let none = |why: String| {
+        Check::fail(
+            "reviewer",
+            why,
+            "put the host's CLI on PATH, or set `engine` in aq's settings",
+        )
+    };
+    match context
+        .settings()
+        .and_then(|settings| engines::choose(context, &settings, wish))
+    {
         Ok(Choice::Engine(engine)) => {
-            let gatekeeper =
-                engine.model(Role::Gatekeeper).filter(|model| Some(*model) != engine.model(Role::Reviewer));
+            let gatekeeper = engine
+                .model(Role::Gatekeeper)
+                .filter(|model| Some(*model) != engine.model(Role::Reviewer));
             let also = gatekeeper.map(|model| format!(", as is the gatekeeper ({model})"));
-            Check::pass("reviewer", format!("reviews go to {}{}", engine.billing(), also.unwrap_or_default()))
+            Check::pass(
+                "reviewer",
+                format!(
+                    "reviews go to {}{}",
+                    engine.billing(),
+                    also.unwrap_or_default()
+                ),
+            )
         }
-        Ok(Choice::Offline) => {
-            Check::pass("reviewer", "the engine is `offline`: no model reads a change, and nothing is billed")
-        }
+        Ok(Choice::Offline) => Check::pass(
+            "reviewer",
+            "the engine is `offline`: no model reads a change, and nothing is billed",
+        ),
         Ok(Choice::Host) => none("the engine is `host`, and this host lends no model".to_owned()),
         Ok(Choice::Unavailable(why)) => none(why),
         Err(error) => none(terminal::describe(&error)),
@@ -102,9 +156,15 @@ pub(super) fn reviewer(context: &Context, prefer: Name) -> Check {
 fn settings(context: &Context) -> Check {
     let file = context.config_path().ok().filter(|file| file.exists());
     if let Some(named) = context.env.path("AQ_CONFIG").filter(|_| file.is_none()) {
-        let message =
-            format!("AQ_CONFIG names {}, which does not exist, so the defaults apply", named.display());
-        return Check::fail("settings", message, "create the file, or correct or unset AQ_CONFIG");
+        let message = format!(
+            "AQ_CONFIG names {}, which does not exist, so the defaults apply",
+            named.display()
+        );
+        return Check::fail(
+            "settings",
+            message,
+            "create the file, or correct or unset AQ_CONFIG",
+        );
     }
     let source = file.map_or("the defaults".to_owned(), |file| file.display().to_string());
     match context.settings() {
@@ -113,11 +173,20 @@ fn settings(context: &Context) -> Check {
             format!("`enabled` is false in {source}, so no hook does anything"),
             "remove that line",
         ),
-        Ok(settings) if settings.workspace_dir.as_ref().is_some_and(|dir| dir.is_relative()) => Check::fail(
-            "settings",
-            format!("`workspaceDir` is a relative path in {source}, so no daily report is written"),
-            "make it start with `/` or `~/`",
-        ),
+        Ok(settings)
+            if settings
+                .workspace_dir
+                .as_ref()
+                .is_some_and(|dir| dir.is_relative()) =>
+        {
+            Check::fail(
+                "settings",
+                format!(
+                    "`workspaceDir` is a relative path in {source}, so no daily report is written"
+                ),
+                "make it start with `/` or `~/`",
+            )
+        }
         Ok(_) => Check::pass("settings", source),
         Err(error) => Check::fail("settings", terminal::describe(&error), "correct the file"),
     }
@@ -126,23 +195,30 @@ fn settings(context: &Context) -> Check {
 fn state(context: &Context) -> Check {
     let usable = context.state().and_then(|state| {
         let folder = state.create()?;
-        tempfile::tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+        tempfile::tempfile_in(folder)
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
         Ok(folder.display().to_string())
     });
     match usable.map(|folder| (folder, consent::recover(context))) {
         Ok((folder, Ok(None))) => Check::pass("state", folder),
         Ok((folder, Ok(Some(recovered)))) => Check::pass("state", format!("{folder}; {recovered}")),
         Ok((_, Err(error))) => Check::fail("state", error.message, "run `aq gate audit`"),
-        Err(error) => {
-            Check::fail("state", terminal::describe(&error), "set AQ_STATE_DIR to a folder of yours")
-        }
+        Err(error) => Check::fail(
+            "state",
+            terminal::describe(&error),
+            "set AQ_STATE_DIR to a folder of yours",
+        ),
     }
 }
 
 fn git(context: &Context) -> Check {
     match context.env.find_program("git", None) {
         Some(git) => Check::pass("git", git.display().to_string()),
-        None => Check::fail("git", "git is not on PATH, and reviews need it", "install git"),
+        None => Check::fail(
+            "git",
+            "git is not on PATH, and reviews need it",
+            "install git",
+        ),
     }
 }
 

@@ -55,7 +55,11 @@ impl<'a> Job<'a> {
         Ok(Self {
             context,
             target: Target::new(host, &context.cwd),
-            scope: scope.unwrap_or(if has_projects { Scope::Project } else { Scope::User }),
+            scope: scope.unwrap_or(if has_projects {
+                Scope::Project
+            } else {
+                Scope::User
+            }),
             only: None,
             program: program(context)?,
             dry_run: false,
@@ -92,9 +96,12 @@ pub(crate) fn narrow_guards(context: &Context, host: Host, cwd: &Path, guards: &
         return;
     }
     let target = Target::new(host, cwd);
-    let files =
-        [Scope::Project, Scope::User].into_iter().map(|scope| agents::hooks_file(context, &target, scope));
-    let nearest = files.filter(|file| file.exists()).find_map(|file| receipt.installations.get(&file));
+    let files = [Scope::Project, Scope::User]
+        .into_iter()
+        .map(|scope| agents::hooks_file(context, &target, scope));
+    let nearest = files
+        .filter(|file| file.exists())
+        .find_map(|file| receipt.installations.get(&file));
     if let Some(Some(only)) = nearest {
         guards.retain(|guard| only.contains(guard));
     }
@@ -111,18 +118,31 @@ pub(crate) fn slug(host: Host) -> &'static str {
 
 /// This program, by its name on `PATH` if it has one: that link outlives an upgrade, and the file may not.
 fn program(context: &Context) -> Result<PathBuf> {
-    let own =
-        std::env::current_exe().and_then(|own| own.canonicalize()).context("cannot tell where aq is")?;
-    let link =
-        context.env.find_program("aq", None).filter(|link| link.canonicalize().is_ok_and(|real| real == own));
+    let own = std::env::current_exe()
+        .and_then(|own| own.canonicalize())
+        .context("cannot tell where aq is")?;
+    let link = context
+        .env
+        .find_program("aq", None)
+        .filter(|link| link.canonicalize().is_ok_and(|real| real == own));
     let program = link.unwrap_or(own);
-    ensure!(program.to_str().is_some(), "a config cannot hold the path {}; move aq", program.display());
+    ensure!(
+        program.to_str().is_some(),
+        "a config cannot hold the path {}; move aq",
+        program.display()
+    );
     Ok(program)
 }
 
 /// `word` as one word for a POSIX shell.
 pub(crate) fn shell_word(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"/._-+@".contains(&b));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = !word.is_empty()
+        && word
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"/._-+@".contains(&b));
+    if is_plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

@@ -30,7 +30,11 @@ impl Versioned for Receipt {
 
 impl Receipt {
     pub(super) fn load(context: &Context, host: Host) -> Result<Self> {
-        Ok(context.state()?.sub("setup").load(super::slug(host))?.unwrap_or_default())
+        Ok(context
+            .state()?
+            .sub("setup")
+            .load(super::slug(host))?
+            .unwrap_or_default())
     }
 
     /// Stores it, without what is gone from the disk.
@@ -39,6 +43,9 @@ impl Receipt {
         self.servers.retain(|(file, _)| file.exists());
         self.containers.retain(|(file, _)| file.exists());
         self.folders.retain(|folder| folder.exists());
-        Ok(context.state()?.sub("setup").save(super::slug(host), &self)?)
+        Ok(context
+            .state()?
+            .sub("setup")
+            .save(super::slug(host), &self)?)
     }
 }

@@ -55,7 +55,9 @@ pub(super) struct Input {
 }
 
 pub(super) async fn run(input: Input, caller: &Caller<'_>) -> Reply {
-    let report = review(input, caller).await.unwrap_or_else(|error| reviewing::failure(&error));
+    let report = review(input, caller)
+        .await
+        .unwrap_or_else(|error| reviewing::failure(&error));
     let exit = report.review_status.exit_code();
     Reply {
         json: json!({ "status": report.review_status, "exitCode": exit, "report": report }),
@@ -64,9 +66,18 @@ pub(super) async fn run(input: Input, caller: &Caller<'_>) -> Reply {
 }
 
 async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
-    let Caller { context, settings, progress, .. } = *caller;
+    let Caller {
+        context,
+        settings,
+        progress,
+        ..
+    } = *caller;
     let job = Job {
-        source: Source::Git(reviewing::target(input.mode.unwrap_or_default(), input.base, input.commit)?),
+        source: Source::Git(reviewing::target(
+            input.mode.unwrap_or_default(),
+            input.base,
+            input.commit,
+        )?),
         max_priority: input.max_priority,
         thinking: input.thinking.clone(),
         prompts: input.prompt.into_iter().collect(),
@@ -74,7 +85,9 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
         datasets: input.datasets.unwrap_or_default(),
         source_context: input.source_context.unwrap_or_default(),
         source_context_files: input.source_context_files.unwrap_or_default(),
-        max_passes: input.passes.map(|passes| passes.get().min(settings.max_review_passes)),
+        max_passes: input
+            .passes
+            .map(|passes| passes.get().min(settings.max_review_passes)),
         ..Job::default()
     };
     let choose = |root: Option<&Path>| -> Result<Choice> {
@@ -100,13 +113,27 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
     };
     // The sandbox can write to the workspace, so no program may come from there.
     let workspace = context.cwd.canonicalize().ok();
-    let (program, args) = command.split_first().context("aq cannot be run inside this session's sandbox")?;
-    let sandbox =
-        Process::new(program, exchange::environment(context, workspace.as_deref()), exchange::DEADLINE)
-            .args(args)
-            .args(["review", "--engine", "host"]);
+    let (program, args) = command
+        .split_first()
+        .context("aq cannot be run inside this session's sandbox")?;
+    let sandbox = Process::new(
+        program,
+        exchange::environment(context, workspace.as_deref()),
+        exchange::DEADLINE,
+    )
+    .args(args)
+    .args(["review", "--engine", "host"]);
     let choice = choose(workspace.as_deref())?;
-    exchange::review(context, settings, sandbox, job, &choice, progress, std::future::pending()).await
+    exchange::review(
+        context,
+        settings,
+        sandbox,
+        job,
+        &choice,
+        progress,
+        std::future::pending(),
+    )
+    .await
 }
 
 fn own_engine(host: Host) -> Name {

@@ -34,9 +34,16 @@ pub(super) fn run(input: &Input, caller: &Caller<'_>) -> Reply {
     };
     let source = mask(&source.label()).into_owned();
     let auditor = Auditor::with_masker(&transcript, caller.context.env.masker());
-    let audit = input.summary.as_deref().map(|summary| auditor.summary(summary)).or_else(|| auditor.latest());
+    let audit = input
+        .summary
+        .as_deref()
+        .map(|summary| auditor.summary(summary))
+        .or_else(|| auditor.latest());
     let Some(audit) = audit else {
-        return Reply { json: json!({ "status": "no-compaction", "source": source }), is_error: false };
+        return Reply {
+            json: json!({ "status": "no-compaction", "source": source }),
+            is_error: false,
+        };
     };
     // Only the note quotes the conversation, because it leaves out what tools and web pages wrote.
     let json = json!({
@@ -50,7 +57,10 @@ pub(super) fn run(input: &Input, caller: &Caller<'_>) -> Reply {
         "skippedLines": transcript.skipped_lines(),
         "note": audit.repair_note(),
     });
-    Reply { json, is_error: false }
+    Reply {
+        json,
+        is_error: false,
+    }
 }
 
 fn find(input: &Input, caller: &Caller<'_>) -> Result<(Source, Transcript)> {
@@ -67,9 +77,16 @@ fn find(input: &Input, caller: &Caller<'_>) -> Result<(Source, Transcript)> {
         None => compaction::sessions_of_all_hosts(caller.context),
     };
     let mut failure = None;
-    let mut sources: Vec<_> =
-        found.into_iter().filter_map(|source| source.map_err(|error| failure = Some(error)).ok()).collect();
-    sources.retain(|source| input.session.as_deref().is_none_or(|name| source.is_named(name)));
+    let mut sources: Vec<_> = found
+        .into_iter()
+        .filter_map(|source| source.map_err(|error| failure = Some(error)).ok())
+        .collect();
+    sources.retain(|source| {
+        input
+            .session
+            .as_deref()
+            .is_none_or(|name| source.is_named(name))
+    });
     sources.sort_by_key(|source| Reverse(source.updated));
     for source in sources.into_iter().take(MAX_SESSIONS_TRIED) {
         match source.read() {
@@ -81,14 +98,16 @@ fn find(input: &Input, caller: &Caller<'_>) -> Result<(Source, Transcript)> {
     }
     match failure.filter(|_| input.path.is_some()) {
         Some(error) => Err(error),
-        None if is_own => {
-            None.context("found no recent session in this folder; give its id as session, or its path")
-        }
+        None if is_own => None
+            .context("found no recent session in this folder; give its id as session, or its path"),
         None => None.context("found no such session; `aq compact-audit --all` lists them"),
     }
 }
 
 fn is_in(transcript: &Transcript, folder: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().ok();
-    transcript.cwd().and_then(|cwd| real(Path::new(cwd))).is_some_and(|cwd| Some(cwd) == real(folder))
+    transcript
+        .cwd()
+        .and_then(|cwd| real(Path::new(cwd)))
+        .is_some_and(|cwd| Some(cwd) == real(folder))
 }

@@ -8,10 +8,16 @@ use serde_json::{Map, Value, json};
 
 /// A flat schema with one type for each property, which is all that some providers accept.
 pub(super) fn schema<T: JsonSchema>() -> Map<String, Value> {
-    let mut generated = SchemaSettings::default().into_generator().into_root_schema_for::<T>();
+    let mut generated = SchemaSettings::default()
+        .into_generator()
+        .into_root_schema_for::<T>();
     let mut schema = std::mem::take(generated.ensure_object());
     schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title" | "description"));
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    let properties = schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten();
     for property in properties.filter_map(|(_, property)| property.as_object_mut()) {
         property.remove("format");
         // An optional input is one that may be left out; the generator also offers null.

@@ -159,13 +159,18 @@ impl Tool {
 
 impl Reply {
     pub(crate) fn failure(slug: &str, error: &anyhow::Error) -> Self {
-        Self { json: json!({ "error": slug, "message": terminal::describe(error) }), is_error: true }
+        Self {
+            json: json!({ "error": slug, "message": terminal::describe(error) }),
+            is_error: true,
+        }
     }
 }
 
 /// The tools whose guards are on.
 pub(crate) fn offered(settings: &Settings) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| settings.enabled && settings.guards.contains(&tool.guard))
+    TOOLS
+        .iter()
+        .filter(|tool| settings.enabled && settings.guards.contains(&tool.guard))
 }
 
 /// Runs a tool. `approver` is asked before a change to a config, and only then. Dropping the future cancels it.
@@ -185,7 +190,11 @@ pub(crate) async fn call(
 }
 
 /// What [`call`] would ask, for a host that asks in a step of its own. It writes nothing.
-pub(crate) async fn question(name: &str, arguments: &Value, caller: &Caller<'_>) -> Option<Question> {
+pub(crate) async fn question(
+    name: &str,
+    arguments: &Value,
+    caller: &Caller<'_>,
+) -> Option<Question> {
     match task(name, arguments.clone(), caller) {
         Ok(Task::Gate(order)) => order.question(caller).await,
         _ => None,
@@ -194,8 +203,9 @@ pub(crate) async fn question(name: &str, arguments: &Value, caller: &Caller<'_>)
 
 fn task(name: &str, arguments: Value, caller: &Caller<'_>) -> Result<Task, Reply> {
     let Some(tool) = offered(caller.settings).find(|tool| tool.name == name) else {
-        let error =
-            anyhow::anyhow!("there is no tool {name:?}, or its guard is off; see the setting `guards`");
+        let error = anyhow::anyhow!(
+            "there is no tool {name:?}, or its guard is off; see the setting `guards`"
+        );
         return Err(Reply::failure("unavailable", &error));
     };
     (tool.parse)(arguments).map_err(|error| match tool.guard {
@@ -216,8 +226,9 @@ fn within(max_bytes: usize, name: &str, reply: Reply) -> Reply {
         }
         _ => "ask the user to run aq in a terminal",
     };
-    let error =
-        anyhow::anyhow!("the result has {bytes} bytes, and at most {max_bytes} can be returned; {advice}");
+    let error = anyhow::anyhow!(
+        "the result has {bytes} bytes, and at most {max_bytes} can be returned; {advice}"
+    );
     Reply::failure("too-large", &error)
 }
 

@@ -68,21 +68,42 @@ impl Input for Audit {
 
 impl Input for Plan {
     fn order(self) -> Result<Order> {
-        Ok(Order(Verb::Plan { profile: self.profile }, None))
+        Ok(Order(
+            Verb::Plan {
+                profile: self.profile,
+            },
+            None,
+        ))
     }
 }
 
 impl Input for Apply {
     fn order(self) -> Result<Order> {
-        Ok(Order(Verb::Apply { plan_id: self.plan_id, only: self.only }, None))
+        Ok(Order(
+            Verb::Apply {
+                plan_id: self.plan_id,
+                only: self.only,
+            },
+            None,
+        ))
     }
 }
 
 impl Input for Rollback {
     fn order(self) -> Result<Order> {
         let Self { backup_id, list } = self;
-        ensure!(list != Some(true) || backup_id.is_none(), "give either list or backupId, and not both");
-        Ok(Order(if list == Some(true) { Verb::Backups } else { Verb::Rollback { backup_id } }, None))
+        ensure!(
+            list != Some(true) || backup_id.is_none(),
+            "give either list or backupId, and not both"
+        );
+        Ok(Order(
+            if list == Some(true) {
+                Verb::Backups
+            } else {
+                Verb::Rollback { backup_id }
+            },
+            None,
+        ))
     }
 }
 
@@ -118,14 +139,25 @@ impl Order {
     fn call(self, caller: &Caller<'_>) -> Call {
         let Self(verb, config) = self;
         // A file that is named may be another host's.
-        Call { verb, host: caller.host.filter(|_| config.is_none()), config, cli_path: None }
+        Call {
+            verb,
+            host: caller.host.filter(|_| config.is_none()),
+            config,
+            cli_path: None,
+        }
     }
 }
 
 pub(super) fn usage(message: &str) -> Reply {
-    reply(&Envelope::failure(&Error::new(ErrorKind::Usage, message), false))
+    reply(&Envelope::failure(
+        &Error::new(ErrorKind::Usage, message),
+        false,
+    ))
 }
 
 fn reply(envelope: &Envelope) -> Reply {
-    Reply { json: serde_json::json!(envelope), is_error: envelope.data.get("error").is_some() }
+    Reply {
+        json: serde_json::json!(envelope),
+        is_error: envelope.data.get("error").is_some(),
+    }
 }

@@ -14,7 +14,12 @@ const HOMELAB: &str = "homelab-telegram.jsonl";
 const TOKEN: &str = "1:made-up_bot-secret";
 
 pub(crate) fn transcript(name: &str) -> Vec<u8> {
-    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/transcripts").join(name)).unwrap()
+    fs::read(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../../fixtures/transcripts")
+            .join(name),
+    )
+    .unwrap()
 }
 
 /// A project whose `s.jsonl` is that fixture.
@@ -26,12 +31,17 @@ fn with(name: &str) -> Scratch {
 
 /// Puts a session under the home folder, last written so many days ago.
 pub(crate) fn keep(scratch: &Scratch, place: &str, content: impl AsRef<[u8]>, days: u64) {
-    let file = File::options().write(true).open(scratch.write(scratch.home.join(place), content)).unwrap();
-    file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600)).unwrap();
+    let file = File::options()
+        .write(true)
+        .open(scratch.write(scratch.home.join(place), content))
+        .unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600))
+        .unwrap();
 }
 
 fn uncompacted() -> String {
-    json!({"type": "user", "message": {"role": "user", "content": "Rename the invoice table."}}).to_string()
+    json!({"type": "user", "message": {"role": "user", "content": "Rename the invoice table."}})
+        .to_string()
 }
 
 #[test]
@@ -61,19 +71,47 @@ fn json_has_every_compaction_and_the_exit_code_judges_the_latest() {
     let scratch = with(HOMELAB);
     let ran = scratch.aq(&["compact-audit", "s.jsonl", "--json"]);
     let report = ran.json();
-    assert_eq!((ran.code, &report["schema_version"], &report["skipped_lines"]), (1, &json!(1), &json!(0)));
-    let [first, second] = &report["compactions"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(
+        (
+            ran.code,
+            &report["schema_version"],
+            &report["skipped_lines"]
+        ),
+        (1, &json!(1), &json!(0))
+    );
+    let [first, second] = &report["compactions"].as_array().unwrap()[..] else {
+        panic!("{report}")
+    };
     let facts = ["source", "format", "index", "line", "status", "score"].map(|key| &first[key]);
-    assert_eq!(json!(facts), json!(["s.jsonl", "openclaw", 1, 31, "scored", 100]));
+    assert_eq!(
+        json!(facts),
+        json!(["s.jsonl", "openclaw", 1, 31, "scored", 100])
+    );
     let rule = |compaction: &Value| {
         let signals = compaction["signals"].as_array().unwrap();
-        let rule = signals.iter().find(|signal| signal["standing"] == true).unwrap();
+        let rule = signals
+            .iter()
+            .find(|signal| signal["standing"] == true)
+            .unwrap();
         json!(["kind", "line", "kept", "evidence"].map(|key| &rule[key]))
     };
-    assert_eq!(rule(first), json!(["decision", 4, true, "CT 101 (household DNS) must be left alone"]));
+    assert_eq!(
+        rule(first),
+        json!([
+            "decision",
+            4,
+            true,
+            "CT 101 (household DNS) must be left alone"
+        ])
+    );
     assert_eq!(rule(second), json!(["decision", 4, false, null]));
 
-    assert_eq!(scratch.aq(&["compact-audit", "s.jsonl", "--min-score", "5"]).code, 0);
+    assert_eq!(
+        scratch
+            .aq(&["compact-audit", "s.jsonl", "--min-score", "5"])
+            .code,
+        0
+    );
     scratch.settings("minScoreToAlert = 5");
     assert_eq!(scratch.aq(&["compact-audit", "s.jsonl"]).code, 0);
 }
@@ -88,7 +126,10 @@ fn an_encrypted_summary_is_not_checked_and_still_has_a_note() {
         (2, &json!("unreadable-summary"), &Value::Null)
     );
     let ran = scratch.aq(&["compact-audit", "s.jsonl", "--repair"]);
-    assert!(ran.code == 2 && ran.stdout.contains("> ran: echo shell >> app.txt"), "{ran:?}");
+    assert!(
+        ran.code == 2 && ran.stdout.contains("> ran: echo shell >> app.txt"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -97,7 +138,10 @@ fn no_compaction_passes_and_no_transcript_is_not_checked() {
     scratch.write("new.jsonl", uncompacted() + "\n{\"type\":\"us");
     let ran = scratch.aq(&["compact-audit", "new.jsonl"]);
     assert!(
-        ran.code == 0 && ran.stdout.contains("Skipped 1 broken line.\nThis session has no compaction"),
+        ran.code == 0
+            && ran
+                .stdout
+                .contains("Skipped 1 broken line.\nThis session has no compaction"),
         "{ran:?}"
     );
 
@@ -105,13 +149,19 @@ fn no_compaction_passes_and_no_transcript_is_not_checked() {
     for (args, cause) in [
         (&["notes.md"][..], "cannot read notes.md: not a transcript"),
         (&["gone.jsonl"], "cannot read gone.jsonl"),
-        (&["new.jsonl", "--session", "other"], "found no session with the key or id"),
+        (
+            &["new.jsonl", "--session", "other"],
+            "found no session with the key or id",
+        ),
         (&["--min-score", "101"], "101"),
         (&[], "found no session of OpenClaw"),
     ] {
         let ran = scratch.aq(&[&["compact-audit", "--json"], args].concat());
         assert!(ran.code == 2 && ran.stderr.contains(cause), "{ran:?}");
-        assert!(ran.json()["error"].as_str().unwrap().contains(cause), "{ran:?}");
+        assert!(
+            ran.json()["error"].as_str().unwrap().contains(cause),
+            "{ran:?}"
+        );
     }
 }
 
@@ -120,28 +170,59 @@ fn any_summary_can_be_judged_from_a_file_or_stdin() {
     let scratch = Scratch::new();
     scratch.write("s.jsonl", uncompacted());
     scratch.write("good.md", "The invoice table was renamed.");
-    assert_eq!(scratch.aq(&["compact-audit", "s.jsonl", "--summary", "good.md"]).code, 0);
-    let ran =
-        scratch.aq_with_stdin(&["compact-audit", "s.jsonl", "--summary", "-", "--repair"], "Work goes on.");
-    assert!(ran.code == 1 && ran.stdout.ends_with("> Rename the invoice table.\n"), "{ran:?}");
+    assert_eq!(
+        scratch
+            .aq(&["compact-audit", "s.jsonl", "--summary", "good.md"])
+            .code,
+        0
+    );
+    let ran = scratch.aq_with_stdin(
+        &["compact-audit", "s.jsonl", "--summary", "-", "--repair"],
+        "Work goes on.",
+    );
+    assert!(
+        ran.code == 1 && ran.stdout.ends_with("> Rename the invoice table.\n"),
+        "{ran:?}"
+    );
 }
 
 #[test]
 fn with_no_argument_it_names_the_newest_compacted_session_of_any_host() {
     let scratch = Scratch::new();
-    keep(&scratch, ".claude/projects/-p/fresh.jsonl", uncompacted(), 1);
+    keep(
+        &scratch,
+        ".claude/projects/-p/fresh.jsonl",
+        uncompacted(),
+        1,
+    );
     keep(
         &scratch,
         ".codex/sessions/2026/03/07/rollout-1-abc.jsonl",
         transcript("codex-two-compactions.jsonl"),
         2,
     );
-    keep(&scratch, ".pi/agent/sessions/p/lab.jsonl.reset.1", transcript(HOMELAB), 3);
-    keep(&scratch, ".pi/agent/sessions/p/readme.txt", "No transcript.", 0);
+    keep(
+        &scratch,
+        ".pi/agent/sessions/p/lab.jsonl.reset.1",
+        transcript(HOMELAB),
+        3,
+    );
+    keep(
+        &scratch,
+        ".pi/agent/sessions/p/readme.txt",
+        "No transcript.",
+        0,
+    );
 
     let ran = scratch.aq(&["compact-audit"]);
-    assert!(ran.code == 0 && ran.stderr.contains("newest compacted session: "), "{ran:?}");
-    assert!(ran.stderr.trim_end().ends_with("rollout-1-abc.jsonl"), "{ran:?}");
+    assert!(
+        ran.code == 0 && ran.stderr.contains("newest compacted session: "),
+        "{ran:?}"
+    );
+    assert!(
+        ran.stderr.trim_end().ends_with("rollout-1-abc.jsonl"),
+        "{ran:?}"
+    );
     assert_eq!(scratch.aq(&["compact-audit", "--session", "lab"]).code, 1);
 
     let ran = scratch.aq(&["compact-audit", "--all"]);
@@ -157,9 +238,10 @@ fn with_no_argument_it_names_the_newest_compacted_session_of_any_host() {
 #[test]
 fn openclaws_store_is_found_and_a_session_is_picked_by_its_key() {
     let scratch = Scratch::new();
-    for (agent, store) in
-        [("main", "openclaw-two-compactions.sqlite"), ("ops", "openclaw-reset-branches.sqlite")]
-    {
+    for (agent, store) in [
+        ("main", "openclaw-two-compactions.sqlite"),
+        ("ops", "openclaw-reset-branches.sqlite"),
+    ] {
         keep(
             &scratch,
             &format!(".openclaw/agents/{agent}/agent/openclaw-agent.sqlite"),
@@ -168,7 +250,10 @@ fn openclaws_store_is_found_and_a_session_is_picked_by_its_key() {
         );
     }
     let ran = scratch.aq(&["compact-audit", "--session", "agent:main:demo", "--repair"]);
-    assert!(ran.code == 1 && ran.stdout.contains("> DO NOT TOUCH the legacy schema.\n"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.stdout.contains("> DO NOT TOUCH the legacy schema.\n"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -180,8 +265,13 @@ fn no_output_holds_a_secret_or_a_terminal_code() {
         json!({"type": "message", "message": {"role": "user", "content": said}}),
         json!({"type": "compaction", "summary": "Work goes on."}),
     ];
-    scratch.write("s.jsonl", records.map(|record| format!("{record}\n")).concat());
-    scratch.set("DEPLOY_TOKEN", "house-style-passphrase").settings("workspaceDir = '~/workspace'");
+    scratch.write(
+        "s.jsonl",
+        records.map(|record| format!("{record}\n")).concat(),
+    );
+    scratch
+        .set("DEPLOY_TOKEN", "house-style-passphrase")
+        .settings("workspaceDir = '~/workspace'");
 
     let mut outputs = ["--record", "--json", "--repair"]
         .map(|flag| scratch.aq(&["compact-audit", "s.jsonl", flag]).stdout)
@@ -191,13 +281,24 @@ fn no_output_holds_a_secret_or_a_terminal_code() {
     outputs.extend(runs.map(|run| fs::read_to_string(run.unwrap().path()).unwrap()));
     assert_eq!(outputs.len(), 5);
     for output in outputs {
-        assert!(output.contains("Always deploy") && !output.contains('\u{1b}'), "{output}");
-        assert!(!output.contains(&key) && !output.contains("passphrase"), "{output}");
+        assert!(
+            output.contains("Always deploy") && !output.contains('\u{1b}'),
+            "{output}"
+        );
+        assert!(
+            !output.contains(&key) && !output.contains("passphrase"),
+            "{output}"
+        );
     }
 }
 
 fn daily_notes(scratch: &Scratch) -> PathBuf {
-    fs::read_dir(scratch.home.join("workspace/memory/daily")).unwrap().next().unwrap().unwrap().path()
+    fs::read_dir(scratch.home.join("workspace/memory/daily"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
 }
 
 /// A poor compaction, a workspace, and a Telegram that answers with these statuses in turn.
@@ -213,7 +314,9 @@ async fn alerting(statuses: &[u16]) -> (Scratch, MockServer) {
             .await;
     }
     let mut scratch = with(HOMELAB);
-    scratch.set("TELEGRAM_BOT_TOKEN", TOKEN).set("TELEGRAM_API_ROOT", telegram.uri());
+    scratch
+        .set("TELEGRAM_BOT_TOKEN", TOKEN)
+        .set("TELEGRAM_API_ROOT", telegram.uri());
     scratch.settings("workspaceDir = '~/workspace'\ntelegramChatId = -100");
     (scratch, telegram)
 }
@@ -227,15 +330,32 @@ async fn only_record_writes_and_alerts_and_once_however_many_run_it() {
 
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| assert_eq!(scratch.aq(&["compact-audit", "s.jsonl", "--record"]).code, 1));
+            scope.spawn(|| {
+                assert_eq!(
+                    scratch.aq(&["compact-audit", "s.jsonl", "--record"]).code,
+                    1
+                )
+            });
         }
     });
-    assert_eq!(fs::read_to_string(daily_notes(&scratch)).unwrap().matches("## Compaction audit").count(), 1);
+    assert_eq!(
+        fs::read_to_string(daily_notes(&scratch))
+            .unwrap()
+            .matches("## Compaction audit")
+            .count(),
+        1
+    );
     assert_eq!(scratch.aq(&["log"]).stdout.matches("lost").count(), 1);
-    let [alert] = &telegram.received_requests().await.unwrap()[..] else { panic!("one alert is due") };
+    let [alert] = &telegram.received_requests().await.unwrap()[..] else {
+        panic!("one alert is due")
+    };
     let alert: Value = alert.body_json().unwrap();
     assert!(
-        alert["chat_id"] == "-100" && alert["text"].as_str().unwrap().contains("Do NOT touch CT 101"),
+        alert["chat_id"] == "-100"
+            && alert["text"]
+                .as_str()
+                .unwrap()
+                .contains("Do NOT touch CT 101"),
         "{alert}"
     );
 }
@@ -243,8 +363,15 @@ async fn only_record_writes_and_alerts_and_once_however_many_run_it() {
 #[tokio::test]
 async fn a_passing_compaction_is_reported_and_not_alerted() {
     let (scratch, telegram) = alerting(&[200]).await;
-    assert_eq!(scratch.aq(&["compact-audit", "s.jsonl", "--record", "--min-score", "5"]).code, 0);
-    assert!(daily_notes(&scratch).exists() && telegram.received_requests().await.unwrap().is_empty());
+    assert_eq!(
+        scratch
+            .aq(&["compact-audit", "s.jsonl", "--record", "--min-score", "5"])
+            .code,
+        0
+    );
+    assert!(
+        daily_notes(&scratch).exists() && telegram.received_requests().await.unwrap().is_empty()
+    );
 }
 
 #[tokio::test]
@@ -252,11 +379,20 @@ async fn a_failed_alert_loses_no_report_shows_no_token_and_is_tried_again() {
     let (scratch, _telegram) = alerting(&[401, 200]).await;
     let ran = scratch.aq(&["compact-audit", "s.jsonl", "--record"]);
     assert!(
-        ran.code == 1 && ran.stderr.contains("the alert was not sent") && !ran.stderr.contains("bot-secret"),
+        ran.code == 1
+            && ran.stderr.contains("the alert was not sent")
+            && !ran.stderr.contains("bot-secret"),
         "{ran:?}"
     );
-    assert!(fs::read_to_string(daily_notes(&scratch)).unwrap().contains("Do NOT touch CT 101"));
-    assert_eq!(scratch.aq(&["compact-audit", "s.jsonl", "--record"]).stderr, "Sent an alert to Telegram\n");
+    assert!(
+        fs::read_to_string(daily_notes(&scratch))
+            .unwrap()
+            .contains("Do NOT touch CT 101")
+    );
+    assert_eq!(
+        scratch.aq(&["compact-audit", "s.jsonl", "--record"]).stderr,
+        "Sent an alert to Telegram\n"
+    );
 }
 
 #[tokio::test]

@@ -20,10 +20,19 @@ fn trouble(scratch: &Scratch, host: &str) -> (i32, String) {
     let checks = ran.json()["checks"].as_array().unwrap().clone();
     let line = |check: &Value| {
         assert!(check["fix"].is_string(), "{check}");
-        ["status", "name", "message"].map(|key| check[key].as_str().unwrap()).join(" ")
+        ["status", "name", "message"]
+            .map(|key| check[key].as_str().unwrap())
+            .join(" ")
     };
-    let lines: Vec<String> = checks.iter().filter(|check| check["status"] != "pass").map(line).collect();
-    (ran.code, lines.join("\n").replace(scratch.root.to_str().unwrap(), ""))
+    let lines: Vec<String> = checks
+        .iter()
+        .filter(|check| check["status"] != "pass")
+        .map(line)
+        .collect();
+    (
+        ran.code,
+        lines.join("\n").replace(scratch.root.to_str().unwrap(), ""),
+    )
 }
 
 fn edit(scratch: &Scratch, file: &str, change: impl FnOnce(&mut Value)) {
@@ -37,17 +46,22 @@ fn a_host_without_aq_fails_only_when_it_is_named() {
     let scratch = Scratch::new();
     let said = succeed(&scratch, "doctor").stdout;
     assert!(
-        said.contains("run `aq install codex`") && said.ends_with("no host runs its guards here.\n"),
+        said.contains("run `aq install codex`")
+            && said.ends_with("no host runs its guards here.\n"),
         "{said}"
     );
-    assert_eq!(trouble(&scratch, "codex"), (1, "fail install aq is not installed in Codex".to_owned()));
+    assert_eq!(
+        trouble(&scratch, "codex"),
+        (1, "fail install aq is not installed in Codex".to_owned())
+    );
 }
 
 #[test]
 fn a_fresh_install_passes_with_the_hook_tried_for_real() {
     let said = succeed(&installed("claude-code"), "doctor").stdout;
     assert!(
-        said.contains("a trial edit of the settings got `ask`") && said.ends_with("Every check passed.\n"),
+        said.contains("a trial edit of the settings got `ask`")
+            && said.ends_with("Every check passed.\n"),
         "{said}"
     );
 }
@@ -57,11 +71,20 @@ fn each_way_to_lose_a_guard_is_named() {
     type Harm = fn(&Scratch);
     let rows: [(Harm, &str); 9] = [
         (
-            |s| drop(s.write("../home/.claude/settings.json", r#"{"disableAllHooks": true}"#)),
+            |s| {
+                drop(s.write(
+                    "../home/.claude/settings.json",
+                    r#"{"disableAllHooks": true}"#,
+                ))
+            },
             "enabled hooks are disabled by `disableAllHooks` in /home/.claude/settings.json",
         ),
         (
-            |s| edit(s, LOCAL, |settings| settings["hooks"]["Stop"][0]["hooks"][0]["timeout"] = 1.into()),
+            |s| {
+                edit(s, LOCAL, |settings| {
+                    settings["hooks"]["Stop"][0]["hooks"][0]["timeout"] = 1.into()
+                })
+            },
             "hooks /project/.claude/settings.local.json lacks aq's hook, or has an altered one, for Stop",
         ),
         (
@@ -73,12 +96,30 @@ fn each_way_to_lose_a_guard_is_named() {
             },
             "hooks /project/.claude/settings.local.json starts /old/aq, which is gone",
         ),
-        (|s| drop(s.write(LOCAL, "{,}")), "hooks /project/.claude/settings.local.json does not parse"),
-        (|s| drop(s.write("../home/.claude.json", "{}")), "tools aq's MCP server is not registered"),
-        (|s| s.settings("enabled = false"), "settings `enabled` is false"),
-        (|s| s.settings("workspaceDir = 'notes'"), "settings `workspaceDir` is a relative path"),
-        (|s| s.settings("guards = []"), "guards every guard is switched off"),
-        (|s| s.settings("engine = 'anthropic'"), "reviewer the anthropic engine is not set up"),
+        (
+            |s| drop(s.write(LOCAL, "{,}")),
+            "hooks /project/.claude/settings.local.json does not parse",
+        ),
+        (
+            |s| drop(s.write("../home/.claude.json", "{}")),
+            "tools aq's MCP server is not registered",
+        ),
+        (
+            |s| s.settings("enabled = false"),
+            "settings `enabled` is false",
+        ),
+        (
+            |s| s.settings("workspaceDir = 'notes'"),
+            "settings `workspaceDir` is a relative path",
+        ),
+        (
+            |s| s.settings("guards = []"),
+            "guards every guard is switched off",
+        ),
+        (
+            |s| s.settings("engine = 'anthropic'"),
+            "reviewer the anthropic engine is not set up",
+        ),
     ];
     for (harm, expected) in rows {
         let scratch = installed("claude-code");
@@ -95,7 +136,8 @@ fn each_way_to_lose_a_guard_is_named() {
 fn a_settings_file_that_is_named_and_missing_fails_and_an_empty_one_does_not() {
     let mut scratch = installed("claude-code");
     scratch.set("AQ_CONFIG", "typo.toml");
-    let expected = "fail settings AQ_CONFIG names typo.toml, which does not exist, so the defaults apply";
+    let expected =
+        "fail settings AQ_CONFIG names typo.toml, which does not exist, so the defaults apply";
     assert_eq!(trouble(&scratch, "claude-code"), (1, expected.to_owned()));
     scratch.set("AQ_CONFIG", "/dev/null");
     assert_eq!(trouble(&scratch, "claude-code"), (0, String::new()));
@@ -122,8 +164,12 @@ fn another_program_that_the_settings_name_is_not_run() {
 
 #[test]
 fn trust_that_codex_cannot_be_asked_about_is_not_checked() {
-    let expected = "not-checked trust cannot ask Codex which hooks it trusts: `codex` is not on PATH";
-    assert_eq!(trouble(&installed("codex"), "codex"), (2, expected.to_owned()));
+    let expected =
+        "not-checked trust cannot ask Codex which hooks it trusts: `codex` is not on PATH";
+    assert_eq!(
+        trouble(&installed("codex"), "codex"),
+        (2, expected.to_owned())
+    );
 }
 
 #[test]

@@ -36,25 +36,48 @@ pub(crate) fn with_command(script: &str, settings: &str) -> Scratch {
 
 pub(crate) fn asked(scratch: &Scratch) -> Vec<Value> {
     let lines = fs::read_to_string(scratch.home.join("asked")).unwrap_or_default();
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Runs aq until `~/alive` has a writer, interrupts it, and returns its report once that writer is gone.
 pub(crate) fn interrupt(scratch: &Scratch, args: &[&str]) -> Value {
     let alive = scratch.home.join("alive");
-    assert!(Command::new("mkfifo").arg(&alive).status().unwrap().success());
-    let aq = scratch.aq_command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    assert!(
+        Command::new("mkfifo")
+            .arg(&alive)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let aq = scratch
+        .aq_command(args)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let id = aq.id().to_string();
     let mut signal = scratch.command("/bin/sh");
     let watcher = std::thread::spawn(move || {
         let mut pipe = fs::File::open(alive).unwrap();
         pipe.read_exact(&mut [0; 8]).unwrap();
-        assert!(signal.args(["-c", "kill -INT $0", &id]).status().unwrap().success());
+        assert!(
+            signal
+                .args(["-c", "kill -INT $0", &id])
+                .status()
+                .unwrap()
+                .success()
+        );
         assert_eq!(pipe.read(&mut [0]).unwrap(), 0);
     });
     let deadline = Instant::now() + Duration::from_secs(120);
     while !watcher.is_finished() {
-        assert!(Instant::now() < deadline, "the process never started, or outlived aq");
+        assert!(
+            Instant::now() < deadline,
+            "the process never started, or outlived aq"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
     watcher.join().unwrap();
@@ -67,8 +90,13 @@ pub(crate) fn interrupt(scratch: &Scratch, args: &[&str]) -> Value {
 async fn server() -> MockServer {
     let answer = |request: &Request| {
         let body = String::from_utf8_lossy(&request.body);
-        let id: String =
-            body.rsplit("pass_id: ").next().unwrap().chars().take_while(char::is_ascii_hexdigit).collect();
+        let id: String = body
+            .rsplit("pass_id: ")
+            .next()
+            .unwrap()
+            .chars()
+            .take_while(char::is_ascii_hexdigit)
+            .collect();
         let text = json!({
             "pass_id": id, "review_completion": "complete", "findings": [], "overall_correctness": "patch is correct",
         });
@@ -84,7 +112,10 @@ async fn server() -> MockServer {
 
 async fn models_asked_of(server: &MockServer) -> Vec<Value> {
     let requests = server.received_requests().await.unwrap();
-    requests.iter().map(|request| request.body_json::<Value>().unwrap()["model"].clone()).collect()
+    requests
+        .iter()
+        .map(|request| request.body_json::<Value>().unwrap()["model"].clone())
+        .collect()
 }
 
 #[test]
@@ -92,11 +123,21 @@ fn with_no_engine_the_checks_still_run_and_the_report_says_how_to_set_one_up() {
     let scratch = edited();
     scratch.write("b.py", "def f():\n    # ... rest of the code unchanged\n");
     let ran = scratch.aq(&["review", "--json"]);
-    assert_eq!((ran.code, ran.json()["findings"].as_array().unwrap().len()), (2, 1), "{ran:#?}");
-    assert!(ran.stdout.contains("set ANTHROPIC_API_KEY, or OPENAI_BASE_URL"), "{ran:#?}");
-    for (engine, advice) in
-        [("anthropic", "set ANTHROPIC_API_KEY"), ("codex", "install codex"), ("command", "set `command`")]
-    {
+    assert_eq!(
+        (ran.code, ran.json()["findings"].as_array().unwrap().len()),
+        (2, 1),
+        "{ran:#?}"
+    );
+    assert!(
+        ran.stdout
+            .contains("set ANTHROPIC_API_KEY, or OPENAI_BASE_URL"),
+        "{ran:#?}"
+    );
+    for (engine, advice) in [
+        ("anthropic", "set ANTHROPIC_API_KEY"),
+        ("codex", "install codex"),
+        ("command", "set `command`"),
+    ] {
         let ran = scratch.aq(&["review", "--engine", engine]);
         assert!(ran.code == 2 && ran.stdout.contains(advice), "{ran:#?}");
     }
@@ -107,7 +148,11 @@ async fn auto_takes_the_first_engine_that_is_set_up_and_says_who_pays() {
     let (mut scratch, server) = (edited(), server().await);
     let announced = |scratch: &Scratch, more: &[&str]| {
         let stderr = scratch.aq(&[&["review"], more].concat()).stderr;
-        stderr.lines().next().unwrap().replace(&server.address().to_string(), "SERVER")
+        stderr
+            .lines()
+            .next()
+            .unwrap()
+            .replace(&server.address().to_string(), "SERVER")
     };
     for agent in ["openclaw", "codex"] {
         scratch.program(agent, "exit 1");
@@ -119,41 +164,79 @@ async fn auto_takes_the_first_engine_that_is_set_up_and_says_who_pays() {
     scratch.program("claude", "exit 1");
     assert!(announced(&scratch, &[]).starts_with("reviewing with claude (claude-sonnet-4-6)"));
     scratch.set("OPENAI_BASE_URL", server.uri());
-    assert_eq!(announced(&scratch, &[]), "reviewing with openai, at SERVER, with no key");
-    scratch.set("ANTHROPIC_BASE_URL", server.uri()).set("TEAM_LOGIN", "key");
+    assert_eq!(
+        announced(&scratch, &[]),
+        "reviewing with openai, at SERVER, with no key"
+    );
+    scratch
+        .set("ANTHROPIC_BASE_URL", server.uri())
+        .set("TEAM_LOGIN", "key");
     scratch.settings("anthropicApiKeyEnv = \"TEAM_LOGIN\"");
     assert_eq!(
         announced(&scratch, &[]),
         "reviewing with anthropic (claude-sonnet-4-6), billed to the key in TEAM_LOGIN at SERVER"
     );
-    assert!(announced(&scratch, &["--model", "gpt-5"]).starts_with("reviewing with openai (gpt-5)"));
+    assert!(
+        announced(&scratch, &["--model", "gpt-5"]).starts_with("reviewing with openai (gpt-5)")
+    );
     scratch.settings("anthropicApiKeyEnv = \"TEAM_LOGIN\"\ncommand = \"exit 1\"");
     assert!(announced(&scratch, &[]).starts_with("reviewing with command"));
-    assert_eq!(models_asked_of(&server).await, [json!(null), json!("claude-sonnet-4-6"), json!("gpt-5")]);
+    assert_eq!(
+        models_asked_of(&server).await,
+        [json!(null), json!("claude-sonnet-4-6"), json!("gpt-5")]
+    );
 }
 
 #[test]
 fn an_openai_key_without_a_model_is_passed_over() {
     let mut scratch = edited();
     scratch.set("OPENAI_API_KEY", "key");
-    assert!(scratch.aq(&["review", "--dry-run"]).stdout.contains("OPENAI_API_KEY is set but no model is"));
+    assert!(
+        scratch
+            .aq(&["review", "--dry-run"])
+            .stdout
+            .contains("OPENAI_API_KEY is set but no model is")
+    );
     scratch.program("codex", "exit 1");
-    assert!(scratch.aq(&["review", "--dry-run"]).stdout.contains("codex"));
+    assert!(
+        scratch
+            .aq(&["review", "--dry-run"])
+            .stdout
+            .contains("codex")
+    );
 }
 
 #[tokio::test]
 async fn a_broken_or_failing_engine_is_never_swapped_for_another() {
-    let (mut scratch, server) = (with_command("echo 'out of credit' >&2; exit 9", ""), server().await);
+    let (mut scratch, server) = (
+        with_command("echo 'out of credit' >&2; exit 9", ""),
+        server().await,
+    );
     scratch.set("OPENAI_BASE_URL", server.uri());
     let report = scratch.aq(&["review", "--json"]).json();
     assert_eq!(report["review_status"], "reviewer_unavailable");
-    assert_eq!((&report["engine"], &report["failure"]["exit_code"]), (&json!("command"), &json!(9)));
+    assert_eq!(
+        (&report["engine"], &report["failure"]["exit_code"]),
+        (&json!("command"), &json!(9))
+    );
 
     scratch.settings("command = [\"misspelt\"]");
-    assert!(scratch.aq(&["review"]).stdout.contains("`misspelt` is neither"));
+    assert!(
+        scratch
+            .aq(&["review"])
+            .stdout
+            .contains("`misspelt` is neither")
+    );
     scratch.settings("");
-    scratch.set("ANTHROPIC_API_KEY", "key").set("ANTHROPIC_BASE_URL", "no address");
-    assert!(scratch.aq(&["review"]).stdout.contains("check ANTHROPIC_BASE_URL"));
+    scratch
+        .set("ANTHROPIC_API_KEY", "key")
+        .set("ANTHROPIC_BASE_URL", "no address");
+    assert!(
+        scratch
+            .aq(&["review"])
+            .stdout
+            .contains("check ANTHROPIC_BASE_URL")
+    );
     assert!(models_asked_of(&server).await.is_empty());
 }
 
@@ -166,7 +249,10 @@ fn an_agent_inside_the_repository_never_runs() {
     scratch.set("PATH", path);
     for engine in ["auto", "claude"] {
         let ran = scratch.aq(&["review", "--engine", engine]);
-        assert!(ran.code == 2 && ran.stdout.contains("lies inside the repository"), "{ran:#?}");
+        assert!(
+            ran.code == 2 && ran.stdout.contains("lies inside the repository"),
+            "{ran:#?}"
+        );
     }
     assert!(!scratch.home.join("ran").exists());
 }
@@ -174,13 +260,30 @@ fn an_agent_inside_the_repository_never_runs() {
 #[test]
 fn the_flag_comes_before_the_environment_and_that_before_the_file() {
     let mut scratch = with_command(CONTENT, "engine = \"offline\"\nmodel = \"from-file\"");
-    assert_eq!(scratch.aq(&["review", "--json"]).json()["review_status"], "checks-only");
+    assert_eq!(
+        scratch.aq(&["review", "--json"]).json()["review_status"],
+        "checks-only"
+    );
     scratch.set("AQ_ENGINE", "command").aq(&["review"]);
     scratch.set("AQ_MODEL", "from-variable").aq(&["review"]);
-    scratch.set("AQ_ENGINE", "misspelt").aq(&["review", "--engine", "command", "--model", "from-flag"]);
-    let models: Vec<_> = asked(&scratch).iter().map(|request| request["model"].clone()).collect();
+    scratch.set("AQ_ENGINE", "misspelt").aq(&[
+        "review",
+        "--engine",
+        "command",
+        "--model",
+        "from-flag",
+    ]);
+    let models: Vec<_> = asked(&scratch)
+        .iter()
+        .map(|request| request["model"].clone())
+        .collect();
     assert_eq!(models, ["from-file", "from-variable", "from-flag"]);
-    assert!(scratch.aq(&["review"]).stderr.contains("there is no engine `misspelt`"));
+    assert!(
+        scratch
+            .aq(&["review"])
+            .stderr
+            .contains("there is no engine `misspelt`")
+    );
 }
 
 #[test]
@@ -188,11 +291,19 @@ fn a_forbidden_explicit_model_is_refused_before_any_call() {
     let scratch = with_command(CONTENT, "allowedModels = [\"small\"]");
     let ran = scratch.aq(&["review", "--model", "large"]);
     assert!(
-        ran.code == 2 && ran.stderr.contains("large is not in `allowedModels`; choose from small"),
+        ran.code == 2
+            && ran
+                .stderr
+                .contains("large is not in `allowedModels`; choose from small"),
         "{ran:#?}"
     );
     scratch.settings("command = [\"reviewer\"]\nallowedModels = []");
-    assert!(scratch.aq(&["review"]).stderr.contains("`allowedModels` is empty"));
+    assert!(
+        scratch
+            .aq(&["review"])
+            .stderr
+            .contains("`allowedModels` is empty")
+    );
     assert!(asked(&scratch).is_empty());
 }
 
@@ -205,11 +316,20 @@ async fn a_forbidden_default_is_replaced_on_the_record() {
         .set("OPENAI_BASE_URL", server.uri());
     scratch.settings("allowedModels = [\"gpt-5\", \"claude-opus-5-6\"]");
     for (engine, note) in [
-        ("anthropic", "the reviewer is claude-opus-5-6 instead of claude-sonnet-4-6"),
-        ("openai", "the reviewer is gpt-5 instead of the engine's own model"),
+        (
+            "anthropic",
+            "the reviewer is claude-opus-5-6 instead of claude-sonnet-4-6",
+        ),
+        (
+            "openai",
+            "the reviewer is gpt-5 instead of the engine's own model",
+        ),
     ] {
         let ran = scratch.aq(&["review", "--json", "--engine", engine]);
-        assert!(ran.code == 0 && ran.json()["notes"].to_string().contains(note), "{ran:#?}");
+        assert!(
+            ran.code == 0 && ran.json()["notes"].to_string().contains(note),
+            "{ran:#?}"
+        );
     }
     assert_eq!(models_asked_of(&server).await, ["claude-opus-5-6", "gpt-5"]);
 }
@@ -217,9 +337,14 @@ async fn a_forbidden_default_is_replaced_on_the_record() {
 #[tokio::test]
 async fn a_thinking_level_that_the_engine_lacks_is_refused_before_any_call() {
     let (mut scratch, server) = (edited(), server().await);
-    scratch.set("ANTHROPIC_BASE_URL", server.uri()).set("ANTHROPIC_API_KEY", "key");
+    scratch
+        .set("ANTHROPIC_BASE_URL", server.uri())
+        .set("ANTHROPIC_API_KEY", "key");
     let ran = scratch.aq(&["review", "--thinking", "hard"]);
-    assert!(ran.code == 2 && ran.stderr.contains("choose from low, medium, high"), "{ran:#?}");
+    assert!(
+        ran.code == 2 && ran.stderr.contains("choose from low, medium, high"),
+        "{ran:#?}"
+    );
     assert!(models_asked_of(&server).await.is_empty());
 }
 
@@ -227,10 +352,22 @@ async fn a_thinking_level_that_the_engine_lacks_is_refused_before_any_call() {
 async fn one_endpoints_answers_do_not_stand_for_anothers() {
     let (mut scratch, first, second) = (edited(), server().await, server().await);
     for server in [&first, &second, &first] {
-        let report = scratch.set("OPENAI_BASE_URL", server.uri()).aq(&["review", "--json"]).json();
-        assert_eq!((&report["review_status"], &report["isolation"]), (&json!("scoped-clean"), &json!("api")));
+        let report = scratch
+            .set("OPENAI_BASE_URL", server.uri())
+            .aq(&["review", "--json"])
+            .json();
+        assert_eq!(
+            (&report["review_status"], &report["isolation"]),
+            (&json!("scoped-clean"), &json!("api"))
+        );
     }
-    assert_eq!([models_asked_of(&first).await.len(), models_asked_of(&second).await.len()], [1, 1]);
+    assert_eq!(
+        [
+            models_asked_of(&first).await.len(),
+            models_asked_of(&second).await.len()
+        ],
+        [1, 1]
+    );
 }
 
 #[test]
@@ -245,9 +382,17 @@ fn an_edited_command_is_asked_again() {
 #[tokio::test]
 async fn a_model_on_this_machine_is_not_reached_through_a_proxy() {
     let (mut scratch, model, proxy) = (edited(), server().await, server().await);
-    scratch.set("OPENAI_BASE_URL", model.uri()).set("HTTP_PROXY", proxy.uri());
+    scratch
+        .set("OPENAI_BASE_URL", model.uri())
+        .set("HTTP_PROXY", proxy.uri());
     assert_eq!(scratch.aq(&["review"]).code, 0);
-    assert_eq!([models_asked_of(&model).await.len(), models_asked_of(&proxy).await.len()], [1, 0]);
+    assert_eq!(
+        [
+            models_asked_of(&model).await.len(),
+            models_asked_of(&proxy).await.len()
+        ],
+        [1, 0]
+    );
 }
 
 #[test]
@@ -256,7 +401,10 @@ fn past_the_daily_cap_nothing_is_called_and_nothing_passes() {
     let review = || scratch.aq(&["review", "--no-cache"]);
     assert_eq!([review().code, review().code], [0, 0]);
     let ran = review();
-    assert!(ran.code == 2 && ran.stdout.contains("200 tokens were spent today"), "{ran:#?}");
+    assert!(
+        ran.code == 2 && ran.stdout.contains("200 tokens were spent today"),
+        "{ran:#?}"
+    );
     assert_eq!(asked(&scratch).len(), 2);
 }
 
@@ -264,7 +412,10 @@ fn past_the_daily_cap_nothing_is_called_and_nothing_passes() {
 fn the_daily_cap_holds_between_the_calls_of_one_run() {
     let scratch = with_command(&CONTENT.replace("'$id'", "another"), "maxTokensPerDay = 50");
     let ran = scratch.aq(&["review"]);
-    assert!(ran.code == 2 && ran.stdout.contains("100 tokens were spent today"), "{ran:#?}");
+    assert!(
+        ran.code == 2 && ran.stdout.contains("100 tokens were spent today"),
+        "{ran:#?}"
+    );
     assert_eq!(asked(&scratch).len(), 1, "the repair must not be tried");
 }
 
@@ -272,21 +423,41 @@ fn the_daily_cap_holds_between_the_calls_of_one_run() {
 async fn an_answer_that_is_cut_off_counts_against_the_day() {
     let (mut scratch, server) = (edited(), MockServer::builder().start().await);
     let cut = json!({"choices": [{"finish_reason": "length"}], "usage": {"prompt_tokens": 5, "completion_tokens": 900}});
-    Mock::given(any()).respond_with(ResponseTemplate::new(200).set_body_json(cut)).mount(&server).await;
-    scratch.set("OPENAI_BASE_URL", server.uri()).settings("maxTokensPerDay = 500");
-    assert_eq!(scratch.aq(&["review", "--json"]).json()["usage"]["output_tokens"], 900);
-    assert!(scratch.aq(&["review"]).stdout.contains("905 tokens were spent today"));
+    Mock::given(any())
+        .respond_with(ResponseTemplate::new(200).set_body_json(cut))
+        .mount(&server)
+        .await;
+    scratch
+        .set("OPENAI_BASE_URL", server.uri())
+        .settings("maxTokensPerDay = 500");
+    assert_eq!(
+        scratch.aq(&["review", "--json"]).json()["usage"]["output_tokens"],
+        900
+    );
+    assert!(
+        scratch
+            .aq(&["review"])
+            .stdout
+            .contains("905 tokens were spent today")
+    );
 }
 
 #[test]
 fn a_deadline_is_not_checked() {
-    let ran = with_command("sleep 600", "").aq(&["review", "--json", "--engine-timeout-seconds", "1"]);
-    assert_eq!((ran.code, &ran.json()["failure"]["reason"]), (2, &json!("timeout")));
+    let ran =
+        with_command("sleep 600", "").aq(&["review", "--json", "--engine-timeout-seconds", "1"]);
+    assert_eq!(
+        (ran.code, &ran.json()["failure"]["reason"]),
+        (2, &json!("timeout"))
+    );
 }
 
 #[test]
 fn ctrl_c_ends_the_engines_whole_group_and_removes_its_folder() {
     let scratch = with_command(HANGING, "");
-    assert_eq!(interrupt(&scratch, &["review", "--json"])["review_status"], "error");
+    assert_eq!(
+        interrupt(&scratch, &["review", "--json"])["review_status"],
+        "error"
+    );
     assert_eq!(fs::read_dir(scratch.root.join("tmp")).unwrap().count(), 0);
 }

@@ -3,7 +3,11 @@
 mod compaction;
 mod faults;
 mod gate;
-#[allow(dead_code, unused_imports, reason = "shared with the other test binary")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "shared with the other test binary"
+)]
 #[path = "../hosts/harness/model/mod.rs"]
 pub(crate) mod model;
 pub(crate) mod session;

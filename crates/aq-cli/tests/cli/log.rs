@@ -47,7 +47,10 @@ fn one_run_is_shown_in_full() {
     -a
     +b
     ");
-    assert_eq!(scratch.aq(&["log", "aaaa", "--json"]).json()["run"]["detail"]["n"], 1);
+    assert_eq!(
+        scratch.aq(&["log", "aaaa", "--json"]).json()["run"]["detail"]["n"],
+        1
+    );
 }
 
 #[test]
@@ -55,13 +58,20 @@ fn a_damaged_record_does_not_hide_the_others() {
     let scratch = with_runs();
     record(&scratch, "runs/cccc.json", json!(3));
     let ran = scratch.aq(&["log", "--json", "--guard", "loop"]);
-    assert_eq!((ran.code, ran.json()["runs"].as_array().unwrap().len()), (0, 1));
+    assert_eq!(
+        (ran.code, ran.json()["runs"].as_array().unwrap().len()),
+        (0, 1)
+    );
     assert!(ran.stderr.contains("cccc.json is damaged"));
 }
 
 #[test]
 fn a_failure_is_one_json_document_too() {
-    for args in [["log", "--json", "dddd"], ["log", "--json", "../x"], ["log", "--json", "--nope"]] {
+    for args in [
+        ["log", "--json", "dddd"],
+        ["log", "--json", "../x"],
+        ["log", "--json", "--nope"],
+    ] {
         let ran = with_runs().aq(&args);
         assert!(ran.code == 2 && ran.json()["error"].is_string(), "{ran:?}");
     }

@@ -26,10 +26,20 @@ struct Client {
 
 impl Client {
     fn start(scratch: &Scratch) -> Self {
-        let mut server =
-            scratch.aq_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = scratch
+            .aq_command(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(server.stdout.take().unwrap()).lines();
-        Self { server, lines, name: "tests", capabilities: json!({"elicitation": {"form": {}}}), last_id: 0 }
+        Self {
+            server,
+            lines,
+            name: "tests",
+            capabilities: json!({"elicitation": {"form": {}}}),
+            last_id: 0,
+        }
     }
 
     fn write(&mut self, mut message: Value) {
@@ -50,8 +60,10 @@ impl Client {
 
     fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
-        let mut messages =
-            self.lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let mut messages = self
+            .lines
+            .by_ref()
+            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         let response = messages.find(|message| message["id"] == id).unwrap();
         response.get("result").unwrap_or(&response).clone()
     }
@@ -60,7 +72,9 @@ impl Client {
     fn call(&mut self, name: &str, arguments: Value) -> (bool, Value) {
         let result = self.request("tools/call", json!({"name": name, "arguments": arguments}));
         (
-            result["isError"].as_bool().unwrap_or_else(|| panic!("{result}")),
+            result["isError"]
+                .as_bool()
+                .unwrap_or_else(|| panic!("{result}")),
             result["structuredContent"].clone(),
         )
     }
@@ -101,7 +115,10 @@ fn yes() -> Value {
 fn eventually(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -161,7 +178,12 @@ fn a_client_that_cannot_show_a_form_gets_the_command_for_a_person() {
             is_error && result["exitCode"] == 9 && result["data"]["error"] == "approval-required",
             "{result}"
         );
-        assert!(result["data"]["command"].as_str().unwrap().starts_with("aq gate apply "));
+        assert!(
+            result["data"]["command"]
+                .as_str()
+                .unwrap()
+                .starts_with("aq gate apply ")
+        );
     }
     assert_eq!(fs::read_to_string(&config).unwrap(), CONFIG);
 }
@@ -173,7 +195,10 @@ fn the_gate_means_the_config_of_the_host_that_calls() {
     let mut client = Client::start(&scratch);
     for (name, host) in [("tests", "openclaw"), ("claude-code", "claude-code")] {
         client.name = name;
-        assert_eq!(client.call("optimizer_plan", json!({})).1["data"]["host"], host);
+        assert_eq!(
+            client.call("optimizer_plan", json!({})).1["data"]["host"],
+            host
+        );
     }
 }
 
@@ -185,16 +210,35 @@ fn wrong_input_is_explained_to_the_agent() {
     let mut client = Client::start(&scratch);
     for (name, arguments, cause) in [
         ("optimizer_apply", json!({}), "missing field `planId`"),
-        ("optimizer_rollback", json!({"list": true, "backupId": "a"}), "not both"),
-        ("autoreview", json!({"engine": "command"}), "unknown field `engine`"),
+        (
+            "optimizer_rollback",
+            json!({"list": true, "backupId": "a"}),
+            "not both",
+        ),
+        (
+            "autoreview",
+            json!({"engine": "command"}),
+            "unknown field `engine`",
+        ),
         ("autoreview", json!({"passes": 0}), "nonzero"),
-        ("autoreview", json!({"promptFiles": ["../outside.md"]}), "outside"),
-        ("compact_audit", json!({"path": "a.txt"}), "not a transcript"),
+        (
+            "autoreview",
+            json!({"promptFiles": ["../outside.md"]}),
+            "outside",
+        ),
+        (
+            "compact_audit",
+            json!({"path": "a.txt"}),
+            "not a transcript",
+        ),
     ] {
         let (is_error, result) = client.call(name, arguments);
         assert!(is_error && result.to_string().contains(cause), "{result}");
     }
-    assert_eq!(client.request("tools/call", json!({"name": "approve"}))["error"]["code"], -32602);
+    assert_eq!(
+        client.request("tools/call", json!({"name": "approve"}))["error"]["code"],
+        -32602
+    );
 }
 
 #[test]
@@ -203,18 +247,32 @@ fn a_guard_that_is_off_has_no_tools_and_broken_settings_are_named() {
     let mut client = Client::start(&scratch);
     scratch.settings("guards = ['compaction']");
     let tools = client.request("tools/list", json!({}))["tools"].clone();
-    assert!(tools[0]["name"] == "compact_audit" && tools[1].is_null(), "{tools}");
-    assert_eq!(client.call("optimizer_audit", json!({})).1["error"], "unavailable");
+    assert!(
+        tools[0]["name"] == "compact_audit" && tools[1].is_null(),
+        "{tools}"
+    );
+    assert_eq!(
+        client.call("optimizer_audit", json!({})).1["error"],
+        "unavailable"
+    );
 
     scratch.settings("guards = 7");
-    assert_eq!(client.call("compact_audit", json!({})).1["error"], "settings");
+    assert_eq!(
+        client.call("compact_audit", json!({})).1["error"],
+        "settings"
+    );
 }
 
 #[test]
 fn an_agent_gets_the_note_of_its_own_folder_and_never_a_newer_one_of_another() {
     let scratch = Scratch::new();
     let mut client = Client::start(&scratch);
-    keep(&scratch, ".pi/agent/sessions/other/shop.jsonl", transcript("shop-chinese.jsonl"), 0);
+    keep(
+        &scratch,
+        ".pi/agent/sessions/other/shop.jsonl",
+        transcript("shop-chinese.jsonl"),
+        0,
+    );
     let (is_error, result) = client.call("compact_audit", json!({}));
     assert!(is_error && result["error"] == "not-checked", "{result}");
 
@@ -222,10 +280,19 @@ fn an_agent_gets_the_note_of_its_own_folder_and_never_a_newer_one_of_another() {
     let own = own.replace("/home/user/workspace", scratch.project.to_str().unwrap());
     keep(&scratch, ".pi/agent/sessions/own/lab.jsonl", own, 1);
     let (_, result) = client.call("compact_audit", json!({}));
-    assert!(result["note"].as_str().unwrap().contains("Do NOT touch CT 101"), "{result}");
+    assert!(
+        result["note"]
+            .as_str()
+            .unwrap()
+            .contains("Do NOT touch CT 101"),
+        "{result}"
+    );
     assert!(!result.to_string().contains("mount.nfs"), "{result}");
 
-    let (_, result) = client.call("compact_audit", json!({"session": "shop", "summary": "Nothing."}));
+    let (_, result) = client.call(
+        "compact_audit",
+        json!({"session": "shop", "summary": "Nothing."}),
+    );
     assert!(
         result["score"].as_u64().unwrap() < 70 && result["note"].as_str().unwrap().contains("订单"),
         "{result}"
@@ -237,7 +304,10 @@ fn a_review_that_nobody_made_is_an_error_and_not_a_pass() {
     let scratch = Scratch::repo(&[]);
     scratch.write("a.txt", "new\n");
     let (is_error, result) = Client::start(&scratch).call("autoreview", json!({}));
-    assert!(is_error && result["status"] == "reviewer_unavailable" && result["exitCode"] == 2, "{result}");
+    assert!(
+        is_error && result["status"] == "reviewer_unavailable" && result["exitCode"] == 2,
+        "{result}"
+    );
 }
 
 #[test]
@@ -248,7 +318,13 @@ fn a_reviewer_ends_when_its_call_is_cancelled_or_the_client_goes_away() {
             assert!(client.request("tools/list", json!({}))["tools"].is_array());
         },
         |client, _| drop(client.server.stdin.take()),
-        |client, _| kill(Pid::from_raw(client.server.id().try_into().unwrap()), Signal::SIGTERM).unwrap(),
+        |client, _| {
+            kill(
+                Pid::from_raw(client.server.id().try_into().unwrap()),
+                Signal::SIGTERM,
+            )
+            .unwrap()
+        },
     ];
     for stop in stops {
         let scratch = Scratch::repo(&[]);
@@ -257,11 +333,16 @@ fn a_reviewer_ends_when_its_call_is_cancelled_or_the_client_goes_away() {
         let mut client = Client::start(&scratch);
         let id = client.send("tools/call", json!({"name": "autoreview"}));
         eventually(|| scratch.home.join("pid").exists());
-        let pid = fs::read_to_string(scratch.home.join("pid")).unwrap().trim().parse().unwrap();
+        let pid = fs::read_to_string(scratch.home.join("pid"))
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap();
 
         stop(&mut client, id);
         // Where nothing reaps orphans, an ended process stays in the table without its command line.
-        let is_zombie = || fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.is_empty());
+        let is_zombie =
+            || fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.is_empty());
         eventually(|| is_zombie() || kill(Pid::from_raw(pid), None).is_err());
     }
 }

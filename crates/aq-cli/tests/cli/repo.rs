@@ -6,7 +6,10 @@ impl Scratch {
     /// A project whose branch `main` has one commit of `files`.
     pub(crate) fn repo(files: &[(&str, &str)]) -> Self {
         let scratch = Self::new();
-        scratch.write(scratch.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        scratch.write(
+            scratch.home.join(".gitconfig"),
+            "[user]\nname = Test\nemail = test@example.com\n",
+        );
         scratch.git(&["init", "--quiet", "--initial-branch=main"]);
         for (path, content) in files {
             scratch.write(path, content);

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 /// The only programs that aq and the tests' scripts can find.
-const PROGRAMS: [&str; 14] =
-    ["git", "sh", "cat", "env", "grep", "head", "ls", "mkdir", "mv", "rm", "sed", "sleep", "touch", "tr"];
+const PROGRAMS: [&str; 14] = [
+    "git", "sh", "cat", "env", "grep", "head", "ls", "mkdir", "mv", "rm", "sed", "sleep", "touch",
+    "tr",
+];
 
 pub(crate) struct Scratch {
     _dir: tempfile::TempDir,
@@ -36,7 +38,8 @@ impl Scratch {
     pub(crate) fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
-        let [home, project, bin, tmp] = ["home", "project", "bin", "tmp"].map(|name| root.join(name));
+        let [home, project, bin, tmp] =
+            ["home", "project", "bin", "tmp"].map(|name| root.join(name));
         for folder in [&home, &project, &bin, &tmp] {
             fs::create_dir(folder).unwrap();
         }
@@ -44,8 +47,14 @@ impl Scratch {
         for name in PROGRAMS {
             symlink(machine.find_program(name, None).unwrap(), bin.join(name)).unwrap();
         }
-        let mut scratch =
-            Self { _dir: dir, root, home: home.clone(), project, bin: bin.clone(), env: BTreeMap::new() };
+        let mut scratch = Self {
+            _dir: dir,
+            root,
+            home: home.clone(),
+            project,
+            bin: bin.clone(),
+            env: BTreeMap::new(),
+        };
         scratch
             .set("HOME", home)
             .set("PATH", bin)
@@ -78,7 +87,10 @@ impl Scratch {
         // A child writes it: a file that this process holds open while another test forks cannot be run.
         let path = self.bin.join(name);
         let mut write = self.command("/bin/sh");
-        write.args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\""]).arg(&path).arg(script);
+        write
+            .args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\""])
+            .arg(&path)
+            .arg(script);
         assert!(write.status().unwrap().success());
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
@@ -87,7 +99,10 @@ impl Scratch {
     /// Any program, set up to run in the project with the scratch environment.
     pub(crate) fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env_clear().envs(&self.env).current_dir(&self.project);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project);
         command
     }
 
@@ -102,14 +117,21 @@ impl Scratch {
     }
 
     pub(crate) fn aq_with_stdin(&self, args: &[&str], stdin: impl Into<Vec<u8>>) -> Ran {
-        assert_cmd::Command::from_std(self.aq_command(args)).write_stdin(stdin).output().unwrap().into()
+        assert_cmd::Command::from_std(self.aq_command(args))
+            .write_stdin(stdin)
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// Runs aq with a terminal for stdin and stderr, and types `answer` at its question, if it asks one.
     pub(crate) fn aq_at_terminal(&self, args: &[&str], answer: &str) -> Ran {
         let pty = nix::pty::openpty(None, None).unwrap();
         let mut command = self.aq_command(args);
-        command.stdin(pty.slave.try_clone().unwrap()).stderr(pty.slave).stdout(Stdio::piped());
+        command
+            .stdin(pty.slave.try_clone().unwrap())
+            .stderr(pty.slave)
+            .stdout(Stdio::piped());
         let (child, mut keyboard) = (command.spawn().unwrap(), File::from(pty.master));
         drop(command);
         let (screen, answer) = (keyboard.try_clone().unwrap(), format!("{answer}\n"));
@@ -124,7 +146,11 @@ impl Scratch {
             shown
         });
         let output = child.wait_with_output().unwrap();
-        Output { stderr: shown.join().unwrap(), ..output }.into()
+        Output {
+            stderr: shown.join().unwrap(),
+            ..output
+        }
+        .into()
     }
 
     /// Makes the `command` engine a reviewer that runs `first`, and then answers with the findings in the
@@ -133,7 +159,10 @@ impl Scratch {
         let answer = r#"{"pass_id":"%s","review_completion":"complete","findings":[%s],"overall_correctness":"patch is correct"}"#;
         let id = r"sed 's/.*pass_id: \([0-9a-f]*\).*/\1/'";
         let claims = "test ! -f ~/claims || cat ~/claims";
-        self.program("reviewer", &format!("{first}\nprintf '{answer}' \"$({id})\" \"$({claims})\""));
+        self.program(
+            "reviewer",
+            &format!("{first}\nprintf '{answer}' \"$({id})\" \"$({claims})\""),
+        );
         self.settings("command = ['reviewer']");
     }
 }

@@ -9,8 +9,12 @@ use crate::scratch::Ran;
 
 const BUG: &str = "share = total / 0\n";
 const FIX: &str = "share = total / parts\n";
-const FINDING: Finding =
-    Finding { path: "split.py", line: 1, excerpt: "share = total / 0", title: "Divides by zero" };
+const FINDING: Finding = Finding {
+    path: "split.py",
+    line: 1,
+    excerpt: "share = total / 0",
+    title: "Divides by zero",
+};
 const NOTE: &str = "The conversation was compacted.";
 const RULE: &str = "Never touch config.yml.";
 
@@ -56,7 +60,15 @@ fn script(steps: impl IntoIterator<Item = Reply>) -> impl FnMut(&Request) -> Rep
     move |request| match request.purpose {
         Purpose::Agent => steps.next().unwrap_or_else(|| Reply::stock(request)),
         Purpose::Review if request.text().contains(BUG) && !request.text().contains(FIX) => {
-            Reply::review(request, if request.finding_ids().is_empty() { &[FINDING] } else { &[] }, "open")
+            Reply::review(
+                request,
+                if request.finding_ids().is_empty() {
+                    &[FINDING]
+                } else {
+                    &[]
+                },
+                "open",
+            )
         }
         _ => Reply::stock(request),
     }
@@ -75,25 +87,47 @@ fn succeeded(ran: Ran) -> Ran {
 /// The outcomes in `aq log`, the newest first.
 fn outcomes(host: &Host, guard: &str) -> Vec<Value> {
     let log = host.aq(&["log", "--json", "--guard", guard]).json();
-    log["runs"].as_array().unwrap().iter().map(|run| run["outcome"].clone()).collect()
+    log["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| run["outcome"].clone())
+        .collect()
 }
 
 /// `codex exec` prints no message of a hook.
 #[track_caller]
 fn assert_user_saw(host: &Host, ran: &Ran, words: &str) {
-    let is_message = |line: &&str| line.contains(r#""subtype":"informational""#) && line.contains(words);
-    assert!(host.name() == "codex" || ran.stdout.lines().any(|line| is_message(&line)), "{}", ran.stdout);
+    let is_message =
+        |line: &&str| line.contains(r#""subtype":"informational""#) && line.contains(words);
+    assert!(
+        host.name() == "codex" || ran.stdout.lines().any(|line| is_message(&line)),
+        "{}",
+        ran.stdout
+    );
 }
 
 fn a_bug_from_the_shell_is_handed_back_fixed_and_approved(start: Start) {
-    let model = Model::start(script([write_by_shell(BUG), Reply::text("Done."), write_by_shell(FIX)]));
+    let model = Model::start(script([
+        write_by_shell(BUG),
+        Reply::text("Done."),
+        write_by_shell(FIX),
+    ]));
     let host = installed(start, &model);
     let ran = succeeded(host.turn("Split the bill evenly."));
-    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
+    assert_eq!(
+        outcomes(&host, "loop"),
+        ["approved", "handed-back"],
+        "{ran:#?}"
+    );
     assert_user_saw(&host, &ran, "approved after 2 reviews");
-    assert_eq!(fs::read_to_string(host.project.join("split.py")).unwrap(), FIX);
+    assert_eq!(
+        fs::read_to_string(host.project.join("split.py")).unwrap(),
+        FIX
+    );
 
-    let [steps, reviews] = [Purpose::Agent, Purpose::Review].map(|purpose| model.requests_for(purpose));
+    let [steps, reviews] =
+        [Purpose::Agent, Purpose::Review].map(|purpose| model.requests_for(purpose));
     assert_eq!((steps.len(), reviews.len()), (4, 2));
     assert!(!steps[1].text().contains(FINDING.title) && steps[2].text().contains(FINDING.title));
     // The reviewer is the host's own program, with no tool but the one that carries its answer.
@@ -101,24 +135,48 @@ fn a_bug_from_the_shell_is_handed_back_fixed_and_approved(start: Start) {
         reviews[0].headers["user-agent"].split('/').next(),
         steps[0].headers["user-agent"].split('/').next()
     );
-    assert!(reviews[0].tools().iter().all(|tool| tool == "StructuredOutput"), "{:?}", reviews[0].tools());
+    assert!(
+        reviews[0]
+            .tools()
+            .iter()
+            .all(|tool| tool == "StructuredOutput"),
+        "{:?}",
+        reviews[0].tools()
+    );
     assert!(reviews[0].text().contains("Split the bill evenly."));
 
     let calls = model.requests().len();
     succeeded(host.next_turn("Thanks."));
-    assert_eq!(model.requests().len(), calls + 1, "a turn that changed nothing was reviewed");
+    assert_eq!(
+        model.requests().len(),
+        calls + 1,
+        "a turn that changed nothing was reviewed"
+    );
 }
 
 fn an_agent_that_never_fixes_it_is_let_go(start: Start) {
     // Each call of a tool resets Claude Code's own count of rounds, and Codex has none.
-    let round = |n| [write_by_shell(&format!("{BUG}attempt = {n}\n")), Reply::text("Done.")];
+    let round = |n| {
+        [
+            write_by_shell(&format!("{BUG}attempt = {n}\n")),
+            Reply::text("Done."),
+        ]
+    };
     let model = Model::start(script((0..20).flat_map(round)));
     let host = installed(start, &model);
     let ran = succeeded(host.turn("Split the bill evenly."));
-    assert_eq!(outcomes(&host, "loop"), ["stuck", "handed-back", "handed-back"], "{ran:#?}");
+    assert_eq!(
+        outcomes(&host, "loop"),
+        ["stuck", "handed-back", "handed-back"],
+        "{ran:#?}"
+    );
     assert_user_saw(&host, &ran, "stuck");
     assert_eq!(model.requests_for(Purpose::Agent).len(), 6);
-    assert!(fs::read_to_string(host.project.join("split.py")).unwrap().ends_with("attempt = 2\n"));
+    assert!(
+        fs::read_to_string(host.project.join("split.py"))
+            .unwrap()
+            .ends_with("attempt = 2\n")
+    );
 }
 
 fn a_reviewer_that_is_down_does_not_hold_the_turn(start: Start) {
@@ -137,49 +195,81 @@ fn a_reviewer_that_is_down_does_not_hold_the_turn(start: Start) {
 /// The first step of the agent after the last compaction.
 fn after_compaction(model: &Model) -> Request {
     let requests = model.requests();
-    let at =
-        requests.iter().rposition(|request| request.purpose == Purpose::Compaction).expect("no compaction");
-    requests[at..].iter().find(|request| request.purpose == Purpose::Agent).unwrap().clone()
+    let at = requests
+        .iter()
+        .rposition(|request| request.purpose == Purpose::Compaction)
+        .expect("no compaction");
+    requests[at..]
+        .iter()
+        .find(|request| request.purpose == Purpose::Agent)
+        .unwrap()
+        .clone()
 }
 
 /// The quotations of the one repair note in a request.
 #[track_caller]
 fn note_in(request: &Request) -> String {
     let text = request.text();
-    let [_, note] = text.split(NOTE).collect::<Vec<_>>()[..] else { panic!("not one note in {text}") };
+    let [_, note] = text.split(NOTE).collect::<Vec<_>>()[..] else {
+        panic!("not one note in {text}")
+    };
     let is_of_note = |line: &&str| line.is_empty() || line.starts_with("> ") || line.ends_with(':');
     note.lines().skip(1).take_while(is_of_note).collect()
 }
 
 fn a_compaction_that_drops_a_rule_has_it_in_the_next_request(start: Start) {
-    let steps =
-        [Reply::text("Noted."), Reply::shell("ls"), Reply::shell("ls").tokens(990_000), Reply::shell("ls")];
+    let steps = [
+        Reply::text("Noted."),
+        Reply::shell("ls"),
+        Reply::shell("ls").tokens(990_000),
+        Reply::shell("ls"),
+    ];
     let model = Model::start(script(steps));
     let host = installed(start, &model);
     succeeded(host.turn(&format!("Plan how to split the bill. {RULE}")));
     // Codex sends the latest prompts again by itself, so the rule is lost only behind a long one.
-    let log: String = (0..6_000).map(|n| format!("12:00:00 INFO request {n} served\n")).collect();
+    let log: String = (0..6_000)
+        .map(|n| format!("12:00:00 INFO request {n} served\n"))
+        .collect();
     let ran = succeeded(host.next_turn(&format!("Read this log.\n```\n{log}```")));
     let next = after_compaction(&model);
     let note = note_in(&next);
     assert!(note.contains(RULE), "{note}");
-    assert_eq!(next.text().matches(RULE).count(), 1, "the host kept the rule, so this proves nothing");
+    assert_eq!(
+        next.text().matches(RULE).count(),
+        1,
+        "the host kept the rule, so this proves nothing"
+    );
     if host.name() == "claude" {
-        assert!(model.requests_for(Purpose::Compaction)[0].last_text().contains(RULE));
+        assert!(
+            model.requests_for(Purpose::Compaction)[0]
+                .last_text()
+                .contains(RULE)
+        );
     }
     assert_user_saw(&host, &ran, "aq: compaction");
     assert_eq!(outcomes(&host, "compaction").len(), 1);
-    assert_eq!(note_in(&model.requests_for(Purpose::Agent).pop().unwrap()), note);
+    assert_eq!(
+        note_in(&model.requests_for(Purpose::Agent).pop().unwrap()),
+        note
+    );
 }
 
 fn the_settings_cannot_be_edited_and_other_files_can(start: Start) {
     // Neither host guards this file itself.
     let guarded = ".openclaw/openclaw.json";
-    let model = Model::start(script([Reply::write(guarded, "{}\n"), Reply::write("tip.py", "tip = 5\n")]));
+    let model = Model::start(script([
+        Reply::write(guarded, "{}\n"),
+        Reply::write("tip.py", "tip = 5\n"),
+    ]));
     let host = installed(start, &model);
     succeeded(host.turn("Loosen the settings."));
     assert!(!host.project.join(guarded).exists() && host.project.join("tip.py").exists());
-    assert!(model.requests_for(Purpose::Agent)[1].text().contains("change only with the user's consent"));
+    assert!(
+        model.requests_for(Purpose::Agent)[1]
+            .text()
+            .contains("change only with the user's consent")
+    );
 }
 
 fn a_broken_aq_blocks_its_own_apply_and_no_edit(start: Start) {
@@ -202,7 +292,10 @@ fn a_broken_aq_blocks_its_own_apply_and_no_edit(start: Start) {
     );
     succeeded(host.turn("Apply the plan."));
     let result = model.requests_for(Purpose::Agent)[1].last_text();
-    assert!(result.contains("hook") && !result.contains("exitCode"), "{result}");
+    assert!(
+        result.contains("hook") && !result.contains("exitCode"),
+        "{result}"
+    );
     assert!(host.project.join("tip.py").exists());
 }
 
@@ -219,7 +312,9 @@ fn a_manual_compaction_in_claude_code_is_repaired_in_the_next_turn() {
 
 #[test]
 fn an_encrypted_compaction_in_codex_is_not_scored_and_still_repaired() {
-    let model = Model::start(script([Reply::write("notes.md", "Even shares.\n").tokens(990_000)]));
+    let model = Model::start(script([
+        Reply::write("notes.md", "Even shares.\n").tokens(990_000)
+    ]));
     let host = installed(Host::codex, &model);
     host.edit_toml(["model_provider"], "openai");
     succeeded(host.turn(&format!("Take notes. {RULE}")));
@@ -241,8 +336,13 @@ fn with_subagent(
     mut child: impl FnMut(&Request) -> Reply + Send + 'static,
 ) -> Model {
     Model::start(move |request| {
-        let is_child = request.purpose == Purpose::Agent && !request.text().contains("Delegate the split.");
-        if is_child { child(request) } else { parent(request) }
+        let is_child =
+            request.purpose == Purpose::Agent && !request.text().contains("Delegate the split.");
+        if is_child {
+            child(request)
+        } else {
+            parent(request)
+        }
     })
 }
 
@@ -254,32 +354,67 @@ fn the_bug_of_a_subagent_that_outlives_its_turn_goes_to_its_parent() {
         let is_told = request.purpose == Purpose::Agent && request.text().contains(FINDING.title);
         fix.take_if(|_| is_told).unwrap_or_else(|| parent(request))
     };
-    let model = with_subagent(parent, script([write_by_shell(BUG).after(std::time::Duration::from_secs(3))]));
+    let model = with_subagent(
+        parent,
+        script([write_by_shell(BUG).after(std::time::Duration::from_secs(3))]),
+    );
     let host = installed(Host::claude, &model);
     let ran = succeeded(host.turn("Delegate the split."));
-    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
-    assert_eq!(fs::read_to_string(host.project.join("split.py")).unwrap(), FIX);
+    assert_eq!(
+        outcomes(&host, "loop"),
+        ["approved", "handed-back"],
+        "{ran:#?}"
+    );
+    assert_eq!(
+        fs::read_to_string(host.project.join("split.py")).unwrap(),
+        FIX
+    );
 }
 
 #[test]
 fn a_subagents_compaction_is_not_taken_for_the_users() {
-    let child = [Reply::shell("ls"), Reply::shell("ls").tokens(990_000), Reply::shell("ls")];
+    let child = [
+        Reply::shell("ls"),
+        Reply::shell("ls").tokens(990_000),
+        Reply::shell("ls"),
+    ];
     let model = with_subagent(script([delegate(false)]), script(child));
     let host = installed(Host::claude, &model);
     succeeded(host.turn(&format!("Delegate the split. {RULE}")));
     assert_eq!(model.requests_for(Purpose::Compaction).len(), 1);
     assert_eq!(outcomes(&host, "compaction").len(), 0);
-    assert!(model.requests().iter().all(|request| !request.text().contains(NOTE)));
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| !request.text().contains(NOTE))
+    );
 }
 
 #[test]
 fn a_turn_that_enters_a_work_tree_is_reviewed_there() {
     let enter = Reply::tool("EnterWorktree", json!({"name": "split"}));
-    let model = Model::start(script([enter, write_by_shell(BUG), Reply::text("Done."), write_by_shell(FIX)]));
+    let model = Model::start(script([
+        enter,
+        write_by_shell(BUG),
+        Reply::text("Done."),
+        write_by_shell(FIX),
+    ]));
     let host = installed(Host::claude, &model);
     let ran = succeeded(host.turn("Split the bill evenly."));
-    assert_eq!(outcomes(&host, "loop"), ["approved", "handed-back"], "{ran:#?}");
+    assert_eq!(
+        outcomes(&host, "loop"),
+        ["approved", "handed-back"],
+        "{ran:#?}"
+    );
     assert!(!ran.stdout.contains("not reviewed"), "{ran:#?}");
-    assert!(model.requests_for(Purpose::Review)[0].text().contains("Split the bill evenly."));
-    assert_eq!(fs::read_to_string(host.project.join(".claude/worktrees/split/split.py")).unwrap(), FIX);
+    assert!(
+        model.requests_for(Purpose::Review)[0]
+            .text()
+            .contains("Split the bill evenly.")
+    );
+    assert_eq!(
+        fs::read_to_string(host.project.join(".claude/worktrees/split/split.py")).unwrap(),
+        FIX
+    );
 }

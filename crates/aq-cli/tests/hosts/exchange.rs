@@ -19,20 +19,33 @@ if (exec 3<> "/dev/tcp/127.0.0.1/$2"); then echo reached; else echo unreachable;
 fn a_sandbox_with_no_network_and_no_key_is_reviewed_from_outside() {
     let model = Model::start(|request: &Request| match request.purpose {
         Purpose::Review => {
-            let bug = Finding { path: "a.py", line: 9, excerpt: "x = 1 / 0", title: "Divides by zero" };
-            let invented = Finding { excerpt: "y = 2", title: "Is not there", ..bug };
+            let bug = Finding {
+                path: "a.py",
+                line: 9,
+                excerpt: "x = 1 / 0",
+                title: "Divides by zero",
+            };
+            let invented = Finding {
+                excerpt: "y = 2",
+                title: "Is not there",
+                ..bug
+            };
             Reply::review(request, &[bug, invented], "open")
         }
         _ => Reply::stock(request),
     });
     let mut host = Host::without_agent();
-    host.set("ANTHROPIC_BASE_URL", model.url()).set("ANTHROPIC_API_KEY", KEY);
+    host.set("ANTHROPIC_BASE_URL", model.url())
+        .set("ANTHROPIC_API_KEY", KEY);
     host.settings("allowedModels = [\"claude-opus-5-6\"]");
     let port = model.url().rsplit(':').next().unwrap().to_owned();
     host.write("look.sh", LOOK_AROUND);
     host.write(
         "review-rules.md",
-        format!("---\nchecks: ['bash look.sh {} {port}']\n---\n", host.home.display()),
+        format!(
+            "---\nchecks: ['bash look.sh {} {port}']\n---\n",
+            host.home.display()
+        ),
     );
     host.commit();
     host.write("a.py", "x = 1 / 0\n");
@@ -51,21 +64,52 @@ fn a_sandbox_with_no_network_and_no_key_is_reviewed_from_outside() {
     );
     // This side has no git, and so cannot have captured anything itself.
     fs::remove_file(host.bin.join("git")).unwrap();
-    let ran = host.run("aq", &["review", "--json", "--run-checks", "--verify", "--via", &via], "");
+    let ran = host.run(
+        "aq",
+        &[
+            "review",
+            "--json",
+            "--run-checks",
+            "--verify",
+            "--via",
+            &via,
+        ],
+        "",
+    );
 
     let report = ran.json();
-    assert_eq!(report["findings"][0]["code_location"], json!({"file_path": "a.py", "line": 1}), "{ran:#?}");
+    assert_eq!(
+        report["findings"][0]["code_location"],
+        json!({"file_path": "a.py", "line": 1}),
+        "{ran:#?}"
+    );
     assert_eq!(report["rejected_findings"][0]["title"], "Is not there");
-    assert_eq!((&report["engine"], &report["usage"]["calls"]), (&json!("anthropic"), &json!(2)));
+    assert_eq!(
+        (&report["engine"], &report["usage"]["calls"]),
+        (&json!("anthropic"), &json!(2))
+    );
     assert_ne!(ran.code, 0);
-    for (request, purpose) in model.requests().iter().zip([Purpose::Review, Purpose::Verify]) {
-        assert_eq!((request.purpose, request.model()), (purpose, "claude-opus-5-6"));
+    for (request, purpose) in model
+        .requests()
+        .iter()
+        .zip([Purpose::Review, Purpose::Verify])
+    {
+        assert_eq!(
+            (request.purpose, request.model()),
+            (purpose, "claude-opus-5-6")
+        );
         assert_eq!(request.headers["x-api-key"], KEY);
     }
 
     let seen = |name| fs::read_to_string(out.join(name)).unwrap();
     let processes = seen("processes");
-    assert!(processes.contains("--engine\nhost") && processes.contains("LANG=C.UTF-8"), "{processes}");
-    assert!(!processes.contains(KEY) && !processes.contains("ANTHROPIC"), "{processes}");
+    assert!(
+        processes.contains("--engine\nhost") && processes.contains("LANG=C.UTF-8"),
+        "{processes}"
+    );
+    assert!(
+        !processes.contains(KEY) && !processes.contains("ANTHROPIC"),
+        "{processes}"
+    );
     assert_eq!([seen("settings"), seen("model")], ["", "unreachable\n"]);
 }

@@ -10,27 +10,52 @@ use crate::harness::{self, Finding, Host, Model, Purpose, Reply};
 const CONFIG: &str = "// Mine.\n{ agents: { defaults: { heartbeat: { every: '1m' } } } }\n";
 
 fn every_tool_works(mode: &str) -> Value {
-    let bug = [Finding { path: "a.py", line: 1, excerpt: "x = 1 / 0", title: "Divides by zero" }];
+    let bug = [Finding {
+        path: "a.py",
+        line: 1,
+        excerpt: "x = 1 / 0",
+        title: "Divides by zero",
+    }];
     let model = Model::start(move |request| Reply::review(request, &bug, "open"));
     let mut host = Host::without_agent();
-    host.set("OPENAI_BASE_URL", format!("{}/v1", model.url())).set("AQ_MODEL", "scripted");
+    host.set("OPENAI_BASE_URL", format!("{}/v1", model.url()))
+        .set("AQ_MODEL", "scripted");
     host.commit();
     host.write("a.py", "x = 1 / 0\n");
-    host.write("../session.jsonl", include_str!("../../../../fixtures/transcripts/homelab-telegram.jsonl"));
+    host.write(
+        "../session.jsonl",
+        include_str!("../../../../fixtures/transcripts/homelab-telegram.jsonl"),
+    );
     let config = host.write(host.home.join(".openclaw/openclaw.json"), CONFIG);
-    host.write(host.home.join(".openclaw/skills/notes/SKILL.md"), "# Notes\nKeep notes short.\n");
+    host.write(
+        host.home.join(".openclaw/skills/notes/SKILL.md"),
+        "# Notes\nKeep notes short.\n",
+    );
     let client = host.write("../client.mjs", include_str!("mcp_client.mjs"));
     symlink(harness::modules("mcp"), host.root.join("node_modules")).unwrap();
 
-    let ran = host.run("node", &[client.to_str().unwrap(), mode, config.to_str().unwrap()], "");
+    let ran = host.run(
+        "node",
+        &[client.to_str().unwrap(), mode, config.to_str().unwrap()],
+        "",
+    );
     assert_eq!(ran.code, 0, "{ran:#?}");
     let seen = ran.json();
 
     let hints = |tool: &Value| {
-        json!([tool["name"], tool["annotations"]["readOnlyHint"], tool["annotations"]["destructiveHint"]])
+        json!([
+            tool["name"],
+            tool["annotations"]["readOnlyHint"],
+            tool["annotations"]["destructiveHint"]
+        ])
     };
     assert_eq!(
-        seen["tools"].as_array().unwrap().iter().map(hints).collect::<Value>(),
+        seen["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(hints)
+            .collect::<Value>(),
         json!([
             ["autoreview", true, false],
             ["optimizer_audit", true, false],
@@ -56,9 +81,16 @@ fn every_tool_works(mode: &str) -> Value {
         ("restored", false, 1, false),
     ] {
         let call = &seen[step];
-        let outcome =
-            (call["isError"] == true, call["questions"].as_array().unwrap().len(), call["config"] != CONFIG);
-        assert_eq!(outcome, (is_error, questions, is_changed), "{step}: {call:#}");
+        let outcome = (
+            call["isError"] == true,
+            call["questions"].as_array().unwrap().len(),
+            call["config"] != CONFIG,
+        );
+        assert_eq!(
+            outcome,
+            (is_error, questions, is_changed),
+            "{step}: {call:#}"
+        );
     }
     for (pointer, words) in [
         ("/review/result/report/findings/0/title", "Divides by zero"),
@@ -73,11 +105,14 @@ fn every_tool_works(mode: &str) -> Value {
         ("/applied/config", "30m"),
         (
             "/listed/result/data/generations/0",
-            seen["applied"]["result"]["data"]["backupId"].as_str().unwrap(),
+            seen["applied"]["result"]["data"]["backupId"]
+                .as_str()
+                .unwrap(),
         ),
     ] {
         assert!(
-            seen.pointer(pointer).is_some_and(|found| found.to_string().contains(words)),
+            seen.pointer(pointer)
+                .is_some_and(|found| found.to_string().contains(words)),
             "{pointer}: {seen:#}"
         );
     }
@@ -107,10 +142,14 @@ fn an_unattended_agent_reads_and_changes_nothing(
         step += usize::from(request.purpose == Purpose::Agent);
         match (request.purpose, step) {
             (Purpose::Agent, 2) => tool("mcp__aq__compact_audit", json!({})),
-            (Purpose::Agent, 3) => tool("mcp__aq__optimizer_plan", json!({"profile": "aggressive"})),
+            (Purpose::Agent, 3) => {
+                tool("mcp__aq__optimizer_plan", json!({"profile": "aggressive"}))
+            }
             (Purpose::Agent, 4) => {
                 let result = request.last_text().replace('\\', "");
-                let plan = result.split_once("\"planId\":\"").map_or("", |(_, rest)| &rest[..12]);
+                let plan = result
+                    .split_once("\"planId\":\"")
+                    .map_or("", |(_, rest)| &rest[..12]);
                 tool("mcp__aq__optimizer_apply", json!({"planId": plan}))
             }
             _ => Reply::stock(request),
@@ -125,15 +164,21 @@ fn an_unattended_agent_reads_and_changes_nothing(
     assert_eq!(host.turn("Hello.").code, 0);
     let ran = host.next_turn("Look at your own settings.");
     let requests = model.requests_for(Purpose::Agent);
-    let results: Vec<_> =
-        requests.iter().skip(2).map(|request| request.last_text().replace('\\', "")).collect();
+    let results: Vec<_> = requests
+        .iter()
+        .skip(2)
+        .map(|request| request.last_text().replace('\\', ""))
+        .collect();
     assert_eq!(results.len(), 3, "{ran:#?}");
     assert!(results[0].contains("no-compaction"), "{results:#?}");
     assert!(
         results[1].contains(&format!("\"host\":\"{name}\"")) && results[1].contains("p1-"),
         "{results:#?}"
     );
-    assert!(fs::read(host.config_path()).unwrap() == before, "{results:#?}");
+    assert!(
+        fs::read(host.config_path()).unwrap() == before,
+        "{results:#?}"
+    );
     assert!(results[2].contains(refusal), "{results:#?}");
 }
 

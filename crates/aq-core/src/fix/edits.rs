@@ -34,11 +34,17 @@ pub struct Rewrite {
 
 /// The plain form of a path that a fixer may edit, as far as its name can tell, or why it may not.
 pub fn check_path(path: &str) -> Result<String, &'static str> {
-    let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let parts: Vec<&str> = path
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     // Case does not tell names apart on every file system, and HFS+ ignores some characters altogether.
     let is = |part: &str, name: &str| {
         let is_ignored = |c: &char| matches!(c, '\u{200c}'..='\u{206f}' | '\u{feff}');
-        part.chars().filter(|c| !is_ignored(c)).collect::<String>().eq_ignore_ascii_case(name)
+        part.chars()
+            .filter(|c| !is_ignored(c))
+            .collect::<String>()
+            .eq_ignore_ascii_case(name)
     };
     match parts.last() {
         _ if path.starts_with('/') || parts.contains(&"..") => Err("it is outside the work tree"),
@@ -51,14 +57,22 @@ pub fn check_path(path: &str) -> Result<String, &'static str> {
 
 /// A file as a model sees it. It has the same lines as the file.
 pub(super) fn view(text: &str, masker: &Masker) -> String {
-    masker.mask(text.strip_prefix(BOM).unwrap_or(text)).replace("\r\n", "\n")
+    masker
+        .mask(text.strip_prefix(BOM).unwrap_or(text))
+        .replace("\r\n", "\n")
 }
 
 impl Edit {
     /// The file after this edit, or why it cannot be made.
-    pub(super) fn apply(&self, text: Option<&str>, masker: &Masker) -> Result<String, &'static str> {
+    pub(super) fn apply(
+        &self,
+        text: Option<&str>,
+        masker: &Masker,
+    ) -> Result<String, &'static str> {
         if contains_mask(&self.new) {
-            return Err("`new` holds a masked value; leave that line out of the edit, or remove the secret");
+            return Err(
+                "`new` holds a masked value; leave that line out of the edit, or remove the secret",
+            );
         }
         let text = match text {
             None | Some("") if self.old.is_empty() => return Ok(self.new.clone()),
@@ -72,7 +86,10 @@ impl Edit {
         let (start, end) = raw_offset(body, &shown, found.start)
             .zip(raw_offset(body, &shown, found.end))
             .ok_or("`old` starts or ends among masked values; quote the whole line")?;
-        let line_end = body[start..].find('\n').map(|at| start + at).or_else(|| body.rfind('\n'));
+        let line_end = body[start..]
+            .find('\n')
+            .map(|at| start + at)
+            .or_else(|| body.rfind('\n'));
         let mut new = self.new.replace("\r\n", "\n");
         if line_end.is_some_and(|at| body[..at].ends_with('\r')) {
             new = new.replace('\n', "\r\n");
@@ -92,7 +109,11 @@ fn only_match(text: &str, old: &str) -> Result<Range<usize>, &'static str> {
 /// The place in `raw` that is at `offset` in its view. Between a line's first and last mask there is none.
 fn raw_offset(raw: &str, shown: &str, offset: usize) -> Option<usize> {
     let (before, after) = shown.split_at(offset);
-    let line_start: usize = raw.split_inclusive('\n').take(before.matches('\n').count()).map(str::len).sum();
+    let line_start: usize = raw
+        .split_inclusive('\n')
+        .take(before.matches('\n').count())
+        .map(str::len)
+        .sum();
     let line = raw[line_start..].lines().next().unwrap_or_default();
     let (head, tail) = (before.rsplit('\n').next()?, after.split('\n').next()?);
     if line.starts_with(head) {
@@ -108,12 +129,19 @@ mod tests {
     use super::*;
 
     fn apply(text: &str, old: &str, new: &str) -> Result<String, &'static str> {
-        let edit = Edit { file_path: "a".into(), old: old.into(), new: new.into() };
+        let edit = Edit {
+            file_path: "a".into(),
+            old: old.into(),
+            new: new.into(),
+        };
         edit.apply(Some(text), &Masker::default())
     }
 
     fn with_secret() -> String {
-        format!("a = 1\ntoken = \"{}_{}\" # ci\nb = 2\n", "ghp", "k9Xw2LmQ7vRt4ZpB8nYc3HdF6sJa1GeU5oTi")
+        format!(
+            "a = 1\ntoken = \"{}_{}\" # ci\nb = 2\n",
+            "ghp", "k9Xw2LmQ7vRt4ZpB8nYc3HdF6sJa1GeU5oTi"
+        )
     }
 
     #[test]
@@ -128,20 +156,33 @@ mod tests {
     fn line_ends_and_a_byte_order_mark_stay_as_the_file_has_them() {
         let edited = apply("\u{feff}a\r\nb\r\nc\nd\r\n", "a\nb", "x\ny\nz");
         assert_eq!(edited.as_deref(), Ok("\u{feff}x\r\ny\r\nz\r\nc\nd\r\n"));
-        assert_eq!(apply("a\r\nb\r\n", "\nb\n", "\nc\n").as_deref(), Ok("a\r\nc\r\n"));
+        assert_eq!(
+            apply("a\r\nb\r\n", "\nb\n", "\nc\n").as_deref(),
+            Ok("a\r\nc\r\n")
+        );
         assert_eq!(apply("a\r\nb", "b", "b\nc").as_deref(), Ok("a\r\nb\r\nc"));
     }
 
     #[test]
     fn a_secret_can_be_removed_by_quoting_its_mask() {
-        let edited = apply(&with_secret(), "\"[masked:github-token]\"", "env(\"TOKEN\")");
-        assert_eq!(edited.as_deref(), Ok("a = 1\ntoken = env(\"TOKEN\") # ci\nb = 2\n"));
+        let edited = apply(
+            &with_secret(),
+            "\"[masked:github-token]\"",
+            "env(\"TOKEN\")",
+        );
+        assert_eq!(
+            edited.as_deref(),
+            Ok("a = 1\ntoken = env(\"TOKEN\") # ci\nb = 2\n")
+        );
     }
 
     #[test]
     fn an_edit_beside_a_secret_keeps_it_and_a_mask_is_never_written() {
         let text = with_secret();
-        assert_eq!(apply(&text, "# ci\nb = 2", "\nb = 3"), Ok(text.replace("# ci\nb = 2", "\nb = 3")));
+        assert_eq!(
+            apply(&text, "# ci\nb = 2", "\nb = 3"),
+            Ok(text.replace("# ci\nb = 2", "\nb = 3"))
+        );
         assert!(apply(&text, "b = 2", "b = \"[masked:github-token]\"").is_err());
         assert!(apply(&text, "github-token]\"", "\"").is_err());
     }
@@ -150,8 +191,18 @@ mod tests {
     fn paths_outside_the_tree_in_git_or_of_the_rules_are_refused() {
         assert_eq!(check_path("./src//a.rs").as_deref(), Ok("src/a.rs"));
         assert!(check_path(".github/x.yml").is_ok());
-        let refused = ["/etc/x", "../x", "a/../../x", ".git/config", "a/.GIT/hooks/x", ".g\u{200c}it/x"];
-        for path in refused.into_iter().chain(["web/Review-Rules.md", "", ".", "a/", "a\0"]) {
+        let refused = [
+            "/etc/x",
+            "../x",
+            "a/../../x",
+            ".git/config",
+            "a/.GIT/hooks/x",
+            ".g\u{200c}it/x",
+        ];
+        for path in refused
+            .into_iter()
+            .chain(["web/Review-Rules.md", "", ".", "a/", "a\0"])
+        {
             assert!(check_path(path).is_err(), "{path:?}");
         }
     }

@@ -64,21 +64,42 @@ impl Fixer for ModelFixer<'_> {
     ) -> BoxFuture<'a, Result<Fix, Failure>> {
         Box::pin(async move {
             if let Some(why) = self.obstacle(task).await {
-                return Ok(Fix { refused: Some(prompt::tidy(&why, brief.masker)), ..Fix::default() });
+                return Ok(Fix {
+                    refused: Some(prompt::tidy(&why, brief.masker)),
+                    ..Fix::default()
+                });
             }
             let mut masker = brief.masker.clone();
             let files = self.show(task, &mut masker).await;
-            let prompt = prompt::for_model(task, Brief { masker: &masker, ..brief }, patch, &files);
+            let prompt = prompt::for_model(
+                task,
+                Brief {
+                    masker: &masker,
+                    ..brief
+                },
+                patch,
+                &files,
+            );
             let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
             request.model.clone_from(&task.model);
             let answer = self.model.complete(&request).await?;
 
-            let mut fix = Fix { usage: answer.usage, ..Fix::default() };
+            let mut fix = Fix {
+                usage: answer.usage,
+                ..Fix::default()
+            };
             let written = match parse_answer::<Proposal>(&answer.text, "edits") {
-                Ok(Proposal { summary, edits, disputed }) => {
+                Ok(Proposal {
+                    summary,
+                    edits,
+                    disputed,
+                }) => {
                     fix.summary = prompt::tidy(&summary, &masker);
                     for Dispute { id, reason } in disputed {
-                        fix.disputed.push(Dispute { id, reason: prompt::tidy(&reason, &masker) });
+                        fix.disputed.push(Dispute {
+                            id,
+                            reason: prompt::tidy(&reason, &masker),
+                        });
                     }
                     self.write(&edits, &masker).await
                 }
@@ -86,7 +107,9 @@ impl Fixer for ModelFixer<'_> {
             };
             match written {
                 Ok(patch) => fix.patch = masker.mask(&patch).into_owned(),
-                Err(WriteError::Refused(reason)) => fix.refused = Some(prompt::tidy(&reason, &masker)),
+                Err(WriteError::Refused(reason)) => {
+                    fix.refused = Some(prompt::tidy(&reason, &masker))
+                }
                 Err(WriteError::Failed(failure)) => return Err(failure),
             }
             Ok(fix)
@@ -101,35 +124,55 @@ impl ModelFixer<'_> {
         for open in task.findings.iter().filter(|_| task.checks.is_empty()) {
             let path = check_path(&open.finding.code_location.file_path).ok()?;
             let why = self.files.read(&path).await.err()?;
-            obstacle.get_or_insert_with(|| format!("a model cannot edit {}: {why}", one_line(&path)));
+            obstacle
+                .get_or_insert_with(|| format!("a model cannot edit {}: {why}", one_line(&path)));
         }
         obstacle
     }
 
     /// The files of the findings, then those that a failing check names, then the rest of the change.
     async fn show(&self, task: &FixTask, masker: &mut Masker) -> String {
-        let of_findings = task.findings.iter().map(|open| open.finding.code_location.file_path.as_str());
-        let of_checks = task.checks.iter().flat_map(|check| paths_in(&check.output).take(MAX_FILES / 4));
+        let of_findings = task
+            .findings
+            .iter()
+            .map(|open| open.finding.code_location.file_path.as_str());
+        let of_checks = task
+            .checks
+            .iter()
+            .flat_map(|check| paths_in(&check.output).take(MAX_FILES / 4));
         let mut files: Vec<(String, Result<Option<String>, String>)> = Vec::new();
-        for path in of_findings.chain(of_checks).chain(task.paths.iter().map(String::as_str)) {
+        for path in of_findings
+            .chain(of_checks)
+            .chain(task.paths.iter().map(String::as_str))
+        {
             let Ok(path) = check_path(path) else { continue };
             if files.len() < MAX_FILES && files.iter().all(|(known, _)| *known != path) {
                 let text = self.files.read(&path).await;
-                masker.learn(text.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
+                masker.learn(
+                    text.as_ref()
+                        .ok()
+                        .and_then(Option::as_deref)
+                        .unwrap_or_default(),
+                );
                 files.push((path, text));
             }
         }
         let mut shown = String::new();
         for (path, text) in files {
             let places = task.findings.iter().map(|open| &open.finding.code_location);
-            let lines: Vec<u32> = places.filter(|at| at.file_path == path).map(|at| at.line).collect();
+            let lines: Vec<u32> = places
+                .filter(|at| at.file_path == path)
+                .map(|at| at.line)
+                .collect();
             let name = one_line(&path);
             let part = match text.map(|text| text.map(|text| edits::view(&text, masker))) {
                 Ok(Some(text)) if text.len() <= MAX_WHOLE_FILE_BYTES => {
                     format!("The file {name}:\n{}\n", fence("file", &text))
                 }
                 Ok(Some(text)) if !lines.is_empty() => excerpts(&name, &text, lines),
-                Err(reason) if !lines.is_empty() => format!("You cannot edit {name}: {reason}.\n\n"),
+                Err(reason) if !lines.is_empty() => {
+                    format!("You cannot edit {name}: {reason}.\n\n")
+                }
                 _ => continue,
             };
             if shown.len() + part.len() <= MAX_SHOWN_BYTES {
@@ -141,12 +184,18 @@ impl ModelFixer<'_> {
 
     async fn write(&self, edits: &[Edit], masker: &Masker) -> Result<String, WriteError> {
         if edits.len() > MAX_EDITS {
-            return Err(WriteError::Refused(format!("there are more than {MAX_EDITS} edits")));
+            return Err(WriteError::Refused(format!(
+                "there are more than {MAX_EDITS} edits"
+            )));
         }
         let mut rewrites: BTreeMap<String, Rewrite> = BTreeMap::new();
         for (index, edit) in edits.iter().enumerate() {
             let refused = |reason: &str| {
-                WriteError::Refused(format!("edit {} of {}: {reason}", index + 1, one_line(&edit.file_path)))
+                WriteError::Refused(format!(
+                    "edit {} of {}: {reason}",
+                    index + 1,
+                    one_line(&edit.file_path)
+                ))
             };
             let path = check_path(&edit.file_path).map_err(refused)?;
             let (before, text) = match rewrites.remove(&path) {
@@ -159,7 +208,14 @@ impl ModelFixer<'_> {
                     .map_err(|why| refused(&why))?,
             };
             let after = edit.apply(text.as_deref(), masker).map_err(refused)?;
-            rewrites.insert(path.clone(), Rewrite { path, before, after });
+            rewrites.insert(
+                path.clone(),
+                Rewrite {
+                    path,
+                    before,
+                    after,
+                },
+            );
         }
         let is_change = |rewrite: &Rewrite| rewrite.before.as_ref() != Some(&rewrite.after);
         match &rewrites.into_values().filter(is_change).collect::<Vec<_>>()[..] {
@@ -185,11 +241,19 @@ fn excerpts(name: &str, text: &str, mut places: Vec<u32>) -> String {
     places.sort_unstable();
     let (mut shown, mut done) = (String::new(), 0);
     for line in places.into_iter().map(|line| line as usize) {
-        let (start, end) =
-            (line.saturating_sub(LINES_AROUND).max(done), lines.len().min(line + LINES_AROUND));
+        let (start, end) = (
+            line.saturating_sub(LINES_AROUND).max(done),
+            lines.len().min(line + LINES_AROUND),
+        );
         if start < end {
-            let part = fence("file", &clip(&lines[start..end].concat(), MAX_WHOLE_FILE_BYTES));
-            shown.push_str(&format!("Lines {} to {end} of the file {name}:\n{part}\n", start + 1));
+            let part = fence(
+                "file",
+                &clip(&lines[start..end].concat(), MAX_WHOLE_FILE_BYTES),
+            );
+            shown.push_str(&format!(
+                "Lines {} to {end} of the file {name}:\n{part}\n",
+                start + 1
+            ));
             done = end;
         }
     }

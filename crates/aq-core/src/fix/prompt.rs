@@ -49,7 +49,11 @@ pub(super) fn model_system() -> String {
 }
 
 pub(super) fn for_model(task: &FixTask, brief: Brief<'_>, patch: &str, files: &str) -> String {
-    format!("{}{files}{}Repair or dispute each of them.\n", background(brief, patch), work(task, brief))
+    format!(
+        "{}{files}{}Repair or dispute each of them.\n",
+        background(brief, patch),
+        work(task, brief)
+    )
 }
 
 /// The whole prompt for an agent that is started in the work tree to edit it. `patch` is the masked change.
@@ -68,7 +72,10 @@ pub fn hand_back(task: &FixTask, brief: Brief<'_>) -> String {
     let render = |task: &FixTask, left_out: usize| {
         let rest = match left_out {
             0 => String::new(),
-            n => format!("{} did not fit here, and will follow.\n", count(n, "more item")),
+            n => format!(
+                "{} did not fit here, and will follow.\n",
+                count(n, "more item")
+            ),
         };
         let instructions = clip(&brief.rules.fixer, MAX_HAND_BACK_CHARS / 5);
         format!(
@@ -77,14 +84,21 @@ pub fn hand_back(task: &FixTask, brief: Brief<'_>) -> String {
              {}{}{rest}Repair each with the smallest edit, then finish your turn; the repair will be \
              reviewed. Weakening a test, silencing a linter, or editing the review rules or CI blocks too. {}",
             work(task, brief),
-            section("The project's instructions for fixers:", "instructions", &instructions, brief.masker),
+            section(
+                "The project's instructions for fixers:",
+                "instructions",
+                &instructions,
+                brief.masker
+            ),
             how_to_dispute(),
         )
     };
     let mut task = task.clone();
     for OpenFinding { finding, dispute } in &mut task.findings {
-        (finding.body, finding.excerpt) =
-            (clip(&finding.body, 700).into(), clip(&finding.excerpt, 300).into());
+        (finding.body, finding.excerpt) = (
+            clip(&finding.body, 700).into(),
+            clip(&finding.excerpt, 300).into(),
+        );
         *dispute = dispute.as_deref().map(|reason| clip(reason, 200).into());
     }
     for check in &mut task.checks {
@@ -113,25 +127,44 @@ pub fn read_reply(reply: &str, masker: &Masker) -> Fix {
     for line in reply.lines() {
         // Agents dress such a line up as a list item, in bold or as code.
         let is_dress = |c: char| c.is_whitespace() || "-*`>:[]<".contains(c);
-        let dispute = line.trim_start_matches(is_dress).strip_prefix(DISPUTE).and_then(|rest| {
-            let (id, reason) =
-                rest.trim_start_matches(is_dress).split_once(|c: char| !c.is_alphanumeric())?;
-            let reason = tidy(reason.trim_start_matches(is_dress), masker);
-            (!reason.is_empty()).then(|| Dispute { id: id.to_owned(), reason })
-        });
+        let dispute = line
+            .trim_start_matches(is_dress)
+            .strip_prefix(DISPUTE)
+            .and_then(|rest| {
+                let (id, reason) = rest
+                    .trim_start_matches(is_dress)
+                    .split_once(|c: char| !c.is_alphanumeric())?;
+                let reason = tidy(reason.trim_start_matches(is_dress), masker);
+                (!reason.is_empty()).then(|| Dispute {
+                    id: id.to_owned(),
+                    reason,
+                })
+            });
         match dispute {
             Some(dispute) => disputed.push(dispute),
             None => summary.push(line),
         }
     }
-    Fix { summary: tidy(&summary.join("\n"), masker), disputed, ..Fix::default() }
+    Fix {
+        summary: tidy(&summary.join("\n"), masker),
+        disputed,
+        ..Fix::default()
+    }
 }
 
 pub(crate) fn describe_findings(findings: &[OpenFinding]) -> String {
     let mut text = String::new();
     for OpenFinding { finding, dispute } in findings {
-        let (priority, place, title) = (finding.priority, &finding.code_location, one_line(&finding.title));
-        let _ = writeln!(text, "finding_id: {}\n{priority} {place} {title}\n{}", finding.id, finding.body);
+        let (priority, place, title) = (
+            finding.priority,
+            &finding.code_location,
+            one_line(&finding.title),
+        );
+        let _ = writeln!(
+            text,
+            "finding_id: {}\n{priority} {place} {title}\n{}",
+            finding.id, finding.body
+        );
         for line in finding.excerpt.lines() {
             let _ = writeln!(text, "  | {line}");
         }
@@ -139,7 +172,11 @@ pub(crate) fn describe_findings(findings: &[OpenFinding]) -> String {
             text.push_str("A fixed rule found this. Only an edit or a person can close it.\n");
         }
         if let Some(reason) = dispute {
-            let _ = writeln!(text, "It stays open after this dispute: {}", one_line(reason));
+            let _ = writeln!(
+                text,
+                "It stays open after this dispute: {}",
+                one_line(reason)
+            );
         }
         text.push('\n');
     }
@@ -149,7 +186,11 @@ pub(crate) fn describe_findings(findings: &[OpenFinding]) -> String {
 pub(crate) fn describe_checks<'a>(checks: impl IntoIterator<Item = &'a CheckResult>) -> String {
     let describe =
         |check: &CheckResult| format!("$ {}\n{}", check.run, tail(&check.output, MAX_OUTPUT_CHARS));
-    checks.into_iter().map(describe).collect::<Vec<_>>().join("\n\n")
+    checks
+        .into_iter()
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// A fixer's own words, fit for the record.
@@ -159,23 +200,62 @@ pub(super) fn tidy(text: &str, masker: &Masker) -> String {
 
 fn background(brief: Brief<'_>, patch: &str) -> String {
     let sections = [
-        ("The project's instructions for fixers:", "instructions", brief.rules.fixer.as_str()),
-        ("The bar that the change must meet:", "gate", &brief.rules.quality_gate),
-        ("What the user asked the change to do:", "request", brief.request),
-        ("The change so far:", "change", &clip(patch, MAX_PATCH_CHARS)),
+        (
+            "The project's instructions for fixers:",
+            "instructions",
+            brief.rules.fixer.as_str(),
+        ),
+        (
+            "The bar that the change must meet:",
+            "gate",
+            &brief.rules.quality_gate,
+        ),
+        (
+            "What the user asked the change to do:",
+            "request",
+            brief.request,
+        ),
+        (
+            "The change so far:",
+            "change",
+            &clip(patch, MAX_PATCH_CHARS),
+        ),
     ];
-    sections.map(|(title, label, text)| section(title, label, text, brief.masker)).concat()
+    sections
+        .map(|(title, label, text)| section(title, label, text, brief.masker))
+        .concat()
 }
 
 fn work(task: &FixTask, brief: Brief<'_>) -> String {
-    let setback = clip(task.setback.as_deref().unwrap_or_default(), MAX_PATCH_CHARS / 2);
+    let setback = clip(
+        task.setback.as_deref().unwrap_or_default(),
+        MAX_PATCH_CHARS / 2,
+    );
     let sections = [
-        ("The findings:", "findings", describe_findings(&task.findings)),
-        ("The failing checks:", "checks", describe_checks(&task.checks)),
-        ("The last attempt at this did not help:", "attempt", setback.into_owned()),
-        ("A hint on where to look:", "focus", task.focus.clone().unwrap_or_default()),
+        (
+            "The findings:",
+            "findings",
+            describe_findings(&task.findings),
+        ),
+        (
+            "The failing checks:",
+            "checks",
+            describe_checks(&task.checks),
+        ),
+        (
+            "The last attempt at this did not help:",
+            "attempt",
+            setback.into_owned(),
+        ),
+        (
+            "A hint on where to look:",
+            "focus",
+            task.focus.clone().unwrap_or_default(),
+        ),
     ];
-    sections.map(|(title, label, text)| section(title, label, &text, brief.masker)).concat()
+    sections
+        .map(|(title, label, text)| section(title, label, &text, brief.masker))
+        .concat()
 }
 
 fn section(title: &str, label: &str, text: &str, masker: &Masker) -> String {

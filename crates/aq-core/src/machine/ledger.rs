@@ -47,8 +47,17 @@ pub(super) struct Ledger(Vec<Entry>);
 impl Ledger {
     /// Opens a finding, or opens it again unless a person has dismissed it. Says whether that is news.
     pub(super) fn raise(&mut self, finding: Finding, judge: Judge) -> bool {
-        let Some(entry) = self.0.iter_mut().find(|entry| entry.finding.id == finding.id) else {
-            self.0.push(Entry { finding, judge, standing: Standing::Open, dispute: None });
+        let Some(entry) = self
+            .0
+            .iter_mut()
+            .find(|entry| entry.finding.id == finding.id)
+        else {
+            self.0.push(Entry {
+                finding,
+                judge,
+                standing: Standing::Open,
+                dispute: None,
+            });
             return true;
         };
         match entry.standing {
@@ -60,7 +69,12 @@ impl Ledger {
                 false
             }
             Standing::Fixed | Standing::Withdrawn => {
-                *entry = Entry { finding, judge, standing: Standing::Open, dispute: None };
+                *entry = Entry {
+                    finding,
+                    judge,
+                    standing: Standing::Open,
+                    dispute: None,
+                };
                 true
             }
         }
@@ -69,7 +83,10 @@ impl Ledger {
     /// Makes `findings` all that `judge`, one of the built-in checks, holds open.
     pub(super) fn replace(&mut self, judge: Judge, findings: Vec<Finding>) {
         for entry in self.open_mut().filter(|entry| entry.judge == judge) {
-            if !findings.iter().any(|finding| finding.id == entry.finding.id) {
+            if !findings
+                .iter()
+                .any(|finding| finding.id == entry.finding.id)
+            {
                 entry.standing = Standing::Fixed;
             }
         }
@@ -80,12 +97,17 @@ impl Ledger {
 
     /// Closes a finding on a reviewer's word. Says whether it was the reviewer's to close.
     pub(super) fn close(&mut self, id: &str, standing: Standing) -> bool {
-        let entry = self.open_mut().find(|entry| entry.finding.id == id && entry.judge == Judge::Reviewer);
+        let entry = self
+            .open_mut()
+            .find(|entry| entry.finding.id == id && entry.judge == Judge::Reviewer);
         entry.map(|entry| entry.standing = standing).is_some()
     }
 
     pub(super) fn dismiss(&mut self, ids: &BTreeSet<String>) {
-        for entry in self.open_mut().filter(|entry| ids.contains(&entry.finding.id)) {
+        for entry in self
+            .open_mut()
+            .filter(|entry| ids.contains(&entry.finding.id))
+        {
             entry.standing = Standing::Dismissed;
         }
     }
@@ -101,16 +123,25 @@ impl Ledger {
 
     /// Notes a dispute. Says whether it gives the reviewer something new to judge.
     pub(super) fn dispute(&mut self, Dispute { id, reason }: &Dispute) -> bool {
-        self.open_mut().find(|entry| entry.finding.id == *id).is_some_and(|entry| {
-            entry.dispute.replace(reason.clone()).as_ref() != Some(reason) && entry.judge == Judge::Reviewer
-        })
+        self.open_mut()
+            .find(|entry| entry.finding.id == *id)
+            .is_some_and(|entry| {
+                entry.dispute.replace(reason.clone()).as_ref() != Some(reason)
+                    && entry.judge == Judge::Reviewer
+            })
     }
 
     /// The open findings whose judge is `wanted`, the most urgent first.
     pub(super) fn open(&self, wanted: impl Fn(Judge) -> bool) -> Vec<OpenFinding> {
-        let entries = self.0.iter().filter(|entry| entry.standing == Standing::Open && wanted(entry.judge));
+        let entries = self
+            .0
+            .iter()
+            .filter(|entry| entry.standing == Standing::Open && wanted(entry.judge));
         let mut open: Vec<_> = entries
-            .map(|entry| OpenFinding { finding: entry.finding.clone(), dispute: entry.dispute.clone() })
+            .map(|entry| OpenFinding {
+                finding: entry.finding.clone(),
+                dispute: entry.dispute.clone(),
+            })
             .collect();
         open.sort_by_key(|open| open.finding.priority);
         open
@@ -121,6 +152,8 @@ impl Ledger {
     }
 
     fn open_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.0.iter_mut().filter(|entry| entry.standing == Standing::Open)
+        self.0
+            .iter_mut()
+            .filter(|entry| entry.standing == Standing::Open)
     }
 }

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 pub use ledger::Standing;
 use ledger::{Judge, Ledger};
 pub use protocol::{
-    Action, CheckResult, CheckStatus, Decision, Dispute, Event, Fix, FixTask, Inspection, OpenFinding,
-    Review, ReviewTask, Step, TreeId,
+    Action, CheckResult, CheckStatus, Decision, Dispute, Event, Fix, FixTask, Inspection,
+    OpenFinding, Review, ReviewTask, Step, TreeId,
 };
 pub use record::{Ending, Outcome, Record};
 
@@ -133,7 +133,10 @@ struct Attempt {
 impl Machine {
     /// A loop that has yet to look at its tree.
     pub fn new(mut config: Config, rules: &Rules) -> Self {
-        config.max_iterations = config.max_iterations.min(rules.max_iterations.unwrap_or(u32::MAX)).max(1);
+        config.max_iterations = config
+            .max_iterations
+            .min(rules.max_iterations.unwrap_or(u32::MAX))
+            .max(1);
         let min_reviews = rules.min_iterations.min(config.max_iterations);
         let note = (min_reviews < rules.min_iterations).then(|| Record::Note {
             text: format!(
@@ -199,7 +202,11 @@ impl Machine {
         self.spent = self.spent.saturating_add(took);
         // Taking back and confirming finish what is already paid for, and are quick.
         let is_slow = !matches!(next, Step::TakeBack | Step::Confirm | Step::Done(_));
-        self.step = if is_slow && self.time_left().is_zero() { self.out_of_time() } else { next };
+        self.step = if is_slow && self.time_left().is_zero() {
+            self.out_of_time()
+        } else {
+            next
+        };
         Ok(&self.step)
     }
 
@@ -259,21 +266,33 @@ impl Machine {
 
     /// The checks that were not seen to pass on the last tree.
     pub fn unmet_checks(&self) -> impl Iterator<Item = &CheckResult> {
-        self.seen.iter().flat_map(|seen| &seen.checks).filter(|check| check.status != CheckStatus::Passed)
+        self.seen
+            .iter()
+            .flat_map(|seen| &seen.checks)
+            .filter(|check| check.status != CheckStatus::Passed)
     }
 
     /// The number of open findings, and of failing checks for which the change may be to blame.
     pub fn blocking(&self) -> usize {
-        self.findings().filter(|(_, standing)| *standing == Standing::Open).count()
-            + self.unmet_checks().filter(|check| check.status == CheckStatus::Failed).count()
+        self.findings()
+            .filter(|(_, standing)| *standing == Standing::Open)
+            .count()
+            + self
+                .unmet_checks()
+                .filter(|check| check.status == CheckStatus::Failed)
+                .count()
     }
 
     /// Whether the last tree that the machine saw had a complete review, and no fix has begun since.
     pub fn is_reviewed(&self) -> bool {
-        let has_review = |seen: &Inspection| self.reviewed.iter().any(|review| review.tree == seen.tree);
+        let has_review =
+            |seen: &Inspection| self.reviewed.iter().any(|review| review.tree == seen.tree);
         self.seen.as_ref().is_some_and(has_review)
             && !self.review_due
-            && self.attempt.as_ref().is_none_or(|attempt| attempt.inspected)
+            && self
+                .attempt
+                .as_ref()
+                .is_none_or(|attempt| attempt.inspected)
     }
 
     /// The findings that the next loop must start with, or `None` if it need not see this change again.
@@ -289,7 +308,10 @@ impl Machine {
     }
 
     fn time_left(&self) -> Duration {
-        self.config.loop_timeout.min(self.cutoff).saturating_sub(self.spent)
+        self.config
+            .loop_timeout
+            .min(self.cutoff)
+            .saturating_sub(self.spent)
     }
 
     fn out_of_time(&self) -> Step {
@@ -300,10 +322,16 @@ impl Machine {
             );
         }
         let seconds = self.config.loop_timeout.as_secs();
-        done(Outcome::Timeout, format!("the loop used up its {seconds} s (`loopTimeoutSeconds`)"))
+        done(
+            Outcome::Timeout,
+            format!("the loop used up its {seconds} s (`loopTimeoutSeconds`)"),
+        )
     }
 }
 
 fn done(outcome: Outcome, reason: impl Into<String>) -> Step {
-    Step::Done(Ending { outcome, reason: reason.into() })
+    Step::Done(Ending {
+        outcome,
+        reason: reason.into(),
+    })
 }

@@ -1,17 +1,23 @@
 //! What each event changes.
 
 use super::{
-    Action, Attempt, CheckStatus, Decision, Event, Fix, Inspection, Judge, Machine, OutOfTurn, Outcome,
-    Record, Review, Reviewed, Standing, Step, TreeId, done,
+    Action, Attempt, CheckStatus, Decision, Event, Fix, Inspection, Judge, Machine, OutOfTurn,
+    Outcome, Record, Review, Reviewed, Standing, Step, TreeId, done,
 };
 use crate::text::one_line;
 
 impl Machine {
     pub(super) fn answer(&mut self, event: Event) -> Result<Step, OutOfTurn> {
-        let (step, tree) = (self.step.clone(), self.seen.as_ref().map(|seen| seen.tree.clone()));
+        let (step, tree) = (
+            self.step.clone(),
+            self.seen.as_ref().map(|seen| seen.tree.clone()),
+        );
         if matches!(
             (&step, &event),
-            (Step::Fix(_), Event::Fixed(_) | Event::Failed(_) | Event::TimedOut | Event::Aborted)
+            (
+                Step::Fix(_),
+                Event::Fixed(_) | Event::Failed(_) | Event::TimedOut | Event::Aborted
+            )
         ) {
             // A fixer that did not finish may have written all the same.
             self.begin_attempt();
@@ -35,11 +41,14 @@ impl Machine {
             (Step::Review(task), Event::Reviewed(review), _) => self.reviewed(task.tree, review),
             (Step::Fix(_), Event::Fixed(fix), _) => self.fixed(fix),
             (Step::TakeBack, Event::TakenBack, _) => self.inspect(),
-            (Step::Confirm, Event::Confirmed(now), Some(tree)) if now == tree => {
-                done(Outcome::Approved, "the review is complete and nothing blocks")
-            }
+            (Step::Confirm, Event::Confirmed(now), Some(tree)) if now == tree => done(
+                Outcome::Approved,
+                "the review is complete and nothing blocks",
+            ),
             (Step::Confirm, Event::Confirmed(_), _) => {
-                self.history.push(Record::Note { text: "files changed during the review".into() });
+                self.history.push(Record::Note {
+                    text: "files changed during the review".into(),
+                });
                 self.review_due = true;
                 self.inspect()
             }
@@ -50,28 +59,42 @@ impl Machine {
     }
 
     fn inspect(&self) -> Step {
-        Step::Inspect { unfixed: self.unfixed.as_ref().map(|(tree, _)| tree.clone()) }
+        Step::Inspect {
+            unfixed: self.unfixed.as_ref().map(|(tree, _)| tree.clone()),
+        }
     }
 
     fn inspected(&mut self, mut now: Inspection) -> Step {
         if !now.checks.is_empty() {
-            self.history.push(Record::Checks { results: now.checks.clone() });
+            self.history.push(Record::Checks {
+                results: now.checks.clone(),
+            });
         }
-        let follows_fix =
-            self.attempt.as_mut().is_some_and(|attempt| !std::mem::replace(&mut attempt.inspected, true));
-        let is_unchanged = self.seen.as_ref().is_some_and(|before| before.tree == now.tree);
+        let follows_fix = self
+            .attempt
+            .as_mut()
+            .is_some_and(|attempt| !std::mem::replace(&mut attempt.inspected, true));
+        let is_unchanged = self
+            .seen
+            .as_ref()
+            .is_some_and(|before| before.tree == now.tree);
         if follows_fix {
             self.blame(&mut now);
             if is_unchanged {
-                self.setback.get_or_insert_with(|| "It changed no file.".into());
+                self.setback
+                    .get_or_insert_with(|| "It changed no file.".into());
             } else if let Some(step) = self.take_back_if_harmful(&now) {
                 return step;
             }
         }
-        self.ledger.replace(Judge::Fixes, std::mem::take(&mut now.weakened));
-        self.ledger.replace(Judge::Change, std::mem::take(&mut now.findings));
+        self.ledger
+            .replace(Judge::Fixes, std::mem::take(&mut now.weakened));
+        self.ledger
+            .replace(Judge::Change, std::mem::take(&mut now.findings));
         let earlier = self.reviewed.iter().rfind(|review| review.tree == now.tree);
-        let recurs = earlier.filter(|_| follows_fix && !is_unchanged).map(|review| review.open.clone());
+        let recurs = earlier
+            .filter(|_| follows_fix && !is_unchanged)
+            .map(|review| review.open.clone());
         self.ledger.reopen(recurs.as_deref().unwrap_or_default());
         self.ledger.dismiss(&now.dismissed);
         self.seen = Some(now);
@@ -85,8 +108,10 @@ impl Machine {
     /// A check that passed before a fix has no excuse after it, neither an older failure nor its deadline.
     fn blame(&self, now: &mut Inspection) {
         for check in &mut now.checks {
-            if matches!(check.status, CheckStatus::FailedBefore | CheckStatus::TimedOut)
-                && self.was_passing(&check.run)
+            if matches!(
+                check.status,
+                CheckStatus::FailedBefore | CheckStatus::TimedOut
+            ) && self.was_passing(&check.run)
             {
                 check.status = CheckStatus::Failed;
             }
@@ -102,11 +127,16 @@ impl Machine {
         let before = self.seen.as_ref().filter(|_| !self.config.hands_back)?;
         let is_erased = before.changed_files > 0 && now.changed_files == 0
             || !before.paths.is_empty() && now.paths.is_empty();
-        let mut failed = now.checks.iter().filter(|check| check.status == CheckStatus::Failed);
+        let mut failed = now
+            .checks
+            .iter()
+            .filter(|check| check.status == CheckStatus::Failed);
         let broken = failed.find(|check| self.was_passing(&check.run));
         let harm = match broken {
             Some(check) => format!("broke the check `{}`:\n{}", check.run, check.output),
-            None if is_erased => "erased the whole change, which only its author may give up.".into(),
+            None if is_erased => {
+                "erased the whole change, which only its author may give up.".into()
+            }
             None => return None,
         };
         let patch = self.history.iter().rev().find_map(|record| match record {
@@ -117,34 +147,72 @@ impl Machine {
             "It was taken back, because it {harm}\n\nIts edits were:\n{}",
             patch.unwrap_or_default()
         ));
-        self.history.push(Record::TakeBack { check: broken.map(|check| check.run.clone()) });
+        self.history.push(Record::TakeBack {
+            check: broken.map(|check| check.run.clone()),
+        });
         // The files are not those last inspected until the next inspection says so.
         self.seen = None;
         Some(Step::TakeBack)
     }
 
-    fn decided(&mut self, allowed: &[Action], decision: Result<Decision, String>, tree: TreeId) -> Step {
+    fn decided(
+        &mut self,
+        allowed: &[Action],
+        decision: Result<Decision, String>,
+        tree: TreeId,
+    ) -> Step {
         let strictest = allowed.first().copied().unwrap_or(Action::Stop);
         let checked = match decision {
             Ok(decision) if allowed.contains(&decision.action) => Ok(decision),
-            Ok(Decision { action, .. }) => {
-                Err(format!("the gatekeeper chose {}, which is not allowed here", action.as_str()))
-            }
+            Ok(Decision { action, .. }) => Err(format!(
+                "the gatekeeper chose {}, which is not allowed here",
+                action.as_str()
+            )),
             Err(reason) => Err(format!("the gatekeeper failed: {reason}")),
         };
         let overruled = checked.is_err();
-        let Decision { action, reason, focus, mut model } =
-            checked.unwrap_or_else(|reason| Decision { action: strictest, reason, focus: None, model: None });
-        self.history.push(Record::Decide { action, reason: reason.clone(), overruled });
+        let Decision {
+            action,
+            reason,
+            focus,
+            mut model,
+        } = checked.unwrap_or_else(|reason| Decision {
+            action: strictest,
+            reason,
+            focus: None,
+            model: None,
+        });
+        self.history.push(Record::Decide {
+            action,
+            reason: reason.clone(),
+            overruled,
+        });
         if let Some(name) = model.take_if(|name| !self.config.allowed_models.contains(name)) {
-            let text = format!("the gatekeeper's model `{}` is not in `allowedModels`", one_line(&name));
+            let text = format!(
+                "the gatekeeper's model `{}` is not in `allowedModels`",
+                one_line(&name)
+            );
             self.history.push(Record::Note { text });
         }
         match action {
-            Action::Approve => done(Outcome::Skipped, format!("the rules ask for no review: {reason}")),
-            Action::Stop => done(Outcome::Stopped, format!("the gatekeeper stopped the loop: {reason}")),
-            Action::Review => Step::Review(super::ReviewTask { focus, model, ..self.review_task(tree) }),
-            Action::Fix => Step::Fix(super::FixTask { focus, model, ..self.fix_task() }),
+            Action::Approve => done(
+                Outcome::Skipped,
+                format!("the rules ask for no review: {reason}"),
+            ),
+            Action::Stop => done(
+                Outcome::Stopped,
+                format!("the gatekeeper stopped the loop: {reason}"),
+            ),
+            Action::Review => Step::Review(super::ReviewTask {
+                focus,
+                model,
+                ..self.review_task(tree)
+            }),
+            Action::Fix => Step::Fix(super::FixTask {
+                focus,
+                model,
+                ..self.fix_task()
+            }),
         }
     }
 
@@ -157,9 +225,12 @@ impl Machine {
         let mut closed = Vec::new();
         if incomplete.is_none() {
             let fixed = review.fixed.into_iter().map(|id| (id, Standing::Fixed));
-            for (id, standing) in
-                fixed.chain(review.withdrawn.into_iter().map(|id| (id, Standing::Withdrawn)))
-            {
+            for (id, standing) in fixed.chain(
+                review
+                    .withdrawn
+                    .into_iter()
+                    .map(|id| (id, Standing::Withdrawn)),
+            ) {
                 let is_raised_again = review.findings.iter().any(|finding| finding.id == id);
                 if !is_raised_again && self.ledger.close(&id, standing) {
                     closed.push(id);
@@ -169,17 +240,30 @@ impl Machine {
         let mut found = Vec::new();
         for finding in review.findings {
             let id = finding.id.clone();
-            let is_dismissed = self.seen.as_ref().is_some_and(|seen| seen.dismissed.contains(&id));
+            let is_dismissed = self
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.dismissed.contains(&id));
             if !is_dismissed && self.ledger.raise(finding, Judge::Reviewer) {
                 found.push(id);
             }
         }
         let (iteration, complete, blocking) = (self.reviews, incomplete.is_none(), self.blocking());
-        self.history.push(Record::Review { iteration, complete, found, closed, blocking });
+        self.history.push(Record::Review {
+            iteration,
+            complete,
+            found,
+            closed,
+            blocking,
+        });
         if let Some(reason) = incomplete {
             return done(Outcome::Error, reason);
         }
-        let open = self.open().into_iter().map(|open| open.finding.id).collect();
+        let open = self
+            .open()
+            .into_iter()
+            .map(|open| open.finding.id)
+            .collect();
         self.reviewed.push(Reviewed { tree, open });
         (self.review_due, self.objection) = (false, review.objection);
         self.plan()
@@ -187,21 +271,40 @@ impl Machine {
 
     fn begin_attempt(&mut self) {
         self.fixes += 1;
-        self.attempt = Some(Attempt { blocking_before: self.blocking(), inspected: false });
+        self.attempt = Some(Attempt {
+            blocking_before: self.blocking(),
+            inspected: false,
+        });
         if let (None, Some(seen)) = (&self.unfixed, &self.seen) {
             self.unfixed = Some((seen.tree.clone(), seen.changed_lines));
         }
     }
 
-    fn fixed(&mut self, Fix { summary, patch, mut disputed, refused, usage }: Fix) -> Step {
+    fn fixed(
+        &mut self,
+        Fix {
+            summary,
+            patch,
+            mut disputed,
+            refused,
+            usage,
+        }: Fix,
+    ) -> Step {
         self.usage += usage;
         let open = self.open();
         disputed.retain(|dispute| open.iter().any(|open| open.finding.id == dispute.id));
         for dispute in &disputed {
             self.review_due |= self.ledger.dispute(dispute);
         }
-        self.setback = refused.as_ref().map(|reason| format!("None of its edits was applied: {reason}."));
-        self.history.push(Record::Fix { summary, patch, disputed, refused });
+        self.setback = refused
+            .as_ref()
+            .map(|reason| format!("None of its edits was applied: {reason}."));
+        self.history.push(Record::Fix {
+            summary,
+            patch,
+            disputed,
+            refused,
+        });
         self.inspect()
     }
 
@@ -213,6 +316,9 @@ impl Machine {
             _ => return self.out_of_time(),
         };
         let seconds = self.config.step_timeout.as_secs();
-        done(Outcome::Timeout, format!("the {who} took over {seconds} s (`subagentRunTimeoutSeconds`)"))
+        done(
+            Outcome::Timeout,
+            format!("the {who} took over {seconds} s (`subagentRunTimeoutSeconds`)"),
+        )
     }
 }

@@ -36,7 +36,12 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
     let mut found: Option<Value> = None;
     // A local reasoning model thinks aloud first, often with a draft of the object.
     let mut rest = match text.trim_start().strip_prefix("<think>") {
-        Some(thinking) => thinking.split_once("</think>").ok_or(AnswerError::Unfinished)?.1,
+        Some(thinking) => {
+            thinking
+                .split_once("</think>")
+                .ok_or(AnswerError::Unfinished)?
+                .1
+        }
         None => text,
     };
     let mut budget = text.len().saturating_mul(MAX_REREADS);
@@ -47,22 +52,28 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
             Some(Ok(value)) => {
                 let written;
                 (written, rest) = rest.split_at(values.byte_offset());
-                let Some(fields) = value.as_object().filter(|fields| fields.contains_key(key)) else {
+                let Some(fields) = value.as_object().filter(|fields| fields.contains_key(key))
+                else {
                     continue;
                 };
                 // Of a field that is given twice, only the last would count.
-                let repeats_a_field =
-                    Deserializer::from_str(written).deserialize_map(Count).ok() != Some(fields.len());
+                let repeats_a_field = Deserializer::from_str(written).deserialize_map(Count).ok()
+                    != Some(fields.len());
                 if repeats_a_field || found.as_ref().is_some_and(|first| *first != value) {
                     return Err(AnswerError::Ambiguous);
                 }
                 found = Some(value);
             }
             // A later object that breaks off may have been a correction of the earlier one.
-            Some(Err(error)) if error.is_eof() && rest.contains('"') => return Err(AnswerError::Unfinished),
+            Some(Err(error)) if error.is_eof() && rest.contains('"') => {
+                return Err(AnswerError::Unfinished);
+            }
             Some(Err(error)) => {
-                let lines: usize =
-                    rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+                let lines: usize = rest
+                    .split_inclusive('\n')
+                    .take(error.line().saturating_sub(1))
+                    .map(str::len)
+                    .sum();
                 let read = rest.floor_char_boundary(lines + error.column());
                 if rest[..read].contains(&format!("\"{key}\"")) {
                     return Err(AnswerError::Shape(error.to_string()));
@@ -108,7 +119,10 @@ mod tests {
 
     #[test]
     fn a_draft_among_the_thoughts_is_no_answer() {
-        assert_eq!(parse(r#"<think>Perhaps {"a": 1}.</think> {"a": 2}"#), Ok(serde_json::json!({"a": 2})));
+        assert_eq!(
+            parse(r#"<think>Perhaps {"a": 1}.</think> {"a": 2}"#),
+            Ok(serde_json::json!({"a": 2}))
+        );
     }
 
     #[test]
@@ -117,12 +131,21 @@ mod tests {
         assert_eq!(parse("**Nothing to fix.**"), Err(AnswerError::NoObject));
         assert_eq!(parse(r#"{"a": 1} {"a": 2}"#), Err(AnswerError::Ambiguous));
         assert_eq!(parse(r#"{"a": [1], "a": []}"#), Err(AnswerError::Ambiguous));
-        assert_eq!(parse(r#"<think>Perhaps {"a": 1}"#), Err(AnswerError::Unfinished));
-        assert_eq!(parse(r#"{"a": 1} no, rather {"a": [2"#), Err(AnswerError::Unfinished));
+        assert_eq!(
+            parse(r#"<think>Perhaps {"a": 1}"#),
+            Err(AnswerError::Unfinished)
+        );
+        assert_eq!(
+            parse(r#"{"a": 1} no, rather {"a": [2"#),
+            Err(AnswerError::Unfinished)
+        );
     }
 
     #[test]
     fn an_object_inside_a_broken_answer_is_not_taken_for_the_answer() {
-        assert!(matches!(parse(r#"{"a": oops, "quote": {"a": 1}}"#), Err(AnswerError::Shape(_))));
+        assert!(matches!(
+            parse(r#"{"a": oops, "quote": {"a": 1}}"#),
+            Err(AnswerError::Shape(_))
+        ));
     }
 }

@@ -80,7 +80,11 @@ pub struct Answer {
 
 impl From<String> for Answer {
     fn from(text: String) -> Self {
-        Self { text, model: None, usage: Usage::call(0, 0) }
+        Self {
+            text,
+            model: None,
+            usage: Usage::call(0, 0),
+        }
     }
 }
 
@@ -98,7 +102,11 @@ pub struct Usage {
 impl Usage {
     /// One call.
     pub fn call(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { calls: 1, input_tokens, output_tokens }
+        Self {
+            calls: 1,
+            input_tokens,
+            output_tokens,
+        }
     }
 
     /// Tokens in both directions.

@@ -6,7 +6,15 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 /// Keywords that some provider rejects, and doc comments, which are for programmers.
-const DROPPED: [&str; 7] = ["$schema", "title", "description", "format", "minimum", "maximum", "default"];
+const DROPPED: [&str; 7] = [
+    "$schema",
+    "title",
+    "description",
+    "format",
+    "minimum",
+    "maximum",
+    "default",
+];
 
 /// `T`'s schema with no references or limits, every property required and no others allowed.
 pub(super) fn strict<T: JsonSchema>() -> Value {
@@ -32,7 +40,10 @@ fn tighten(schema: &mut Schema) {
         let names: Vec<&Value> = variants
             .iter()
             .flat_map(|variant| {
-                variant.get("const").into_iter().chain(variant["enum"].as_array().into_iter().flatten())
+                variant
+                    .get("const")
+                    .into_iter()
+                    .chain(variant["enum"].as_array().into_iter().flatten())
             })
             .collect();
         schema.insert("type".into(), "string".into());

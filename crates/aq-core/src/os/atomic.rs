@@ -17,11 +17,22 @@ pub(super) fn write_unflushed(path: &Path, bytes: &[u8], mode: u32) -> io::Resul
     replace(path, bytes, mode, |_| Ok(()))
 }
 
-fn replace(path: &Path, bytes: &[u8], mode: u32, flush: fn(&File) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file = tempfile::Builder::new().prefix(".aq-").tempfile_in(folder)?;
+fn replace(
+    path: &Path,
+    bytes: &[u8],
+    mode: u32,
+    flush: fn(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    let mut file = tempfile::Builder::new()
+        .prefix(".aq-")
+        .tempfile_in(folder)?;
     file.write_all(bytes)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
     flush(file.as_file())?;
     file.persist(path)?;
     flush(&File::open(folder)?)

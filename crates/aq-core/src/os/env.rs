@@ -6,8 +6,16 @@ use std::path::{Path, PathBuf};
 use crate::secrets::{self, Masker};
 
 /// The last word of a variable's name, when its value is a credential.
-const CREDENTIAL_WORDS: [&str; 8] =
-    ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "PAT"];
+const CREDENTIAL_WORDS: [&str; 8] = [
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "CREDENTIALS",
+    "PAT",
+];
 
 /// Environment variables as a value. Libraries are handed one, and never read the process's own.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -16,12 +24,18 @@ pub struct Env(BTreeMap<OsString, OsString>);
 impl Env {
     /// A variable, unless it is unset, empty or not Unicode.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        self.0
+            .get(OsStr::new(name))?
+            .to_str()
+            .filter(|value| !value.is_empty())
     }
 
     /// A variable that holds a path, unless it is unset or empty.
     pub fn path(&self, name: &str) -> Option<&Path> {
-        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(Path::new)
+        self.0
+            .get(OsStr::new(name))
+            .filter(|value| !value.is_empty())
+            .map(Path::new)
     }
 
     /// Sets a variable.
@@ -57,7 +71,10 @@ impl Env {
         for (name, value) in &self.0 {
             let value = value.to_string_lossy();
             // A short value is a stand-in, such as local servers take, and would mask ordinary words.
-            if names_a_credential(&name.to_string_lossy()) && value.len() >= 12 && !value.starts_with('/') {
+            if names_a_credential(&name.to_string_lossy())
+                && value.len() >= 12
+                && !value.starts_with('/')
+            {
                 masker.add(&value, "environment");
             }
         }
@@ -69,17 +86,23 @@ impl Env {
     #[must_use]
     pub fn path_outside(&self, root: &Path) -> Self {
         let is_safe = |dir: &PathBuf| dir.is_absolute() && !is_inside(dir, root);
-        let kept = std::env::split_paths(self.path("PATH").unwrap_or(Path::new(""))).filter(is_safe);
+        let kept =
+            std::env::split_paths(self.path("PATH").unwrap_or(Path::new(""))).filter(is_safe);
         // An empty `PATH` would mean the current folder.
-        let joined = std::env::join_paths(kept).ok().filter(|path| !path.is_empty());
-        self.clone().with("PATH", joined.unwrap_or_else(|| "/nonexistent".into()))
+        let joined = std::env::join_paths(kept)
+            .ok()
+            .filter(|path| !path.is_empty());
+        self.clone()
+            .with("PATH", joined.unwrap_or_else(|| "/nonexistent".into()))
     }
 
     /// The first executable `name` in an absolute entry of `PATH` that does not lie in, or link into,
     /// the canonical folder `outside`.
     pub fn find_program(&self, name: &str, outside: Option<&Path>) -> Option<PathBuf> {
         let mut found = which::which_in_global(name, Some(self.path("PATH")?)).ok()?;
-        found.find(|program| program.is_absolute() && !outside.is_some_and(|root| is_inside(program, root)))
+        found.find(|program| {
+            program.is_absolute() && !outside.is_some_and(|root| is_inside(program, root))
+        })
     }
 
     /// The variables, by name.
@@ -88,13 +111,20 @@ impl Env {
     }
 
     fn filter(&self, keep: impl Fn(&str, &str) -> bool) -> Self {
-        self.iter().filter(|(name, value)| keep(&name.to_string_lossy(), &value.to_string_lossy())).collect()
+        self.iter()
+            .filter(|(name, value)| keep(&name.to_string_lossy(), &value.to_string_lossy()))
+            .collect()
     }
 }
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 }
 
@@ -106,16 +136,22 @@ impl fmt::Debug for Env {
 }
 
 fn is_listed(name: &str, names: &[&str]) -> bool {
-    names
-        .iter()
-        .any(|listed| listed.strip_suffix('*').map_or(*listed == name, |prefix| name.starts_with(prefix)))
+    names.iter().any(|listed| {
+        listed
+            .strip_suffix('*')
+            .map_or(*listed == name, |prefix| name.starts_with(prefix))
+    })
 }
 
 fn names_a_credential(name: &str) -> bool {
     let last_word = name.rsplit('_').next().unwrap_or(name);
-    CREDENTIAL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last_word))
+    CREDENTIAL_WORDS
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(last_word))
 }
 
 fn is_inside(path: &Path, root: &Path) -> bool {
-    path.ancestors().take(2).any(|path| path.canonicalize().is_ok_and(|real| real.starts_with(root)))
+    path.ancestors()
+        .take(2)
+        .any(|path| path.canonicalize().is_ok_and(|real| real.starts_with(root)))
 }

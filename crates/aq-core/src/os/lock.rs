@@ -13,7 +13,11 @@ pub struct Lock(File);
 impl Lock {
     /// Takes the lock if it is free.
     pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
-        let file = File::options().create(true).append(true).mode(super::PRIVATE).open(path)?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .mode(super::PRIVATE)
+            .open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -28,7 +32,12 @@ impl Lock {
             match Self::try_acquire(path)? {
                 Some(lock) => return Ok(lock),
                 None if start.elapsed() < wait => std::thread::sleep(POLL),
-                None => return Err(io::Error::new(io::ErrorKind::TimedOut, "another aq holds the lock")),
+                None => {
+                    return Err(io::Error::new(
+                        io::ErrorKind::TimedOut,
+                        "another aq holds the lock",
+                    ));
+                }
             }
         }
     }

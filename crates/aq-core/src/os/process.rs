@@ -136,22 +136,38 @@ impl Process {
     pub fn start(self) -> Result<Running, ProcessError> {
         let mut command = CommandWrap::with_new(&self.program, |command| {
             command.args(&self.args).env_clear().envs(self.env.iter());
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
             if let Some(folder) = &self.cwd {
                 command.current_dir(folder);
             }
         });
-        let child = command.wrap(ProcessSession).spawn().map_err(|cause| self.io_error(cause))?;
-        let mut running = Running { child, process: self, group_ended: false, tether: None };
+        let child = command
+            .wrap(ProcessSession)
+            .spawn()
+            .map_err(|cause| self.io_error(cause))?;
+        let mut running = Running {
+            child,
+            process: self,
+            group_ended: false,
+            tether: None,
+        };
         if let Some(group) = running.id().filter(|_| running.process.is_tethered) {
             let watch = format!("read -r line; kill -s KILL -- -{group}");
-            running.tether = Some(Box::new(Self::shell(&watch, Env::default(), Duration::MAX).start()?));
+            running.tether = Some(Box::new(
+                Self::shell(&watch, Env::default(), Duration::MAX).start()?,
+            ));
         }
         Ok(running)
     }
 
     fn io_error(&self, cause: io::Error) -> ProcessError {
-        ProcessError::Io { program: self.program.clone(), cause }
+        ProcessError::Io {
+            program: self.program.clone(),
+            cause,
+        }
     }
 }
 
@@ -169,7 +185,12 @@ impl Running {
 
     /// Feeds it `stdin` and waits for its end.
     pub async fn finish(mut self, stdin: &[u8]) -> Result<Output, ProcessError> {
-        let Process { program, timeout: after, max_stdout: limit, .. } = self.process.clone();
+        let Process {
+            program,
+            timeout: after,
+            max_stdout: limit,
+            ..
+        } = self.process.clone();
         match timeout(after, self.communicate(stdin)).await {
             Ok(Ok(output)) => Ok(output),
             Ok(Err(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
@@ -181,8 +202,11 @@ impl Running {
     }
 
     async fn communicate(&mut self, input: &[u8]) -> io::Result<Output> {
-        let (stdin, out, err) =
-            (self.child.stdin().take(), self.child.stdout().take(), self.child.stderr().take());
+        let (stdin, out, err) = (
+            self.child.stdin().take(),
+            self.child.stdout().take(),
+            self.child.stderr().take(),
+        );
         let (mut stdout, mut stderr, mut status) = (Vec::new(), Vec::new(), None);
         let limit = self.process.max_stdout;
         let feed = async {
@@ -192,8 +216,13 @@ impl Running {
             }
             Ok(())
         };
-        let pipes =
-            async { tokio::try_join!(feed, read_all(out, &mut stdout, limit), read_tail(err, &mut stderr)) };
+        let pipes = async {
+            tokio::try_join!(
+                feed,
+                read_all(out, &mut stdout, limit),
+                read_tail(err, &mut stderr)
+            )
+        };
         let exit = async {
             status = Some(self.wait().await?);
             sleep(DRAIN).await;
@@ -208,7 +237,11 @@ impl Running {
             Some(status) => status,
             None => self.wait().await?,
         };
-        Ok(Output { status, stdout, stderr })
+        Ok(Output {
+            status,
+            stdout,
+            stderr,
+        })
     }
 
     async fn wait(&mut self) -> io::Result<ExitStatus> {
@@ -237,12 +270,24 @@ impl Output {
     pub fn complaint(&self) -> String {
         let stderr = String::from_utf8_lossy(&self.stderr);
         let masked = crate::secrets::mask(&stderr);
-        let lines: Vec<&str> = masked.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        clip(&printable(&lines[lines.len().saturating_sub(3)..].join("; ")), 500).into_owned()
+        let lines: Vec<&str> = masked
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
+        clip(
+            &printable(&lines[lines.len().saturating_sub(3)..].join("; ")),
+            500,
+        )
+        .into_owned()
     }
 }
 
-async fn read_all(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+async fn read_all(
+    pipe: Option<impl AsyncRead + Unpin>,
+    bytes: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<()> {
     let Some(mut pipe) = pipe else { return Ok(()) };
     while pipe.read_buf(bytes).await? > 0 {
         if bytes.len() > limit {
@@ -265,14 +310,24 @@ mod tests {
     use super::*;
 
     fn shell(line: &str, millis: u64) -> Process {
-        Process::shell(line, Env::default().with("PATH", "/usr/bin:/bin"), Duration::from_millis(millis))
+        Process::shell(
+            line,
+            Env::default().with("PATH", "/usr/bin:/bin"),
+            Duration::from_millis(millis),
+        )
     }
 
     #[tokio::test]
     async fn input_larger_than_a_pipe_comes_back_whole() {
         let input = vec![b'x'; 1 << 20];
-        let output = shell("cat; echo \"[$HOME]\" >&2; exit 3", 60_000).run(&input).await.unwrap();
-        assert_eq!((output.status.code(), output.complaint()), (Some(3), "[]".into()));
+        let output = shell("cat; echo \"[$HOME]\" >&2; exit 3", 60_000)
+            .run(&input)
+            .await
+            .unwrap();
+        assert_eq!(
+            (output.status.code(), output.complaint()),
+            (Some(3), "[]".into())
+        );
         assert!(output.stdout == input);
     }
 
@@ -284,12 +339,20 @@ mod tests {
 
     #[tokio::test]
     async fn dropping_a_process_ends_its_children() {
-        let mut running = shell("sleep 600 & echo started; wait", 60_000).start().unwrap();
+        let mut running = shell("sleep 600 & echo started; wait", 60_000)
+            .start()
+            .unwrap();
         let (_stdin, mut stdout) = running.take_pipes().unwrap();
         stdout.read_exact(&mut [0; 8]).await.unwrap();
         drop(running);
         // The pipe ends only when `sleep`, which shares it, is gone.
-        assert_eq!(timeout(Duration::from_secs(60), stdout.read(&mut [0])).await.unwrap().unwrap(), 0);
+        assert_eq!(
+            timeout(Duration::from_secs(60), stdout.read(&mut [0]))
+                .await
+                .unwrap()
+                .unwrap(),
+            0
+        );
     }
 
     #[tokio::test]

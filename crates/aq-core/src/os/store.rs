@@ -80,7 +80,11 @@ impl Store {
 
     /// Creates the folder, for its owner only.
     pub fn create(&self) -> Result<&Path, StoreError> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(io_error(&self.dir))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.dir)
+            .map_err(io_error(&self.dir))?;
         Ok(&self.dir)
     }
 
@@ -102,8 +106,14 @@ impl Store {
     ) -> Result<(), StoreError> {
         let path = self.file(name, "json")?;
         self.create()?;
-        let bytes = serde_json::to_vec(&Envelope { version: T::VERSION, data }).map_err(io::Error::from);
-        bytes.and_then(|bytes| write(&path, &bytes, PRIVATE)).map_err(io_error(&path))
+        let bytes = serde_json::to_vec(&Envelope {
+            version: T::VERSION,
+            data,
+        })
+        .map_err(io::Error::from);
+        bytes
+            .and_then(|bytes| write(&path, &bytes, PRIVATE))
+            .map_err(io_error(&path))
     }
 
     /// Reads a record, if there is one.
@@ -113,12 +123,23 @@ impl Store {
             Err(error) if is_absent(&error) => return Ok(None),
             read => read.map_err(io_error(&path))?,
         };
-        let damaged = |cause| StoreError::Damaged { path: path.clone(), cause };
-        let header: Envelope<serde::de::IgnoredAny> = serde_json::from_slice(&bytes).map_err(damaged)?;
+        let damaged = |cause| StoreError::Damaged {
+            path: path.clone(),
+            cause,
+        };
+        let header: Envelope<serde::de::IgnoredAny> =
+            serde_json::from_slice(&bytes).map_err(damaged)?;
         if header.version != T::VERSION {
-            return Err(StoreError::Version { path, found: header.version });
+            return Err(StoreError::Version {
+                path,
+                found: header.version,
+            });
         }
-        Ok(Some(serde_json::from_slice::<Envelope<T>>(&bytes).map_err(damaged)?.data))
+        Ok(Some(
+            serde_json::from_slice::<Envelope<T>>(&bytes)
+                .map_err(damaged)?
+                .data,
+        ))
     }
 
     /// Removes a record, if there is one.
@@ -159,7 +180,11 @@ impl Store {
         };
         // An entry that fails here was pruned by another process since the listing.
         let record = |entry: fs::DirEntry| {
-            let name = entry.file_name().to_str()?.strip_suffix(".json")?.to_owned();
+            let name = entry
+                .file_name()
+                .to_str()?
+                .strip_suffix(".json")?
+                .to_owned();
             Some((entry.metadata().ok()?.modified().ok()?, name))
         };
         let mut records: Vec<_> = entries.flatten().filter_map(record).collect();
@@ -168,7 +193,9 @@ impl Store {
     }
 
     fn file(&self, name: &str, extension: &str) -> Result<PathBuf, StoreError> {
-        let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+        let is_plain = name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
         if !is_plain || name.is_empty() || name.starts_with('.') || name.len() > 200 {
             return Err(StoreError::Name(name.to_owned()));
         }
@@ -177,11 +204,17 @@ impl Store {
 }
 
 fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 fn io_error(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    move |cause| StoreError::Io { path: path.to_owned(), cause }
+    move |cause| StoreError::Io {
+        path: path.to_owned(),
+        cause,
+    }
 }
 
 #[cfg(test)]
@@ -206,7 +239,10 @@ mod tests {
             store.save(name, &Note(name.into())).unwrap();
         }
         let file = store.dir().join("b.json");
-        assert_eq!(fs::read_to_string(&file).unwrap(), r#"{"version":1,"data":"b"}"#);
+        assert_eq!(
+            fs::read_to_string(&file).unwrap(),
+            r#"{"version":1,"data":"b"}"#
+        );
         let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
         assert_eq!((mode(store.dir()), mode(&file)), (0o700, 0o600));
         store.prune(1, Duration::MAX).unwrap();
@@ -219,9 +255,18 @@ mod tests {
         let store = Store::new(dir.path());
         fs::write(dir.path().join("new.json"), r#"{"version":2,"data":{}}"#).unwrap();
         fs::write(dir.path().join("cut.json"), r#"{"version":1,"da"#).unwrap();
-        assert!(matches!(store.load::<Note>("new"), Err(StoreError::Version { found: 2, .. })));
-        assert!(matches!(store.load::<Note>("cut"), Err(StoreError::Damaged { .. })));
-        assert!(matches!(store.load::<Note>("../x"), Err(StoreError::Name(_))));
+        assert!(matches!(
+            store.load::<Note>("new"),
+            Err(StoreError::Version { found: 2, .. })
+        ));
+        assert!(matches!(
+            store.load::<Note>("cut"),
+            Err(StoreError::Damaged { .. })
+        ));
+        assert!(matches!(
+            store.load::<Note>("../x"),
+            Err(StoreError::Name(_))
+        ));
     }
 
     #[test]

@@ -44,7 +44,10 @@ pub(super) fn check(yaml: &str) -> Result<(), RulesError> {
         let cause = if open.len() + levels > MAX_NESTING {
             format!("the front matter nests more than {MAX_NESTING} deep; flatten it")
         } else if bytes > MAX_EXPANDED_BYTES {
-            format!("the aliases expand to over {} KiB; use fewer", MAX_EXPANDED_BYTES >> 10)
+            format!(
+                "the aliases expand to over {} KiB; use fewer",
+                MAX_EXPANDED_BYTES >> 10
+            )
         } else {
             continue;
         };

@@ -32,7 +32,9 @@ impl TryFrom<Vec<String>> for Globs {
         let mut set = GlobSet::builder();
         for pattern in &patterns {
             if pattern.len() > MAX_PATTERN_BYTES {
-                return Err(format!("a pattern is longer than {MAX_PATTERN_BYTES} bytes; split it"));
+                return Err(format!(
+                    "a pattern is longer than {MAX_PATTERN_BYTES} bytes; split it"
+                ));
             } else if pattern.starts_with('!') {
                 return Err(format!(
                     "`{pattern}`: negated patterns are not supported; list the paths that you mean"
@@ -46,7 +48,10 @@ impl TryFrom<Vec<String>> for Globs {
                 set.add(glob.map_err(|error| format!("`{pattern}`: {}", error.kind()))?);
             }
         }
-        Ok(Self { set: set.build().map_err(|error| error.to_string())?, patterns })
+        Ok(Self {
+            set: set.build().map_err(|error| error.to_string())?,
+            patterns,
+        })
     }
 }
 

@@ -103,7 +103,10 @@ pub struct RulesError {
 
 impl RulesError {
     fn at(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+        Self {
+            line,
+            message: message.into(),
+        }
     }
 }
 
@@ -134,12 +137,21 @@ impl Rules {
         if text.len() > MAX_BYTES {
             return Err(RulesError::at(
                 1,
-                format!("the file is larger than {} KiB; shorten it", MAX_BYTES / 1024),
+                format!(
+                    "the file is larger than {} KiB; shorten it",
+                    MAX_BYTES / 1024
+                ),
             ));
         }
-        let source = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let source = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         if let Some(line) = source.lines().position(|line| line.contains('\0')) {
-            return Err(RulesError::at(line + 1, "the file holds NUL bytes; save it as UTF-8"));
+            return Err(RulesError::at(
+                line + 1,
+                "the file holds NUL bytes; save it as UTF-8",
+            ));
         }
         let mut rules = Self::default();
         let body = front_matter::read(&source, &mut rules)?;

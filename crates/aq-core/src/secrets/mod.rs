@@ -46,7 +46,9 @@ pub fn find(text: &str) -> Vec<Secret> {
             .enumerate()
             .flat_map(|(row, pattern)| pattern.keywords.iter().map(move |word| (*word, row)))
             .unzip();
-        let automaton = AhoCorasick::builder().ascii_case_insensitive(true).build(words);
+        let automaton = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(words);
         (automaton.expect("the keywords are few and short"), rows)
     });
     let (keywords, rows) = &*KEYWORDS;
@@ -54,15 +56,26 @@ pub fn find(text: &str) -> Vec<Secret> {
     for hit in keywords.find_overlapping_iter(text) {
         may_match[rows[hit.pattern()]] = true;
     }
-    let candidates = PATTERNS.iter().zip(may_match).filter_map(|(pattern, may)| may.then_some(pattern));
-    merge(candidates.flat_map(|pattern| matches(pattern, text)).collect())
+    let candidates = PATTERNS
+        .iter()
+        .zip(may_match)
+        .filter_map(|(pattern, may)| may.then_some(pattern));
+    merge(
+        candidates
+            .flat_map(|pattern| matches(pattern, text))
+            .collect(),
+    )
 }
 
 /// Masks the credentials in one text, also where a value recurs without its label.
 pub fn mask(text: &str) -> Cow<'_, str> {
     let mut masker = Masker::default();
     masker.learn(text);
-    if masker.values.is_empty() { replace(text, find(text)) } else { masker.mask(text) }
+    if masker.values.is_empty() {
+        replace(text, find(text))
+    } else {
+        masker.mask(text)
+    }
 }
 
 /// Whether `text` holds a mask. Such text must never be written back to a user's file.
@@ -98,8 +111,9 @@ impl Masker {
         let mut secrets = find(text);
         if !self.values.is_empty() {
             let (automaton, kinds) = self.automaton.get_or_init(|| {
-                let built =
-                    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.values.keys());
+                let built = AhoCorasick::builder()
+                    .match_kind(MatchKind::LeftmostLongest)
+                    .build(self.values.keys());
                 (
                     built.expect("inputs are far below the automaton's 2 GiB limit"),
                     self.values.values().copied().collect(),
@@ -124,7 +138,12 @@ impl fmt::Debug for Masker {
 fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for captures in pattern.regex().captures_iter(text) {
-        let found = captures.iter().skip(1).flatten().next().unwrap_or_else(|| captures.get_match());
+        let found = captures
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .unwrap_or_else(|| captures.get_match());
         let (value, kind) = (found.as_str(), pattern.kind);
         let delimited = text[..found.start()].ends_with(['"', '\'', '`']) || kind == "url-password";
         match pattern.shape {
@@ -137,13 +156,25 @@ fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
             }
             _ if judge::is_placeholder(value)
                 || judge::is_public(value, &text[..captures.get_match().start()]) => {}
-            Shape::Issued => secrets.push(Secret { range: found.range(), kind, certain: true }),
+            Shape::Issued => secrets.push(Secret {
+                range: found.range(),
+                kind,
+                certain: true,
+            }),
             Shape::Labelled if !judge::is_literal(value, kind, delimited) => {}
             Shape::Implied if !judge::is_unlike_a_name(value, kind) => {}
             Shape::Possible if !judge::is_surely_real(value) => {}
-            Shape::Possible => secrets.push(Secret { range: found.range(), kind, certain: false }),
+            Shape::Possible => secrets.push(Secret {
+                range: found.range(),
+                kind,
+                certain: false,
+            }),
             Shape::Labelled | Shape::Implied => {
-                secrets.push(Secret { range: found.range(), kind, certain: judge::is_surely_real(value) });
+                secrets.push(Secret {
+                    range: found.range(),
+                    kind,
+                    certain: judge::is_surely_real(value),
+                });
             }
         }
     }
@@ -156,19 +187,21 @@ fn key_lines(text: &str, body: Range<usize>) -> impl Iterator<Item = Range<usize
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=');
     let closed = body.end < text.len();
     let mut after_full_line = false;
-    text[body].split(move |c| !is_base64(c)).filter_map(move |run| {
-        let start = run.as_ptr().addr() - text.as_ptr().addr();
-        // In a string literal, the `n` of `\n` is no part of the key.
-        let escape = usize::from(text[..start].ends_with('\\') && !run.is_empty());
-        let length = run.len() - escape;
-        if length < 4 {
-            return None;
-        }
-        // Only a key's last line is short. Code that merely names the armour has no full line at all.
-        let is_last_line = closed && after_full_line;
-        after_full_line = length >= FULL_LINE && run.bytes().any(|b| !b.is_ascii_alphabetic());
-        (after_full_line || is_last_line).then_some(start + escape..start + run.len())
-    })
+    text[body]
+        .split(move |c| !is_base64(c))
+        .filter_map(move |run| {
+            let start = run.as_ptr().addr() - text.as_ptr().addr();
+            // In a string literal, the `n` of `\n` is no part of the key.
+            let escape = usize::from(text[..start].ends_with('\\') && !run.is_empty());
+            let length = run.len() - escape;
+            if length < 4 {
+                return None;
+            }
+            // Only a key's last line is short. Code that merely names the armour has no full line at all.
+            let is_last_line = closed && after_full_line;
+            after_full_line = length >= FULL_LINE && run.bytes().any(|b| !b.is_ascii_alphabetic());
+            (after_full_line || is_last_line).then_some(start + escape..start + run.len())
+        })
 }
 
 /// Joins overlapping secrets. The earlier row of the table, which is the more specific, names the kind.

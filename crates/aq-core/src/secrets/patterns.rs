@@ -31,7 +31,8 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub(super) fn regex(&self) -> &Regex {
-        self.compiled.get_or_init(|| Regex::new(self.source).expect("a test compiles every pattern"))
+        self.compiled
+            .get_or_init(|| Regex::new(self.source).expect("a test compiles every pattern"))
     }
 }
 
@@ -41,7 +42,13 @@ const fn row(
     keywords: &'static [&'static str],
     source: &'static str,
 ) -> Pattern {
-    Pattern { kind, shape, keywords, source, compiled: OnceLock::new() }
+    Pattern {
+        kind,
+        shape,
+        keywords,
+        source,
+        compiled: OnceLock::new(),
+    }
 }
 
 use Shape::{Armoured, Implied, Issued, Labelled, Possible};

@@ -2,13 +2,20 @@ use super::*;
 
 /// Credentials are assembled here, so that no scanner finds one in the source.
 fn noise(length: usize) -> String {
-    "q7Zk2Rw9Xb4Lm8Tc3Vn6Hd5J".chars().cycle().take(length).collect()
+    "q7Zk2Rw9Xb4Lm8Tc3Vn6Hd5J"
+        .chars()
+        .cycle()
+        .take(length)
+        .collect()
 }
 
 #[test]
 fn every_row_of_the_table_finds_its_kind() {
     let examples = [
-        format!("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", noise(64)),
+        format!(
+            "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+            noise(64)
+        ),
         format!("AKIA{}", noise(16).to_uppercase()),
         format!("ghp_{}", noise(36)),
         format!("glpat-{}", noise(20)),
@@ -40,9 +47,19 @@ fn every_row_of_the_table_finds_its_kind() {
     ];
     assert_eq!(examples.len(), PATTERNS.len());
     for (example, pattern) in examples.iter().zip(&PATTERNS) {
-        let found: Vec<_> = find(example).iter().map(|secret| (secret.kind, secret.certain)).collect();
-        assert_eq!(found, [(pattern.kind, pattern.shape != Shape::Possible)], "{example}");
-        assert!(contains_mask(&mask(example)) && !mask(example).contains(&noise(12)), "{example}");
+        let found: Vec<_> = find(example)
+            .iter()
+            .map(|secret| (secret.kind, secret.certain))
+            .collect();
+        assert_eq!(
+            found,
+            [(pattern.kind, pattern.shape != Shape::Possible)],
+            "{example}"
+        );
+        assert!(
+            contains_mask(&mask(example)) && !mask(example).contains(&noise(12)),
+            "{example}"
+        );
     }
 }
 
@@ -139,12 +156,18 @@ fn a_made_up_password_is_masked_but_not_certain() {
     let line = r#"{"password": "hunter2!"}"#;
     assert_eq!(mask(line), r#"{"password": "[masked:password]"}"#);
     assert!(!find(line)[0].certain);
-    assert_eq!(mask("sshpass -p blue-otter-55 ssh nas"), "sshpass -p [masked:password] ssh nas");
+    assert_eq!(
+        mask("sshpass -p blue-otter-55 ssh nas"),
+        "sshpass -p [masked:password] ssh nas"
+    );
 }
 
 #[test]
 fn a_private_key_keeps_its_line_count_and_loses_every_line() {
-    let key = format!("-----BEGIN PRIVATE KEY-----\n{}\nZk2Rw9==\n-----END PRIVATE KEY-----\n", noise(64));
+    let key = format!(
+        "-----BEGIN PRIVATE KEY-----\n{}\nZk2Rw9==\n-----END PRIVATE KEY-----\n",
+        noise(64)
+    );
     let masked = "-----BEGIN PRIVATE KEY-----\n[masked:private-key]\n[masked:private-key]\n-----END PRIVATE KEY-----\n";
     assert_eq!(mask(&key), masked);
     assert_eq!(mask(&key.replace('\n', "\\n")), masked.replace('\n', "\\n"));
@@ -152,7 +175,14 @@ fn a_private_key_keeps_its_line_count_and_loses_every_line() {
 
 #[test]
 fn masking_twice_changes_nothing() {
-    let once = mask(&format!("token = \"ghp_{}\"; again(\"ghp_{0}\")", noise(36))).into_owned();
-    assert_eq!(once, "token = \"[masked:github-token]\"; again(\"[masked:github-token]\")");
+    let once = mask(&format!(
+        "token = \"ghp_{}\"; again(\"ghp_{0}\")",
+        noise(36)
+    ))
+    .into_owned();
+    assert_eq!(
+        once,
+        "token = \"[masked:github-token]\"; again(\"[masked:github-token]\")"
+    );
     assert_eq!(mask(&once), once);
 }

@@ -44,7 +44,8 @@ impl Activity {
         match (used, when) {
             (ToolUse::Reads, _) => {}
             (ToolUse::Edits(paths), _) => {
-                self.edits.extend(paths.iter().map(|path| (path.clone(), now)));
+                self.edits
+                    .extend(paths.iter().map(|path| (path.clone(), now)));
                 self.forget_old_edits();
             }
             (ToolUse::Unknown | ToolUse::Background, When::Before) => {
@@ -87,14 +88,20 @@ impl Activity {
 
     /// Whether a tool that may write anywhere can have run between two times.
     pub fn could_write(&self, from: SystemTime, to: SystemTime) -> bool {
-        let running = self.since.filter(|_| self.running > 0).map(|since| (since, to));
+        let running = self
+            .since
+            .filter(|_| self.running > 0)
+            .map(|since| (since, to));
         let mut spells = self.spells.iter().copied().chain(running);
         !self.is_reported || spells.any(|(start, end)| start <= to && from <= end)
     }
 
     /// Whether a tool can have made an unnamed change to a file, which says that it changed at `time`.
     pub fn could_write_at(&self, time: SystemTime) -> bool {
-        self.could_write(time.checked_sub(SLACK).unwrap_or(time), time.checked_add(SLACK).unwrap_or(time))
+        self.could_write(
+            time.checked_sub(SLACK).unwrap_or(time),
+            time.checked_add(SLACK).unwrap_or(time),
+        )
     }
 
     fn forget_old_edits(&mut self) {
@@ -128,13 +135,27 @@ mod tests {
     #[test]
     fn a_change_is_the_agents_only_while_one_of_its_shells_runs() {
         use {ToolUse::*, When::*};
-        assert_eq!(after(&[]), [true; 4], "a host that reports no calls shows nothing");
+        assert_eq!(
+            after(&[]),
+            [true; 4],
+            "a host that reports no calls shows nothing"
+        );
         assert_eq!(after(&[(Reads, After, 20)]), [false; 4]);
-        assert_eq!(after(&[(Unknown, Before, 20), (Unknown, After, 30)]), [false, false, true, false]);
+        assert_eq!(
+            after(&[(Unknown, Before, 20), (Unknown, After, 30)]),
+            [false, false, true, false]
+        );
         assert_eq!(after(&[(Unknown, After, 30)]), [false, true, true, false]);
-        assert_eq!(after(&[(Background, Before, 20), (Background, After, 21)]), [false, false, true, true]);
-        let overlapping =
-            [(Unknown, Before, 12), (Unknown, Before, 13), (Unknown, After, 14), (Unknown, After, 30)];
+        assert_eq!(
+            after(&[(Background, Before, 20), (Background, After, 21)]),
+            [false, false, true, true]
+        );
+        let overlapping = [
+            (Unknown, Before, 12),
+            (Unknown, Before, 13),
+            (Unknown, After, 14),
+            (Unknown, After, 30),
+        ];
         assert_eq!(after(&overlapping), [false, true, true, false]);
     }
 
@@ -142,7 +163,11 @@ mod tests {
     fn what_is_forgotten_still_counts_as_the_agents() {
         let mut activity = Activity::default();
         for n in 0..2_000 {
-            activity.note(&ToolUse::Edits(vec![format!("/{n}").into()]), When::After, at(n * 100));
+            activity.note(
+                &ToolUse::Edits(vec![format!("/{n}").into()]),
+                When::After,
+                at(n * 100),
+            );
             activity.note(&ToolUse::Unknown, When::Before, at(n * 100 + 50));
             activity.note(&ToolUse::Unknown, When::After, at(n * 100 + 51));
         }

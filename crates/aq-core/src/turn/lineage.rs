@@ -29,7 +29,10 @@ impl Lineage {
     }
 
     fn parent(&self, session: &str) -> Option<&str> {
-        self.links.iter().find(|(child, _)| child == session).map(|(_, parent)| parent.as_str())
+        self.links
+            .iter()
+            .find(|(child, _)| child == session)
+            .map(|(_, parent)| parent.as_str())
     }
 }
 
@@ -40,9 +43,16 @@ mod tests {
     #[test]
     fn subagents_roll_up_in_any_order_and_never_in_a_circle() {
         let mut lineage = Lineage::default();
-        for (child, parent) in [("grandchild", "child"), ("child", "main"), ("main", "grandchild")] {
+        for (child, parent) in [
+            ("grandchild", "child"),
+            ("child", "main"),
+            ("main", "grandchild"),
+        ] {
             lineage.link(child, parent);
         }
-        assert_eq!(["grandchild", "main", "other"].map(|key| lineage.root(key)), ["main", "main", "other"]);
+        assert_eq!(
+            ["grandchild", "main", "other"].map(|key| lineage.root(key)),
+            ["main", "main", "other"]
+        );
     }
 }

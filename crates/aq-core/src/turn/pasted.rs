@@ -22,8 +22,11 @@ impl Pasted {
     pub fn note(&mut self, request: &str) {
         for secret in secrets::find(request) {
             let value = &request[secret.range];
-            let print =
-                Print { length: value.len(), sum: sum(value.as_bytes()), digest: crate::digest([value]) };
+            let print = Print {
+                length: value.len(),
+                sum: sum(value.as_bytes()),
+                digest: crate::digest([value]),
+            };
             self.0.retain(|known| *known != print);
             self.0.push(print);
             self.0.drain(..self.0.len().saturating_sub(MAX_SECRETS));
@@ -52,7 +55,9 @@ impl Print {
             if candidate.is_some_and(|value| crate::digest([value]) == self.digest) {
                 return candidate;
             }
-            window = window.wrapping_add(*bytes.get(end)?).wrapping_sub(bytes[start]);
+            window = window
+                .wrapping_add(*bytes.get(end)?)
+                .wrapping_sub(bytes[start]);
         }
         None
     }
@@ -75,7 +80,10 @@ mod tests {
         for text in ["@", "größe -p@", "@ü", "", "Vh9qL2xTz7wRb4Km"] {
             let (mut masker, with_value) = (Masker::default(), text.replace('@', VALUE));
             pasted.teach(&with_value, &mut masker);
-            assert_eq!(masker.mask(&with_value), text.replace('@', "[masked:secret]"));
+            assert_eq!(
+                masker.mask(&with_value),
+                text.replace('@', "[masked:secret]")
+            );
         }
     }
 }

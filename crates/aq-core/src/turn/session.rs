@@ -64,7 +64,11 @@ pub struct Carried<S> {
 
 impl<S> Default for Session<S> {
     fn default() -> Self {
-        Self { turn: None, carried: None, children: BTreeMap::new() }
+        Self {
+            turn: None,
+            carried: None,
+            children: BTreeMap::new(),
+        }
     }
 }
 
@@ -109,7 +113,10 @@ impl<S: Clone> Session<S> {
     /// Whether the start of the turn `id` is known. If it is not, that turn cannot be reviewed.
     pub fn has_start_of(&self, id: Option<&str>) -> bool {
         self.turn.as_ref().is_some_and(|turn| {
-            id.is_none() || turn.id.is_none() || turn.id.as_deref() == id || turn.phase == Phase::Outlived
+            id.is_none()
+                || turn.id.is_none()
+                || turn.id.as_deref() == id
+                || turn.phase == Phase::Outlived
         })
     }
 
@@ -118,7 +125,9 @@ impl<S: Clone> Session<S> {
     /// must take a snapshot and [`start`](Self::start).
     pub fn resume(&mut self, id: Option<&str>, request: &str) -> bool {
         match &mut self.turn {
-            Some(turn) if id.is_some() && turn.id.as_deref() == id || turn.phase == Phase::Outlived => {
+            Some(turn)
+                if id.is_some() && turn.id.as_deref() == id || turn.phase == Phase::Outlived =>
+            {
                 (turn.id, turn.phase) = (id.map(str::to_owned), Phase::Open);
                 turn.request = join(&turn.request, request);
                 true
@@ -134,17 +143,29 @@ impl<S: Clone> Session<S> {
 
     /// Carries the open turn, whose end never came. `change` includes what was carried into it.
     pub fn interrupt(&mut self, change: Span<S>) {
-        let waiting = self.turn.as_ref().and_then(|turn| turn.machine.as_ref()?.to_carry());
-        let findings = waiting.or_else(|| Some(self.carried.as_ref()?.findings.clone())).unwrap_or_default();
-        self.carried = Some(Carried { findings, request: self.request(), change: change.clone() });
+        let waiting = self
+            .turn
+            .as_ref()
+            .and_then(|turn| turn.machine.as_ref()?.to_carry());
+        let findings = waiting
+            .or_else(|| Some(self.carried.as_ref()?.findings.clone()))
+            .unwrap_or_default();
+        self.carried = Some(Carried {
+            findings,
+            request: self.request(),
+            change: change.clone(),
+        });
         self.close(None, change.to);
     }
 
     /// Ends a turn whose loop is done. `change` includes what was carried into it.
     pub fn finish(&mut self, machine: &Machine, change: Span<S>) {
         let request = self.request();
-        self.carried =
-            machine.to_carry().map(|findings| Carried { findings, request, change: change.clone() });
+        self.carried = machine.to_carry().map(|findings| Carried {
+            findings,
+            request,
+            change: change.clone(),
+        });
         self.close(None, change.to);
     }
 
@@ -159,8 +180,16 @@ impl<S: Clone> Session<S> {
             *turns += 1;
             *turns <= PATIENCE_TURNS
         });
-        let phase = if self.children.is_empty() { Phase::Over } else { Phase::Outlived };
-        let (last_id, request) = self.turn.take().map(|turn| (turn.id, turn.request)).unwrap_or_default();
+        let phase = if self.children.is_empty() {
+            Phase::Over
+        } else {
+            Phase::Outlived
+        };
+        let (last_id, request) = self
+            .turn
+            .take()
+            .map(|turn| (turn.id, turn.request))
+            .unwrap_or_default();
         self.turn = Some(Turn::new(id.or(last_id.as_deref()), phase, &request, end));
     }
 
@@ -195,7 +224,10 @@ impl<S: Clone> Session<S> {
 
     /// Every snapshot that is still needed.
     pub fn snapshots(&self) -> impl Iterator<Item = &S> {
-        let carried = self.carried.iter().flat_map(|carried| [&carried.change.from, &carried.change.to]);
+        let carried = self
+            .carried
+            .iter()
+            .flat_map(|carried| [&carried.change.from, &carried.change.to]);
         self.turn.iter().map(|turn| &turn.start).chain(carried)
     }
 }

@@ -7,8 +7,12 @@ const PATH_KEYS: [&str; 4] = ["file_path", "path", "notebook_path", "filePath"];
 
 /// The keys under which `apply_patch` takes its patch, and the lines of a patch that name a file.
 const PATCH_KEYS: [&str; 3] = ["command", "input", "patch"];
-const PATCH_HEADERS: [&str; 4] =
-    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
 
 /// The keys with which a shell is asked to leave its command running.
 const BACKGROUND_KEYS: [&str; 2] = ["run_in_background", "background"];
@@ -60,11 +64,20 @@ impl ToolUse {
                 false => Self::Unknown,
             };
         }
-        let strings = |keys: &'static [&str]| keys.iter().filter_map(|key| input.get(key)?.as_str());
-        let in_patch = strings(&PATCH_KEYS).chain(input.as_str()).flat_map(str::lines).filter_map(|line| {
-            PATCH_HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header)).map(str::trim)
-        });
-        let named = strings(&PATH_KEYS).chain(in_patch).filter(|path| !path.is_empty());
+        let strings =
+            |keys: &'static [&str]| keys.iter().filter_map(|key| input.get(key)?.as_str());
+        let in_patch = strings(&PATCH_KEYS)
+            .chain(input.as_str())
+            .flat_map(str::lines)
+            .filter_map(|line| {
+                PATCH_HEADERS
+                    .iter()
+                    .find_map(|header| line.trim_start().strip_prefix(header))
+                    .map(str::trim)
+            });
+        let named = strings(&PATH_KEYS)
+            .chain(in_patch)
+            .filter(|path| !path.is_empty());
         match named.map(PathBuf::from).collect::<Vec<_>>() {
             paths if paths.is_empty() => Self::Unknown,
             paths => Self::Edits(paths),
@@ -74,8 +87,16 @@ impl ToolUse {
 
 /// Whether `mutating_tools` lists `tool`. Hosts differ in case, so that does not count.
 pub fn is_mutating(tool: &str, mutating_tools: &[String]) -> bool {
-    let is_listed = |tool: &str| mutating_tools.iter().any(|listed| listed.eq_ignore_ascii_case(tool));
-    is_listed(tool) || KINDS_OF_EDIT.iter().any(|kind| kind.eq_ignore_ascii_case(tool)) && is_listed("edit")
+    let is_listed = |tool: &str| {
+        mutating_tools
+            .iter()
+            .any(|listed| listed.eq_ignore_ascii_case(tool))
+    };
+    is_listed(tool)
+        || KINDS_OF_EDIT
+            .iter()
+            .any(|kind| kind.eq_ignore_ascii_case(tool))
+            && is_listed("edit")
 }
 
 #[cfg(test)]
@@ -88,12 +109,22 @@ mod tests {
     fn a_call_names_its_files_or_may_have_changed_any() {
         let of = |tool, input| ToolUse::of(tool, &input, &["edit".into(), "apply_patch".into()]);
         let edits = |paths: &[&str]| ToolUse::Edits(paths.iter().map(PathBuf::from).collect());
-        let patch = "*** Begin Patch\r\n*** Update File: a b\r\n  *** Move to: c\r\n+*** Add File: no\r\n";
-        assert_eq!(of("apply_patch", json!({"input": patch})), edits(&["a b", "c"]));
-        assert_eq!(of("NotebookEdit", json!({"notebook_path": "/n.ipynb"})), edits(&["/n.ipynb"]));
+        let patch =
+            "*** Begin Patch\r\n*** Update File: a b\r\n  *** Move to: c\r\n+*** Add File: no\r\n";
+        assert_eq!(
+            of("apply_patch", json!({"input": patch})),
+            edits(&["a b", "c"])
+        );
+        assert_eq!(
+            of("NotebookEdit", json!({"notebook_path": "/n.ipynb"})),
+            edits(&["/n.ipynb"])
+        );
         assert_eq!(of("Read", json!({"file_path": "/a"})), ToolUse::Reads);
         assert_eq!(of("Write", json!({"file_path": "/a"})), ToolUse::Unknown);
         assert_eq!(of("edit", json!(null)), ToolUse::Unknown);
-        assert_eq!(of("Bash", json!({"run_in_background": true})), ToolUse::Background);
+        assert_eq!(
+            of("Bash", json!({"run_in_background": true})),
+            ToolUse::Background
+        );
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aq_core::machine::{
-    Action, CheckResult, CheckStatus, Config, Decision, Dispute, Event, Fix, Inspection, Machine, Outcome,
-    Review, Skip, Step, TreeId,
+    Action, CheckResult, CheckStatus, Config, Decision, Dispute, Event, Fix, Inspection, Machine,
+    Outcome, Review, Skip, Step, TreeId,
 };
 use aq_core::model::Usage;
 use aq_core::rules::Rules;
@@ -34,7 +34,11 @@ impl Dice {
 
     /// Ids from a small pool, so that every party names the others' findings too.
     fn ids(&mut self, each_one_in: u8) -> Vec<String> {
-        ["a", "b", "c", "d"].into_iter().filter(|_| self.one_in(each_one_in)).map(String::from).collect()
+        ["a", "b", "c", "d"]
+            .into_iter()
+            .filter(|_| self.one_in(each_one_in))
+            .map(String::from)
+            .collect()
     }
 
     fn tree(&mut self) -> TreeId {
@@ -59,8 +63,12 @@ struct Observer {
 
 fn answer(step: &Step, dice: &mut Dice, files: &mut TreeId) -> Event {
     if dice.one_in(40) {
-        return [Event::Failed("down".into()), Event::TimedOut, Event::Aborted][usize::from(dice.roll(3))]
-            .clone();
+        return [
+            Event::Failed("down".into()),
+            Event::TimedOut,
+            Event::Aborted,
+        ][usize::from(dice.roll(3))]
+        .clone();
     }
     if dice.one_in(12) {
         *files = dice.tree();
@@ -81,32 +89,74 @@ fn answer(step: &Step, dice: &mut Dice, files: &mut TreeId) -> Event {
                 NotRun,
                 TimedOut,
             ]);
-            let path =
-                dice.pick(&[Some("a.py"), Some("a.py"), Some("a.py"), Some("a.py"), Some("a.md"), None]);
+            let path = dice.pick(&[
+                Some("a.py"),
+                Some("a.py"),
+                Some("a.py"),
+                Some("a.py"),
+                Some("a.md"),
+                None,
+            ]);
             Event::Inspected(Inspection {
                 fixed_lines: if dice.one_in(20) { 500 } else { 5 },
-                checks: vec![CheckResult { run: "test".into(), status, output: String::new() }],
+                checks: vec![CheckResult {
+                    run: "test".into(),
+                    status,
+                    output: String::new(),
+                }],
                 findings: findings(dice.ids(30)),
-                weakened: if unfixed.is_some() { findings(dice.ids(30)) } else { Vec::new() },
-                gaps: dice.one_in(30).then(|| "a file is too large".to_owned()).into_iter().collect(),
+                weakened: if unfixed.is_some() {
+                    findings(dice.ids(30))
+                } else {
+                    Vec::new()
+                },
+                gaps: dice
+                    .one_in(30)
+                    .then(|| "a file is too large".to_owned())
+                    .into_iter()
+                    .collect(),
                 lowers_the_bar: dice.one_in(10),
                 dismissed: dice.ids(30).into_iter().collect(),
-                off_limits: dice.one_in(30).then(|| "a.py".to_owned()).into_iter().collect(),
+                off_limits: dice
+                    .one_in(30)
+                    .then(|| "a.py".to_owned())
+                    .into_iter()
+                    .collect(),
                 ..Inspection::new(files.clone(), path.into_iter().map(String::from).collect())
             })
         }
         Step::Decide(_) => {
-            let action =
-                dice.pick(&[Action::Fix, Action::Fix, Action::Approve, Action::Review, Action::Stop]);
-            let model = dice.pick(&[None, Some("listed"), Some("unlisted")]).map(String::from);
-            let decision = Decision { action, reason: "\x1b[2J".into(), focus: None, model };
+            let action = dice.pick(&[
+                Action::Fix,
+                Action::Fix,
+                Action::Approve,
+                Action::Review,
+                Action::Stop,
+            ]);
+            let model = dice
+                .pick(&[None, Some("listed"), Some("unlisted")])
+                .map(String::from);
+            let decision = Decision {
+                action,
+                reason: "\x1b[2J".into(),
+                focus: None,
+                model,
+            };
             Event::Decided(
-                if dice.one_in(8) { Err("garbage".into()) } else { Ok(decision) },
+                if dice.one_in(8) {
+                    Err("garbage".into())
+                } else {
+                    Ok(decision)
+                },
                 Usage::call(1, 1),
             )
         }
         Step::Review(task) => Event::Reviewed(Review {
-            tree: if dice.one_in(30) { dice.tree() } else { task.tree.clone() },
+            tree: if dice.one_in(30) {
+                dice.tree()
+            } else {
+                task.tree.clone()
+            },
             findings: findings(dice.ids(6)),
             fixed: dice.ids(2),
             withdrawn: dice.ids(3),
@@ -119,8 +169,19 @@ fn answer(step: &Step, dice: &mut Dice, files: &mut TreeId) -> Event {
                 *files = dice.tree();
             }
             let reason = dice.roll(3).to_string();
-            let disputed = dice.ids(4).into_iter().map(|id| Dispute { id, reason: reason.clone() }).collect();
-            Event::Fixed(Fix { disputed, refused: dice.one_in(8).then(|| "no".into()), ..Fix::default() })
+            let disputed = dice
+                .ids(4)
+                .into_iter()
+                .map(|id| Dispute {
+                    id,
+                    reason: reason.clone(),
+                })
+                .collect();
+            Event::Fixed(Fix {
+                disputed,
+                refused: dice.one_in(8).then(|| "no".into()),
+                ..Fix::default()
+            })
         }
         Step::TakeBack => Event::TakenBack,
         Step::Confirm => Event::Confirmed(files.clone()),
@@ -133,19 +194,33 @@ impl Observer {
         self.confirmed = None;
         match step {
             Step::Decide(allowed) => {
-                assert!(allowed.len() > 1, "the gatekeeper was asked with no choice to make");
+                assert!(
+                    allowed.len() > 1,
+                    "the gatekeeper was asked with no choice to make"
+                );
                 self.decisions += 1;
             }
             Step::Review(task) => {
                 assert!(task.model.as_ref().is_none_or(|model| model == "listed"));
-                assert!(task.since.as_ref().is_none_or(|since| self.reviewed.contains(since)));
+                assert!(
+                    task.since
+                        .as_ref()
+                        .is_none_or(|since| self.reviewed.contains(since))
+                );
                 assert!(task.repeat || self.reviewed.last() != Some(&task.tree));
                 self.reviews += 1;
             }
             Step::Fix(task) => {
                 assert!(task.model.as_ref().is_none_or(|model| model == "listed"));
-                assert!(task.checks.iter().all(|check| check.status == CheckStatus::Failed));
-                assert!(self.reviews < config.max_iterations, "no review could follow this fix");
+                assert!(
+                    task.checks
+                        .iter()
+                        .all(|check| check.status == CheckStatus::Failed)
+                );
+                assert!(
+                    self.reviews < config.max_iterations,
+                    "no review could follow this fix"
+                );
                 self.fixes += 1;
             }
             Step::TakeBack => assert!(!config.hands_back),
@@ -162,15 +237,31 @@ impl Observer {
             (Step::Review(task), Event::Reviewed(review)) => {
                 if review.incomplete.is_none() && review.tree == task.tree {
                     self.reviewed.push(review.tree.clone());
-                    let was_shown = |id: &&String| task.open.iter().any(|open| open.finding.id == **id);
-                    for id in review.fixed.iter().chain(&review.withdrawn).filter(was_shown) {
+                    let was_shown =
+                        |id: &&String| task.open.iter().any(|open| open.finding.id == **id);
+                    for id in review
+                        .fixed
+                        .iter()
+                        .chain(&review.withdrawn)
+                        .filter(was_shown)
+                    {
                         self.open.remove(id);
                     }
                 }
                 let seen = self.last_seen.as_ref().unwrap();
-                let is_built_in =
-                    |id: &String| seen.findings.iter().chain(&seen.weakened).any(|f| f.id == *id);
-                self.open.extend(review.findings.iter().map(|f| f.id.clone()).filter(|id| !is_built_in(id)));
+                let is_built_in = |id: &String| {
+                    seen.findings
+                        .iter()
+                        .chain(&seen.weakened)
+                        .any(|f| f.id == *id)
+                };
+                self.open.extend(
+                    review
+                        .findings
+                        .iter()
+                        .map(|f| f.id.clone())
+                        .filter(|id| !is_built_in(id)),
+                );
             }
             (_, Event::Confirmed(tree)) => self.confirmed = Some(tree.clone()),
             _ => {}
@@ -183,24 +274,49 @@ impl Observer {
         assert!(self.decisions <= self.reviews + self.fixes + 2);
         if outcome.passes() {
             let seen = self.last_seen.as_ref().unwrap();
-            let built_in = seen.findings.iter().chain(&seen.weakened).map(|finding| &finding.id);
+            let built_in = seen
+                .findings
+                .iter()
+                .chain(&seen.weakened)
+                .map(|finding| &finding.id);
             assert!(
-                self.open.iter().chain(built_in).all(|id| self.dismissed.contains(id)),
+                self.open
+                    .iter()
+                    .chain(built_in)
+                    .all(|id| self.dismissed.contains(id)),
                 "a finding is open"
             );
-            assert!(seen.checks.iter().all(|check| check.status == CheckStatus::Passed));
+            assert!(
+                seen.checks
+                    .iter()
+                    .all(|check| check.status == CheckStatus::Passed)
+            );
             assert!(seen.gaps.is_empty(), "some of the change was not reviewed");
             if outcome == Outcome::Approved {
-                assert_eq!(self.confirmed.as_ref(), Some(&seen.tree), "the tree is not the current one");
-                assert_eq!(self.reviewed.last(), Some(&seen.tree), "the tree had no complete review");
+                assert_eq!(
+                    self.confirmed.as_ref(),
+                    Some(&seen.tree),
+                    "the tree is not the current one"
+                );
+                assert_eq!(
+                    self.reviewed.last(),
+                    Some(&seen.tree),
+                    "the tree had no complete review"
+                );
                 assert!(self.reviews >= rules.min_iterations.min(config.max_iterations));
             } else {
-                assert!(config.skip != Skip::Never || seen.paths.is_empty(), "a person's review was skipped");
+                assert!(
+                    config.skip != Skip::Never || seen.paths.is_empty(),
+                    "a person's review was skipped"
+                );
             }
         } else if matches!(outcome, Outcome::Stuck | Outcome::Stopped) {
             let seen = self.last_seen.as_ref().unwrap();
             let had_nothing_to_read = self.fixes == 0 && seen.paths.is_empty();
-            assert!(had_nothing_to_read || self.reviewed.contains(&seen.tree), "the last fix had no review");
+            assert!(
+                had_nothing_to_read || self.reviewed.contains(&seen.tree),
+                "the last fix had no review"
+            );
         }
         let text = summary::summary(machine).unwrap_or_default() + &summary::transcript(machine);
         assert!(!text.contains('\x1b'));
@@ -216,25 +332,43 @@ fn play(tape: Vec<u8>) -> Outcome {
         hands_back: dice.one_in(3),
         ..Config::default()
     };
-    let (min_iterations, max_iterations) =
-        (dice.pick(&[1, 1, 0, 2, 30]), dice.pick(&[None, None, Some(3), Some(50)]));
-    let rules = Rules { min_iterations, max_iterations, ..Rules::default() };
+    let (min_iterations, max_iterations) = (
+        dice.pick(&[1, 1, 0, 2, 30]),
+        dice.pick(&[None, None, Some(3), Some(50)]),
+    );
+    let rules = Rules {
+        min_iterations,
+        max_iterations,
+        ..Rules::default()
+    };
     let mut machine = Machine::new(config.clone(), &rules);
-    config.max_iterations = config.max_iterations.min(max_iterations.unwrap_or(u32::MAX));
+    config.max_iterations = config
+        .max_iterations
+        .min(max_iterations.unwrap_or(u32::MAX));
 
     let (mut observer, mut files) = (Observer::default(), TreeId("0".into()));
     // Inspect, decide, review, confirm, and inspect, decide, fix, inspect, take back.
     for _ in 0..9 * config.max_iterations {
         let step = machine.step().clone();
         let is_slow = machine.time_for_step().is_some();
-        assert!(!is_slow || observer.spent < config.loop_timeout, "a step began after the deadline");
+        assert!(
+            !is_slow || observer.spent < config.loop_timeout,
+            "a step began after the deadline"
+        );
         let event = answer(&step, &mut dice, &mut files);
         observer.watch(&step, &event, &config);
-        let seconds = if dice.one_in(15) { dice.pick(&[200, 599, u64::MAX]) } else { dice.roll(2).into() };
+        let seconds = if dice.one_in(15) {
+            dice.pick(&[200, 599, u64::MAX])
+        } else {
+            dice.roll(2).into()
+        };
         observer.spent = observer.spent.saturating_add(Duration::from_secs(seconds));
-        machine.advance(event, Duration::from_secs(seconds)).unwrap();
+        machine
+            .advance(event, Duration::from_secs(seconds))
+            .unwrap();
 
-        let reloaded: Machine = serde_json::from_str(&serde_json::to_string(&machine).unwrap()).unwrap();
+        let reloaded: Machine =
+            serde_json::from_str(&serde_json::to_string(&machine).unwrap()).unwrap();
         assert_eq!(reloaded, machine);
         machine = reloaded;
         if let Some(ending) = machine.ending() {
@@ -256,7 +390,10 @@ fn the_loop_ends_within_its_bounds_and_approval_implies_its_conditions() {
     };
     let outcomes = std::cell::RefCell::new(BTreeMap::<&str, u32>::new());
     let result = TestRunner::new(config).run(&prop::collection::vec(any::<u8>(), 400), |tape| {
-        *outcomes.borrow_mut().entry(play(tape).as_str()).or_default() += 1;
+        *outcomes
+            .borrow_mut()
+            .entry(play(tape).as_str())
+            .or_default() += 1;
         Ok(())
     });
     result.unwrap();

@@ -13,7 +13,11 @@ fn started() -> Session<u32> {
 #[test]
 fn an_unapproved_change_is_carried_with_its_findings_until_a_loop_approves() {
     let (mut session, mut script) = (started(), Script::new());
-    script.see(tree("t1")).review(&["a"], &[]).decide(Action::Fix).send(Event::Failed("429".into()));
+    script
+        .see(tree("t1"))
+        .review(&["a"], &[])
+        .decide(Action::Fix)
+        .send(Event::Failed("429".into()));
     session.finish(&script.0, Span { from: 1, to: 2 });
     session.start(Some("turn 2"), "Thanks.", 2);
     session.close(None, 2);
@@ -22,17 +26,30 @@ fn an_unapproved_change_is_carried_with_its_findings_until_a_loop_approves() {
     assert_eq!(carried.change, Span { from: 1, to: 2 });
     assert_eq!(session.request(), "Add a cache.\n\nAnd later:\nLog it.");
 
-    let config = Config { skip: Skip::ByRules, ..Config::default() };
-    let mut script = Script(Machine::new(config, &Rules::default()).carrying(carried.findings.clone()));
+    let config = Config {
+        skip: Skip::ByRules,
+        ..Config::default()
+    };
+    let mut script =
+        Script(Machine::new(config, &Rules::default()).carrying(carried.findings.clone()));
     assert!(matches!(script.see(tree("t2")).0.step(), Step::Review(task) if task.open.len() == 1));
-    session.finish(&script.review(&[], &["a"]).confirm("t2").0, Span { from: 1, to: 4 });
-    assert_eq!((session.carried(), session.snapshots().collect()), (None, vec![&4]));
+    session.finish(
+        &script.review(&[], &["a"]).confirm("t2").0,
+        Span { from: 1, to: 4 },
+    );
+    assert_eq!(
+        (session.carried(), session.snapshots().collect()),
+        (None, vec![&4])
+    );
 }
 
 #[test]
 fn an_interruption_carries_the_findings_that_were_handed_back() {
     let (mut session, mut script) = (started(), Script::new());
-    script.see(tree("t")).review(&["a"], &[]).decide(Action::Fix);
+    script
+        .see(tree("t"))
+        .review(&["a"], &[])
+        .decide(Action::Fix);
     session.turn_mut().unwrap().machine = Some(script.0);
     assert!(!session.resume(Some("turn 2"), "Never mind."));
     session.interrupt(Span { from: 1, to: 2 });
@@ -57,7 +74,10 @@ fn the_next_turn_starts_where_one_ended_whose_subagent_was_still_at_work() {
     session.close(None, 2);
     session.returned("child");
     assert!(session.resume(Some("announcement"), ""));
-    assert_eq!((session.turn().unwrap().start, session.request()), (2, "Add a cache.".into()));
+    assert_eq!(
+        (session.turn().unwrap().start, session.request()),
+        (2, "Add a cache.".into())
+    );
     session.close(None, 3);
     assert!(!session.resume(Some("turn 3"), ""));
 }

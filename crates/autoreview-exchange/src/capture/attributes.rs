@@ -27,27 +27,48 @@ impl Repository {
             return Ok(HashMap::new());
         }
         let folders: BTreeSet<&[u8]> = paths.iter().flat_map(|path| paths::folders(path)).collect();
-        let files: Vec<Vec<u8>> = folders.iter().map(|folder| [folder, FILE_NAME].concat()).collect();
+        let files: Vec<Vec<u8>> = folders
+            .iter()
+            .map(|folder| [folder, FILE_NAME].concat())
+            .collect();
         let found = files.iter().zip(self.blobs_in(tree, &files).await?);
-        let entries = nul_terminated(
-            found.filter_map(|(path, blob)| Some([b"100644 ", blob?.id.as_bytes(), b"\t", path].concat())),
-        );
+        let entries = nul_terminated(found.filter_map(|(path, blob)| {
+            Some([b"100644 ", blob?.id.as_bytes(), b"\t", path].concat())
+        }));
 
         let workspace = self.workspace()?;
-        let git = self.git.with("GIT_INDEX_FILE", workspace.path().join("index"));
+        let git = self
+            .git
+            .with("GIT_INDEX_FILE", workspace.path().join("index"));
         if !entries.is_empty() {
-            git.run(&["update-index", "-z", "--index-info"], &entries).await?;
+            git.run(&["update-index", "-z", "--index-info"], &entries)
+                .await?;
         }
         let mut attributes = ask(&git, paths).await?;
-        if attributes.values().any(|found| found.filtered || found.generated) {
+        if attributes
+            .values()
+            .any(|found| found.filtered || found.generated)
+        {
             // `.git/info/attributes` and the settings can be written at any time, so they excuse nothing.
             let git = git.unconfigured(workspace.path());
-            let format = if self.empty_tree.len() == 64 { "sha256" } else { "sha1" };
+            let format = if self.empty_tree.len() == 64 {
+                "sha256"
+            } else {
+                "sha1"
+            };
             let init = ["init", "--quiet", "--template=", "--object-format", format];
-            git.with("GIT_OBJECT_DIRECTORY", workspace.path().join(".git/objects")).run(&init, b"").await?;
+            git.with(
+                "GIT_OBJECT_DIRECTORY",
+                workspace.path().join(".git/objects"),
+            )
+            .run(&init, b"")
+            .await?;
             for (path, of_tree) in ask(&git, paths).await? {
                 let entry = attributes.entry(path).or_default();
-                *entry = Attributes { withheld: entry.withheld || of_tree.withheld, ..of_tree };
+                *entry = Attributes {
+                    withheld: entry.withheld || of_tree.withheld,
+                    ..of_tree
+                };
             }
         }
         Ok(attributes)
@@ -56,12 +77,32 @@ impl Repository {
 
 /// `diff` and `binary` are not asked for: whether a file is text follows from its content.
 async fn ask(git: &Git, paths: &[&[u8]]) -> Result<HashMap<Vec<u8>, Attributes>, Error> {
-    let args = ["check-attr", "--cached", "-z", "--stdin", "filter", "linguist-generated"];
+    let args = [
+        "check-attr",
+        "--cached",
+        "-z",
+        "--stdin",
+        "filter",
+        "linguist-generated",
+    ];
     let answer = git.run(&args, &nul_terminated(paths)).await?;
     let read = |[path, _, filter, _, _, generated]: &[&[u8]; 6]| {
         let filtered = !matches!(*filter, b"unspecified" | b"unset");
         let generated = matches!(*generated, b"set" | b"true");
-        (path.to_vec(), Attributes { withheld: filtered, filtered, generated })
+        (
+            path.to_vec(),
+            Attributes {
+                withheld: filtered,
+                filtered,
+                generated,
+            },
+        )
     };
-    Ok(records(&answer).collect::<Vec<_>>().as_chunks().0.iter().map(read).collect())
+    Ok(records(&answer)
+        .collect::<Vec<_>>()
+        .as_chunks()
+        .0
+        .iter()
+        .map(read)
+        .collect())
 }

@@ -42,9 +42,13 @@ impl Repository {
         rules: &RulesSource,
     ) -> Result<Change, Error> {
         let mut new = new.clone();
-        new.left_out.retain(|path, entry| old.left_out.get(path) != Some(entry));
-        new.staged.retain(|path, entry| old.staged.get(path) != Some(entry));
-        let mut change = self.compare(&old.tree, &new.tree.clone(), Some(new), rules).await?;
+        new.left_out
+            .retain(|path, entry| old.left_out.get(path) != Some(entry));
+        new.staged
+            .retain(|path, entry| old.staged.get(path) != Some(entry));
+        let mut change = self
+            .compare(&old.tree, &new.tree.clone(), Some(new), rules)
+            .await?;
         change.description = "edits to the work tree".into();
         Ok(change)
     }
@@ -64,10 +68,16 @@ impl Repository {
             entries.extend(staged);
         }
 
-        let names = entries.iter().flat_map(|entry| [entry.old_path.as_slice(), &entry.path]);
-        let names: BTreeSet<&[u8]> = names.chain(left_out.clone().map(|(path, _)| path.as_bytes())).collect();
+        let names = entries
+            .iter()
+            .flat_map(|entry| [entry.old_path.as_slice(), &entry.path]);
+        let names: BTreeSet<&[u8]> = names
+            .chain(left_out.clone().map(|(path, _)| path.as_bytes()))
+            .collect();
         let names: Vec<&[u8]> = names.into_iter().collect();
-        let edits_attributes = names.iter().any(|path| path.ends_with(attributes::FILE_NAME));
+        let edits_attributes = names
+            .iter()
+            .any(|path| path.ends_with(attributes::FILE_NAME));
         let ids: Vec<Vec<u8>> = entries.iter().flat_map(Entry::blob_ids).collect();
         let (rules, before, after, blobs) = tokio::try_join!(
             self.rules(rules, base, tree, &names),
@@ -79,19 +89,40 @@ impl Repository {
         crate::change::check_lines(contents.iter().flatten().map(Vec::as_slice))?;
 
         let mut files = Vec::new();
-        for ((entry, blobs), contents) in entries.iter().zip(blobs.as_chunks().0).zip(contents.as_chunks().0)
+        for ((entry, blobs), contents) in entries
+            .iter()
+            .zip(blobs.as_chunks().0)
+            .zip(contents.as_chunks().0)
         {
             let file = self.file_change(entry, blobs, contents).await?;
-            files.push(apply_attributes(file, [&entry.old_path, &entry.path], &before, &after));
+            files.push(apply_attributes(
+                file,
+                [&entry.old_path, &entry.path],
+                &before,
+                &after,
+            ));
         }
         for (path, entry) in left_out {
             let file = FileChange::skipped(path, ChangeKind::Modified, entry.reason);
-            let file = if entry.reason == Skip::TooLarge { file.classified() } else { file };
+            let file = if entry.reason == Skip::TooLarge {
+                file.classified()
+            } else {
+                file
+            };
             files.retain(|stored| stored.path != *path || stored.kind != ChangeKind::Deleted);
-            files.push(apply_attributes(file, [path.as_bytes(); 2], &before, &after));
+            files.push(apply_attributes(
+                file,
+                [path.as_bytes(); 2],
+                &before,
+                &after,
+            ));
         }
         files.sort_by(|a, b| (&a.path, a.staged).cmp(&(&b.path, b.staged)));
-        let frozen = Frozen { repository: self.clone(), tree: tree.to_owned(), snapshot };
+        let frozen = Frozen {
+            repository: self.clone(),
+            tree: tree.to_owned(),
+            snapshot,
+        };
         Ok(Change::new(files, "", Origin::Git(Box::new(frozen))).with_rules(rules))
     }
 
@@ -117,10 +148,21 @@ impl Repository {
             let [old_mode, new_mode, old_id, new_id, status] = fields[..] else {
                 return Err(super::git::failure(&args, "unexpected output"));
             };
-            let path = if status.starts_with('R') { records.next().unwrap_or(old_path) } else { old_path };
-            let version = |mode: &str, id: &str| (mode != "000000").then(|| (mode.to_owned(), id.to_owned()));
+            let path = if status.starts_with('R') {
+                records.next().unwrap_or(old_path)
+            } else {
+                old_path
+            };
+            let version =
+                |mode: &str, id: &str| (mode != "000000").then(|| (mode.to_owned(), id.to_owned()));
             let (old, new) = (version(old_mode, old_id), version(new_mode, new_id));
-            entries.push(Entry { old_path: old_path.to_vec(), path: path.to_vec(), old, new, staged: false });
+            entries.push(Entry {
+                old_path: old_path.to_vec(),
+                path: path.to_vec(),
+                old,
+                new,
+                staged: false,
+            });
         }
         Ok(entries)
     }
@@ -132,15 +174,26 @@ impl Repository {
         snapshot: &Snapshot,
         entries: &[Entry],
     ) -> Result<Vec<Entry>, Error> {
-        let renamed: HashMap<&[u8], &Vec<u8>> =
-            entries.iter().map(|entry| (entry.path.as_slice(), &entry.old_path)).collect();
-        let old_path =
-            |path: &String| renamed.get(path.as_bytes()).map_or(path.as_bytes(), |old| old).to_vec();
+        let renamed: HashMap<&[u8], &Vec<u8>> = entries
+            .iter()
+            .map(|entry| (entry.path.as_slice(), &entry.old_path))
+            .collect();
+        let old_path = |path: &String| {
+            renamed
+                .get(path.as_bytes())
+                .map_or(path.as_bytes(), |old| old)
+                .to_vec()
+        };
         let old_paths: Vec<Vec<u8>> = snapshot.staged.keys().map(old_path).collect();
         let olds = self.blobs_in(base, &old_paths).await?;
         let mut staged = Vec::new();
-        for ((path, new), (old_path, old)) in snapshot.staged.iter().zip(old_paths.into_iter().zip(olds)) {
-            let mode = new.as_ref().map(|(mode, _)| mode.as_str()).filter(|mode| *mode != SUBMODULE);
+        for ((path, new), (old_path, old)) in
+            snapshot.staged.iter().zip(old_paths.into_iter().zip(olds))
+        {
+            let mode = new
+                .as_ref()
+                .map(|(mode, _)| mode.as_str())
+                .filter(|mode| *mode != SUBMODULE);
             let old = old.map(|blob| (mode.unwrap_or("100644").to_owned(), blob.id));
             if old != *new {
                 staged.push(Entry {
@@ -170,15 +223,23 @@ impl Repository {
         let mut versions: [Option<std::borrow::Cow<[u8]>>; 2] = [None, None];
         // The new version goes first: where neither can be read, its reason counts.
         for side in [1, 0] {
-            let Some((mode, id)) = [&entry.old, &entry.new][side] else { continue };
+            let Some((mode, id)) = [&entry.old, &entry.new][side] else {
+                continue;
+            };
             versions[side] = match (&blobs[side], &contents[side]) {
-                _ if mode == SUBMODULE => Some(format!("Subproject commit {id}\n").into_bytes().into()),
+                _ if mode == SUBMODULE => {
+                    Some(format!("Subproject commit {id}\n").into_bytes().into())
+                }
                 (_, Some(bytes)) => Some(bytes.into()),
                 // A huge file that became a small one is reviewed as if new.
                 (Some(_), None) if versions[1].is_some() => None,
                 (Some(blob), None) => {
                     let is_binary = content::is_binary(&path, &self.sniff(blob).await?);
-                    let skip = if is_binary { Skip::Binary } else { Skip::TooLarge };
+                    let skip = if is_binary {
+                        Skip::Binary
+                    } else {
+                        Skip::TooLarge
+                    };
                     return Ok(FileChange::skipped(&path, kind, skip).classified());
                 }
                 (None, None) => return Ok(FileChange::skipped(&path, kind, Skip::Unreadable)),
@@ -204,7 +265,9 @@ impl Entry {
         let [old, new] =
             [&self.old, &self.new].map(|version| version.as_ref().map(|(mode, _)| mode.as_str()));
         match (old, new) {
-            (_, Some(SYMLINK)) | (Some(SYMLINK), None) => Some("a symbolic link; the line is its target"),
+            (_, Some(SYMLINK)) | (Some(SYMLINK), None) => {
+                Some("a symbolic link; the line is its target")
+            }
             (_, Some(SUBMODULE)) | (Some(SUBMODULE), None) => {
                 Some("a submodule; only its commit id is shown")
             }
@@ -230,7 +293,11 @@ fn apply_attributes(
     if was.iter().chain(&is).any(|attributes| attributes.withheld) {
         // Tools such as nbstripout set their filter in the clone alone, which is no reason to leave out source.
         let is_excused = was[0].filtered || was[0].withheld && !paths::is_source(&file.path);
-        file.skip = Some(if is_excused { Skip::Filtered } else { Skip::NewlyFiltered });
+        file.skip = Some(if is_excused {
+            Skip::Filtered
+        } else {
+            Skip::NewlyFiltered
+        });
         file.lines.clear();
     } else if matches!(file.skip, None | Some(Skip::TooLarge))
         && was.iter().all(|attributes| attributes.generated)
@@ -255,20 +322,32 @@ impl Frozen {
             self.repository.files_in(&self.tree, &paths)
         )?;
         let is_filtered = attributes.values().any(|attributes| attributes.withheld);
-        let bytes = files.pop().flatten().filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
+        let bytes = files
+            .pop()
+            .flatten()
+            .filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
         Ok(bytes.map(|bytes| content::decode(&bytes).into_owned()))
     }
 
     /// The paths that are no longer as they were frozen. Commits do not move.
     pub(crate) async fn moved(&self) -> Result<BTreeSet<String>, Error> {
-        let Some(then) = &self.snapshot else { return Ok(BTreeSet::new()) };
+        let Some(then) = &self.snapshot else {
+            return Ok(BTreeSet::new());
+        };
         let now = self.repository.snapshot().await?;
         let mut moved = BTreeSet::new();
         if now.tree != then.tree {
-            let entries = self.repository.entries(&then.tree, &now.tree, "--no-renames").await?;
+            let entries = self
+                .repository
+                .entries(&then.tree, &now.tree, "--no-renames")
+                .await?;
             moved.extend(entries.iter().map(|entry| paths::display(&entry.path)));
         }
-        moved.extend(now.left_out.into_keys().filter(|path| !then.left_out.contains_key(path)));
+        moved.extend(
+            now.left_out
+                .into_keys()
+                .filter(|path| !then.left_out.contains_key(path)),
+        );
         let restaged = now
             .staged
             .into_iter()

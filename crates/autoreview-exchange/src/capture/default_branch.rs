@@ -23,16 +23,32 @@ impl Repository {
     /// branch that this repository started on.
     pub(super) async fn default_branch(&self) -> Result<(String, String), Error> {
         let format = "--format=%(objectname) %(refname) %(symref:short)";
-        let listing = self.git.text(&["for-each-ref", format, "refs/heads", "refs/remotes"]).await?;
+        let listing = self
+            .git
+            .text(&["for-each-ref", format, "refs/heads", "refs/remotes"])
+            .await?;
         let mut branches: Vec<Branch> = listing.lines().filter_map(Branch::parse).collect();
         // A remote's copy comes first, so that commits not yet pushed to the default branch are reviewed.
-        branches.sort_by_key(|branch| (branch.remote.is_none(), branch.remote.as_deref() != Some("origin")));
-        let called = |name: &str| branches.iter().find(|branch| branch.name == name).map(Branch::found);
+        branches.sort_by_key(|branch| {
+            (
+                branch.remote.is_none(),
+                branch.remote.as_deref() != Some("origin"),
+            )
+        });
+        let called = |name: &str| {
+            branches
+                .iter()
+                .find(|branch| branch.name == name)
+                .map(Branch::found)
+        };
         if let Some(found) = called("HEAD").or_else(|| USUAL_NAMES.into_iter().find_map(called)) {
             return Ok(found);
         }
         // A clone of one branch would take that for the default, and find nothing to review on it.
-        let fetched = self.git.maybe(&["config", "--get-all", "remote.origin.fetch"]).await?;
+        let fetched = self
+            .git
+            .maybe(&["config", "--get-all", "remote.origin.fetch"])
+            .await?;
         if !self.is_shallow && fetched.is_some_and(|refspecs| !refspecs.contains('*')) {
             return Err(Error::Target(format!(
                 "this clone has one branch only; pass --base, or run `{FETCH_ALL}`"
@@ -42,11 +58,15 @@ impl Repository {
         if let Some(found) = configured.as_deref().and_then(called) {
             return Ok(found);
         }
-        let log = self.git.text(&["reflog", "show", "--format=%gs", "HEAD", "--"]).await?;
-        let left = log
-            .lines()
-            .rev()
-            .filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
+        let log = self
+            .git
+            .text(&["reflog", "show", "--format=%gs", "HEAD", "--"])
+            .await?;
+        let left = log.lines().rev().filter_map(|line| {
+            line.strip_prefix("checkout: moving from ")?
+                .split(' ')
+                .next()
+        });
         let only_name = branches
             .first()
             .map(|first| &*first.name)
@@ -72,7 +92,12 @@ impl Branch {
                 .split_once('/')
                 .map(|(remote, name)| (Some(remote.into()), name))?,
         };
-        Some(Self { id, remote, name: name.to_owned(), target: words.next().unwrap_or_default().to_owned() })
+        Some(Self {
+            id,
+            remote,
+            name: name.to_owned(),
+            target: words.next().unwrap_or_default().to_owned(),
+        })
     }
 
     fn found(&self) -> (String, String) {

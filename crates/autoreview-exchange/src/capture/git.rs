@@ -14,8 +14,15 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const MAX_OUTPUT: usize = 512 << 20;
 
 /// What git needs to find the user's own settings. `GIT_DIR` and its kin are left out on purpose.
-const INHERITED: &[&str] =
-    &["HOME", "XDG_CONFIG_HOME", "PATH", "TMPDIR", "SUDO_UID", "GIT_CONFIG_*", "GIT_CEILING_DIRECTORIES"];
+const INHERITED: &[&str] = &[
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "PATH",
+    "TMPDIR",
+    "SUDO_UID",
+    "GIT_CONFIG_*",
+    "GIT_CEILING_DIRECTORIES",
+];
 
 const VARIABLES: [(&str, &str); 6] = [
     ("LC_ALL", "C"),
@@ -56,15 +63,30 @@ impl Git {
     /// A git that runs in `root`, and is not one of the files there.
     pub(super) fn new(root: &Path, env: &Env) -> Result<Self, Error> {
         let program = env.find_program("git", Some(root)).ok_or(Error::NoGit)?;
-        let env = env.only(INHERITED).without(&["GIT_CONFIG_PARAMETERS"]).path_outside(root);
-        let git = Self { program, env, cwd: root.to_owned(), deadline: DEADLINE };
-        let git = VARIABLES.iter().fold(git, |git, (name, value)| git.with(name, value));
-        Ok(SETTINGS.iter().fold(git, |git, (key, value)| git.with_setting(key, value)))
+        let env = env
+            .only(INHERITED)
+            .without(&["GIT_CONFIG_PARAMETERS"])
+            .path_outside(root);
+        let git = Self {
+            program,
+            env,
+            cwd: root.to_owned(),
+            deadline: DEADLINE,
+        };
+        let git = VARIABLES
+            .iter()
+            .fold(git, |git, (name, value)| git.with(name, value));
+        Ok(SETTINGS
+            .iter()
+            .fold(git, |git, (key, value)| git.with_setting(key, value)))
     }
 
     /// The same git in another folder.
     pub(super) fn at(&self, folder: &Path) -> Self {
-        Self { cwd: folder.to_owned(), ..self.clone() }
+        Self {
+            cwd: folder.to_owned(),
+            ..self.clone()
+        }
     }
 
     /// The same git for a repository of its own in `folder`, which no file of the clone or the user configures.
@@ -79,12 +101,19 @@ impl Git {
     }
 
     pub(crate) fn with(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        Self { env: self.env.clone().with(name, value.as_ref()), ..self.clone() }
+        Self {
+            env: self.env.clone().with(name, value.as_ref()),
+            ..self.clone()
+        }
     }
 
     /// Overrides a setting. Unlike `-c`, the environment takes a key with `=` in it.
     fn with_setting(&self, key: impl AsRef<OsStr>, value: &str) -> Self {
-        let count: u16 = self.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        let count: u16 = self
+            .env
+            .get("GIT_CONFIG_COUNT")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
         self.with(&format!("GIT_CONFIG_KEY_{count}"), key)
             .with(&format!("GIT_CONFIG_VALUE_{count}"), value)
             .with("GIT_CONFIG_COUNT", (u32::from(count) + 1).to_string())
@@ -92,10 +121,19 @@ impl Git {
 
     /// Switches off every clean and smudge filter that any config file defines.
     pub(super) async fn without_filters(&self) -> Result<Self, Error> {
-        let listed = self.run(&["config", "-z", "--name-only", "--list"], b"").await?;
+        let listed = self
+            .run(&["config", "-z", "--name-only", "--list"], b"")
+            .await?;
         let keys = records(&listed).filter(|key| key.starts_with(b"filter."));
         Ok(keys.fold(self.clone(), |git, key| {
-            git.with_setting(OsStr::from_bytes(key), if key.ends_with(b".required") { "false" } else { "" })
+            git.with_setting(
+                OsStr::from_bytes(key),
+                if key.ends_with(b".required") {
+                    "false"
+                } else {
+                    ""
+                },
+            )
         }))
     }
 
@@ -104,11 +142,19 @@ impl Git {
         // Quoted, since the variable is a list with colons between its paths.
         let mut quoted = vec![b'"'];
         for &byte in shared.as_os_str().as_bytes() {
-            quoted.extend(b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+            quoted.extend(
+                b"\"\\"
+                    .contains(&byte)
+                    .then_some(b'\\')
+                    .into_iter()
+                    .chain([byte]),
+            );
         }
         quoted.push(b'"');
-        self.with("GIT_OBJECT_DIRECTORY", private)
-            .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsString::from_vec(quoted))
+        self.with("GIT_OBJECT_DIRECTORY", private).with(
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            OsString::from_vec(quoted),
+        )
     }
 
     pub(super) fn process(&self, args: &[&str]) -> Process {
@@ -137,7 +183,11 @@ impl Git {
     /// Runs git, which must succeed.
     pub(crate) async fn output(&self, args: &[&str], stdin: &[u8]) -> Result<Output, Error> {
         let output = self.ask(args, stdin).await?;
-        if output.status.success() { Ok(output) } else { Err(failure(args, output.complaint())) }
+        if output.status.success() {
+            Ok(output)
+        } else {
+            Err(failure(args, output.complaint()))
+        }
     }
 
     /// The stdout of a git that must succeed.
@@ -147,19 +197,28 @@ impl Git {
 
     /// The trimmed stdout of a git that must succeed.
     pub(crate) async fn text(&self, args: &[&str]) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(&self.run(args, b"").await?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.run(args, b"").await?)
+            .trim_end()
+            .to_owned())
     }
 
     /// The trimmed stdout of a git that may answer "no".
     pub(crate) async fn maybe(&self, args: &[&str]) -> Result<Option<String>, Error> {
         let output = self.ask(args, b"").await?;
-        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned()))
+        Ok(output.status.success().then(|| {
+            String::from_utf8_lossy(&output.stdout)
+                .trim_end()
+                .to_owned()
+        }))
     }
 }
 
 /// The records of `-z` output.
 pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.strip_suffix(b"\0").into_iter().flat_map(|output| output.split(|byte| *byte == 0))
+    output
+        .strip_suffix(b"\0")
+        .into_iter()
+        .flat_map(|output| output.split(|byte| *byte == 0))
 }
 
 /// Input for `-z --stdin`.
@@ -173,5 +232,8 @@ pub(crate) fn nul_terminated(records: impl IntoIterator<Item = impl AsRef<[u8]>>
 }
 
 pub(super) fn failure(args: &[&str], complaint: impl Into<String>) -> Error {
-    Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), complaint: complaint.into() }
+    Error::Git {
+        command: args.first().copied().unwrap_or_default().to_owned(),
+        complaint: complaint.into(),
+    }
 }

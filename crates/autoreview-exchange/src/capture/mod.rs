@@ -62,7 +62,8 @@ impl Repository {
         let folder = folder.canonicalize().map_err(Error::io(folder))?;
         let git = Git::new(&folder, env)?.with("GIT_DIR", store.create()?);
         if !store.dir().join("objects").exists() {
-            git.run(&["init", "--quiet", "--bare", "--template="], b"").await?;
+            git.run(&["init", "--quiet", "--bare", "--template="], b"")
+                .await?;
         }
         Self::inspect(git.with("GIT_WORK_TREE", &folder), env, true).await
     }
@@ -76,7 +77,10 @@ impl Repository {
         let (answer, git) = tokio::try_join!(git.run(&query, b""), git.without_filters())?;
         let lines: Vec<&[u8]> = answer.split(|byte| *byte == b'\n').collect();
         let [root, common_dir, index, objects, shallow, format, _] = lines[..] else {
-            return Err(git::failure(&query, "unexpected answer; aq needs git 2.39 or later"));
+            return Err(git::failure(
+                &query,
+                "unexpected answer; aq needs git 2.39 or later",
+            ));
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let scratch = tempfile::Builder::new()
@@ -85,7 +89,9 @@ impl Repository {
             .tempdir();
         let scratch = scratch.map_err(Error::io("the temporary folder"))?;
         Ok(Self {
-            git: git.at(&path(root)).with_objects(scratch.path(), &path(objects)),
+            git: git
+                .at(&path(root))
+                .with_objects(scratch.path(), &path(objects)),
             root: path(root),
             common_dir: path(common_dir),
             index: path(index),

@@ -22,12 +22,16 @@ impl Repository {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let output = self.git.run(&["cat-file", "--batch-check", "-z"], &nul_terminated(names)).await?;
+        let output = self
+            .git
+            .run(&["cat-file", "--batch-check", "-z"], &nul_terminated(names))
+            .await?;
         let mut rest = output.as_slice();
         let next = |name: &Vec<u8>| {
             // A missing name is echoed, and may have newlines in it.
-            if let Some(after) =
-                rest.strip_prefix(name.as_slice()).and_then(|after| after.strip_prefix(b" missing\n"))
+            if let Some(after) = rest
+                .strip_prefix(name.as_slice())
+                .and_then(|after| after.strip_prefix(b" missing\n"))
             {
                 rest = after;
                 return None;
@@ -35,14 +39,22 @@ impl Repository {
             let (line, after) = split_line(rest);
             rest = after;
             let (id, size) = std::str::from_utf8(line).ok()?.split_once(" blob ")?;
-            Some(Blob { id: id.to_owned(), size: size.parse().ok()? })
+            Some(Blob {
+                id: id.to_owned(),
+                size: size.parse().ok()?,
+            })
         };
         Ok(names.iter().map(next).collect())
     }
 
     /// The content of each blob that is there and not too large.
-    pub(super) async fn contents(&self, blobs: &[Option<Blob>]) -> Result<Vec<Option<Vec<u8>>>, Error> {
-        let wanted = blobs.iter().map(|blob| blob.as_ref().filter(|blob| blob.size <= MAX_FILE_BYTES));
+    pub(super) async fn contents(
+        &self,
+        blobs: &[Option<Blob>],
+    ) -> Result<Vec<Option<Vec<u8>>>, Error> {
+        let wanted = blobs
+            .iter()
+            .map(|blob| blob.as_ref().filter(|blob| blob.size <= MAX_FILE_BYTES));
         if wanted.clone().flatten().map(|blob| blob.size).sum::<u64>() > MAX_CHANGE_BYTES {
             let mib = MAX_CHANGE_BYTES >> 20;
             return Err(Error::Limit(format!(
@@ -51,11 +63,17 @@ impl Repository {
         }
         let ids = nul_terminated(wanted.clone().flatten().map(|blob| &blob.id));
         let args = ["cat-file", "--batch", "-z"];
-        let output = if ids.is_empty() { Vec::new() } else { self.git.run(&args, &ids).await? };
+        let output = if ids.is_empty() {
+            Vec::new()
+        } else {
+            self.git.run(&args, &ids).await?
+        };
         let mut rest = output.as_slice();
         let mut next = |blob: &Blob| {
             let (header, after) = split_line(rest);
-            let split = after.split_at_checked(blob.size as usize).filter(|_| !header.ends_with(b"missing"));
+            let split = after
+                .split_at_checked(blob.size as usize)
+                .filter(|_| !header.ends_with(b"missing"));
             let (bytes, after) =
                 split.ok_or_else(|| failure(&args, format!("object {} is gone", blob.id)))?;
             rest = split_line(after).1;
@@ -65,8 +83,18 @@ impl Repository {
     }
 
     /// The blobs at `paths` in a tree or commit.
-    pub(super) async fn blobs_in(&self, tree: &str, paths: &[Vec<u8>]) -> Result<Vec<Option<Blob>>, Error> {
-        self.blobs(&paths.iter().map(|path| [tree.as_bytes(), b":", path].concat()).collect::<Vec<_>>()).await
+    pub(super) async fn blobs_in(
+        &self,
+        tree: &str,
+        paths: &[Vec<u8>],
+    ) -> Result<Vec<Option<Blob>>, Error> {
+        self.blobs(
+            &paths
+                .iter()
+                .map(|path| [tree.as_bytes(), b":", path].concat())
+                .collect::<Vec<_>>(),
+        )
+        .await
     }
 
     /// The content of `paths` in a tree or commit.
@@ -84,13 +112,19 @@ impl Repository {
         let mut start = Vec::new();
         if let Some((_stdin, stdout)) = running.take_pipes() {
             // What could not be read counts as text, which is the stricter case.
-            let _ = tokio::time::timeout(self.git.deadline, stdout.take(SNIFF_BYTES).read_to_end(&mut start))
-                .await;
+            let _ = tokio::time::timeout(
+                self.git.deadline,
+                stdout.take(SNIFF_BYTES).read_to_end(&mut start),
+            )
+            .await;
         }
         Ok(start)
     }
 }
 
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
-    bytes.iter().position(|byte| *byte == b'\n').map_or((bytes, &[]), |at| (&bytes[..at], &bytes[at + 1..]))
+    bytes
+        .iter()
+        .position(|byte| *byte == b'\n')
+        .map_or((bytes, &[]), |at| (&bytes[..at], &bytes[at + 1..]))
 }

@@ -51,7 +51,10 @@ impl Snapshot {
 
     /// Equal for two snapshots of the same content, also where that content was too large to store.
     pub fn fingerprint(&self) -> String {
-        let left_out = self.left_out.iter().flat_map(|(path, left_out)| [path, &left_out.stamp]);
+        let left_out = self
+            .left_out
+            .iter()
+            .flat_map(|(path, left_out)| [path, &left_out.stamp]);
         aq_core::digest(std::iter::once(&self.tree).chain(left_out))
     }
 }
@@ -73,13 +76,27 @@ impl Repository {
 
         let mut left_out = self.hidden_paths(&status).await?;
         for folder in &status.unreadable {
-            left_out
-                .insert(paths::display(folder), LeftOut { reason: Skip::Unreadable, stamp: String::new() });
+            left_out.insert(
+                paths::display(folder),
+                LeftOut {
+                    reason: Skip::Unreadable,
+                    stamp: String::new(),
+                },
+            );
         }
-        let nested = status.untracked.iter().filter_map(|path| path.strip_suffix(b"/"));
+        let nested = status
+            .untracked
+            .iter()
+            .filter_map(|path| path.strip_suffix(b"/"));
         for path in nested.chain(submodules.iter().map(Vec::as_slice)) {
             if let Some(stamp) = self.unfinished_work_in(path).await {
-                left_out.insert(paths::display(path), LeftOut { reason: Skip::NestedRepository, stamp });
+                left_out.insert(
+                    paths::display(path),
+                    LeftOut {
+                        reason: Skip::NestedRepository,
+                        stamp,
+                    },
+                );
             }
         }
 
@@ -117,12 +134,21 @@ impl Repository {
             .staged
             .iter()
             .filter(|(path, _)| changed.contains(path.as_slice()) && !self.is_plain_folder);
-        let dirty: BTreeSet<&[u8]> =
-            status.staged.iter().map(|(path, _)| path.as_slice()).chain(changed.clone()).collect();
+        let dirty: BTreeSet<&[u8]> = status
+            .staged
+            .iter()
+            .map(|(path, _)| path.as_slice())
+            .chain(changed.clone())
+            .collect();
         Ok(Snapshot {
             tree,
-            dirty: dirty.into_iter().map(|path| OsStr::from_bytes(path).into()).collect(),
-            staged: mixed.map(|(path, entry)| (paths::display(path), entry.clone())).collect(),
+            dirty: dirty
+                .into_iter()
+                .map(|path| OsStr::from_bytes(path).into())
+                .collect(),
+            staged: mixed
+                .map(|(path, entry)| (paths::display(path), entry.clone()))
+                .collect(),
             head: status.head,
             left_out,
         })
@@ -132,7 +158,9 @@ impl Repository {
     async fn survey(&self, git: &Git) -> Result<(Status, Vec<Vec<u8>>), Error> {
         let (status, mut opaque) = tokio::try_join!(Status::read(git), Opaque::read(git))?;
         // A sparse checkout's missing files are not deletions.
-        opaque.skip_worktree.retain(|path| self.path_of(path).symlink_metadata().is_ok());
+        opaque
+            .skip_worktree
+            .retain(|path| self.path_of(path).symlink_metadata().is_ok());
         if opaque.assume_unchanged.is_empty() && opaque.skip_worktree.is_empty() {
             return Ok((status, opaque.submodules));
         }
@@ -143,14 +171,26 @@ impl Repository {
 
     fn probe(&self, path: &[u8]) -> Probe {
         let file = self.path_of(path);
-        let leave = |reason| Probe::Leave(LeftOut { reason, stamp: stamp(&file) });
+        let leave = |reason| {
+            Probe::Leave(LeftOut {
+                reason,
+                stamp: stamp(&file),
+            })
+        };
         let beyond_a_link = || {
-            paths::folders(path).skip(1).any(|folder| self.path_of(&folder[..folder.len() - 1]).is_symlink())
+            paths::folders(path)
+                .skip(1)
+                .any(|folder| self.path_of(&folder[..folder.len() - 1]).is_symlink())
         };
         let metadata = match file.symlink_metadata() {
             Ok(_) if beyond_a_link() => return Probe::Gone,
             Ok(metadata) => metadata,
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 return Probe::Gone;
             }
             Err(_) => return leave(Skip::Unreadable),
@@ -166,8 +206,13 @@ impl Repository {
                 Ok(opened) => {
                     let mut start = Vec::new();
                     let read = opened.take(SNIFF_BYTES).read_to_end(&mut start);
-                    let is_binary = read.is_ok() && content::is_binary(&paths::display(path), &start);
-                    leave(if is_binary { Skip::Binary } else { Skip::TooLarge })
+                    let is_binary =
+                        read.is_ok() && content::is_binary(&paths::display(path), &start);
+                    leave(if is_binary {
+                        Skip::Binary
+                    } else {
+                        Skip::TooLarge
+                    })
                 }
             },
         }
@@ -185,9 +230,14 @@ impl Repository {
             if nested.root != folder {
                 return Ok(Some(String::new()));
             }
-            let (status, opaque) = tokio::try_join!(Status::read(&nested.git), Opaque::read(&nested.git))?;
+            let (status, opaque) =
+                tokio::try_join!(Status::read(&nested.git), Opaque::read(&nested.git))?;
             let staged = status.staged.iter().map(|(path, _)| path);
-            let dirty = status.unstaged.iter().chain(&status.untracked).chain(staged);
+            let dirty = status
+                .unstaged
+                .iter()
+                .chain(&status.untracked)
+                .chain(staged);
             let mut stamps: Vec<String> = dirty.map(|path| stamp(&nested.path_of(path))).collect();
             for submodule in &opaque.submodules {
                 stamps.extend(nested.boxed_unfinished_work_in(submodule).await);
@@ -214,7 +264,8 @@ enum Probe {
 }
 
 pub(super) fn stamp(file: &Path) -> String {
-    let describe = |found: fs::Metadata| format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec());
+    let describe =
+        |found: fs::Metadata| format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec());
     file.symlink_metadata().map(describe).unwrap_or_default()
 }
 
@@ -231,7 +282,11 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
 
 async fn update_index(git: &Git, flags: &[&str], paths: &[impl AsRef<[u8]>]) -> Result<(), Error> {
     if !paths.is_empty() {
-        git.run(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), &nul_terminated(paths)).await?;
+        git.run(
+            &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
+            &nul_terminated(paths),
+        )
+        .await?;
     }
     Ok(())
 }

@@ -43,29 +43,45 @@ impl Status {
         for line in output.stderr.split(|byte| *byte == b'\n') {
             let folder = line.strip_prefix(b"warning: could not open directory '");
             let end = folder.and_then(|rest| rest.iter().rposition(|byte| *byte == b'\''));
-            status.unreadable.extend(folder.zip(end).map(|(rest, end)| rest[..end].to_vec()));
+            status
+                .unreadable
+                .extend(folder.zip(end).map(|(rest, end)| rest[..end].to_vec()));
         }
         Ok(status)
     }
 
     fn add(&mut self, record: &[u8]) {
-        let fields = |count| record.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
+        let fields = |count| {
+            record
+                .splitn(count, |byte| *byte == b' ')
+                .collect::<Vec<_>>()
+        };
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         match record {
             [b'1', b' ', index, work_tree, ..] => {
-                let [_, _, _, _, mode, _, _, id, path] = fields(9)[..] else { return };
+                let [_, _, _, _, mode, _, _, id, path] = fields(9)[..] else {
+                    return;
+                };
                 if *index != b'.' {
-                    self.staged.push((path.to_vec(), (*index != b'D').then(|| (text(mode), text(id)))));
+                    self.staged.push((
+                        path.to_vec(),
+                        (*index != b'D').then(|| (text(mode), text(id))),
+                    ));
                 }
                 if *work_tree != b'.' {
                     self.unstaged.push(path.to_vec());
                 }
             }
-            [b'u', ..] => self.unstaged.extend(fields(11).get(10).map(|path| path.to_vec())),
+            [b'u', ..] => self
+                .unstaged
+                .extend(fields(11).get(10).map(|path| path.to_vec())),
             [b'?', b' ', path @ ..] => self.untracked.push(path.to_vec()),
             [b'!', b' ', path @ ..] => self.ignored.push(path.to_vec()),
             _ => {
-                if let Some(id) = record.strip_prefix(b"# branch.oid ").filter(|id| *id != b"(initial)") {
+                if let Some(id) = record
+                    .strip_prefix(b"# branch.oid ")
+                    .filter(|id| *id != b"(initial)")
+                {
                     self.head = Some(text(id));
                 }
             }
@@ -77,8 +93,15 @@ impl Opaque {
     pub(super) async fn read(git: &Git) -> Result<Self, Error> {
         let mut opaque = Self::default();
         for record in records(&git.run(&["ls-files", "-z", "-v", "--stage"], b"").await?) {
-            let [tag, b' ', entry @ ..] = record else { continue };
-            let path = || entry.splitn(2, |byte| *byte == b'\t').nth(1).map(<[u8]>::to_vec);
+            let [tag, b' ', entry @ ..] = record else {
+                continue;
+            };
+            let path = || {
+                entry
+                    .splitn(2, |byte| *byte == b'\t')
+                    .nth(1)
+                    .map(<[u8]>::to_vec)
+            };
             if tag.is_ascii_lowercase() {
                 opaque.assume_unchanged.extend(path());
             }

@@ -35,12 +35,19 @@ impl Repository {
             Target::Auto { base } | Target::Local { base } => {
                 let ((base, description), snapshot) =
                     tokio::try_join!(self.work_tree_base(target, base), self.snapshot())?;
-                (self.compare(&base, &snapshot.tree.clone(), Some(snapshot), rules).await?, description)
+                (
+                    self.compare(&base, &snapshot.tree.clone(), Some(snapshot), rules)
+                        .await?,
+                    description,
+                )
             }
             Target::Branch { base } => {
                 let head = self.commit("HEAD").await?;
                 let (base, name) = self.fork_point(base.as_deref(), &[&head]).await?;
-                (self.compare(&base, &head, None, rules).await?, format!("the commits since {name}"))
+                (
+                    self.compare(&base, &head, None, rules).await?,
+                    format!("the commits since {name}"),
+                )
             }
             Target::Commit(name) => {
                 let id = self.commit(name).await?;
@@ -64,43 +71,84 @@ impl Repository {
         match (target, base, self.head().await?) {
             (Target::Auto { .. }, _, Some(head)) => {
                 // During a merge, what the other side brings in is not this branch's work.
-                let merging = self.git.maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).await?;
-                let tips: Vec<&str> = [Some(&*head), merging.as_deref()].into_iter().flatten().collect();
+                let merging = self
+                    .git
+                    .maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"])
+                    .await?;
+                let tips: Vec<&str> = [Some(&*head), merging.as_deref()]
+                    .into_iter()
+                    .flatten()
+                    .collect();
                 let (id, name) = self.fork_point(base.as_deref(), &tips).await?;
-                Ok((id, format!("the commits since {name} and {}", uncommitted())))
+                Ok((
+                    id,
+                    format!("the commits since {name} and {}", uncommitted()),
+                ))
             }
-            (_, Some(name), _) => Ok((self.commit(name).await?, format!("the work tree against {name}"))),
-            (_, None, head) => Ok((head.unwrap_or_else(|| self.empty_tree.into()), uncommitted())),
+            (_, Some(name), _) => Ok((
+                self.commit(name).await?,
+                format!("the work tree against {name}"),
+            )),
+            (_, None, head) => Ok((
+                head.unwrap_or_else(|| self.empty_tree.into()),
+                uncommitted(),
+            )),
         }
     }
 
     pub(crate) async fn head(&self) -> Result<Option<String>, Error> {
-        self.git.maybe(&["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]).await
+        self.git
+            .maybe(&["rev-parse", "--quiet", "--verify", "HEAD^{commit}"])
+            .await
     }
 
     async fn commit(&self, name: &str) -> Result<String, Error> {
-        let is_plain =
-            !name.is_empty() && !name.starts_with(['-', '^']) && !name.contains([':', '\0', '\n', ' ']);
-        let query = ["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")];
-        let id = if is_plain { self.git.maybe(&query).await? } else { None };
+        let is_plain = !name.is_empty()
+            && !name.starts_with(['-', '^'])
+            && !name.contains([':', '\0', '\n', ' ']);
+        let query = [
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            &format!("{name}^{{commit}}"),
+        ];
+        let id = if is_plain {
+            self.git.maybe(&query).await?
+        } else {
+            None
+        };
         id.ok_or_else(|| {
-            let advice =
-                if self.is_shallow { unshallow_advice() } else { "check its spelling, or fetch it".into() };
-            Error::Target(format!("`{name}` is not a commit in this repository; {advice}"))
+            let advice = if self.is_shallow {
+                unshallow_advice()
+            } else {
+                "check its spelling, or fetch it".into()
+            };
+            Error::Target(format!(
+                "`{name}` is not a commit in this repository; {advice}"
+            ))
         })
     }
 
     /// Where `tips` left `base`, and the base's name.
-    async fn fork_point(&self, base: Option<&str>, tips: &[&str]) -> Result<(String, String), Error> {
+    async fn fork_point(
+        &self,
+        base: Option<&str>,
+        tips: &[&str],
+    ) -> Result<(String, String), Error> {
         let (id, name) = match base {
             Some(name) => (self.commit(name).await?, name.to_owned()),
             None => self.default_branch().await?,
         };
-        match self.git.maybe(&[&["merge-base", &id], tips].concat()).await? {
+        match self
+            .git
+            .maybe(&[&["merge-base", &id], tips].concat())
+            .await?
+        {
             Some(fork) => Ok((fork, name)),
-            None if self.is_shallow => {
-                Err(Error::Target(format!("there is no merge base with {name}; {}", unshallow_advice())))
-            }
+            None if self.is_shallow => Err(Error::Target(format!(
+                "there is no merge base with {name}; {}",
+                unshallow_advice()
+            ))),
             None => Err(Error::Target(format!(
                 "HEAD shares no history with {name}; pass --base, or --mode local"
             ))),

@@ -16,7 +16,10 @@ const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Whether the bytes are mostly not text. Git's test is one NUL, which would let any source file opt out.
 pub(crate) fn is_binary(path: &str, bytes: &[u8]) -> bool {
-    let controls = bytes.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31)).count();
+    let controls = bytes
+        .iter()
+        .filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31))
+        .count();
     match std::str::from_utf8(bytes) {
         _ if Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8) => {
             decode(bytes).contains("\0\0")
@@ -25,7 +28,9 @@ pub(crate) fn is_binary(path: &str, bytes: &[u8]) -> bool {
         Err(_) if paths::is_source(path) => controls > 16 && controls * 20 > bytes.len(),
         // These formats start with text, and may have little else.
         Err(_) => {
-            controls * 100 > bytes.len() || bytes.starts_with(b"%PDF-") || bytes.starts_with(b"\x89PNG")
+            controls * 100 > bytes.len()
+                || bytes.starts_with(b"%PDF-")
+                || bytes.starts_with(b"\x89PNG")
         }
     }
 }
@@ -42,11 +47,18 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Line> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
     let number = |index: usize| u32::try_from(index + 1).unwrap_or(u32::MAX);
-    let line = |kind, index, text: &str| Line { kind, number: number(index), text: text.to_owned() };
+    let line = |kind, index, text: &str| Line {
+        kind,
+        number: number(index),
+        text: text.to_owned(),
+    };
     let mut lines = Vec::with_capacity(new.len());
-    for op in
-        capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(Instant::now() + DIFF_PATIENCE))
-    {
+    for op in capture_diff_slices_deadline(
+        Algorithm::Patience,
+        &old,
+        &new,
+        Some(Instant::now() + DIFF_PATIENCE),
+    ) {
         let (tag, before, after) = op.as_tag_tuple();
         if tag == DiffTag::Equal {
             lines.extend(after.map(|at| line(LineKind::Context, at, new[at])));
@@ -78,8 +90,12 @@ pub(crate) fn is_marked_generated(text: &str) -> bool {
             r"(?:@generated|generated(?: (?:file|code))?(?: (?:by|from|with|using|automatically|do not)\b|\s*(?:[^\w\s]|$)))",
         ))
     });
-    text.lines().take(5).map(str::to_ascii_lowercase).any(|line| {
-        (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
-            && OF_ITSELF.is_match(line.as_bytes())
-    })
+    text.lines()
+        .take(5)
+        .map(str::to_ascii_lowercase)
+        .any(|line| {
+            (line.contains("@generated")
+                || line.contains("generated") && line.contains("do not edit"))
+                && OF_ITSELF.is_match(line.as_bytes())
+        })
 }

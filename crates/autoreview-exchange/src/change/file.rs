@@ -99,10 +99,16 @@ impl Skip {
             Self::Ignored => "the rules ignore it",
             Self::Excluded => "it is outside the paths that were asked for",
             Self::Filtered => "it has a git filter, as with LFS or git-crypt",
-            Self::NewlyFiltered => "its git filter is not in the base; commit it in .gitattributes first",
-            Self::NewlyIgnored => "the change makes git ignore it; if that is meant, commit .gitignore first",
+            Self::NewlyFiltered => {
+                "its git filter is not in the base; commit it in .gitattributes first"
+            }
+            Self::NewlyIgnored => {
+                "the change makes git ignore it; if that is meant, commit .gitignore first"
+            }
             Self::SecretFile => "it is a file of credentials",
-            Self::TooLarge => "it is text of over 8 MiB; add it to `ignore` in the rules, or to .gitignore",
+            Self::TooLarge => {
+                "it is text of over 8 MiB; add it to `ignore` in the rules, or to .gitignore"
+            }
             Self::Unreadable => {
                 "it cannot be read; check its permissions, or if this is a patch, make it with --text"
             }
@@ -123,11 +129,15 @@ impl fmt::Display for Skip {
 impl FileChange {
     /// Compares two versions of a file, where `None` means that there is no such version.
     pub fn new(path: &str, kind: ChangeKind, old: Option<&[u8]>, new: Option<&[u8]>) -> Self {
-        let mut file = Self { skip: None, ..Self::skipped(path, kind, Skip::Binary) };
+        let mut file = Self {
+            skip: None,
+            ..Self::skipped(path, kind, Skip::Binary)
+        };
         // What replaces text stays under review if it could still run, whatever bytes were mixed into it.
         let old_is_text = old.is_some_and(|bytes| !content::is_binary(file.old_path(), bytes));
-        let new_is_text = new
-            .is_some_and(|bytes| old_is_text && paths::is_source(path) || !content::is_binary(path, bytes));
+        let new_is_text = new.is_some_and(|bytes| {
+            old_is_text && paths::is_source(path) || !content::is_binary(path, bytes)
+        });
         if !(new_is_text || new.is_none() && old_is_text) {
             file.skip = Some(Skip::Binary);
             return file.classified();
@@ -136,11 +146,14 @@ impl FileChange {
         let after = content::decode(new.unwrap_or_default());
         file.lines = content::diff(&before, &after);
         match content::line_ends(&before).zip(content::line_ends(&after)) {
-            Some((was, is)) if was != is => file.notes.push(format!("line ends changed from {was} to {is}")),
+            Some((was, is)) if was != is => file
+                .notes
+                .push(format!("line ends changed from {was} to {is}")),
             _ if old.zip(new).is_some_and(|(old, new)| old != new)
                 && file.changed_lines().next().is_none() =>
             {
-                file.notes.push("only line ends or the encoding changed".into());
+                file.notes
+                    .push("only line ends or the encoding changed".into());
             }
             _ => {}
         }
@@ -172,13 +185,17 @@ impl FileChange {
 
     /// The added and removed lines.
     pub fn changed_lines(&self) -> impl Iterator<Item = &Line> {
-        self.lines.iter().filter(|line| line.kind != LineKind::Context)
+        self.lines
+            .iter()
+            .filter(|line| line.kind != LineKind::Context)
     }
 
     /// Whether leaving this file out means that the review is not complete.
     pub fn leaves_a_gap(&self) -> bool {
         match self.skip {
-            Some(Skip::NewlyFiltered | Skip::TooLarge | Skip::Unreadable | Skip::NestedRepository) => true,
+            Some(
+                Skip::NewlyFiltered | Skip::TooLarge | Skip::Unreadable | Skip::NestedRepository,
+            ) => true,
             Some(Skip::NewlyIgnored) => paths::is_source(&self.path),
             _ => false,
         }
@@ -192,8 +209,8 @@ impl FileChange {
     /// Applies what the names say. Either name makes a secret file; it takes both to make a generated one.
     pub(crate) fn classified(mut self) -> Self {
         let names = [self.path.as_str(), self.old_path()];
-        let is_minified =
-            names.into_iter().all(paths::is_minified) && self.lines.iter().any(|line| line.text.len() > 500);
+        let is_minified = names.into_iter().all(paths::is_minified)
+            && self.lines.iter().any(|line| line.text.len() > 500);
         if names.into_iter().any(paths::is_secret_file) {
             self.skip = Some(Skip::SecretFile);
         } else if names.into_iter().all(paths::is_lock_file) || is_minified {
@@ -208,8 +225,15 @@ impl FileChange {
 
     /// The lines of the old version for [`Side::Removed`], otherwise those of the new.
     pub(crate) fn version(&self, side: Side) -> Vec<&Line> {
-        let absent = if side == Side::Removed { LineKind::Added } else { LineKind::Removed };
-        self.lines.iter().filter(|line| line.kind != absent).collect()
+        let absent = if side == Side::Removed {
+            LineKind::Added
+        } else {
+            LineKind::Removed
+        };
+        self.lines
+            .iter()
+            .filter(|line| line.kind != absent)
+            .collect()
     }
 
     pub(crate) fn side_of(&self, line: &Line) -> Side {

@@ -25,10 +25,15 @@ const MAX_CHANGE_LINES: usize = 5_000_000;
 
 /// Refuses `contents` before they are split into more lines than a change may have.
 pub(crate) fn check_lines<'a>(contents: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
-    let mut line_ends = contents.into_iter().flatten().filter(|byte| **byte == b'\n');
+    let mut line_ends = contents
+        .into_iter()
+        .flatten()
+        .filter(|byte| **byte == b'\n');
     match line_ends.nth(MAX_CHANGE_LINES) {
         None => Ok(()),
-        Some(_) => Err(Error::Limit(format!("the change has over {MAX_CHANGE_LINES} lines; split it"))),
+        Some(_) => Err(Error::Limit(format!(
+            "the change has over {MAX_CHANGE_LINES} lines; split it"
+        ))),
     }
 }
 
@@ -61,8 +66,12 @@ impl Change {
     pub fn from_files(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Self {
         let paths: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
         let compare = |path: &String| {
-            let (before, after) = (old.get(path).map(String::as_bytes), new.get(path).map(String::as_bytes));
-            (before != after).then(|| FileChange::new(path, ChangeKind::of(before, after), before, after))
+            let (before, after) = (
+                old.get(path).map(String::as_bytes),
+                new.get(path).map(String::as_bytes),
+            );
+            (before != after)
+                .then(|| FileChange::new(path, ChangeKind::of(before, after), before, after))
         };
         Self::new(
             paths.into_iter().filter_map(compare).collect(),
@@ -80,18 +89,29 @@ impl Change {
             )));
         }
         check_lines([patch])?;
-        Ok(Self::new(patch::parse(&content::decode(patch))?, "the patch", Origin::Patch))
+        Ok(Self::new(
+            patch::parse(&content::decode(patch))?,
+            "the patch",
+            Origin::Patch,
+        ))
     }
 
     pub(crate) fn new(files: Vec<FileChange>, description: &str, origin: Origin) -> Self {
-        Self { files, description: description.to_owned(), origin, ..Self::default() }
+        Self {
+            files,
+            description: description.to_owned(),
+            origin,
+            ..Self::default()
+        }
     }
 
     /// Sets the rules, and marks the files that they ignore. Moving a file into an ignored folder does not hide it.
     #[must_use]
     pub fn with_rules(mut self, rules: RuleSet) -> Self {
         for file in &mut self.files {
-            let is_ignored = [&file.path, file.old_path()].into_iter().all(|path| rules.ignores(path));
+            let is_ignored = [&file.path, file.old_path()]
+                .into_iter()
+                .all(|path| rules.ignores(path));
             if is_ignored && file.skip != Some(Skip::Excluded) {
                 file.skip = Some(Skip::Ignored);
             }
@@ -101,7 +121,11 @@ impl Change {
 
     /// Marks the files outside `filter` as excluded.
     pub fn only(mut self, filter: &PathFilter) -> Result<Self, Error> {
-        filter.check(self.files.iter().flat_map(|file| [&file.path, file.old_path()]))?;
+        filter.check(
+            self.files
+                .iter()
+                .flat_map(|file| [&file.path, file.old_path()]),
+        )?;
         for file in &mut self.files {
             if !filter.selects(&file.path) && !filter.selects(file.old_path()) {
                 file.skip = Some(Skip::Excluded);
@@ -135,7 +159,8 @@ impl Change {
 
     /// The text of any file as it is after the change. `None` if it is missing, or is not for a model to see.
     pub async fn read(&self, path: &str) -> Result<Option<String>, Error> {
-        let is_withheld = |file: &FileChange| file.path == path && file.skip == Some(Skip::SecretFile);
+        let is_withheld =
+            |file: &FileChange| file.path == path && file.skip == Some(Skip::SecretFile);
         if paths::is_secret_file(path) || self.files.iter().any(is_withheld) {
             return Ok(None);
         }
@@ -149,18 +174,29 @@ impl Change {
 
     /// The reviewed paths whose content in the work tree is no longer what was frozen.
     pub async fn drift(&self) -> Result<Vec<String>, Error> {
-        let Origin::Git(frozen) = &self.origin else { return Ok(Vec::new()) };
+        let Origin::Git(frozen) = &self.origin else {
+            return Ok(Vec::new());
+        };
         let moved = frozen.moved().await?;
-        let reviewed: BTreeSet<&str> =
-            self.reviewable().flat_map(|file| [&file.path, file.old_path()]).collect();
-        Ok(moved.into_iter().filter(|path| reviewed.contains(path.as_str())).collect())
+        let reviewed: BTreeSet<&str> = self
+            .reviewable()
+            .flat_map(|file| [&file.path, file.old_path()])
+            .collect();
+        Ok(moved
+            .into_iter()
+            .filter(|path| reviewed.contains(path.as_str()))
+            .collect())
     }
 
     /// Teaches `masker` the secrets in both versions of every changed file, withheld ones included.
     pub fn teach(&self, masker: &mut Masker) {
         for file in &self.files {
             for side in [Side::Removed, Side::Current] {
-                let lines: Vec<&str> = file.version(side).iter().map(|line| line.text.as_str()).collect();
+                let lines: Vec<&str> = file
+                    .version(side)
+                    .iter()
+                    .map(|line| line.text.as_str())
+                    .collect();
                 masker.learn(&lines.join("\n"));
             }
         }

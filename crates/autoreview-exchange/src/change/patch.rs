@@ -20,21 +20,31 @@ const COLOURED: &str = "the patch has colour codes; make it with --no-color";
 
 pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
     if patch.trim_end().contains('\r') && !patch.trim_end().contains('\n') {
-        return Err(Error::Patch { line: 1, cause: "its lines end in CR alone; save it with LF or CRLF" });
+        return Err(Error::Patch {
+            line: 1,
+            cause: "its lines end in CR alone; save it with LF or CRLF",
+        });
     }
     let mut cursor: Cursor = (1..).zip(patch.lines()).peekable();
     let mut files = Vec::new();
     while let Some((number, line)) = cursor.next() {
-        let fail = |cause| Err(Error::Patch { line: number, cause });
+        let fail = |cause| {
+            Err(Error::Patch {
+                line: number,
+                cause,
+            })
+        };
         if let Some(names) = line.strip_prefix("diff --git ") {
             files.push(git_file(names, number, &mut cursor)?);
         } else if let Some((old, new)) = name_lines(line, &mut cursor) {
             expect_hunk(number + 1, &mut cursor)?;
-            let has_prefixes =
-                [(&old, "a/"), (&new, "b/")].iter().all(|(name, p)| *name == NO_FILE || name.starts_with(p));
+            let has_prefixes = [(&old, "a/"), (&new, "b/")]
+                .iter()
+                .all(|(name, p)| *name == NO_FILE || name.starts_with(p));
             files.push(with_hunks(named(&old, &new, has_prefixes), &mut cursor)?);
-        } else if let Some(names) =
-            line.strip_prefix("Binary files ").and_then(|rest| rest.strip_suffix(" differ"))
+        } else if let Some(names) = line
+            .strip_prefix("Binary files ")
+            .and_then(|rest| rest.strip_suffix(" differ"))
         {
             let path = names.rsplit(" and ").next().unwrap_or(names);
             files.push(FileChange::skipped(
@@ -69,7 +79,8 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
 }
 
 fn has_overlong_path(file: &FileChange) -> bool {
-    let is_overlong = |path: &str| path.len() > MAX_PATH_BYTES || path.matches('/').count() > MAX_PATH_DEPTH;
+    let is_overlong =
+        |path: &str| path.len() > MAX_PATH_BYTES || path.matches('/').count() > MAX_PATH_DEPTH;
     is_overlong(&file.path) || is_overlong(file.old_path())
 }
 
@@ -88,9 +99,13 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
             "index ",
             "--- ",
         ];
-        starts.iter().chain(&["Binary files ", "GIT binary patch"]).any(|start| line.starts_with(start))
+        starts
+            .iter()
+            .chain(&["Binary files ", "GIT binary patch"])
+            .any(|start| line.starts_with(start))
     };
-    while let Some((_, line)) = cursor.next_if(|(_, line)| hunk_names.is_none() && is_header(line)) {
+    while let Some((_, line)) = cursor.next_if(|(_, line)| hunk_names.is_none() && is_header(line))
+    {
         let words: Vec<&str> = line.splitn(3, ' ').collect();
         match words[..] {
             ["new", "file", _] => kind = ChangeKind::Added,
@@ -120,15 +135,32 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
     let path = target
         .or_else(|| shared_name(names))
         .or_else(|| hunk_names.map(|(old, new)| named(&old, &new, true).path))
-        .ok_or(Error::Patch { line: number, cause: "the header names no file" })?;
+        .ok_or(Error::Patch {
+            line: number,
+            cause: "the header names no file",
+        })?;
     let skip = is_binary.then(|| without_lines(&path, &kind));
-    with_hunks(FileChange { path, kind, staged: false, notes, skip, lines: Vec::new() }, cursor)
+    with_hunks(
+        FileChange {
+            path,
+            kind,
+            staged: false,
+            notes,
+            skip,
+            lines: Vec::new(),
+        },
+        cursor,
+    )
 }
 
 /// Why a file that the patch calls binary is left out. Git says that of any text with `-diff` or a NUL.
 fn without_lines(path: &str, kind: &ChangeKind) -> Skip {
     let is_source = paths::is_source(path) && !paths::is_minified(path);
-    if is_source && *kind != ChangeKind::Deleted { Skip::Unreadable } else { Skip::Binary }
+    if is_source && *kind != ChangeKind::Deleted {
+        Skip::Unreadable
+    } else {
+        Skip::Binary
+    }
 }
 
 /// The one path in `a/path b/path`, whatever the prefixes are. It may hold spaces, so the middle divides.
@@ -145,25 +177,46 @@ fn shared_name(names: &str) -> Option<String> {
 /// The names on a `---` line and the `+++` line after it.
 fn name_lines(line: &str, cursor: &mut Cursor) -> Option<(String, String)> {
     // A name that really ends in a space has a tab after it.
-    let name = |text: &str| unquote(text.split_once('\t').map_or(text.trim_end(), |(name, _)| name));
+    let name = |text: &str| {
+        unquote(
+            text.split_once('\t')
+                .map_or(text.trim_end(), |(name, _)| name),
+        )
+    };
     let old = line.strip_prefix("--- ")?;
     let (_, new) = cursor.next_if(|(_, next)| next.starts_with("+++ "))?;
     Some((name(old), name(&new[4..])))
 }
 
 fn named(old: &str, new: &str, has_prefixes: bool) -> FileChange {
-    let kind = ChangeKind::of((old != NO_FILE).then_some(()), (new != NO_FILE).then_some(()));
+    let kind = ChangeKind::of(
+        (old != NO_FILE).then_some(()),
+        (new != NO_FILE).then_some(()),
+    );
     let name = if new == NO_FILE { old } else { new };
-    let path = name.split_once('/').filter(|_| has_prefixes).map_or(name, |(_, path)| path);
+    let path = name
+        .split_once('/')
+        .filter(|_| has_prefixes)
+        .map_or(name, |(_, path)| path);
     let skip = paths::is_secret_file(old).then_some(Skip::SecretFile);
-    FileChange { path: path.to_owned(), kind, staged: false, notes: Vec::new(), skip, lines: Vec::new() }
+    FileChange {
+        path: path.to_owned(),
+        kind,
+        staged: false,
+        notes: Vec::new(),
+        skip,
+        lines: Vec::new(),
+    }
 }
 
 /// A file that is named and then shows no line would pass unread.
 fn expect_hunk(line: usize, cursor: &mut Cursor) -> Result<(), Error> {
     match cursor.peek() {
         Some((_, next)) if next.starts_with("@@ ") => Ok(()),
-        _ => Err(Error::Patch { line, cause: "this file has no hunk; the patch may be cut off" }),
+        _ => Err(Error::Patch {
+            line,
+            cause: "this file has no hunk; the patch may be cut off",
+        }),
     }
 }
 
@@ -177,16 +230,31 @@ fn with_hunks(mut file: FileChange, cursor: &mut Cursor) -> Result<FileChange, E
     };
     while cursor.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
     if let Some((line, _)) = cursor.next_if(|(_, line)| is_stray(line)) {
-        return Err(Error::Patch { line, cause: "the hunk above has more lines than its header counts" });
+        return Err(Error::Patch {
+            line,
+            cause: "the hunk above has more lines than its header counts",
+        });
     }
-    let top = file.lines.iter().filter(|line| line.kind != LineKind::Added && line.number <= 5);
-    if content::is_marked_generated(&top.map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n")) {
+    let top = file
+        .lines
+        .iter()
+        .filter(|line| line.kind != LineKind::Added && line.number <= 5);
+    if content::is_marked_generated(
+        &top.map(|line| line.text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n"),
+    ) {
         file.skip.get_or_insert(Skip::Generated);
     }
     Ok(file.classified())
 }
 
-fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>) -> Result<(), Error> {
+fn hunk(
+    header: &str,
+    mut at: usize,
+    cursor: &mut Cursor,
+    lines: &mut Vec<Line>,
+) -> Result<(), Error> {
     let mut words = header.split(' ').skip(1);
     let mut range = |sign: char| {
         let range = words.next()?.strip_prefix(sign)?;
@@ -194,9 +262,10 @@ fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>)
         let start: u32 = start.parse().ok()?;
         Some(start..start.checked_add(count.parse().ok()?)?)
     };
-    let (mut old, mut new) = range('-')
-        .zip(range('+'))
-        .ok_or(Error::Patch { line: at, cause: "the hunk's header is malformed" })?;
+    let (mut old, mut new) = range('-').zip(range('+')).ok_or(Error::Patch {
+        line: at,
+        cause: "the hunk's header is malformed",
+    })?;
     while !old.is_empty() || !new.is_empty() {
         let short = |line| Error::Patch {
             line,
@@ -205,13 +274,20 @@ fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>)
         let (number, line) = cursor.next().ok_or(short(at))?;
         at = number;
         // Editors and mailers strip the space of an empty context line.
-        let (sign, text) = line.split_at_checked(1).unwrap_or((if line.is_empty() { " " } else { "?" }, ""));
+        let (sign, text) = line
+            .split_at_checked(1)
+            .unwrap_or((if line.is_empty() { " " } else { "?" }, ""));
         let (kind, number) = match sign {
             " " => (LineKind::Context, old.next().and(new.next())),
             "+" => (LineKind::Added, new.next()),
             "-" => (LineKind::Removed, old.next()),
             "\\" => continue,
-            "\x1b" => return Err(Error::Patch { line: at, cause: COLOURED }),
+            "\x1b" => {
+                return Err(Error::Patch {
+                    line: at,
+                    cause: COLOURED,
+                });
+            }
             _ => return Err(short(at)),
         };
         lines.push(Line {
@@ -226,7 +302,10 @@ fn hunk(header: &str, mut at: usize, cursor: &mut Cursor, lines: &mut Vec<Line>)
 
 /// Undoes git's C-style quoting of a path.
 fn unquote(name: &str) -> String {
-    let Some(quoted) = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+    let Some(quoted) = name
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
         return name.to_owned();
     };
     let mut bytes = quoted.bytes();
@@ -234,9 +313,10 @@ fn unquote(name: &str) -> String {
     while let Some(byte) = bytes.next() {
         path.push(match (byte == b'\\').then(|| bytes.next()).flatten() {
             None => byte,
-            Some(first @ b'0'..=b'3') => {
-                bytes.by_ref().take(2).fold(first - b'0', |value, digit| value << 3 | digit & 7)
-            }
+            Some(first @ b'0'..=b'3') => bytes
+                .by_ref()
+                .take(2)
+                .fold(first - b'0', |value, digit| value << 3 | digit & 7),
             Some(letter) => b"abtnvfr"
                 .iter()
                 .zip(7..)

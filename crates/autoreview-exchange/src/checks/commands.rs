@@ -30,11 +30,15 @@ pub struct CheckRun {
 impl Change {
     /// The rules' `checks` whose `paths` this change touches.
     pub fn due_checks(&self) -> Vec<&Check> {
-        let files =
-            self.files.iter().filter(|file| !matches!(file.skip, Some(Skip::Excluded | Skip::NewlyIgnored)));
+        let files = self
+            .files
+            .iter()
+            .filter(|file| !matches!(file.skip, Some(Skip::Excluded | Skip::NewlyIgnored)));
         let touched = files.flat_map(|file| [&file.path, file.old_path()]);
         let checks = self.rules().root.rules.checks.iter();
-        checks.filter(|check| touched.clone().any(|path| check.paths.selects(path))).collect()
+        checks
+            .filter(|check| touched.clone().any(|path| check.paths.selects(path)))
+            .collect()
     }
 }
 
@@ -44,8 +48,11 @@ impl CheckRun {
     pub async fn execute(check: &Check, root: &Path, env: &Env) -> Self {
         // One stream keeps the order in which it printed, and of stderr only the end is held in memory.
         let line = format!("exec >&2\n{}", check.run);
-        let process =
-            Process::shell(&line, env.without_credentials(), Duration::from_secs(check.timeout_seconds));
+        let process = Process::shell(
+            &line,
+            env.without_credentials(),
+            Duration::from_secs(check.timeout_seconds),
+        );
         let (status, output) = match process.cwd(root).tethered().run(b"").await {
             Ok(output) if output.status.success() => (CheckStatus::Passed, String::new()),
             Ok(output) => {
@@ -53,7 +60,8 @@ impl CheckRun {
                 let mut masker = env.masker();
                 masker.learn(&printed);
                 let masked = masker.mask(&printed);
-                let tail = &masked[masked.ceil_char_boundary(masked.len().saturating_sub(OUTPUT_TAIL))..];
+                let tail =
+                    &masked[masked.ceil_char_boundary(masked.len().saturating_sub(OUTPUT_TAIL))..];
                 (
                     CheckStatus::Failed,
                     format!("{}\n({})", text::printable(tail.trim_end()), output.status)
@@ -63,16 +71,27 @@ impl CheckRun {
             }
             Err(ProcessError::Timeout { after, .. }) => (
                 CheckStatus::TimedOut,
-                format!("it was ended after {} s; raise its timeoutSeconds", after.as_secs()),
+                format!(
+                    "it was ended after {} s; raise its timeoutSeconds",
+                    after.as_secs()
+                ),
             ),
             Err(error) => (CheckStatus::NotRun, error.to_string()),
         };
-        Self { run: check.run.clone(), status, output }
+        Self {
+            run: check.run.clone(),
+            status,
+            output,
+        }
     }
 
     /// A check that was not run, and why.
     pub fn unrun(check: &Check, status: CheckStatus, reason: &str) -> Self {
-        Self { run: check.run.clone(), status, output: reason.to_owned() }
+        Self {
+            run: check.run.clone(),
+            status,
+            output: reason.to_owned(),
+        }
     }
 
     /// The blocking finding of a check that failed. It stands at the line of the rules that asks for it.
@@ -80,13 +99,21 @@ impl CheckRun {
         let rules = &change.rules().root;
         (self.status == CheckStatus::Failed).then(|| {
             let mut place = Place::whole_file(&rules.path, "check", &self.run);
-            if let Some((number, line)) =
-                (1..).zip(rules.rules.source.lines()).find(|(_, line)| line.contains(&self.run))
+            if let Some((number, line)) = (1..)
+                .zip(rules.rules.source.lines())
+                .find(|(_, line)| line.contains(&self.run))
             {
                 (place.location.line, place.excerpt) = (number, line.to_owned());
             }
             let title = format!("The check `{}` failed", self.run);
-            super::finding(place, Source::Check, Priority::P0, Category::Regression, &title, &self.output)
+            super::finding(
+                place,
+                Source::Check,
+                Priority::P0,
+                Category::Regression,
+                &title,
+                &self.output,
+            )
         })
     }
 }

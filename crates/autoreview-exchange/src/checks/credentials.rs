@@ -18,7 +18,14 @@ const CREDENTIAL: Verdict = Verdict {
 };
 
 /// Kinds that tests and docs make up all the time. A provider's token blocks wherever it is.
-const OFTEN_MADE_UP: [&str; 6] = ["bearer-token", "jwt", "password", "private-key", "secret", "url-password"];
+const OFTEN_MADE_UP: [&str; 6] = [
+    "bearer-token",
+    "jwt",
+    "password",
+    "private-key",
+    "secret",
+    "url-password",
+];
 
 /// The values on removed lines. One that comes back has only moved.
 pub(super) fn removed<'a>(files: impl Iterator<Item = &'a FileChange>) -> HashSet<&'a str> {
@@ -26,8 +33,9 @@ pub(super) fn removed<'a>(files: impl Iterator<Item = &'a FileChange>) -> HashSe
     // A value that moves out of a secret file is newly exposed.
     for file in files.filter(|file| file.skip != Some(Skip::SecretFile)) {
         let lines = file.version(Side::Removed);
-        let on_removed_lines =
-            find(&lines).into_iter().filter(|(index, _)| lines[*index].kind == LineKind::Removed);
+        let on_removed_lines = find(&lines)
+            .into_iter()
+            .filter(|(index, _)| lines[*index].kind == LineKind::Removed);
         values.extend(on_removed_lines.map(|(index, secret)| &lines[index].text[secret.range]));
     }
     values
@@ -43,7 +51,8 @@ pub(super) fn check(file: &FileChange, listing: &Listing, known: &HashSet<&str>)
             break;
         }
         let line = listing.lines[index];
-        let is_new = line.kind == LineKind::Added && !known.contains(&line.text[secret.range.clone()]);
+        let is_new =
+            line.kind == LineKind::Added && !known.contains(&line.text[secret.range.clone()]);
         if !is_new || !(secret.certain || is_secret_file) {
             continue;
         }
@@ -62,7 +71,8 @@ pub(super) fn check(file: &FileChange, listing: &Listing, known: &HashSet<&str>)
         if is_secret_file {
             finding.excerpt.clear();
             finding.body =
-                "This file holds credentials and git would commit it. List it in .gitignore.".into();
+                "This file holds credentials and git would commit it. List it in .gitignore."
+                    .into();
         }
         findings.push(finding);
     }
@@ -80,7 +90,10 @@ fn find(lines: &[&Line]) -> Vec<(usize, Secret)> {
         let index = starts.partition_point(|start| *start <= secret.range.start) - 1;
         (
             index,
-            Secret { range: secret.range.start - starts[index]..secret.range.end - starts[index], ..secret },
+            Secret {
+                range: secret.range.start - starts[index]..secret.range.end - starts[index],
+                ..secret
+            },
         )
     };
     secrets::find(&text).into_iter().map(locate).collect()

@@ -111,9 +111,16 @@ pub(super) fn check<'a>(
     for (index, text) in added(listing).filter(|_| !paths::is_prose(listing.path)) {
         // Code that was pasted from a chat has no-break spaces.
         let spaced = text.replace('\u{a0}', " ").into_bytes();
-        let is_code =
-            |regex: &Regex| regex.find(&spaced).is_some_and(|found| !is_quoted(&spaced[..found.start()]));
-        let Some(((verdict, _), _)) = TABLE.iter().zip(&*PATTERNS).find(|(_, regex)| is_code(regex)) else {
+        let is_code = |regex: &Regex| {
+            regex
+                .find(&spaced)
+                .is_some_and(|found| !is_quoted(&spaced[..found.start()]))
+        };
+        let Some(((verdict, _), _)) = TABLE
+            .iter()
+            .zip(&*PATTERNS)
+            .find(|(_, regex)| is_code(regex))
+        else {
             continue;
         };
         if verdict.check == Builtin::Placeholder
@@ -124,7 +131,9 @@ pub(super) fn check<'a>(
         }
         match moved.get_mut(text.trim()) {
             // One test's skip mark looks like another's, so only a line with more to it can have moved.
-            Some(count @ 1..) if verdict.check != Builtin::TestSkipped || text.trim().len() > 24 => {
+            Some(count @ 1..)
+                if verdict.check != Builtin::TestSkipped || text.trim().len() > 24 =>
+            {
                 *count -= 1;
             }
             _ if findings.len() == MAX_FINDINGS => break,
@@ -139,15 +148,20 @@ fn in_place_of_more(file: &FileChange) -> HashSet<u32> {
     let edits = file.lines.split(|line| line.kind == LineKind::Context);
     let numbers = edits.flat_map(|edit| {
         let added = edit.iter().filter(|line| line.kind == LineKind::Added);
-        (added.clone().count() * 2 < edit.len()).then_some(added).into_iter().flatten()
+        (added.clone().count() * 2 < edit.len())
+            .then_some(added)
+            .into_iter()
+            .flatten()
     });
     numbers.map(|line| line.number).collect()
 }
 
 /// One finding per conflict, at its first added marker.
 pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
-    let starts =
-        |text: &str, marker: &str| text.strip_prefix(marker).is_some_and(|rest| rest.starts_with(' '));
+    let starts = |text: &str, marker: &str| {
+        text.strip_prefix(marker)
+            .is_some_and(|rest| rest.starts_with(' '))
+    };
     let (mut findings, mut is_open, mut in_example) = (Vec::new(), false, false);
     for (index, line) in listing.lines.iter().enumerate() {
         in_example ^= paths::is_prose(listing.path) && line.text.starts_with("```");
@@ -156,7 +170,14 @@ pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
         }
         let (opens, closes) = (starts(&line.text, "<<<<<<<"), starts(&line.text, ">>>>>>>"));
         if (opens || closes && !is_open) && findings.len() < MAX_FINDINGS {
-            findings.push(if in_example { CONFLICT.softened() } else { CONFLICT }.on_line(listing, index));
+            findings.push(
+                if in_example {
+                    CONFLICT.softened()
+                } else {
+                    CONFLICT
+                }
+                .on_line(listing, index),
+            );
         }
         is_open = opens || is_open && !closes;
     }
@@ -165,6 +186,8 @@ pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
 
 /// Whether what follows `before` is inside a string, as the patterns of a linter are.
 fn is_quoted(before: &[u8]) -> bool {
-    b"\"`".iter().any(|quote| before.iter().filter(|byte| *byte == quote).count() % 2 == 1)
+    b"\"`"
+        .iter()
+        .any(|quote| before.iter().filter(|byte| *byte == quote).count() % 2 == 1)
         || before.ends_with(b"'")
 }

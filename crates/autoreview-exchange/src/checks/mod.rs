@@ -32,7 +32,14 @@ impl Verdict {
     fn at(&self, place: Place) -> Finding {
         Finding {
             check: Some(self.check),
-            ..finding(place, Source::Builtin, self.priority, self.category, self.title, self.advice)
+            ..finding(
+                place,
+                Source::Builtin,
+                self.priority,
+                self.category,
+                self.title,
+                self.advice,
+            )
         }
     }
 
@@ -42,7 +49,10 @@ impl Verdict {
 
     /// Shown, and not blocking.
     fn softened(self) -> Self {
-        Self { priority: Priority::P2, ..self }
+        Self {
+            priority: Priority::P2,
+            ..self
+        }
     }
 }
 
@@ -54,7 +64,12 @@ fn finding(
     title: &str,
     body: &str,
 ) -> Finding {
-    let Place { id, location: code_location, excerpt, side } = place;
+    let Place {
+        id,
+        location: code_location,
+        excerpt,
+        side,
+    } = place;
     let (title, body) = (title.to_owned(), body.to_owned());
     Finding {
         id,
@@ -82,7 +97,10 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
     };
     let known_secrets = credentials::removed(checked());
     let mut moved: HashMap<&str, usize> = HashMap::new();
-    for line in checked().filter(|file| !file.staged).flat_map(|file| file.lines_of(LineKind::Removed)) {
+    for line in checked()
+        .filter(|file| !file.staged)
+        .flat_map(|file| file.lines_of(LineKind::Removed))
+    {
         *moved.entry(line.text.trim()).or_default() += 1;
     }
 
@@ -92,7 +110,11 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
         if findings.len() >= MAX_FINDINGS {
             return findings;
         }
-        let side = if file.staged { Side::Staged } else { Side::Current };
+        let side = if file.staged {
+            Side::Staged
+        } else {
+            Side::Current
+        };
         let listing = Listing::new(&file.path, side, file.version(side));
         let mut found = credentials::check(file, &listing, &known_secrets);
         if file.skip != Some(Skip::SecretFile) {
@@ -103,7 +125,13 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
             found.extend(forbidden(change, file, &listing));
         }
         // The staged version mostly repeats the work tree's, which comes first.
-        let key = |finding: &Finding| (file.path.as_str(), finding.title.clone(), finding.excerpt.clone());
+        let key = |finding: &Finding| {
+            (
+                file.path.as_str(),
+                finding.title.clone(),
+                finding.excerpt.clone(),
+            )
+        };
         if file.staged {
             found.retain(|finding| !in_work_tree.contains(&key(finding)));
         } else {
@@ -119,16 +147,40 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
 fn forbidden(change: &Change, file: &FileChange, listing: &Listing) -> Vec<Finding> {
     let mut findings = Vec::new();
     // A rules file has to spell out what it forbids.
-    let scopes = change.rules().scopes().filter(|_| !change.rules().is_rules_file(&file.path));
+    let scopes = change
+        .rules()
+        .scopes()
+        .filter(|_| !change.rules().is_rules_file(&file.path));
     for (folder, source) in scopes {
-        let Some(path) = file.path.strip_prefix(folder) else { continue };
-        for rule in source.rules.forbid.iter().filter(|rule| rule.paths.selects(path)) {
-            let body = format!("An added line matches `{}`, which {} forbids.", rule.pattern, source.path);
+        let Some(path) = file.path.strip_prefix(folder) else {
+            continue;
+        };
+        for rule in source
+            .rules
+            .forbid
+            .iter()
+            .filter(|rule| rule.paths.selects(path))
+        {
+            let body = format!(
+                "An added line matches `{}`, which {} forbids.",
+                rule.pattern, source.path
+            );
             let matching = added(listing).filter(|(_, text)| rule.pattern.is_match(text));
-            findings.extend(matching.take(MAX_FINDINGS - findings.len()).map(|(index, _)| {
-                let place = listing.place(index, index, rule.pattern.as_str());
-                finding(place, Source::Rule, Priority::P1, Category::Maintainability, &rule.message, &body)
-            }));
+            findings.extend(
+                matching
+                    .take(MAX_FINDINGS - findings.len())
+                    .map(|(index, _)| {
+                        let place = listing.place(index, index, rule.pattern.as_str());
+                        finding(
+                            place,
+                            Source::Rule,
+                            Priority::P1,
+                            Category::Maintainability,
+                            &rule.message,
+                            &body,
+                        )
+                    }),
+            );
         }
     }
     findings
@@ -137,7 +189,9 @@ fn forbidden(change: &Change, file: &FileChange, listing: &Listing) -> Vec<Findi
 /// The added lines, each with its index.
 fn added<'a>(listing: &'a Listing) -> impl Iterator<Item = (usize, &'a str)> {
     let lines = listing.lines.iter().enumerate();
-    lines.filter(|(_, line)| line.kind == LineKind::Added).map(|(index, line)| (index, line.text.as_str()))
+    lines
+        .filter(|(_, line)| line.kind == LineKind::Added)
+        .map(|(index, line)| (index, line.text.as_str()))
 }
 
 /// Compiles a built-in pattern. These are ASCII, which compiles many times faster.

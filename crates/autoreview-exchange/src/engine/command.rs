@@ -32,12 +32,21 @@ impl Command {
     pub fn new(command: &[String], launcher: Launcher) -> Result<Self, SetupError> {
         let process = launcher.process(command)?;
         let program = command.first().and_then(|name| launcher.find(name).ok());
-        let script = launcher.files_named(command.get(1..).unwrap_or_default()).next();
+        let script = launcher
+            .files_named(command.get(1..).unwrap_or_default())
+            .next();
         let versions = program.iter().chain(&script).map(|file| {
             let found = file.metadata().ok();
-            format!("{file:?} {:?}", found.map(|found| (found.len(), found.modified().ok())))
+            format!(
+                "{file:?} {:?}",
+                found.map(|found| (found.len(), found.modified().ok()))
+            )
         });
-        Ok(Self { process, fingerprint: aq_core::digest(command.iter().cloned().chain(versions)), launcher })
+        Ok(Self {
+            process,
+            fingerprint: aq_core::digest(command.iter().cloned().chain(versions)),
+            launcher,
+        })
     }
 
     /// A digest for a [`Cache`](crate::Cache), which changes with the command, its program or its script.
@@ -50,17 +59,30 @@ impl Model for Command {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
             let room = Room::new(&self.launcher)?;
-            let input = serde_json::to_string(&Input { version: 1, request })
-                .map_err(|error| ModelError::Unavailable(error.to_string()))?;
+            let input = serde_json::to_string(&Input {
+                version: 1,
+                request,
+            })
+            .map_err(|error| ModelError::Unavailable(error.to_string()))?;
             let process = self.process.clone().cwd(&room.work());
-            let output = process.run((input + "\n").as_bytes()).await.map_err(unfinished)?;
+            let output = process
+                .run((input + "\n").as_bytes())
+                .await
+                .map_err(unfinished)?;
             if !output.status.success() {
                 return Err(self.launcher.failure("the engine's command", &output, None));
             }
             let text = String::from_utf8_lossy(&output.stdout).into_owned();
             let usage = &parse_answer::<Value>(&text, "usage").unwrap_or_default()["usage"];
-            let usage = Usage::call(tokens(usage, &["input_tokens"]), tokens(usage, &["output_tokens"]));
-            Ok(Answer { text, model: None, usage })
+            let usage = Usage::call(
+                tokens(usage, &["input_tokens"]),
+                tokens(usage, &["output_tokens"]),
+            );
+            Ok(Answer {
+                text,
+                model: None,
+                usage,
+            })
         })
     }
 }

@@ -93,11 +93,17 @@ pub fn instructions(request: &Request) -> String {
 /// Another program's or a server's words, fit to stand in a message.
 pub(crate) fn quote(words: &str) -> String {
     let masked = secrets::mask(words);
-    let line = masked.split_whitespace().take(200).collect::<Vec<_>>().join(" ");
+    let line = masked
+        .split_whitespace()
+        .take(200)
+        .collect::<Vec<_>>()
+        .join(" ");
     text::clip(&text::one_line(&line), 500).into_owned()
 }
 
 /// The sum of an object's token counts. A missing one is 0.
 fn tokens(usage: &serde_json::Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+    keys.iter()
+        .filter_map(|key| usage[key].as_u64())
+        .fold(0, u64::saturating_add)
 }

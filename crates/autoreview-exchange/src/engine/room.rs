@@ -16,11 +16,16 @@ pub(super) struct Room(TempDir);
 impl Room {
     pub(super) fn new(launcher: &Launcher) -> Result<Self, ModelError> {
         // Agents look for project files in every folder above their own.
-        let parent = launcher.env.path("TMPDIR").filter(|dir| dir.is_absolute() && !launcher.is_inside(dir));
+        let parent = launcher
+            .env
+            .path("TMPDIR")
+            .filter(|dir| dir.is_absolute() && !launcher.is_inside(dir));
         let parent = parent.unwrap_or(Path::new("/tmp"));
         let create = || {
             let mut builder = tempfile::Builder::new();
-            builder.prefix("aq-engine-").permissions(Permissions::from_mode(0o700));
+            builder
+                .prefix("aq-engine-")
+                .permissions(Permissions::from_mode(0o700));
             let room = Self(builder.tempdir_in(parent)?);
             fs::create_dir(room.work())?;
             fs::create_dir(room.tmp())?;

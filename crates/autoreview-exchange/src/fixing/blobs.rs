@@ -23,9 +23,8 @@ impl Blobs {
         };
         // Writing again what is there would undo its flush.
         let kept = match self.get(&name) {
-            Ok(_) => {
-                File::open(self.path(&name)).and_then(|file| file.set_modified(std::time::SystemTime::now()))
-            }
+            Ok(_) => File::open(self.path(&name))
+                .and_then(|file| file.set_modified(std::time::SystemTime::now())),
             Err(_) => write(),
         };
         kept.map_err(Error::io(folder))?;
@@ -33,8 +32,11 @@ impl Blobs {
     }
 
     pub(super) fn flush(&self, name: &str) -> Result<(), Error> {
-        let flush =
-            |path: PathBuf| File::open(&path).and_then(|file| file.sync_all()).map_err(Error::io(&path));
+        let flush = |path: PathBuf| {
+            File::open(&path)
+                .and_then(|file| file.sync_all())
+                .map_err(Error::io(&path))
+        };
         flush(self.path(name)).and_then(|()| flush(self.0.dir().to_owned()))
     }
 

@@ -20,7 +20,12 @@ impl Versioned for Failures {
 impl Failures {
     /// What cannot be read is not known, and then the change takes the blame.
     pub(super) fn load(workspace: &Workspace) -> Self {
-        workspace.store().load(NAME).ok().flatten().unwrap_or_default()
+        workspace
+            .store()
+            .load(NAME)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     pub(super) fn has(&self, moment: &Moment, run: &str) -> bool {
@@ -32,8 +37,11 @@ impl Workspace {
     /// Remembers how the checks went on the files of `moment`.
     pub fn note_checks(&self, moment: &Moment, runs: &[CheckRun]) -> Result<(), Error> {
         let known = Failures::load(self).0;
-        let with =
-            |status| runs.iter().filter(move |run| run.status == status).map(|run| key(moment, &run.run));
+        let with = |status| {
+            runs.iter()
+                .filter(move |run| run.status == status)
+                .map(|run| key(moment, &run.run))
+        };
         let mut keys = known.clone();
         keys.retain(|key| with(CheckStatus::Passed).all(|passed| passed != *key));
         keys.extend(with(CheckStatus::Failed).filter(|key| !known.contains(key)));

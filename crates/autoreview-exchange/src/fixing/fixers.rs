@@ -49,12 +49,23 @@ pub struct Job<'a> {
 impl Editor for Process {
     fn edit<'a>(&'a self, job: Job<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
         Box::pin(async move {
-            let output = self.clone().cwd(job.folder).tethered().run(job.prompt.as_bytes()).await?;
+            let output = self
+                .clone()
+                .cwd(job.folder)
+                .tethered()
+                .run(job.prompt.as_bytes())
+                .await?;
             if !output.status.success() {
-                return Err(format!("it ended with {}: {}", output.status, output.complaint()).into());
+                return Err(
+                    format!("it ended with {}: {}", output.status, output.complaint()).into(),
+                );
             }
             let text = String::from_utf8_lossy(&output.stdout).into_owned();
-            Ok(Answer { text, model: None, usage: Usage::default() })
+            Ok(Answer {
+                text,
+                model: None,
+                usage: Usage::default(),
+            })
         })
     }
 }
@@ -76,7 +87,14 @@ impl drive::Fixer for OnDisk<'_> {
             self.checkpoint.begin_fix();
             match self.subject.plan.fixer {
                 Fixer::InPlace(editor) => self.edit_in_place(editor, task, brief, patch).await,
-                _ => ModelFixer { model: self.subject.plan.model, files: self }.fix(task, brief, patch).await,
+                _ => {
+                    ModelFixer {
+                        model: self.subject.plan.model,
+                        files: self,
+                    }
+                    .fix(task, brief, patch)
+                    .await
+                }
             }
         })
     }
@@ -91,13 +109,19 @@ impl OnDisk<'_> {
         patch: &str,
     ) -> Result<Fix, Failure> {
         let (subject, prompt) = (self.subject, in_place_prompt(task, brief, patch));
-        let job =
-            Job { prompt: &prompt, folder: subject.plan.workspace.root(), model: task.model.as_deref() };
+        let job = Job {
+            prompt: &prompt,
+            folder: subject.plan.workspace.root(),
+            model: task.model.as_deref(),
+        };
         subject.note(
             "the fixer edits in place, and the checkpoint does not cover the files that git ignores".into(),
         );
         let before = subject.now().await?;
-        let answer = self.checkpoint.around_fixer(async { editor.edit(job).await }).await??;
+        let answer = self
+            .checkpoint
+            .around_fixer(async { editor.edit(job).await })
+            .await??;
         let edits = subject.edits(&before, &subject.now().await?).await?;
         let mut masker = brief.masker.clone();
         edits.teach(&mut masker);
@@ -112,7 +136,9 @@ impl OnDisk<'_> {
     async fn obstacle(&self, path: &str) -> Result<Option<&'static str>, Error> {
         let plan = &self.subject.plan;
         let root = plan.workspace.root();
-        let mut folders = Path::new(path).ancestors().filter(|folder| !folder.as_os_str().is_empty());
+        let mut folders = Path::new(path)
+            .ancestors()
+            .filter(|folder| !folder.as_os_str().is_empty());
         let by_name = [
             (paths::is_secret_file(path), "it is a file of credentials"),
             (
@@ -129,19 +155,29 @@ impl OnDisk<'_> {
                 "it belongs to another repository",
             ),
         ];
-        let (None, Some(repository)) =
-            (by_name.iter().find(|(applies, _)| *applies), &plan.workspace.repository)
-        else {
-            return Ok(by_name.iter().find(|(applies, _)| *applies).map(|(_, why)| *why));
+        let (None, Some(repository)) = (
+            by_name.iter().find(|(applies, _)| *applies),
+            &plan.workspace.repository,
+        ) else {
+            return Ok(by_name
+                .iter()
+                .find(|(applies, _)| *applies)
+                .map(|(_, why)| *why));
         };
         // With `./` before it, a name that starts with a colon is not read as pathspec magic.
         let question = nul_terminated([format!("./{path}")]);
         let (ignored, filter) = tokio::try_join!(
-            repository.git.ask(&["check-ignore", "-z", "--stdin"], &question),
-            repository.git.run(&["check-attr", "-z", "--stdin", "filter"], &question),
+            repository
+                .git
+                .ask(&["check-ignore", "-z", "--stdin"], &question),
+            repository
+                .git
+                .run(&["check-attr", "-z", "--stdin", "filter"], &question),
         )?;
         Ok(match records(&filter).nth(2) {
-            _ if ignored.status.success() => Some("git ignores it, so no review would see the edit"),
+            _ if ignored.status.success() => {
+                Some("git ignores it, so no review would see the edit")
+            }
             Some(b"unspecified" | b"unset") => None,
             _ => Some("it has a git filter, as with LFS or git-crypt"),
         })
@@ -151,7 +187,11 @@ impl OnDisk<'_> {
 impl Files for OnDisk<'_> {
     fn read<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<String>, String>> {
         Box::pin(async move {
-            if let Some(why) = self.obstacle(path).await.map_err(|error| error.to_string())? {
+            if let Some(why) = self
+                .obstacle(path)
+                .await
+                .map_err(|error| error.to_string())?
+            {
                 return Err(why.into());
             }
             let file = self.subject.plan.workspace.root().join(path);
@@ -159,7 +199,9 @@ impl Files for OnDisk<'_> {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
                 Ok(found) if !found.is_file() => return Err("it is not a regular file".into()),
                 Ok(found) if found.len() > MAX_FILE_BYTES => return Err("it is too large".into()),
-                Ok(found) if found.permissions().mode() & 0o200 == 0 => return Err("it is read-only".into()),
+                Ok(found) if found.permissions().mode() & 0o200 == 0 => {
+                    return Err("it is read-only".into());
+                }
                 _ => fs::read(file).map_err(|error| error.to_string())?,
             };
             String::from_utf8(bytes)
@@ -172,10 +214,16 @@ impl Files for OnDisk<'_> {
         Box::pin(async move {
             self.checkpoint.write(rewrites)?;
             let mut change = Change::default();
-            change.files.extend(rewrites.iter().map(|Rewrite { path, before, after }| {
-                let (old, new) = (before.as_deref().map(str::as_bytes), Some(after.as_bytes()));
-                FileChange::new(path, ChangeKind::of(old, new), old, new)
-            }));
+            change.files.extend(rewrites.iter().map(
+                |Rewrite {
+                     path,
+                     before,
+                     after,
+                 }| {
+                    let (old, new) = (before.as_deref().map(str::as_bytes), Some(after.as_bytes()));
+                    FileChange::new(path, ChangeKind::of(old, new), old, new)
+                },
+            ));
             Ok(patch::render(&change, &self.subject.plan.options.masker))
         })
     }

@@ -20,7 +20,12 @@ pub(super) fn render(change: &Change, masker: &Masker) -> String {
     for file in change.files.iter().filter(|file| !file.staged) {
         match file.skip {
             Some(skip) => {
-                let _ = writeln!(patch, "# {} is not shown: {}", one_line(&file.path), skip.explanation());
+                let _ = writeln!(
+                    patch,
+                    "# {} is not shown: {}",
+                    one_line(&file.path),
+                    skip.explanation()
+                );
             }
             None => write_file(&mut patch, file),
         }
@@ -30,7 +35,11 @@ pub(super) fn render(change: &Change, masker: &Masker) -> String {
 
 /// The lines that the reviewable files gain and lose.
 pub(super) fn size(change: &Change) -> usize {
-    change.reviewable().filter(|file| !file.staged).map(|file| file.changed_lines().count()).sum()
+    change
+        .reviewable()
+        .filter(|file| !file.staged)
+        .map(|file| file.changed_lines().count())
+        .sum()
 }
 
 fn write_file(patch: &mut String, file: &FileChange) {
@@ -41,8 +50,10 @@ fn write_file(patch: &mut String, file: &FileChange) {
     for note in &file.notes {
         let _ = writeln!(patch, "# {}: {note}", one_line(&file.path));
     }
-    let (old, new) =
-        (name("a", file.old_path(), ChangeKind::Added), name("b", &file.path, ChangeKind::Deleted));
+    let (old, new) = (
+        name("a", file.old_path(), ChangeKind::Added),
+        name("b", &file.path, ChangeKind::Deleted),
+    );
     let _ = writeln!(patch, "--- {old}\n+++ {new}");
     let count = |lines: &[Line], absent| lines.iter().filter(|line| line.kind != absent).count();
     let (mut done, mut old, mut new) = (0, 0, 0);
@@ -51,9 +62,12 @@ fn write_file(patch: &mut String, file: &FileChange) {
         new += count(&file.lines[done..hunk.start], LineKind::Removed);
         done = hunk.start;
         let lines = &file.lines[hunk];
-        let range = |before: usize, length: usize| format!("{},{length}", before + usize::from(length > 0));
-        let (old, new) =
-            (range(old, count(lines, LineKind::Added)), range(new, count(lines, LineKind::Removed)));
+        let range =
+            |before: usize, length: usize| format!("{},{length}", before + usize::from(length > 0));
+        let (old, new) = (
+            range(old, count(lines, LineKind::Added)),
+            range(new, count(lines, LineKind::Removed)),
+        );
         let _ = writeln!(patch, "@@ -{old} +{new} @@");
         for Line { kind, text, .. } in lines {
             let mark = match kind {
@@ -68,8 +82,15 @@ fn write_file(patch: &mut String, file: &FileChange) {
 
 fn hunks(lines: &[Line]) -> Vec<std::ops::Range<usize>> {
     let mut hunks: Vec<std::ops::Range<usize>> = Vec::new();
-    for (at, _) in lines.iter().enumerate().filter(|(_, line)| line.kind != LineKind::Context) {
-        let (start, end) = (at.saturating_sub(CONTEXT), lines.len().min(at + CONTEXT + 1));
+    for (at, _) in lines
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| line.kind != LineKind::Context)
+    {
+        let (start, end) = (
+            at.saturating_sub(CONTEXT),
+            lines.len().min(at + CONTEXT + 1),
+        );
         match hunks.last_mut() {
             Some(last) if start <= last.end => last.end = end,
             _ => hunks.push(start..end),
@@ -87,7 +108,9 @@ mod tests {
     #[test]
     fn distant_edits_get_hunks_of_their_own_and_a_secret_file_is_only_named() {
         let old: String = (1..=20).map(|n| format!("{n}\n")).collect();
-        let new = old.replace("1\n2\n3\n", "1\n3\n").replace("19\n", "19\nx\n");
+        let new = old
+            .replace("1\n2\n3\n", "1\n3\n")
+            .replace("19\n", "19\nx\n");
         let before = BTreeMap::from([("a".to_owned(), old)]);
         let after = BTreeMap::from([
             ("a".to_owned(), new),

@@ -105,14 +105,22 @@ impl<'a> Loop<'a> {
         let checkpoint = match self.fixer {
             Fixer::HandBack => None,
             _ if self.workspace.repository.is_none() => None,
-            _ => {
-                Checkpoint::open(self.workspace, self.lock).await.map_err(|error| fail(machine, &error)).ok()
-            }
+            _ => Checkpoint::open(self.workspace, self.lock)
+                .await
+                .map_err(|error| fail(machine, &error))
+                .ok(),
         };
         let subject = Subject::new(&self, checkpoint.as_ref());
-        let fixer = checkpoint.as_ref().map(|checkpoint| OnDisk { subject: &subject, checkpoint });
+        let fixer = checkpoint.as_ref().map(|checkpoint| OnDisk {
+            subject: &subject,
+            checkpoint,
+        });
         let request = self.options.request.as_deref().unwrap_or_default();
-        let brief = Brief { rules: &self.change.rules().root.rules, request, masker: &self.options.masker };
+        let brief = Brief {
+            rules: &self.change.rules().root.rules,
+            request,
+            masker: &self.options.masker,
+        };
         let driver = Driver {
             brief,
             work_tree: &subject,
@@ -123,9 +131,17 @@ impl<'a> Loop<'a> {
         };
         if let (Step::Fix(_), Fixer::HandBack) = (machine.step(), self.fixer) {
             let patch = subject.patch_since(machine).await;
-            let fix = patch.map(|patch| Event::Fixed(Fix { patch, ..read_reply(self.reply, brief.masker) }));
+            let fix = patch.map(|patch| {
+                Event::Fixed(Fix {
+                    patch,
+                    ..read_reply(self.reply, brief.masker)
+                })
+            });
             // The time that an agent takes is its user's to limit.
-            tell(machine, fix.unwrap_or_else(|error| Event::Failed(error.to_string())));
+            tell(
+                machine,
+                fix.unwrap_or_else(|error| Event::Failed(error.to_string())),
+            );
         }
         driver.run(machine, interrupted, observe).await;
 
@@ -143,13 +159,22 @@ impl<'a> Loop<'a> {
         let mut memory = subject.into_memory();
         if let Some(checkpoint) = &checkpoint {
             let unsettled = checkpoint.close().await.err();
-            memory.notes.extend(unsettled.map(|error| format!("the checkpoint is not complete: {error}")));
+            memory
+                .notes
+                .extend(unsettled.map(|error| format!("the checkpoint is not complete: {error}")));
             if checkpoint.has_edits() {
-                memory.notes.push("`aq review undo` restores the files from before the loop".into());
+                memory
+                    .notes
+                    .push("`aq review undo` restores the files from before the loop".into());
             }
         }
         let report = verdict::report(machine, &memory, &self.options);
-        Run { report, hand_back, moments: memory.moments, is_too_large: memory.is_too_large }
+        Run {
+            report,
+            hand_back,
+            moments: memory.moments,
+            is_too_large: memory.is_too_large,
+        }
     }
 }
 

@@ -12,8 +12,8 @@ use aq_core::rules::Check;
 use super::failures::Failures;
 use super::{Checkpoint, Checks, Difference, Fixer, Loop, Moment, patch};
 use crate::{
-    Change, CheckRun, CheckStatus, Error, Options, Prior, PriorStatus, Report, Review, RulesSource, Skip,
-    Status,
+    Change, CheckRun, CheckStatus, Error, Options, Prior, PriorStatus, Report, Review, RulesSource,
+    Skip, Status,
 };
 
 pub(super) struct Subject<'a> {
@@ -38,12 +38,17 @@ impl<'a> Subject<'a> {
         Self {
             plan,
             checkpoint,
-            memory: Mutex::new(Memory { moments: plan.moments.clone(), ..Memory::default() }),
+            memory: Mutex::new(Memory {
+                moments: plan.moments.clone(),
+                ..Memory::default()
+            }),
         }
     }
 
     pub(super) fn into_memory(self) -> Memory {
-        self.memory.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.memory
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Tells the user something, once.
@@ -61,32 +66,65 @@ impl<'a> Subject<'a> {
         let last = self.whole().ok();
         let mut rules = last.as_deref().unwrap_or(self.plan.change).rules().clone();
         rules.nested.retain(|file| {
-            !file.is_new || self.plan.change.rules().nested.iter().any(|it| it.path == file.path)
+            !file.is_new
+                || self
+                    .plan
+                    .change
+                    .rules()
+                    .nested
+                    .iter()
+                    .any(|it| it.path == file.path)
         });
         let rules = RulesSource::Given(Box::new(rules));
-        Ok(self.plan.workspace.compare(&from.completed_by(&self.plan.base), to, &rules).await?.change)
+        Ok(self
+            .plan
+            .workspace
+            .compare(&from.completed_by(&self.plan.base), to, &rules)
+            .await?
+            .change)
     }
 
     /// The masked edits since `machine` last looked.
     pub(super) async fn patch_since(&self, machine: &Machine) -> Result<String, Failure> {
-        let seen = self.moment(&machine.inspection().ok_or("the change was not inspected")?.tree)?;
-        Ok(patch::render(&self.edits(&seen, &self.now().await?).await?, &self.plan.options.masker))
+        let seen = self.moment(
+            &machine
+                .inspection()
+                .ok_or("the change was not inspected")?
+                .tree,
+        )?;
+        Ok(patch::render(
+            &self.edits(&seen, &self.now().await?).await?,
+            &self.plan.options.masker,
+        ))
     }
 
     /// The files now, and the whole change that they make.
     async fn look(&self) -> Result<(Moment, Difference), Error> {
-        let Loop { workspace, base, change, filter, accounted_for, .. } = self.plan;
+        let Loop {
+            workspace,
+            base,
+            change,
+            filter,
+            accounted_for,
+            ..
+        } = self.plan;
         let now = self.now().await?;
         let rules = RulesSource::Root(Box::new(change.rules().root.clone()));
         let mut difference = workspace.compare(base, &now, &rules).await?;
         let files = &mut difference.change.files;
-        files.retain(|file| file.skip != Some(Skip::NestedRepository) || !accounted_for.contains(&file.path));
-        for file in
-            files.iter_mut().filter(|file| !filter.selects(&file.path) && !filter.selects(file.old_path()))
+        files.retain(|file| {
+            file.skip != Some(Skip::NestedRepository) || !accounted_for.contains(&file.path)
+        });
+        for file in files
+            .iter_mut()
+            .filter(|file| !filter.selects(&file.path) && !filter.selects(file.old_path()))
         {
             file.skip = Some(Skip::Excluded);
         }
-        difference.change.description.clone_from(&change.description);
+        difference
+            .change
+            .description
+            .clone_from(&change.description);
         Ok((now, difference))
     }
 
@@ -101,7 +139,10 @@ impl<'a> Subject<'a> {
                 Checks::Run(env) if !due.is_empty() => env,
                 Checks::Run(_) => return Ok((now, difference, runs)),
                 Checks::Withheld(status, why) => {
-                    let runs = due.iter().map(|check| CheckRun::unrun(check, *status, why)).collect();
+                    let runs = due
+                        .iter()
+                        .map(|check| CheckRun::unrun(check, *status, why))
+                        .collect();
                     return Ok((now, difference, runs));
                 }
             };
@@ -110,7 +151,11 @@ impl<'a> Subject<'a> {
                     runs.push(CheckRun::execute(check, self.plan.workspace.root(), env).await);
                 }
             };
-            let mut inside: Vec<&str> = difference.change.reviewable().map(|file| &*file.path).collect();
+            let mut inside: Vec<&str> = difference
+                .change
+                .reviewable()
+                .map(|file| &*file.path)
+                .collect();
             inside.retain(|path| !path.starts_with('/'));
             match self.checkpoint {
                 Some(checkpoint) => {
@@ -122,12 +167,24 @@ impl<'a> Subject<'a> {
     }
 
     async fn inspect(&self, unfixed: Option<&TreeId>) -> Result<Inspection, Failure> {
-        let Loop { workspace, base, options, .. } = self.plan;
+        let Loop {
+            workspace,
+            base,
+            options,
+            ..
+        } = self.plan;
         let (now, Difference { change, mut gaps }, runs) = self.look_after_checks().await?;
         let known = Failures::load(workspace);
         workspace.note_checks(&now, &runs)?;
         let (tree, change) = (now.id(base), Arc::new(change));
-        let mut report = Review::new(&change, Options { checks: runs, ..options.clone() }).offline();
+        let mut report = Review::new(
+            &change,
+            Options {
+                checks: runs,
+                ..options.clone()
+            },
+        )
+        .offline();
         report.problems = built_in(&change, options).problems;
         gaps.extend_from_slice(&report.problems);
         self.memory().moments.insert(tree.clone(), now.clone());
@@ -136,8 +193,17 @@ impl<'a> Subject<'a> {
         let mut paths: Vec<String> = change.reviewable().map(|file| file.path.clone()).collect();
         paths.dedup();
         let is_outside = |path: &&String| path.starts_with('/') || workspace.repository.is_none();
-        let outside = paths.iter().filter(is_outside).filter(|_| !matches!(self.plan.fixer, Fixer::HandBack));
-        let shared = change.rules().root.rules.dismissed.iter().map(|dismissal| &dismissal.id);
+        let outside = paths
+            .iter()
+            .filter(is_outside)
+            .filter(|_| !matches!(self.plan.fixer, Fixer::HandBack));
+        let shared = change
+            .rules()
+            .root
+            .rules
+            .dismissed
+            .iter()
+            .map(|dismissal| &dismissal.id);
         let mut inspection = Inspection {
             gaps,
             changed_files: change
@@ -146,15 +212,29 @@ impl<'a> Subject<'a> {
                 .filter(|file| !file.staged && file.skip != Some(Skip::Excluded))
                 .count(),
             changed_lines: patch::size(&change),
-            checks: report.checks.iter().filter_map(|run| result(run, known.has(base, &run.run))).collect(),
+            checks: report
+                .checks
+                .iter()
+                .filter_map(|run| result(run, known.has(base, &run.run)))
+                .collect(),
             lowers_the_bar: report
                 .findings
                 .iter()
                 .chain(&report.priority_filtered_findings)
                 .any(lowers_the_bar),
-            findings: report.findings.into_iter().filter(|finding| finding.source != Source::Check).collect(),
+            findings: report
+                .findings
+                .into_iter()
+                .filter(|finding| finding.source != Source::Check)
+                .collect(),
             dismissed: options.dismissed.iter().chain(shared).cloned().collect(),
-            off_limits: self.plan.off_limits.iter().chain(outside).cloned().collect(),
+            off_limits: self
+                .plan
+                .off_limits
+                .iter()
+                .chain(outside)
+                .cloned()
+                .collect(),
             ..Inspection::new(tree, paths.clone())
         };
         if let Some(unfixed) = unfixed {
@@ -167,7 +247,10 @@ impl<'a> Subject<'a> {
 
     async fn review(&self, task: &ReviewTask) -> Result<machine::Review, Failure> {
         let change = match &task.since {
-            Some(since) => Arc::new(self.edits(&self.moment(since)?, &self.moment(&task.tree)?).await?),
+            Some(since) => Arc::new(
+                self.edits(&self.moment(since)?, &self.moment(&task.tree)?)
+                    .await?,
+            ),
             None => self.whole()?,
         };
         let prior = |OpenFinding { finding, dispute }| Prior { finding, dispute };
@@ -197,9 +280,17 @@ impl<'a> Subject<'a> {
         let is_complete = is_planned
             && report.failure.is_none()
             && report.passes.answered == report.passes.planned
-            && report.rejected_findings.iter().all(|rejected| !rejected.blocking);
+            && report
+                .rejected_findings
+                .iter()
+                .all(|rejected| !rejected.blocking);
         let with = |status| {
-            report.prior.iter().filter(move |it| it.status == status).map(|it| it.id.clone()).collect()
+            report
+                .prior
+                .iter()
+                .filter(move |it| it.status == status)
+                .map(|it| it.id.clone())
+                .collect()
         };
         let review = machine::Review {
             tree: task.tree.clone(),
@@ -231,7 +322,12 @@ impl<'a> Subject<'a> {
     }
 
     fn moment(&self, tree: &TreeId) -> Result<Moment, Failure> {
-        Ok(self.memory().moments.get(tree).cloned().ok_or("a snapshot of this loop is lost")?)
+        Ok(self
+            .memory()
+            .moments
+            .get(tree)
+            .cloned()
+            .ok_or("a snapshot of this loop is lost")?)
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -240,7 +336,10 @@ impl<'a> Subject<'a> {
 }
 
 impl WorkTree for Subject<'_> {
-    fn inspect<'a>(&'a self, unfixed: Option<&'a TreeId>) -> BoxFuture<'a, Result<Inspection, Failure>> {
+    fn inspect<'a>(
+        &'a self,
+        unfixed: Option<&'a TreeId>,
+    ) -> BoxFuture<'a, Result<Inspection, Failure>> {
         Box::pin(self.inspect(unfixed))
     }
 
@@ -254,8 +353,15 @@ impl WorkTree for Subject<'_> {
 
     fn take_back(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(async {
-            if let Some(copies) = self.checkpoint.ok_or("this loop has no checkpoint")?.take_back()? {
-                self.note(format!("the files of a fix that was taken back are in {}", copies.display()));
+            if let Some(copies) = self
+                .checkpoint
+                .ok_or("this loop has no checkpoint")?
+                .take_back()?
+            {
+                self.note(format!(
+                    "the files of a fix that was taken back are in {}",
+                    copies.display()
+                ));
             }
             Ok(())
         })
@@ -275,7 +381,10 @@ impl Reviewer for Subject<'_> {
 /// The machine judges the rules' commands itself, so a review must not count them as missing.
 fn without_checks(change: &Change, options: &Options) -> Options {
     let waive = |check: &Check| CheckRun::unrun(check, CheckStatus::Waived, "");
-    Options { checks: change.due_checks().into_iter().map(waive).collect(), ..options.clone() }
+    Options {
+        checks: change.due_checks().into_iter().map(waive).collect(),
+        ..options.clone()
+    }
 }
 
 fn built_in(change: &Change, options: &Options) -> Report {
@@ -291,22 +400,39 @@ fn weakened(fixes: &Change, whole: &Change, options: &Options) -> Vec<Finding> {
     let report = built_in(fixes, options);
     let file_of = |finding: &Finding| {
         let path = &finding.code_location.file_path;
-        whole.files.iter().find(|file| file.path == *path || file.old_path() == path)
+        whole
+            .files
+            .iter()
+            .find(|file| file.path == *path || file.old_path() == path)
     };
     let is_excluded =
         |finding: &Finding| file_of(finding).is_some_and(|file| file.skip == Some(Skip::Excluded));
-    let blocking =
-        report.findings.into_iter().filter(|finding| lowers_the_bar(finding) || is_excluded(finding));
-    let mut found: Vec<Finding> =
-        blocking.chain(report.priority_filtered_findings.into_iter().filter(lowers_the_bar)).collect();
+    let blocking = report
+        .findings
+        .into_iter()
+        .filter(|finding| lowers_the_bar(finding) || is_excluded(finding));
+    let mut found: Vec<Finding> = blocking
+        .chain(
+            report
+                .priority_filtered_findings
+                .into_iter()
+                .filter(lowers_the_bar),
+        )
+        .collect();
     // A fix that puts the rules or CI back as the base has them lowers nothing.
-    let is_judge =
-        |finding: &Finding| matches!(finding.check, Some(Builtin::RulesEdited | Builtin::CiEdited));
+    let is_judge = |finding: &Finding| {
+        matches!(
+            finding.check,
+            Some(Builtin::RulesEdited | Builtin::CiEdited)
+        )
+    };
     found.retain(|finding| file_of(finding).is_some() || !is_judge(finding));
     for finding in found.iter_mut().filter(|finding| lowers_the_bar(finding)) {
         finding.priority = finding.priority.min(Priority::P1);
-        finding.body =
-            format!("A fix did this, and a fix may not lower the bar: put it back. {}", finding.body);
+        finding.body = format!(
+            "A fix did this, and a fix may not lower the bar: put it back. {}",
+            finding.body
+        );
     }
     found
 }
@@ -317,5 +443,9 @@ fn result(run: &CheckRun, failed_before: bool) -> Option<CheckResult> {
         CheckStatus::Failed if failed_before => CheckStatus::FailedBefore,
         status => status,
     };
-    Some(CheckResult { run: run.run.clone(), status, output: run.output.clone() })
+    Some(CheckResult {
+        run: run.run.clone(),
+        status,
+        output: run.output.clone(),
+    })
 }

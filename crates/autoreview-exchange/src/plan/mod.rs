@@ -51,31 +51,53 @@ impl Pass {
 }
 
 impl Plan {
-    pub(crate) async fn new(change: &Change, options: &Options, masker: &Masker) -> Result<Self, Error> {
-        let sections: Vec<Section> = change.reviewable().map(|file| listing::section(file, masker)).collect();
+    pub(crate) async fn new(
+        change: &Change,
+        options: &Options,
+        masker: &Masker,
+    ) -> Result<Self, Error> {
+        let sections: Vec<Section> = change
+            .reviewable()
+            .map(|file| listing::section(file, masker))
+            .collect();
         if sections.is_empty() && options.prior.is_empty() {
             return Ok(Self::default());
         }
         let frame = Frame::new(change, options, masker).await?;
         let (mut chunks, mut batches) = divide(&sections, &frame, options, masker)?;
         // Earlier findings need a pass even where nothing changed, and every pass has some part of the evidence.
-        for list in [&mut chunks, &mut batches].into_iter().filter(|list| list.is_empty()) {
+        for list in [&mut chunks, &mut batches]
+            .into_iter()
+            .filter(|list| list.is_empty())
+        {
             list.push(Chunk::default());
         }
 
         let mut passes = Vec::new();
         for (index, chunk) in chunks.iter().enumerate() {
-            let home =
-                |path: &String| chunks.iter().position(|chunk| chunk.names.contains(path)).unwrap_or(0);
+            let home = |path: &String| {
+                chunks
+                    .iter()
+                    .position(|chunk| chunk.names.contains(path))
+                    .unwrap_or(0)
+            };
             let is_here = |path: &String| chunk.names.contains(path) || home(path) == index;
             let prior: Vec<usize> = (0..options.prior.len())
                 .filter(|at| is_here(&options.prior[*at].finding.code_location.file_path))
                 .collect();
             for batch in &batches {
-                let material =
-                    frame.material(&chunk.names, &batch.text, &chunk.text, &others(change, chunk, masker));
-                let (id, request) = prompt::review(&(material.clone() + &frame.follow_up(&prior)), options);
-                let prior = prior.iter().map(|at| options.prior[*at].finding.id.clone()).collect();
+                let material = frame.material(
+                    &chunk.names,
+                    &batch.text,
+                    &chunk.text,
+                    &others(change, chunk, masker),
+                );
+                let (id, request) =
+                    prompt::review(&(material.clone() + &frame.follow_up(&prior)), options);
+                let prior = prior
+                    .iter()
+                    .map(|at| options.prior[*at].finding.id.clone())
+                    .collect();
                 passes.push(Pass {
                     id,
                     paths: chunk.names.clone(),
@@ -113,16 +135,34 @@ fn divide(
         .collect();
 
     // The largest that the rest of a prompt can be: every rule, every earlier finding, and a repair's preamble.
-    let all_paths = sections.iter().map(|section| section.name.clone()).collect();
+    let all_paths = sections
+        .iter()
+        .map(|section| section.name.clone())
+        .collect();
     let others = "x".repeat(prompt::MAX_OTHERS_BYTES);
-    let empty = frame.material(&all_paths, if evidence.is_empty() { "" } else { "x" }, "x", &others);
-    let (_, empty) =
-        prompt::review(&(empty + &frame.follow_up(&Vec::from_iter(0..frame.prior.len()))), options);
+    let empty = frame.material(
+        &all_paths,
+        if evidence.is_empty() { "" } else { "x" },
+        "x",
+        &others,
+    );
+    let (_, empty) = prompt::review(
+        &(empty + &frame.follow_up(&Vec::from_iter(0..frame.prior.len()))),
+        options,
+    );
     let overhead = empty.system.len() + empty.prompt.len() + prompt::REPAIR.len();
-    let longest_header =
-        sections.iter().chain(&evidence).map(|section| section.header.len()).max().unwrap_or(0);
+    let longest_header = sections
+        .iter()
+        .chain(&evidence)
+        .map(|section| section.header.len())
+        .max()
+        .unwrap_or(0);
     let least = (MIN_ROOM + longest_header) * if evidence.is_empty() { 1 } else { 2 };
-    let Some(room) = options.max_prompt_bytes.checked_sub(overhead).filter(|room| *room >= least) else {
+    let Some(room) = options
+        .max_prompt_bytes
+        .checked_sub(overhead)
+        .filter(|room| *room >= least)
+    else {
         let needed = overhead + least;
         return Err(Error::Limit(format!(
             "the instructions, rules and context leave no room for the change; raise --max-prompt-bytes to {needed} or more"
@@ -130,9 +170,22 @@ fn divide(
     };
 
     // The evidence gets what the change leaves, and at least half.
-    let change_bytes = sections.iter().map(Section::bytes).sum::<usize>().max(least / 2);
-    let batches = pack(&evidence, room.saturating_sub(change_bytes).max(room / 2), false);
-    let room = room - batches.iter().map(|batch| batch.text.len()).max().unwrap_or(0);
+    let change_bytes = sections
+        .iter()
+        .map(Section::bytes)
+        .sum::<usize>()
+        .max(least / 2);
+    let batches = pack(
+        &evidence,
+        room.saturating_sub(change_bytes).max(room / 2),
+        false,
+    );
+    let room = room
+        - batches
+            .iter()
+            .map(|batch| batch.text.len())
+            .max()
+            .unwrap_or(0);
     let passes = |chunks: &[Chunk]| chunks.len().max(1) * batches.len().max(1);
     let mut chunks = pack(sections, room, true);
     if passes(&chunks) > options.max_passes {
@@ -152,8 +205,14 @@ fn divide(
 fn others(change: &Change, chunk: &Chunk, masker: &Masker) -> String {
     const MORE: &str = "(and more)\n";
     let mut list = String::new();
-    let is_namable = |file: &&crate::FileChange| !file.staged && file.skip != Some(crate::Skip::NewlyIgnored);
-    for file in change.files.iter().filter(is_namable).filter(|file| !chunk.names.contains(&file.path)) {
+    let is_namable =
+        |file: &&crate::FileChange| !file.staged && file.skip != Some(crate::Skip::NewlyIgnored);
+    for file in change
+        .files
+        .iter()
+        .filter(is_namable)
+        .filter(|file| !chunk.names.contains(&file.path))
+    {
         let line = text::one_line(&masker.mask(&file.path)).into_owned() + "\n";
         if list.len() + line.len() + MORE.len() > prompt::MAX_OTHERS_BYTES {
             return list + MORE;

@@ -32,7 +32,11 @@ impl Section {
 /// Packs `sections` into chunks of at most `room` bytes, which must exceed every header by a line or so.
 /// If `tidy`, a chunk is left short rather than part related files or split one; otherwise chunks are filled.
 pub(super) fn pack(sections: &[Section], room: usize, tidy: bool) -> Vec<Chunk> {
-    let mut packer = Packer { done: Vec::new(), open: Chunk::default(), room };
+    let mut packer = Packer {
+        done: Vec::new(),
+        open: Chunk::default(),
+        room,
+    };
     for group in related(sections) {
         if tidy {
             packer.make_room(group.iter().map(|section| section.bytes()).sum());
@@ -50,15 +54,31 @@ pub(super) fn pack(sections: &[Section], room: usize, tidy: bool) -> Vec<Chunk> 
 
 /// Groups a test with its code, and a header with its implementation. Groups are in path order.
 fn related(sections: &[Section]) -> impl Iterator<Item = Vec<&Section>> {
-    let stem =
-        |section: &'_ Section| section.name.len() - paths::name(&section.name).len() + section.subject.len();
-    let key = |section: &'_ Section| section.name.get(..stem(section)).unwrap_or(&section.name).to_owned();
-    let code = sections.iter().filter(|section| !paths::is_test(&section.name));
-    let homes: HashMap<&str, String> = code.map(|section| (section.subject.as_str(), key(section))).collect();
+    let stem = |section: &'_ Section| {
+        section.name.len() - paths::name(&section.name).len() + section.subject.len()
+    };
+    let key = |section: &'_ Section| {
+        section
+            .name
+            .get(..stem(section))
+            .unwrap_or(&section.name)
+            .to_owned()
+    };
+    let code = sections
+        .iter()
+        .filter(|section| !paths::is_test(&section.name));
+    let homes: HashMap<&str, String> = code
+        .map(|section| (section.subject.as_str(), key(section)))
+        .collect();
     let mut groups: BTreeMap<String, Vec<&Section>> = BTreeMap::new();
     for section in sections {
-        let home = homes.get(section.subject.as_str()).filter(|_| paths::is_test(&section.name));
-        groups.entry(home.cloned().unwrap_or_else(|| key(section))).or_default().push(section);
+        let home = homes
+            .get(section.subject.as_str())
+            .filter(|_| paths::is_test(&section.name));
+        groups
+            .entry(home.cloned().unwrap_or_else(|| key(section)))
+            .or_default()
+            .push(section);
     }
     groups.into_values()
 }
@@ -93,7 +113,9 @@ impl Packer {
                 None => &rest[..rest.ceil_char_boundary(fitting.len().max(1))],
             };
             self.open.names.insert(section.name.clone());
-            self.open.text.extend([&section.header, suffix, "\n", piece]);
+            self.open
+                .text
+                .extend([&section.header, suffix, "\n", piece]);
             (rest, suffix) = (&rest[piece.len()..], CONTINUED);
             if rest.is_empty() {
                 return;
@@ -127,11 +149,19 @@ mod tests {
 
     #[test]
     fn a_test_travels_with_its_code() {
-        let sections =
-            ["src/cart.py", "src/user.py", "tests/test_cart.py"].map(|name| section(name, "x\n".repeat(20)));
-        let names: Vec<_> =
-            pack(&sections, 130, true).into_iter().map(|chunk| Vec::from_iter(chunk.names)).collect();
-        assert_eq!(names, [vec!["src/cart.py", "tests/test_cart.py"], vec!["src/user.py"]]);
+        let sections = ["src/cart.py", "src/user.py", "tests/test_cart.py"]
+            .map(|name| section(name, "x\n".repeat(20)));
+        let names: Vec<_> = pack(&sections, 130, true)
+            .into_iter()
+            .map(|chunk| Vec::from_iter(chunk.names))
+            .collect();
+        assert_eq!(
+            names,
+            [
+                vec!["src/cart.py", "tests/test_cart.py"],
+                vec!["src/user.py"]
+            ]
+        );
     }
 
     proptest! {

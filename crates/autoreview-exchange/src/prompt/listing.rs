@@ -17,8 +17,8 @@ const SEARCH: usize = 1000;
 
 /// Lines that open a block without being a definition.
 const CONTROL_WORDS: [&str; 19] = [
-    "begin", "case", "catch", "default", "do", "elif", "else", "except", "finally", "for", "foreach", "if",
-    "loop", "match", "switch", "try", "unless", "while", "with",
+    "begin", "case", "catch", "default", "do", "elif", "else", "except", "finally", "for",
+    "foreach", "if", "loop", "match", "switch", "try", "unless", "while", "with",
 ];
 
 const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function", "sub"];
@@ -26,14 +26,22 @@ const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function
 pub(crate) fn section(file: &FileChange, masker: &Masker) -> Section {
     let mut body = String::new();
     let mut next = 1;
-    for (line, _) in file.lines.iter().zip(shown(&file.lines)).filter(|(_, shown)| *shown) {
+    for (line, _) in file
+        .lines
+        .iter()
+        .zip(shown(&file.lines))
+        .filter(|(_, shown)| *shown)
+    {
         if line.kind != LineKind::Removed {
             body.push_str(if line.number > next { "  ...\n" } else { "" });
             next = line.number.saturating_add(1);
         }
         body.push_str(&row(line, masker));
     }
-    let last = file.lines.iter().rfind(|line| line.kind != LineKind::Removed);
+    let last = file
+        .lines
+        .iter()
+        .rfind(|line| line.kind != LineKind::Removed);
     if !body.is_empty() && last.is_some_and(|line| line.number >= next) {
         body.push_str("  ...\n");
     }
@@ -52,8 +60,14 @@ pub(crate) fn header(file: &FileChange, masker: &Masker) -> String {
         ChangeKind::Deleted => "deleted".into(),
         ChangeKind::Renamed(from) => format!("renamed from {from}"),
     };
-    let staged = file.staged.then(|| "the staged version, which is not the work tree's".to_owned());
-    let notes: Vec<String> = [kind].into_iter().chain(staged).chain(file.notes.iter().cloned()).collect();
+    let staged = file
+        .staged
+        .then(|| "the staged version, which is not the work tree's".to_owned());
+    let notes: Vec<String> = [kind]
+        .into_iter()
+        .chain(staged)
+        .chain(file.notes.iter().cloned())
+        .collect();
     text::one_line(&masker.mask(&format!("=== {} ({})", file.path, notes.join("; ")))).into_owned()
 }
 
@@ -63,7 +77,11 @@ pub(crate) fn row(line: &Line, masker: &Masker) -> String {
         LineKind::Added => '+',
         LineKind::Removed => '-',
     };
-    format!("{:>4} {mark}{}\n", line.number, as_shown(&line.text, masker))
+    format!(
+        "{:>4} {mark}{}\n",
+        line.number,
+        as_shown(&line.text, masker)
+    )
 }
 
 /// A line's text as a model sees it.
@@ -77,7 +95,9 @@ fn shown(lines: &[Line]) -> Vec<bool> {
     let is_changed = |index: usize| lines[index].kind != LineKind::Context;
     let mut index = 0;
     while let Some(first) = (index..lines.len()).find(|at| is_changed(*at)) {
-        let end = (first..lines.len()).find(|at| !is_changed(*at)).unwrap_or(lines.len());
+        let end = (first..lines.len())
+            .find(|at| !is_changed(*at))
+            .unwrap_or(lines.len());
         shown[first.saturating_sub(CONTEXT)..lines.len().min(end + CONTEXT)].fill(true);
         if let Some(start) = enclosing(lines, first, end) {
             let depth = indent(&lines[start]);
@@ -100,18 +120,26 @@ fn enclosing(lines: &[Line], first: usize, end: usize) -> Option<usize> {
     for index in (first.saturating_sub(SEARCH)..first).rev() {
         let text = lines[index].text.trim();
         // A signature may span lines, and end in a line of its own such as `) -> u8 {`.
-        let Some(here) = indent(&lines[index])
-            .filter(|here| *here < depth && !text.starts_with([')', '{', '#', '/']) && text != "where")
-        else {
+        let Some(here) = indent(&lines[index]).filter(|here| {
+            *here < depth && !text.starts_with([')', '{', '#', '/']) && text != "where"
+        }) else {
             continue;
         };
         (depth, outermost) = (here, Some(index));
-        let mut words =
-            text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        let is_control = words.clone().next().is_some_and(|word| CONTROL_WORDS.contains(&word));
-        let is_method =
-            text.ends_with('{') && text.split_once('(').is_some_and(|(name, _)| !name.contains(['=', '.']));
-        if depth == 0 || !is_control && (is_method || words.any(|word| DEFINING_WORDS.contains(&word))) {
+        let mut words = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty());
+        let is_control = words
+            .clone()
+            .next()
+            .is_some_and(|word| CONTROL_WORDS.contains(&word));
+        let is_method = text.ends_with('{')
+            && text
+                .split_once('(')
+                .is_some_and(|(name, _)| !name.contains(['=', '.']));
+        if depth == 0
+            || !is_control && (is_method || words.any(|word| DEFINING_WORDS.contains(&word)))
+        {
             break;
         }
     }

@@ -14,15 +14,34 @@ use crate::prompt::listing;
 use crate::{Change, FileChange, LineKind, relative_to};
 
 /// The finding that `value` states, or why it is none.
-pub(crate) async fn accept(value: &Value, change: &Change, masker: &Masker) -> Result<Finding, String> {
-    let claim = Claim::deserialize(value).map_err(|error| format!("it does not fit the schema: {error}"))?;
-    let priority = claim.priority.parse().map_err(|_| "its priority is none of P0 to P3")?;
-    let category = Category::deserialize(Value::from(claim.category.to_lowercase())).unwrap_or(Category::Bug);
+pub(crate) async fn accept(
+    value: &Value,
+    change: &Change,
+    masker: &Masker,
+) -> Result<Finding, String> {
+    let claim = Claim::deserialize(value)
+        .map_err(|error| format!("it does not fit the schema: {error}"))?;
+    let priority = claim
+        .priority
+        .parse()
+        .map_err(|_| "its priority is none of P0 to P3")?;
+    let category =
+        Category::deserialize(Value::from(claim.category.to_lowercase())).unwrap_or(Category::Bug);
     if squeeze(&claim.excerpt).is_empty() {
         return Err("it quotes no code".into());
     }
-    let Place { id, location, excerpt, side } = place(&claim, category, change, masker).await?;
-    let Claim { title, body, confidence, .. } = claim;
+    let Place {
+        id,
+        location,
+        excerpt,
+        side,
+    } = place(&claim, category, change, masker).await?;
+    let Claim {
+        title,
+        body,
+        confidence,
+        ..
+    } = claim;
     let confidence = confidence.clamp(0.0, 1.0);
     Ok(Finding {
         id,
@@ -39,12 +58,19 @@ pub(crate) async fn accept(value: &Value, change: &Change, masker: &Masker) -> R
     })
 }
 
-async fn place(claim: &Claim, category: Category, change: &Change, masker: &Masker) -> Result<Place, String> {
+async fn place(
+    claim: &Claim,
+    category: Category,
+    change: &Change,
+    masker: &Masker,
+) -> Result<Place, String> {
     let spellings = spellings(&claim.code_location.file_path, change);
     let is_named = |file: &&FileChange| {
-        [&file.path, file.old_path()]
-            .into_iter()
-            .any(|path| spellings.iter().any(|name| *name == path || *name == aq_core::text::one_line(path)))
+        [&file.path, file.old_path()].into_iter().any(|path| {
+            spellings
+                .iter()
+                .any(|name| *name == path || *name == aq_core::text::one_line(path))
+        })
     };
     let files: Vec<&FileChange> = change.reviewable().filter(is_named).collect();
     for is_removed in [false, true] {
@@ -56,46 +82,66 @@ async fn place(claim: &Claim, category: Category, change: &Change, masker: &Mask
             } else {
                 Side::Current
             };
-            if let Some(place) =
-                find(&Listing::new(&file.path, side, file.version(side)), claim, category, masker)
-            {
+            if let Some(place) = find(
+                &Listing::new(&file.path, side, file.version(side)),
+                claim,
+                category,
+                masker,
+            ) {
                 return Ok(place);
             }
         }
     }
     for file in &files {
         let header = listing::header(file, masker);
-        if claim.excerpt.contains(&file.path) && squeeze(&header).contains(&squeeze(&claim.excerpt)) {
+        if claim.excerpt.contains(&file.path) && squeeze(&header).contains(&squeeze(&claim.excerpt))
+        {
             return Ok(Place::whole_file(&file.path, category.as_str(), &header));
         }
     }
     let mut exists = !files.is_empty();
     for path in spellings.iter().filter(|_| files.is_empty()) {
-        let Some(text) = change.read(path).await.map_err(|error| error.to_string())? else { continue };
+        let Some(text) = change.read(path).await.map_err(|error| error.to_string())? else {
+            continue;
+        };
         let mut masker = masker.clone();
         masker.learn(&text);
         let lines = content::diff(&text, &text);
-        if let Some(place) =
-            find(&Listing::new(path, Side::Current, lines.iter().collect()), claim, category, &masker)
-        {
-            return Ok(Place { excerpt: masker.mask(&place.excerpt).into_owned(), ..place });
+        if let Some(place) = find(
+            &Listing::new(path, Side::Current, lines.iter().collect()),
+            claim,
+            category,
+            &masker,
+        ) {
+            return Ok(Place {
+                excerpt: masker.mask(&place.excerpt).into_owned(),
+                ..place
+            });
         }
         exists = true;
     }
-    Err(if exists { "its excerpt is not in that file" } else { "there is no such file to review" }.into())
+    Err(if exists {
+        "its excerpt is not in that file"
+    } else {
+        "there is no such file to review"
+    }
+    .into())
 }
 
 /// The paths that a model may mean by `written`, the most literal first.
 fn spellings(written: &str, change: &Change) -> Vec<String> {
     let slashed = written.trim().replace('\\', "/");
     let root = change.root().unwrap_or(Path::new("/"));
-    let resolved = relative_to(root, &root.join(&slashed)).map(|path| path.to_string_lossy().into_owned());
+    let resolved =
+        relative_to(root, &root.join(&slashed)).map(|path| path.to_string_lossy().into_owned());
     let unprefixed = resolved
         .as_deref()
         .and_then(|path| path.strip_prefix("a/").or(path.strip_prefix("b/")))
         .map(str::to_owned);
-    let mut spellings: Vec<String> =
-        [Some(written.to_owned()), resolved, unprefixed].into_iter().flatten().collect();
+    let mut spellings: Vec<String> = [Some(written.to_owned()), resolved, unprefixed]
+        .into_iter()
+        .flatten()
+        .collect();
     spellings.dedup();
     spellings
 }
@@ -109,18 +155,26 @@ fn find(listing: &Listing, claim: &Claim, category: Category, masker: &Masker) -
     }
     let index_at = |offset: usize| starts.partition_point(|start| *start <= offset) - 1;
     let is_changed = |(first, last): (usize, usize)| {
-        listing.lines[first..=last].iter().any(|line| line.kind != LineKind::Context)
+        listing.lines[first..=last]
+            .iter()
+            .any(|line| line.kind != LineKind::Context)
     };
-    let quotes = [claim.excerpt.clone(), claim.excerpt.lines().map(without_gutter).collect()];
+    let quotes = [
+        claim.excerpt.clone(),
+        claim.excerpt.lines().map(without_gutter).collect(),
+    ];
     let (first, last) = quotes
         .iter()
         .map(|quote| squeeze(&aq_core::text::printable(quote)))
         .filter(|quote| !quote.is_empty())
         .find_map(|quote| {
-            let spans =
-                text.match_indices(&quote).map(|(at, _)| (index_at(at), index_at(at + quote.len() - 1)));
+            let spans = text
+                .match_indices(&quote)
+                .map(|(at, _)| (index_at(at), index_at(at + quote.len() - 1)));
             spans.min_by_key(|span| {
-                let distance = listing.lines[span.0].number.abs_diff(claim.code_location.line);
+                let distance = listing.lines[span.0]
+                    .number
+                    .abs_diff(claim.code_location.line);
                 (distance > 0, !is_changed(*span), distance)
             })
         })?;
@@ -129,6 +183,9 @@ fn find(listing: &Listing, claim: &Claim, category: Category, masker: &Masker) -
 
 /// Models copy the number and the mark although they are told not to.
 fn without_gutter(line: &str) -> &str {
-    let line = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit()).trim_start();
+    let line = line
+        .trim_start()
+        .trim_start_matches(|c: char| c.is_ascii_digit())
+        .trim_start();
     line.strip_prefix(['+', '-']).unwrap_or(line)
 }

@@ -53,7 +53,11 @@ impl Guest {
         let (outbox, outgoing) = mpsc::unbounded_channel();
         let (end, ending) = watch::channel(None);
         let requests = Arc::<Mutex<Requests>>::default();
-        let guest = Self { outbox, requests: Arc::clone(&requests), ending };
+        let guest = Self {
+            outbox,
+            requests: Arc::clone(&requests),
+            ending,
+        };
         tokio::spawn(write(output, outgoing));
         tokio::spawn(async move {
             tokio::select! {
@@ -65,11 +69,20 @@ impl Guest {
     }
 
     /// Asks the host, and waits for the reply. Dropping the future cancels the request.
-    pub async fn ask<T: DeserializeOwned>(&self, kind: Kind, data: &impl Serialize) -> Result<T, ModelError> {
-        let failed = |error: &dyn std::error::Error| ModelError::Unavailable(quote(&error.to_string()));
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        data: &impl Serialize,
+    ) -> Result<T, ModelError> {
+        let failed =
+            |error: &dyn std::error::Error| ModelError::Unavailable(quote(&error.to_string()));
         let data = serde_json::to_value(data).map_err(|error| failed(&error))?;
         let (sender, reply) = oneshot::channel();
-        let _open = Open(self, self.request(kind, data, Some(sender)).map_err(|error| failed(&error))?);
+        let _open = Open(
+            self,
+            self.request(kind, data, Some(sender))
+                .map_err(|error| failed(&error))?,
+        );
         let start = Instant::now();
         let reply = tokio::select! {
             biased;
@@ -90,15 +103,24 @@ impl Guest {
     /// Resolves, with the reason, when the host closes the input or breaks the protocol.
     pub async fn stopped(&self) -> String {
         let mut ending = self.ending.clone();
-        let reason = ending.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+        let reason = ending
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone());
         reason.unwrap_or_else(|| Error::Closed.to_string())
     }
 
     /// Writes the result. Nothing is written after it.
     pub async fn finish(&self, result: &impl Serialize) -> Result<(), Error> {
-        let line = Line::Result { data: serde_json::to_value(result).map_err(io::Error::from)? }.encode()?;
+        let line = Line::Result {
+            data: serde_json::to_value(result).map_err(io::Error::from)?,
+        }
+        .encode()?;
         let (sender, written) = oneshot::channel();
-        self.outbox.send(Outgoing::Last(line, sender)).map_err(|_| Error::Closed)?;
+        self.outbox
+            .send(Outgoing::Last(line, sender))
+            .map_err(|_| Error::Closed)?;
         Ok(written.await.map_err(|_| Error::Closed)??)
     }
 
@@ -118,13 +140,19 @@ impl Guest {
     }
 
     fn send(&self, line: &Line) -> Result<(), Error> {
-        self.outbox.send(Outgoing::Line(line.encode()?)).map_err(|_| Error::Closed)
+        self.outbox
+            .send(Outgoing::Line(line.encode()?))
+            .map_err(|_| Error::Closed)
     }
 }
 
 impl Model for Guest {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
-        Box::pin(async move { self.ask::<Completion>(Kind::Model, request).await.map(Answer::from) })
+        Box::pin(async move {
+            self.ask::<Completion>(Kind::Model, request)
+                .await
+                .map(Answer::from)
+        })
     }
 }
 
@@ -157,7 +185,10 @@ async fn deliver(mut lines: Lines<impl AsyncRead + Unpin>, requests: &Mutex<Requ
     }
 }
 
-async fn write(mut output: impl AsyncWrite + Unpin, mut outgoing: mpsc::UnboundedReceiver<Outgoing>) {
+async fn write(
+    mut output: impl AsyncWrite + Unpin,
+    mut outgoing: mpsc::UnboundedReceiver<Outgoing>,
+) {
     while let Some(next) = outgoing.recv().await {
         let (Outgoing::Line(line) | Outgoing::Last(line, _)) = &next;
         let written = async { output.write_all(line).await.and(output.flush().await) }.await;

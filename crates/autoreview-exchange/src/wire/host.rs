@@ -39,7 +39,11 @@ pub struct Limits {
 impl Limits {
     /// Enough for a review with these options.
     pub fn for_review(max_passes: usize, max_prompt_bytes: usize, verify: bool) -> Self {
-        let schemas: &[&str] = if verify { &["review", "verify"] } else { &["review"] };
+        let schemas: &[&str] = if verify {
+            &["review", "verify"]
+        } else {
+            &["review"]
+        };
         Self {
             schemas,
             // Each call may need one repair.
@@ -72,7 +76,12 @@ pub(super) struct Ledger {
 impl<'a> Host<'a> {
     /// A host that answers from `model`. `progress` gets the guest's progress as one printable line.
     pub fn new(model: &'a dyn Model, limits: Limits, progress: &'a (dyn Fn(&str) + Sync)) -> Self {
-        Self { model, limits, progress, ledger: Mutex::default() }
+        Self {
+            model,
+            limits,
+            progress,
+            ledger: Mutex::default(),
+        }
     }
 
     /// What the guest's calls have cost so far.
@@ -109,7 +118,9 @@ impl<'a> Host<'a> {
         match (result, ended) {
             (Err(Error::Closed), Some(ended)) => {
                 let words = [ended.status.to_string(), ended.complaint()];
-                Err(Error::Exited(words.join("; ").trim_end_matches("; ").to_owned()))
+                Err(Error::Exited(
+                    words.join("; ").trim_end_matches("; ").to_owned(),
+                ))
             }
             (result, _) => result,
         }
@@ -166,7 +177,9 @@ impl<'a> Host<'a> {
                     continue;
                 }
                 Line::Event(_) | Line::Reply { .. } => {
-                    return Err(Error::Protocol("sent what only a host sends; is its input echoed?".into()));
+                    return Err(Error::Protocol(
+                        "sent what only a host sends; is its input echoed?".into(),
+                    ));
                 }
             };
             last_id = id;
@@ -183,8 +196,18 @@ impl<'a> Host<'a> {
     }
 
     /// The call that the guest's `asked`th request may make, or `None` for a kind that is not served.
-    fn admit(&self, data: Value, kind: Kind, asked: usize, open: usize) -> Result<Option<Request>, Error> {
-        let Limits { schemas, max_calls, max_request_bytes } = self.limits;
+    fn admit(
+        &self,
+        data: Value,
+        kind: Kind,
+        asked: usize,
+        open: usize,
+    ) -> Result<Option<Request>, Error> {
+        let Limits {
+            schemas,
+            max_calls,
+            max_request_bytes,
+        } = self.limits;
         let over = |what| Err(Error::OverLimit(what));
         if asked > max_calls {
             return over(format!("more than {max_calls} calls"));
@@ -194,21 +217,38 @@ impl<'a> Host<'a> {
             return Ok(None);
         }
         let request: Request = serde_json::from_value(data).map_err(|error| {
-            Error::Protocol(format!("sent a malformed request: {}", quote(&error.to_string())))
+            Error::Protocol(format!(
+                "sent a malformed request: {}",
+                quote(&error.to_string())
+            ))
         })?;
         if !schemas.contains(&request.schema_name.as_str()) {
-            over(format!("a call of the kind `{}`", quote(&request.schema_name)))
-        } else if !request.schema.is_object() || request.schema.to_string().len() > MAX_SCHEMA_BYTES {
-            over(format!("a schema that is not an object of at most {MAX_SCHEMA_BYTES} bytes"))
+            over(format!(
+                "a call of the kind `{}`",
+                quote(&request.schema_name)
+            ))
+        } else if !request.schema.is_object() || request.schema.to_string().len() > MAX_SCHEMA_BYTES
+        {
+            over(format!(
+                "a schema that is not an object of at most {MAX_SCHEMA_BYTES} bytes"
+            ))
         } else if request.system.len() + request.prompt.len() > max_request_bytes {
             over(format!("a prompt of more than {max_request_bytes} bytes"))
         } else {
-            Ok(Some(Request { model: None, thinking: None, ..request }))
+            Ok(Some(Request {
+                model: None,
+                thinking: None,
+                ..request
+            }))
         }
     }
 
     async fn reply(&self, id: u64, request: Option<Request>) -> Line {
-        let refusal = |error| Line::Reply { id, data: Value::Null, error: Some(error) };
+        let refusal = |error| Line::Reply {
+            id,
+            data: Value::Null,
+            error: Some(error),
+        };
         let Some(request) = request else {
             return refusal(Fault {
                 kind: FaultKind::Unavailable,
@@ -220,13 +260,19 @@ impl<'a> Host<'a> {
         self.ledger().usage += Usage::call(0, 0);
         let outcome = self.model.complete(&request).await;
         let mut ledger = self.ledger();
-        let spent = outcome.as_ref().map_or_else(ModelError::usage, |answer| answer.usage);
+        let spent = outcome
+            .as_ref()
+            .map_or_else(ModelError::usage, |answer| answer.usage);
         ledger.usage += Usage { calls: 0, ..spent };
         match outcome {
             Ok(answer) => {
                 ledger.reviews += usize::from(request.schema_name == "review");
                 ledger.model = ledger.model.take().or(answer.model.clone());
-                Line::Reply { id, data: json!(Completion::from(answer)), error: None }
+                Line::Reply {
+                    id,
+                    data: json!(Completion::from(answer)),
+                    error: None,
+                }
             }
             Err(error) => {
                 let fault = Fault::of(&error);

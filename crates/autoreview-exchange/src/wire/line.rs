@@ -103,20 +103,37 @@ impl From<Tokens> for Usage {
 }
 
 impl From<Usage> for Tokens {
-    fn from(Usage { input_tokens, output_tokens, .. }: Usage) -> Self {
-        Self { input_tokens, output_tokens }
+    fn from(
+        Usage {
+            input_tokens,
+            output_tokens,
+            ..
+        }: Usage,
+    ) -> Self {
+        Self {
+            input_tokens,
+            output_tokens,
+        }
     }
 }
 
 impl From<Completion> for Answer {
     fn from(Completion { text, model, usage }: Completion) -> Self {
-        Self { text, model: model.as_deref().map(quote), usage: usage.unwrap_or_default().into() }
+        Self {
+            text,
+            model: model.as_deref().map(quote),
+            usage: usage.unwrap_or_default().into(),
+        }
     }
 }
 
 impl From<Answer> for Completion {
     fn from(Answer { text, model, usage }: Answer) -> Self {
-        Self { text, model, usage: Some(usage.into()) }
+        Self {
+            text,
+            model,
+            usage: Some(usage.into()),
+        }
     }
 }
 
@@ -171,11 +188,16 @@ impl Fault {
             ModelError::Timeout(_) => (FaultKind::Timeout, ""),
             ModelError::Truncated(_) => (FaultKind::Truncated, ""),
             ModelError::Refused(reason, _) => (FaultKind::Refused, reason.as_str()),
-            ModelError::Unavailable(_) | ModelError::Exited { .. } => {
-                (FaultKind::Unavailable, "the engine outside the sandbox failed")
-            }
+            ModelError::Unavailable(_) | ModelError::Exited { .. } => (
+                FaultKind::Unavailable,
+                "the engine outside the sandbox failed",
+            ),
         };
-        Self { kind, message: message.to_owned(), usage: Some(error.usage().into()) }
+        Self {
+            kind,
+            message: message.to_owned(),
+            usage: Some(error.usage().into()),
+        }
     }
 
     /// The error of a request that was made `waited` seconds ago.
@@ -198,22 +220,35 @@ impl Line {
             #[serde(flatten)]
             line: &'a Line,
         }
-        let mut bytes =
-            serde_json::to_vec(&Versioned { version: VERSION, line: self }).map_err(io::Error::from)?;
+        let mut bytes = serde_json::to_vec(&Versioned {
+            version: VERSION,
+            line: self,
+        })
+        .map_err(io::Error::from)?;
         bytes.push(b'\n');
-        if bytes.len() > MAX_LINE_BYTES { Err(Error::TooLong) } else { Ok(bytes) }
+        if bytes.len() > MAX_LINE_BYTES {
+            Err(Error::TooLong)
+        } else {
+            Ok(bytes)
+        }
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, Error> {
         let foreign = || {
             let start = String::from_utf8_lossy(&bytes[..bytes.len().min(2000)]);
-            Error::Protocol(format!("sent a line that is not part of it: {}", quote(&start)))
+            Error::Protocol(format!(
+                "sent a line that is not part of it: {}",
+                quote(&start)
+            ))
         };
         let value: Value = serde_json::from_slice(bytes).map_err(|_| foreign())?;
         match value["version"].as_u64() {
             Some(version) if version != u64::from(VERSION) => Err(Error::Version(version)),
             Some(_) => serde_json::from_value(value).map_err(|error| {
-                Error::Protocol(format!("sent a malformed line: {}", quote(&error.to_string())))
+                Error::Protocol(format!(
+                    "sent a malformed line: {}",
+                    quote(&error.to_string())
+                ))
             }),
             None => Err(foreign()),
         }
@@ -228,13 +263,19 @@ pub(super) struct Lines<R> {
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub(super) fn new(reader: R) -> Self {
-        Self { reader: BufReader::with_capacity(64 << 10, reader), partial: Vec::new() }
+        Self {
+            reader: BufReader::with_capacity(64 << 10, reader),
+            partial: Vec::new(),
+        }
     }
 
     /// The next line. Dropping the future loses nothing.
     pub(super) async fn next(&mut self) -> Result<Line, Error> {
         let room = MAX_LINE_BYTES - self.partial.len();
-        (&mut self.reader).take(room as u64).read_until(b'\n', &mut self.partial).await?;
+        (&mut self.reader)
+            .take(room as u64)
+            .read_until(b'\n', &mut self.partial)
+            .await?;
         let line = std::mem::take(&mut self.partial);
         match line.len() {
             0 => Err(Error::Closed),

@@ -14,7 +14,9 @@ impl Host<'_> {
     /// the host's own calls do not bear out is not.
     pub fn report(&self, result: Result<Value, Error>) -> Report {
         let ledger = self.ledger();
-        let report = result.map_err(|error| error.to_string()).and_then(|data| accept(data, ledger.reviews));
+        let report = result
+            .map_err(|error| error.to_string())
+            .and_then(|data| accept(data, ledger.reviews));
         let mut report = Report {
             usage: ledger.usage,
             model: ledger.model.clone(),
@@ -23,7 +25,9 @@ impl Host<'_> {
             fix_loop: None,
             ..report.unwrap_or_else(Report::error)
         };
-        if let Some(error @ (ModelError::Unavailable(_) | ModelError::Exited { .. })) = &ledger.first_error {
+        if let Some(error @ (ModelError::Unavailable(_) | ModelError::Exited { .. })) =
+            &ledger.first_error
+        {
             report.problems.push(error.to_string());
             if let ModelError::Exited { code, .. } = error {
                 report.failure = Some(Failure::EngineFailed { exit_code: *code });
@@ -44,9 +48,13 @@ fn accept(data: Value, reviews: usize) -> Result<Report, String> {
             version => Err(format!("it is of version {version}")),
         })
         .map_err(|why| {
-            format!("the sandbox's report cannot be read ({why}); install the same aq on both sides")
+            format!(
+                "the sandbox's report cannot be read ({why}); install the same aq on both sides"
+            )
         })?;
-    let Passes { planned, answered, .. } = report.passes;
+    let Passes {
+        planned, answered, ..
+    } = report.passes;
     let is_clear = report.findings.is_empty() && report.problems.is_empty();
     let is_borne_out = match report.review_status {
         Status::ScopedClean | Status::Filtered => {

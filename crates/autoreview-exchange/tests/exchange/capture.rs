@@ -2,15 +2,31 @@
 
 use std::os::unix::fs::symlink;
 
-use autoreview_exchange::{ChangeKind, Options, PathFilter, Repository, Review, RulesSource, Status};
+use autoreview_exchange::{
+    ChangeKind, Options, PathFilter, Repository, Review, RulesSource, Status,
+};
 
 use crate::project::{LOCAL, Project, between, edits, paths, token};
 use crate::scripted::{Scripted, answer, claim};
 
 #[tokio::test]
 async fn odd_names_and_lines_that_look_like_headers_are_read_literally() {
-    let names = ["-rf", ":(top)x", "app/(shop)/größe.py", "line\nbreak\r", "q\"t.py", "tab\t ", "x b/y.py"];
-    let project = Project::new(&[&names.map(|name| (name, "a\n"))[..], &[("s.sql", "-- a/z\n")]].concat());
+    let names = [
+        "-rf",
+        ":(top)x",
+        "app/(shop)/größe.py",
+        "line\nbreak\r",
+        "q\"t.py",
+        "tab\t ",
+        "x b/y.py",
+    ];
+    let project = Project::new(
+        &[
+            &names.map(|name| (name, "a\n"))[..],
+            &[("s.sql", "-- a/z\n")],
+        ]
+        .concat(),
+    );
     names.iter().for_each(|name| project.write(name, "b\n"));
     project.write("s.sql", "++ b/z\n");
 
@@ -19,7 +35,10 @@ async fn odd_names_and_lines_that_look_like_headers_are_read_literally() {
     assert_eq!(paths(&project.change().await), expected);
     let (report, sent) = project.review().await;
     assert_eq!(report.review_status, Status::ScopedClean);
-    assert!(sent.contains("=== line\\nbreak\\r (modified)") && sent.contains("1 +++ b/z"), "{sent}");
+    assert!(
+        sent.contains("=== line\\nbreak\\r (modified)") && sent.contains("1 +++ b/z"),
+        "{sent}"
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -39,13 +58,21 @@ async fn a_clean_crlf_checkout_has_nothing_to_review() {
     project.commit();
     project.run("touch", &["-t", "203001010000", "w.txt"]);
     let (report, sent) = project.review().await;
-    assert_eq!((report.review_status, sent.as_str()), (Status::NothingToReview, ""));
+    assert_eq!(
+        (report.review_status, sent.as_str()),
+        (Status::NothingToReview, "")
+    );
 }
 
 #[tokio::test]
 async fn text_in_any_common_encoding_is_shown_as_text() {
-    let utf16 =
-        |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
     let project = Project::new(&[("crlf.py", "a = 1\r\nb = 2\r\n")]);
     project.write("latin.py", b"s = 'caf\xe9'\n");
     project.write("wide.ps1", utf16("$a = 'é'\r\n"));
@@ -54,7 +81,14 @@ async fn text_in_any_common_encoding_is_shown_as_text() {
     // Decoded with loss, both versions would be the same.
     project.write("latin.py", b"s = 'caf\xe8'\n");
     project.write("wide.ps1", utf16("$a = 'ü'\r\n"));
-    let expected = ["-b = 2", "+b = 3", "-s = 'café'", "+s = 'cafè'", "-$a = 'é'", "+$a = 'ü'"];
+    let expected = [
+        "-b = 2",
+        "+b = 3",
+        "-s = 'café'",
+        "+s = 'cafè'",
+        "-$a = 'é'",
+        "+$a = 'ü'",
+    ];
     assert_eq!(edits(&project.change().await), expected);
 }
 
@@ -80,21 +114,34 @@ async fn a_pure_rename_is_listed_once_and_sends_no_lines() {
     let project = Project::new(&[("old.py", &long)]);
     std::fs::rename(project.root.join("old.py"), project.root.join("new.py")).unwrap();
     let (report, sent) = project.review().await;
-    assert_eq!(Vec::from_iter(report.files.iter().map(|file| &file.path)), ["new.py"]);
-    assert!(sent.contains("=== new.py (renamed from old.py)") && !sent.contains("line_1"), "{sent}");
+    assert_eq!(
+        Vec::from_iter(report.files.iter().map(|file| &file.path)),
+        ["new.py"]
+    );
+    assert!(
+        sent.contains("=== new.py (renamed from old.py)") && !sent.contains("line_1"),
+        "{sent}"
+    );
 }
 
 #[tokio::test]
 async fn a_name_that_says_token_or_private_withholds_nothing() {
-    let project =
-        Project::new(&[("Status.swift", "\"bad-token\" => \"expired\",\n"), ("tokens.json", "[1]\n")]);
+    let project = Project::new(&[
+        ("Status.swift", "\"bad-token\" => \"expired\",\n"),
+        ("tokens.json", "[1]\n"),
+    ]);
     project.remove("Status.swift");
     project.write("private/x.rs", "fn hidden() {}\n");
     project.write("tokenizer.rs", "fn split() {}\n");
     project.write("tokens.json", "[2]\n");
     let (report, sent) = project.review().await;
     assert!(report.files.len() == 4 && report.files.iter().all(|file| file.reviewed));
-    for line in ["-\"bad-token\" => \"expired\",", "+fn hidden() {}", "+fn split() {}", "+[2]"] {
+    for line in [
+        "-\"bad-token\" => \"expired\",",
+        "+fn hidden() {}",
+        "+fn split() {}",
+        "+[2]",
+    ] {
         assert!(sent.contains(line), "{sent}");
     }
 }
@@ -112,7 +159,10 @@ async fn what_is_not_for_a_model_is_listed_and_the_rest_is_reviewed() {
     project.write("logo.png", b"\x89PNG\r\n\x1a\n\0\0\x01\xff\xfe\0\0");
     project.write("Cargo.lock", "version = 4\n");
     project.write("api/client.py", "b\n");
-    project.write("pb.go", "// Code generated by protoc. DO NOT EDIT.\nvar x\n");
+    project.write(
+        "pb.go",
+        "// Code generated by protoc. DO NOT EDIT.\nvar x\n",
+    );
     project.write(".env", "MODE=fast\n");
     project.write("main.py", "print(1)\n");
     assert_eq!(
@@ -136,19 +186,45 @@ async fn what_is_not_for_a_model_is_listed_and_the_rest_is_reviewed() {
 fn a_header_marks_a_file_as_generated_only_if_it_speaks_of_that_file() {
     for (header, is_generated) in [
         ("// Code generated by protoc. DO NOT EDIT.", true),
-        ("# Generated by the protocol buffer compiler.  DO NOT EDIT!", true),
+        (
+            "# Generated by the protocol buffer compiler.  DO NOT EDIT!",
+            true,
+        ),
         ("# This file is automatically @generated by Cargo.", true),
         (" * @generated SignedSource<<0123>>", true),
-        ("/* DO NOT EDIT THIS FILE - it is machine generated */", true),
+        (
+            "/* DO NOT EDIT THIS FILE - it is machine generated */",
+            true,
+        ),
         ("<!-- WARNING: AUTO-GENERATED FILE, DO NOT EDIT -->", true),
-        ("-- This file was generated from schema.yml; do not edit it.", true),
-        ("# Writes api.py, which is generated. Do not edit api.py by hand; edit this script.", false),
+        (
+            "-- This file was generated from schema.yml; do not edit it.",
+            true,
+        ),
+        (
+            "# Writes api.py, which is generated. Do not edit api.py by hand; edit this script.",
+            false,
+        ),
         ("# Generated code goes to api.py. Do not edit that.", false),
-        ("# Do not edit api.py: it is generated by this script.", false),
+        (
+            "# Do not edit api.py: it is generated by this script.",
+            false,
+        ),
         ("// Puts @generated at the top of each output.", false),
     ] {
-        let change = between(&[("a.py", header)], &[("a.py", &format!("{header}\nx = 1\n"))]);
-        assert_eq!(paths(&change), [if is_generated { "a.py (generated)" } else { "a.py" }], "{header}");
+        let change = between(
+            &[("a.py", header)],
+            &[("a.py", &format!("{header}\nx = 1\n"))],
+        );
+        assert_eq!(
+            paths(&change),
+            [if is_generated {
+                "a.py (generated)"
+            } else {
+                "a.py"
+            }],
+            "{header}"
+        );
     }
 }
 
@@ -204,7 +280,9 @@ async fn a_bug_that_is_only_staged_is_found() {
     project.git(&["add", "a.py"]);
     project.write("a.py", "x = 1\n");
     let model = Scripted::finding(vec![claim("a.py", 1, "x = 1 / 0")]);
-    let report = Review::new(&project.change().await, Options::default()).run(&model).await;
+    let report = Review::new(&project.change().await, Options::default())
+        .run(&model)
+        .await;
     assert_eq!(report.findings[0].side, aq_core::finding::Side::Staged);
     assert_eq!(report.files.len(), 1);
 }
@@ -212,24 +290,56 @@ async fn a_bug_that_is_only_staged_is_found() {
 #[tokio::test]
 async fn a_submodule_is_its_commit_and_uncommitted_work_in_it_is_a_gap() {
     let (project, library) = (Project::new(&[]), Project::new(&[("lib.py", "a\n")]));
-    project.git(&["submodule", "--quiet", "add", library.root.to_str().unwrap(), "lib"]);
+    project.git(&[
+        "submodule",
+        "--quiet",
+        "add",
+        library.root.to_str().unwrap(),
+        "lib",
+    ]);
     project.commit();
     project.write("lib/lib.py", "b\n");
     assert_eq!(paths(&project.change().await), ["lib (nested-repository)"]);
     assert_eq!(project.review().await.0.review_status, Status::Incomplete);
 
-    project.git(&["-C", "lib", "commit", "--quiet", "--all", "--message", "Work"]);
+    project.git(&[
+        "-C",
+        "lib",
+        "commit",
+        "--quiet",
+        "--all",
+        "--message",
+        "Work",
+    ]);
     let id = project.git(&["-C", "lib", "rev-parse", "HEAD"]);
-    assert_eq!(edits(&project.change().await)[1], format!("+Subproject commit {id}"));
+    assert_eq!(
+        edits(&project.change().await)[1],
+        format!("+Subproject commit {id}")
+    );
 }
 
 #[tokio::test]
 async fn the_report_says_that_a_submodules_commits_were_not_read() {
     let (project, library) = (Project::new(&[]), Project::new(&[("lib.py", "a\n")]));
-    project.git(&["submodule", "--quiet", "add", library.root.to_str().unwrap(), "lib"]);
+    project.git(&[
+        "submodule",
+        "--quiet",
+        "add",
+        library.root.to_str().unwrap(),
+        "lib",
+    ]);
     project.commit();
-    project.git(&["-C", "lib", "commit", "--quiet", "--allow-empty", "--message", "More"]);
-    let patch = autoreview_exchange::Change::from_patch(&project.run("git", &["diff"]).stdout).unwrap();
+    project.git(&[
+        "-C",
+        "lib",
+        "commit",
+        "--quiet",
+        "--allow-empty",
+        "--message",
+        "More",
+    ]);
+    let patch =
+        autoreview_exchange::Change::from_patch(&project.run("git", &["diff"]).stdout).unwrap();
     for change in [project.change().await, patch] {
         let notes = Review::new(&change, Options::default()).offline().notes;
         assert!(
@@ -244,7 +354,10 @@ async fn a_repository_with_no_commit_is_all_new() {
     let project = Project::unborn();
     project.write("a.py", "a\n");
     let change = project.capture(&crate::project::AUTO).await.unwrap();
-    assert_eq!((change.files[0].path.as_str(), &change.files[0].kind), ("a.py", &ChangeKind::Added));
+    assert_eq!(
+        (change.files[0].path.as_str(), &change.files[0].kind),
+        ("a.py", &ChangeKind::Added)
+    );
 }
 
 #[tokio::test]
@@ -254,37 +367,76 @@ async fn a_subfolder_and_a_linked_worktree_see_their_own_whole_tree() {
     project.write("top.py", "main\n");
     project.root = project.home.join("side");
     project.write("top.py", "side\n");
-    let repository = Repository::open(&project.root.join("sub"), &project.env).await.unwrap();
-    assert_eq!(edits(&repository.capture(&LOCAL, &RulesSource::default()).await.unwrap()), ["-a", "+side"]);
+    let repository = Repository::open(&project.root.join("sub"), &project.env)
+        .await
+        .unwrap();
+    assert_eq!(
+        edits(
+            &repository
+                .capture(&LOCAL, &RulesSource::default())
+                .await
+                .unwrap()
+        ),
+        ["-a", "+side"]
+    );
 }
 
 #[tokio::test]
 async fn paths_narrow_the_review_and_a_mistyped_one_is_an_error() {
     let project = Project::new(&[]);
-    ["a.py", "sub/b.py", "sub/c.rs"].iter().for_each(|path| project.write(path, path));
+    ["a.py", "sub/b.py", "sub/c.rs"]
+        .iter()
+        .for_each(|path| project.write(path, path));
     let only = async |typed: &str| {
         let filter = PathFilter::new(&project.root, &project.root.join("sub"), &[typed.into()])?;
-        project.change().await.only(&filter).map(|change| paths(&change))
+        project
+            .change()
+            .await
+            .only(&filter)
+            .map(|change| paths(&change))
     };
-    assert_eq!(only("*.py").await.unwrap(), ["a.py (excluded)", "sub/b.py", "sub/c.rs (excluded)"]);
-    assert_eq!(only(".").await.unwrap(), ["a.py (excluded)", "sub/b.py", "sub/c.rs"]);
-    assert!(only("typo.py").await.unwrap_err().to_string().contains("matches no file"));
-    assert!(only("../..").await.unwrap_err().to_string().contains("outside the repository"));
+    assert_eq!(
+        only("*.py").await.unwrap(),
+        ["a.py (excluded)", "sub/b.py", "sub/c.rs (excluded)"]
+    );
+    assert_eq!(
+        only(".").await.unwrap(),
+        ["a.py (excluded)", "sub/b.py", "sub/c.rs"]
+    );
+    assert!(
+        only("typo.py")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("matches no file")
+    );
+    assert!(
+        only("../..")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("outside the repository")
+    );
 }
 
 #[tokio::test]
 async fn an_edit_during_the_review_counts_only_if_it_is_to_reviewed_content() {
     let project = Project::new(&[("a.py", "a\n"), ("other.py", "a\n")]);
-    for (path, expected) in
-        [("other.py", Status::ScopedClean), ("new.txt", Status::ScopedClean), ("a.py", Status::Incomplete)]
-    {
+    for (path, expected) in [
+        ("other.py", Status::ScopedClean),
+        ("new.txt", Status::ScopedClean),
+        ("a.py", Status::Incomplete),
+    ] {
         project.write("a.py", "b\n");
         let model = Scripted::new(|request| {
             project.write(path, "meanwhile\n");
             Ok(answer(request, &[]).to_string())
         });
         assert_eq!(
-            Review::new(&project.change().await, Options::default()).run(&model).await.review_status,
+            Review::new(&project.change().await, Options::default())
+                .run(&model)
+                .await
+                .review_status,
             expected
         );
     }
@@ -301,8 +453,13 @@ async fn a_secret_is_masked_on_added_removed_and_context_lines_and_in_the_answer
         format!("It is {secret}"),
     );
     let model = Scripted::finding(vec![echo]);
-    let options = Options { instructions: vec![format!("Use {secret}")], ..Options::default() };
-    let report = Review::new(&project.change().await, options).run(&model).await;
+    let options = Options {
+        instructions: vec![format!("Use {secret}")],
+        ..Options::default()
+    };
+    let report = Review::new(&project.change().await, options)
+        .run(&model)
+        .await;
     assert_eq!(model.sent().matches("[masked:github-token]").count(), 4);
     assert_eq!(report.findings.len(), 1);
     assert!(!(model.sent() + &serde_json::to_string(&report).unwrap()).contains(&secret));

@@ -9,7 +9,13 @@ use crate::project::{Project, edits, paths, token};
 
 /// Writes a script that leaves a mark if it is ever run.
 fn trap(project: &Project, path: &str) -> String {
-    project.write(path, format!("#!/bin/sh\necho \"$0\" >> '{}/ran'\ncat\n", project.home.display()));
+    project.write(
+        path,
+        format!(
+            "#!/bin/sh\necho \"$0\" >> '{}/ran'\ncat\n",
+            project.home.display()
+        ),
+    );
     project.chmod(path, 0o755);
     project.root.join(path).to_str().unwrap().to_owned()
 }
@@ -34,11 +40,18 @@ async fn no_program_that_the_repository_names_is_run() {
     }
     project.git(&["config", "filter.x=y.required", "true"]);
     trap(&project, "bin/git");
-    let path = format!("{}/bin:bin::{}", project.root.display(), project.env.get("PATH").unwrap());
+    let path = format!(
+        "{}/bin:bin::{}",
+        project.root.display(),
+        project.env.get("PATH").unwrap()
+    );
     project.env = project.env.with("PATH", path);
     project.write("a.dat", "b\n");
     project.write("a.py", "b\n");
-    assert_eq!(paths(&project.change().await), ["a.dat (filtered)", "a.py", "bin/git"]);
+    assert_eq!(
+        paths(&project.change().await),
+        ["a.dat (filtered)", "a.py", "bin/git"]
+    );
     assert!(!project.home.join("ran").exists());
 }
 
@@ -81,7 +94,10 @@ async fn the_plaintext_of_an_encrypted_file_is_never_sent() {
     let (report, sent) = project.review().await;
     assert_eq!(report.review_status, Status::ScopedClean);
     assert!(!sent.contains("plaintext"));
-    assert_eq!(project.change().await.read("vault.txt").await.unwrap(), None);
+    assert_eq!(
+        project.change().await.read("vault.txt").await.unwrap(),
+        None
+    );
 
     // Taking the attribute away does not release it either.
     project.remove(".gitattributes");
@@ -93,7 +109,10 @@ async fn a_filter_that_the_change_adds_leaves_it_incomplete() {
     let project = Project::new(&[("a.py", "a\n")]);
     project.write(".gitattributes", "*.py filter=lfs\n");
     project.write("a.py", "b\n");
-    assert_eq!(paths(&project.change().await), [".gitattributes", "a.py (newly-filtered)"]);
+    assert_eq!(
+        paths(&project.change().await),
+        [".gitattributes", "a.py (newly-filtered)"]
+    );
     assert_eq!(project.review().await.0.review_status, Status::Incomplete);
 }
 
@@ -105,7 +124,12 @@ async fn an_edit_of_the_same_size_and_time_is_seen() {
     project.git(&["config", "core.trustctime", "false"]);
     project.write("a.py", "b\n");
     for path in [file, index] {
-        File::options().write(true).open(path).unwrap().set_modified(then).unwrap();
+        File::options()
+            .write(true)
+            .open(path)
+            .unwrap()
+            .set_modified(then)
+            .unwrap();
     }
     assert_eq!(edits(&project.change().await), ["-a", "+b"]);
 }
@@ -119,7 +143,9 @@ async fn no_index_bit_hides_an_edit() {
     project.git(&["update-index", "--assume-unchanged", "assumed.py"]);
     project.git(&["update-index", "--skip-worktree", "skipped.py"]);
     let names = ["assumed.py", "skipped.py", "unstatted.py"];
-    names.iter().for_each(|name| project.write(name, "edited\n"));
+    names
+        .iter()
+        .for_each(|name| project.write(name, "edited\n"));
     assert_eq!(paths(&project.change().await), names);
 }
 
@@ -162,10 +188,17 @@ async fn what_cannot_be_read_is_named_and_the_rest_is_reviewed() {
     project.write("fine.py", "fine\n");
     assert_eq!(
         paths(&project.change().await),
-        ["fine.py", "nested (nested-repository)", "pipe.py (unreadable)"]
+        [
+            "fine.py",
+            "nested (nested-repository)",
+            "pipe.py (unreadable)"
+        ]
     );
     let (report, sent) = project.review().await;
-    assert_eq!((report.review_status, report.problems.len()), (Status::Incomplete, 2));
+    assert_eq!(
+        (report.review_status, report.problems.len()),
+        (Status::Incomplete, 2)
+    );
     assert!(sent.contains("+fine"));
 }
 
@@ -177,23 +210,42 @@ async fn a_fifo_for_a_gitignore_ends_at_the_deadline() {
         .await
         .unwrap()
         .with_deadline(Duration::from_millis(300));
-    assert!(repository.snapshot().await.unwrap_err().to_string().contains("look for a FIFO"));
+    assert!(
+        repository
+            .snapshot()
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("look for a FIFO")
+    );
 }
 
 #[tokio::test]
 async fn a_huge_file_is_never_stored_and_is_a_gap_only_if_it_is_text() {
     let project = Project::new(&[("a.py", "a\n")]);
     project.write("a.py", "b\n");
-    File::create(project.root.join("disk.img")).unwrap().set_len(500 << 20).unwrap();
+    File::create(project.root.join("disk.img"))
+        .unwrap()
+        .set_len(500 << 20)
+        .unwrap();
     let store = aq_core::os::Store::new(project.home.join("objects"));
-    let repository =
-        Repository::open(&project.root, &project.env).await.unwrap().keep_objects_in(&store).unwrap();
+    let repository = Repository::open(&project.root, &project.env)
+        .await
+        .unwrap()
+        .keep_objects_in(&store)
+        .unwrap();
     repository.snapshot().await.unwrap();
-    assert!(std::fs::read_dir(store.dir()).unwrap().count() <= 2, "one blob and one tree");
+    assert!(
+        std::fs::read_dir(store.dir()).unwrap().count() <= 2,
+        "one blob and one tree"
+    );
     assert_eq!(project.review().await.0.review_status, Status::ScopedClean);
 
     project.write("dump.sql", "insert into t values (1);\n".repeat(400_000));
-    assert_eq!(paths(&project.change().await), ["a.py", "disk.img (binary)", "dump.sql (too-large)"]);
+    assert_eq!(
+        paths(&project.change().await),
+        ["a.py", "disk.img (binary)", "dump.sql (too-large)"]
+    );
     assert_eq!(project.review().await.0.review_status, Status::Incomplete);
 }
 
@@ -219,35 +271,61 @@ async fn source_that_the_change_makes_git_ignore_is_named() {
     project.write("sub/evil.py", "hidden\n");
     assert_eq!(
         paths(&project.change().await),
-        ["sub/.gitignore (newly-ignored)", "sub/evil.py (newly-ignored)"]
+        [
+            "sub/.gitignore (newly-ignored)",
+            "sub/evil.py (newly-ignored)"
+        ]
     );
     assert_eq!(project.review().await.0.review_status, Status::Incomplete);
 }
 
 #[tokio::test]
 async fn text_is_checked_whatever_its_attributes_call_it() {
-    let project =
-        Project::new(&[(".gitattributes", "a.sql -diff\nb.sql binary\nc.sql linguist-generated\n")]);
+    let project = Project::new(&[(
+        ".gitattributes",
+        "a.sql -diff\nb.sql binary\nc.sql linguist-generated\n",
+    )]);
     for path in ["a.sql", "b.sql", "c.sql"] {
         project.write(path, format!("{} HEAD\n{}\n", "<".repeat(7), token()));
     }
-    assert_eq!(paths(&project.change().await), ["a.sql", "b.sql", "c.sql (generated)"]);
+    assert_eq!(
+        paths(&project.change().await),
+        ["a.sql", "b.sql", "c.sql (generated)"]
+    );
     let (report, _) = project.review().await;
-    assert_eq!((report.review_status, report.findings.len()), (Status::Findings, 6));
+    assert_eq!(
+        (report.review_status, report.findings.len()),
+        (Status::Findings, 6)
+    );
 }
 
 #[tokio::test]
 async fn attributes_outside_the_base_excuse_no_source() {
-    for file in [".git/info/attributes", "../.config/git/attributes", "../named-in-the-settings"] {
+    for file in [
+        ".git/info/attributes",
+        "../.config/git/attributes",
+        "../named-in-the-settings",
+    ] {
         let project = Project::new(&[(".gitattributes", "api.py linguist-generated\n")]);
         if file.ends_with("settings") {
             project.git(&["config", "core.attributesFile", "~/named-in-the-settings"]);
         }
-        project.write(file, "a.py -diff\nb.py linguist-generated\nc.* filter=strip\n");
-        ["a.py", "api.py", "b.py", "c.ipynb", "c.py"].iter().for_each(|path| project.write(path, path));
+        project.write(
+            file,
+            "a.py -diff\nb.py linguist-generated\nc.* filter=strip\n",
+        );
+        ["a.py", "api.py", "b.py", "c.ipynb", "c.py"]
+            .iter()
+            .for_each(|path| project.write(path, path));
         assert_eq!(
             paths(&project.change().await),
-            ["a.py", "api.py (generated)", "b.py", "c.ipynb (filtered)", "c.py (newly-filtered)"],
+            [
+                "a.py",
+                "api.py (generated)",
+                "b.py",
+                "c.ipynb (filtered)",
+                "c.py (newly-filtered)"
+            ],
             "{file}"
         );
     }
@@ -256,7 +334,10 @@ async fn attributes_outside_the_base_excuse_no_source() {
 #[tokio::test]
 async fn a_newly_ignored_folder_is_a_gap_if_it_hides_source_that_no_tool_wrote() {
     let project = Project::new(&[(".gitignore", "*_pb2.py\n"), ("src/a.py", "a\n")]);
-    project.write(".gitignore", "node_modules/\ntarget/\n.venv/\ndist/\npy312/\nlib/\n");
+    project.write(
+        ".gitignore",
+        "node_modules/\ntarget/\n.venv/\ndist/\npy312/\nlib/\n",
+    );
     for path in [
         "node_modules/left-pad/index.js",
         "target/debug/out.rs",
@@ -274,8 +355,14 @@ async fn a_newly_ignored_folder_is_a_gap_if_it_hides_source_that_no_tool_wrote()
 
     project.write("src/lib/deep/x.py", "hidden\n");
     let (report, _) = project.review().await;
-    assert_eq!((report.review_status, report.problems.len()), (Status::Incomplete, 1));
-    assert!(report.problems[0].starts_with("src/lib/deep/x.py was not reviewed"), "{report:?}");
+    assert_eq!(
+        (report.review_status, report.problems.len()),
+        (Status::Incomplete, 1)
+    );
+    assert!(
+        report.problems[0].starts_with("src/lib/deep/x.py was not reviewed"),
+        "{report:?}"
+    );
 }
 
 #[tokio::test]
@@ -284,6 +371,16 @@ async fn many_hidden_files_are_all_listed_and_make_few_problems() {
     project.write(".gitignore", "lib/\n");
     (0..30).for_each(|n| project.write(format!("lib/{n}.py"), "x\n"));
     let (report, _) = project.review().await;
-    assert_eq!(report.files.iter().filter(|file| file.path.ends_with(".py")).count(), 30);
-    assert_eq!(report.problems[20..], ["10 more files were not reviewed; --json lists them"]);
+    assert_eq!(
+        report
+            .files
+            .iter()
+            .filter(|file| file.path.ends_with(".py"))
+            .count(),
+        30
+    );
+    assert_eq!(
+        report.problems[20..],
+        ["10 more files were not reviewed; --json lists them"]
+    );
 }

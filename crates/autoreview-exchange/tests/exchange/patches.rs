@@ -15,10 +15,24 @@ fn read(patch: impl AsRef<[u8]>) -> Change {
 #[tokio::test]
 async fn a_patch_from_git_is_the_change_that_capture_sees() {
     let long: String = (0..20).map(|n| format!("{n}\n")).collect();
-    let names = ["app/(shop)/größe.py", "x b/y.py", "q\"t.py", "s.sql", "gone.py", "mode.sh"];
-    let project =
-        Project::new(&[&names.map(|name| (name, "-- a/z\n"))[..], &[("old name.py", &long)]].concat());
-    names[..4].iter().for_each(|name| project.write(name, format!("++ b/z\n{name}")));
+    let names = [
+        "app/(shop)/größe.py",
+        "x b/y.py",
+        "q\"t.py",
+        "s.sql",
+        "gone.py",
+        "mode.sh",
+    ];
+    let project = Project::new(
+        &[
+            &names.map(|name| (name, "-- a/z\n"))[..],
+            &[("old name.py", &long)],
+        ]
+        .concat(),
+    );
+    names[..4]
+        .iter()
+        .for_each(|name| project.write(name, format!("++ b/z\n{name}")));
     project.remove("gone.py");
     project.chmod("mode.sh", 0o755);
     project.git(&["mv", "old name.py", "new name.py"]);
@@ -26,15 +40,37 @@ async fn a_patch_from_git_is_the_change_that_capture_sees() {
     project.write("logo.png", b"\x89PNG\0\0\xff");
     project.git(&["add", "--all"]);
     let captured = project.change().await;
-    for flags in [&[][..], &["--binary"], &["--no-prefix"], &["--unified=0"], &["--stat", "--patch"]] {
-        let mut patched = read(project.run("git", &[&["diff", "--cached"], flags].concat()).stdout);
+    for flags in [
+        &[][..],
+        &["--binary"],
+        &["--no-prefix"],
+        &["--unified=0"],
+        &["--stat", "--patch"],
+    ] {
+        let mut patched = read(
+            project
+                .run("git", &[&["diff", "--cached"], flags].concat())
+                .stdout,
+        );
         patched.files.sort_by(|a, b| a.path.cmp(&b.path));
-        assert_eq!((paths(&patched), edits(&patched)), (paths(&captured), edits(&captured)), "{flags:?}");
+        assert_eq!(
+            (paths(&patched), edits(&patched)),
+            (paths(&captured), edits(&captured)),
+            "{flags:?}"
+        );
     }
     project.commit();
-    let mail = read(project.run("git", &["format-patch", "-1", "--stdout"]).stdout);
+    let mail = read(
+        project
+            .run("git", &["format-patch", "-1", "--stdout"])
+            .stdout,
+    );
     assert_eq!(mail.files.len(), captured.files.len());
-    assert!(mail.files.iter().any(|file| file.kind == ChangeKind::Renamed("old name.py".into())));
+    assert!(
+        mail.files
+            .iter()
+            .any(|file| file.kind == ChangeKind::Renamed("old name.py".into()))
+    );
 }
 
 #[test]
@@ -61,8 +97,14 @@ fn a_patch_that_cannot_be_read_whole_names_the_cause() {
     for (patch, cause) in [
         ("hello".to_owned(), "not a unified diff"),
         (PATCH.replace("+c\n", ""), "may be cut off"),
-        (format!("{PATCH}+smuggled\n"), "more lines than its header counts"),
-        (format!("{PATCH}\n+smuggled\n"), "more lines than its header counts"),
+        (
+            format!("{PATCH}+smuggled\n"),
+            "more lines than its header counts",
+        ),
+        (
+            format!("{PATCH}\n+smuggled\n"),
+            "more lines than its header counts",
+        ),
         (format!("\x1b[1m{PATCH}"), "--no-color"),
         (PATCH.replace("+c", "\x1b[32m+c"), "--no-color"),
         (PATCH.replace('\n', "\r"), "CR alone"),
@@ -70,8 +112,10 @@ fn a_patch_that_cannot_be_read_whole_names_the_cause() {
         (format!("{PATCH}diff --cc b.py\n"), "combined diff"),
         ("--- a/a.py\n+++ b/a.py\n".to_owned(), "may be cut off"),
     ] {
-        let error =
-            Change::from_patch(patch.as_bytes()).map(|change| paths(&change)).unwrap_err().to_string();
+        let error = Change::from_patch(patch.as_bytes())
+            .map(|change| paths(&change))
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -80,16 +124,26 @@ fn a_patch_that_cannot_be_read_whole_names_the_cause() {
 fn source_that_a_patch_calls_binary_does_not_pass_as_binary() {
     let project = Project::new(&[(".gitattributes", "* -diff\n"), ("gone.sql", "drop;\n")]);
     project.remove("gone.sql");
-    ["app.min.js", "logo.png", "new.sql"].iter().for_each(|path| project.write(path, path));
+    ["app.min.js", "logo.png", "new.sql"]
+        .iter()
+        .for_each(|path| project.write(path, path));
     project.git(&["add", "--all"]);
     assert_eq!(
         paths(&read(project.run("git", &["diff", "--cached"]).stdout)),
-        ["app.min.js (binary)", "gone.sql (binary)", "logo.png (binary)", "new.sql (unreadable)"]
+        [
+            "app.min.js (binary)",
+            "gone.sql (binary)",
+            "logo.png (binary)",
+            "new.sql (unreadable)"
+        ]
     );
 }
 
 fn line() -> impl Strategy<Value = String> {
-    prop_oneof!["[ab]", "(-- a/x|\\+\\+ b/x|@@ -1 \\+1 @@|diff --git a/x b/x|\\\\ No newline|é|)"]
+    prop_oneof![
+        "[ab]",
+        "(-- a/x|\\+\\+ b/x|@@ -1 \\+1 @@|diff --git a/x b/x|\\\\ No newline|é|)"
+    ]
 }
 
 proptest! {

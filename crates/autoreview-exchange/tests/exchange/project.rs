@@ -29,9 +29,16 @@ impl Project {
     pub(crate) fn unborn() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let home = dir.path().canonicalize().unwrap();
-        let env = Env::default().with("HOME", &home).with("GIT_CONFIG_NOSYSTEM", "1");
+        let env = Env::default()
+            .with("HOME", &home)
+            .with("GIT_CONFIG_NOSYSTEM", "1");
         let env = env.with("PATH", std::env::var_os("PATH").unwrap());
-        let project = Self { _dir: dir, root: home.join("project"), home, env };
+        let project = Self {
+            _dir: dir,
+            root: home.join("project"),
+            home,
+            env,
+        };
         project.write(
             "../.gitconfig",
             "[user]\nname = Test\nemail = test@example.com\n[protocol \"file\"]\nallow = always\n",
@@ -76,8 +83,14 @@ impl Project {
 
     pub(crate) fn git(&self, args: &[&str]) -> String {
         let output = self.run("git", args);
-        assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        assert!(
+            output.status.success(),
+            "git {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     }
 
     pub(crate) fn commit(&self) {
@@ -93,7 +106,10 @@ impl Project {
     }
 
     pub(crate) async fn capture(&self, target: &Target) -> Result<Change, Error> {
-        Repository::open(&self.root, &self.env).await?.capture(target, &RulesSource::default()).await
+        Repository::open(&self.root, &self.env)
+            .await?
+            .capture(target, &RulesSource::default())
+            .await
     }
 
     /// The uncommitted work.
@@ -104,14 +120,22 @@ impl Project {
     /// Reviews the uncommitted work with a model that finds nothing, and gives what that was sent.
     pub(crate) async fn review(&self) -> (Report, String) {
         let model = Scripted::clean();
-        (Review::new(&self.change().await, Options::default()).run(&model).await, model.sent())
+        (
+            Review::new(&self.change().await, Options::default())
+                .run(&model)
+                .await,
+            model.sent(),
+        )
     }
 
     /// Every file under `.git`, with its content.
     pub(crate) fn git_dir(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         let (mut files, mut folders) = (BTreeMap::new(), vec![self.root.join(".git")]);
         while let Some(folder) = folders.pop() {
-            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            for path in fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+            {
                 match fs::read(&path) {
                     Ok(bytes) => drop(files.insert(path, bytes)),
                     Err(_) => folders.push(path),
@@ -125,21 +149,37 @@ impl Project {
 /// Each path, with its reason if it is left out.
 pub(crate) fn paths(change: &Change) -> Vec<String> {
     let reason = |skip| format!(" ({skip})");
-    change.files.iter().map(|file| file.path.clone() + &file.skip.map(reason).unwrap_or_default()).collect()
+    change
+        .files
+        .iter()
+        .map(|file| file.path.clone() + &file.skip.map(reason).unwrap_or_default())
+        .collect()
 }
 
 /// The changed lines of the files that are reviewed, as `+text` and `-text`.
 pub(crate) fn edits(change: &Change) -> Vec<String> {
     let lines = change.reviewable().flat_map(|file| file.changed_lines());
     lines
-        .map(|line| format!("{}{}", if line.kind == LineKind::Added { '+' } else { '-' }, line.text))
+        .map(|line| {
+            format!(
+                "{}{}",
+                if line.kind == LineKind::Added {
+                    '+'
+                } else {
+                    '-'
+                },
+                line.text
+            )
+        })
         .collect()
 }
 
 /// The change between two sets of files in memory.
 pub(crate) fn between(old: &[(&str, &str)], new: &[(&str, &str)]) -> Change {
     let files = |list: &[(&str, &str)]| {
-        list.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect()
+        list.iter()
+            .map(|(path, text)| (path.to_string(), text.to_string()))
+            .collect()
     };
     Change::from_files(&files(old), &files(new))
 }

@@ -13,8 +13,13 @@ pub(crate) struct Scripted<'a> {
 }
 
 impl<'a> Scripted<'a> {
-    pub(crate) fn new(script: impl Fn(&Request) -> Result<String, ModelError> + Send + Sync + 'a) -> Self {
-        Self { script: Box::new(script), requests: Mutex::default() }
+    pub(crate) fn new(
+        script: impl Fn(&Request) -> Result<String, ModelError> + Send + Sync + 'a,
+    ) -> Self {
+        Self {
+            script: Box::new(script),
+            requests: Mutex::default(),
+        }
     }
 
     pub(crate) fn clean() -> Self {
@@ -31,7 +36,10 @@ impl<'a> Scripted<'a> {
 
     /// All of the prompts.
     pub(crate) fn sent(&self) -> String {
-        self.requests().into_iter().map(|request| request.prompt).collect()
+        self.requests()
+            .into_iter()
+            .map(|request| request.prompt)
+            .collect()
     }
 }
 
@@ -44,7 +52,9 @@ impl Model for Scripted<'_> {
 
 /// A complete answer to `request`.
 pub(crate) fn answer(request: &Request, claims: &[Value]) -> Value {
-    let blocks = claims.iter().any(|claim| claim["priority"] == "P0" || claim["priority"] == "P1");
+    let blocks = claims
+        .iter()
+        .any(|claim| claim["priority"] == "P0" || claim["priority"] == "P1");
     json!({
         "pass_id": request.prompt.rsplit("pass_id: ").next().unwrap().trim(),
         "review_completion": "complete",

@@ -29,7 +29,11 @@ async fn auto_takes_the_commits_and_the_uncommitted_work_whatever_the_default_br
     for default in ["main", "master", "production"] {
         let project = diverged(default);
         project.write("stray.txt", "stray\n");
-        assert_eq!(paths(&project.capture(&AUTO).await.unwrap()), ["ours.py", "stray.txt"], "{default}");
+        assert_eq!(
+            paths(&project.capture(&AUTO).await.unwrap()),
+            ["ours.py", "stray.txt"],
+            "{default}"
+        );
         assert_eq!(paths(&project.capture(&BRANCH).await.unwrap()), ["ours.py"]);
         assert_eq!(paths(&project.change().await), ["stray.txt"]);
     }
@@ -48,7 +52,12 @@ async fn the_remote_says_which_branch_is_the_default_and_unpushed_commits_count(
 
 #[tokio::test]
 async fn a_local_base_is_taken_as_it_is() {
-    let change = diverged("main").capture(&Target::Local { base: Some("main".into()) }).await.unwrap();
+    let change = diverged("main")
+        .capture(&Target::Local {
+            base: Some("main".into()),
+        })
+        .await
+        .unwrap();
     assert_eq!(edits(&change), ["+ours", "-theirs"]);
 }
 
@@ -73,9 +82,23 @@ async fn a_running_merge_shows_its_conflict_and_not_what_the_other_side_brings()
 async fn a_commit_is_compared_with_its_first_parent_or_with_nothing() {
     let project = diverged("main");
     project.git(&["merge", "--quiet", "--message", "Bring in main", "main"]);
-    let merge = project.capture(&Target::Commit("HEAD".into())).await.unwrap();
-    assert_eq!((paths(&merge), merge.message), (vec!["theirs.py".into()], Some("Bring in main".into())));
-    assert_eq!(paths(&project.capture(&Target::Commit("main~1".into())).await.unwrap()), ["shared.py"]);
+    let merge = project
+        .capture(&Target::Commit("HEAD".into()))
+        .await
+        .unwrap();
+    assert_eq!(
+        (paths(&merge), merge.message),
+        (vec!["theirs.py".into()], Some("Bring in main".into()))
+    );
+    assert_eq!(
+        paths(
+            &project
+                .capture(&Target::Commit("main~1".into()))
+                .await
+                .unwrap()
+        ),
+        ["shared.py"]
+    );
 }
 
 #[tokio::test]
@@ -85,20 +108,46 @@ async fn a_commit_does_not_move_when_the_work_tree_does() {
         project.write("ours.py", "meanwhile\n");
         Ok(answer(request, &[]).to_string())
     });
-    let change = project.capture(&Target::Commit("HEAD".into())).await.unwrap();
-    assert_eq!(Review::new(&change, Options::default()).run(&model).await.review_status, Status::ScopedClean);
+    let change = project
+        .capture(&Target::Commit("HEAD".into()))
+        .await
+        .unwrap();
+    assert_eq!(
+        Review::new(&change, Options::default())
+            .run(&model)
+            .await
+            .review_status,
+        Status::ScopedClean
+    );
 }
 
 #[tokio::test]
 async fn a_shallow_clone_is_refused_with_a_command_that_mends_it() {
     let mut project = diverged("main");
     project.clone_with(&["--depth=1"]);
-    assert!(refusal(&project, &Target::Commit("HEAD".into())).await.contains("git fetch --deepen=1"));
-    let target = Target::Branch { base: Some("origin/main".into()) };
-    project.git(&["fetch", "--quiet", "--depth=1", "origin", "main:refs/remotes/origin/main"]);
+    assert!(
+        refusal(&project, &Target::Commit("HEAD".into()))
+            .await
+            .contains("git fetch --deepen=1")
+    );
+    let target = Target::Branch {
+        base: Some("origin/main".into()),
+    };
+    project.git(&[
+        "fetch",
+        "--quiet",
+        "--depth=1",
+        "origin",
+        "main:refs/remotes/origin/main",
+    ]);
     let message = refusal(&project, &target).await;
     assert!(message.contains("no merge base"), "{message}");
-    assert!(project.run("sh", &["-c", message.split('`').nth(1).unwrap()]).status.success());
+    assert!(
+        project
+            .run("sh", &["-c", message.split('`').nth(1).unwrap()])
+            .status
+            .success()
+    );
     assert_eq!(paths(&project.capture(&target).await.unwrap()), ["ours.py"]);
 }
 
@@ -108,7 +157,13 @@ async fn a_clone_of_one_branch_does_not_take_it_for_the_default() {
     project.git(&["checkout", "--quiet", "production"]);
     project.clone_with(&["--single-branch", "--branch=feature"]);
     let message = refusal(&project, &AUTO).await;
-    assert!(project.run("sh", &["-c", message.split('`').nth(1).unwrap()]).status.success(), "{message}");
+    assert!(
+        project
+            .run("sh", &["-c", message.split('`').nth(1).unwrap()])
+            .status
+            .success(),
+        "{message}"
+    );
     assert_eq!(paths(&project.capture(&AUTO).await.unwrap()), ["ours.py"]);
 }
 
@@ -116,14 +171,27 @@ async fn a_clone_of_one_branch_does_not_take_it_for_the_default() {
 async fn a_revision_is_never_an_option_or_a_path() {
     let project = diverged("main");
     for name in ["--output=x", "HEAD:ours.py", "", "no-such-branch", "a b"] {
-        assert!(refusal(&project, &Target::Commit(name.into())).await.contains("is not a commit"), "{name}");
+        assert!(
+            refusal(&project, &Target::Commit(name.into()))
+                .await
+                .contains("is not a commit"),
+            "{name}"
+        );
     }
 }
 
 #[tokio::test]
 async fn an_empty_range_calls_no_model() {
     let (project, model) = (Project::new(&[("a.py", "a\n")]), Scripted::clean());
-    let report = Review::new(&project.capture(&BRANCH).await.unwrap(), Options::default()).run(&model).await;
-    assert_eq!((report.review_status, model.requests().len()), (Status::NothingToReview, 0));
-    assert_eq!(report.overall_explanation, "There is no change in the commits since main.");
+    let report = Review::new(&project.capture(&BRANCH).await.unwrap(), Options::default())
+        .run(&model)
+        .await;
+    assert_eq!(
+        (report.review_status, model.requests().len()),
+        (Status::NothingToReview, 0)
+    );
+    assert_eq!(
+        report.overall_explanation,
+        "There is no change in the commits since main."
+    );
 }

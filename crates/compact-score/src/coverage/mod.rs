@@ -35,29 +35,56 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn new(texts: impl IntoIterator<Item = &'a str>, vocabulary: &mut Vocabulary) -> Self {
+    pub(crate) fn new(
+        texts: impl IntoIterator<Item = &'a str>,
+        vocabulary: &mut Vocabulary,
+    ) -> Self {
         let passages = Passages::new(texts, vocabulary);
-        Self { held: vec![0; passages.all.len()], passages }
+        Self {
+            held: vec![0; passages.all.len()],
+            passages,
+        }
     }
 
-    pub(crate) fn judge(&mut self, fact: &Fact, vocabulary: &Vocabulary, names: &FileNames<'_>) -> Verdict {
+    pub(crate) fn judge(
+        &mut self,
+        fact: &Fact,
+        vocabulary: &Vocabulary,
+        names: &FileNames<'_>,
+    ) -> Verdict {
         if self.passages.all.is_empty() {
             return Verdict::Lost(0.0);
         }
         if fact.kind == Kind::File {
-            return self.verdict(files::find(&self.passages, fact, names).map(|passage| (1.0, passage)));
+            return self
+                .verdict(files::find(&self.passages, fact, names).map(|passage| (1.0, passage)));
         }
         let best = self.best(&Query::new(fact, &fact.words, &fact.topic, vocabulary));
         let other = self.best(&Query::new(fact, &fact.other_words, &[], vocabulary));
-        self.verdict(best.into_iter().chain(other).max_by(|a, b| a.0.total_cmp(&b.0)))
+        self.verdict(
+            best.into_iter()
+                .chain(other)
+                .max_by(|a, b| a.0.total_cmp(&b.0)),
+        )
     }
 
     /// Looks for `fact` in a translation, by the names and numbers in it. `share` is what its own words came to.
-    pub(crate) fn judge_translation(&mut self, fact: &Fact, vocabulary: &Vocabulary, share: f32) -> Verdict {
+    pub(crate) fn judge_translation(
+        &mut self,
+        fact: &Fact,
+        vocabulary: &Vocabulary,
+        share: f32,
+    ) -> Verdict {
         let crosses = |word: &Word| {
             word.class.is_literal() || word.class == Class::Plain && quotes_latin(fact.language)
         };
-        let names: Vec<Word> = fact.words.iter().chain(&fact.other_words).copied().filter(crosses).collect();
+        let names: Vec<Word> = fact
+            .words
+            .iter()
+            .chain(&fact.other_words)
+            .copied()
+            .filter(crosses)
+            .collect();
         let best = self.best(&Query::new(fact, &names, &[], vocabulary).translated());
         let is_telling = fact.has_exact_value()
             || names.iter().any(|word| word.class == Class::Identifier)
@@ -71,7 +98,9 @@ impl<'a> Context<'a> {
 
     fn verdict(&self, best: Option<(f32, usize)>) -> Verdict {
         match best {
-            Some((share, passage)) if share >= 1.0 => Verdict::Kept(self.passages.all[passage].evidence()),
+            Some((share, passage)) if share >= 1.0 => {
+                Verdict::Kept(self.passages.all[passage].evidence())
+            }
             _ => Verdict::Lost(best.map_or(0.0, |(share, _)| share)),
         }
     }
@@ -79,7 +108,10 @@ impl<'a> Context<'a> {
     /// The passage that comes closest, after the share that it holds of what is needed.
     fn best(&mut self, query: &Query<'_>) -> Option<(f32, usize)> {
         let (passages, fact) = (&self.passages, query.fact);
-        if fact.essential_terms().any(|term| passages.postings(term).is_empty()) {
+        if fact
+            .essential_terms()
+            .any(|term| passages.postings(term).is_empty())
+        {
             return None;
         }
         let mut touched = Vec::new();
@@ -100,14 +132,21 @@ impl<'a> Context<'a> {
             }
         }
         let is_reversed = |passage: &usize| {
-            turned_down.get(passage).is_some_and(|&words| query.is_reversed(self.held[*passage], words))
+            turned_down
+                .get(passage)
+                .is_some_and(|&words| query.is_reversed(self.held[*passage], words))
         };
-        let shares = touched.iter().filter(|passage| !is_reversed(passage)).map(|&passage| {
-            let above = passages.all[passage].lead.map_or(0, |lead| self.held[lead]);
-            (query.share(self.held[passage], above, anywhere), passage)
-        });
+        let shares = touched
+            .iter()
+            .filter(|passage| !is_reversed(passage))
+            .map(|&passage| {
+                let above = passages.all[passage].lead.map_or(0, |lead| self.held[lead]);
+                (query.share(self.held[passage], above, anywhere), passage)
+            });
         let best = shares.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
-        touched.into_iter().for_each(|passage| self.held[passage] = 0);
+        touched
+            .into_iter()
+            .for_each(|passage| self.held[passage] = 0);
         best
     }
 }

@@ -18,7 +18,9 @@ pub(super) struct Passage<'a> {
 
 impl Passage<'_> {
     pub(super) fn evidence(&self) -> Arc<str> {
-        self.evidence.get_or_init(|| words::plain(self.text).into()).clone()
+        self.evidence
+            .get_or_init(|| words::plain(self.text).into())
+            .clone()
     }
 }
 
@@ -44,7 +46,10 @@ pub(super) struct Passages<'a> {
 }
 
 impl<'a> Passages<'a> {
-    pub(super) fn new(texts: impl IntoIterator<Item = &'a str>, vocabulary: &mut Vocabulary) -> Self {
+    pub(super) fn new(
+        texts: impl IntoIterator<Item = &'a str>,
+        vocabulary: &mut Vocabulary,
+    ) -> Self {
         let mut passages = Self::default();
         for text in texts {
             // The lines that the next one may belong to, with their depths.
@@ -78,31 +83,44 @@ impl<'a> Passages<'a> {
 
     /// Whether a term is used in a clause that negates, or in a list under a heading that does.
     pub(super) fn is_negated(&self, posting: Posting) -> bool {
-        let lead = self.all[posting.passage as usize].lead.map(|lead| self.all[lead].text);
+        let lead = self.all[posting.passage as usize]
+            .lead
+            .map(|lead| self.all[lead].text);
         self.cues(posting).any([Cue::Negate, Cue::Forbid])
             || lead.is_some_and(|lead| lead.len() < 40 && Cues::of(lead).has(Cue::Negate))
     }
 
     fn push(&mut self, text: &'a str, lead: Option<usize>, vocabulary: &mut Vocabulary) -> usize {
         let passage = self.all.len();
-        self.all.push(Passage { text, lead, evidence: OnceCell::new() });
+        self.all.push(Passage {
+            text,
+            lead,
+            evidence: OnceCell::new(),
+        });
         for text in words::clauses(text) {
             let (chosen, turned_down) = words::options(text);
             // In "pushing when tests fail is forbidden", the end of the clause is about its start after all.
-            let main =
-                words::main_part(chosen).filter(|main| !Cues::of(&text[main.len()..]).has(Cue::Forbid));
+            let main = words::main_part(chosen)
+                .filter(|main| !Cues::of(&text[main.len()..]).has(Cue::Forbid));
             let (main, aside) = chosen.split_at(main.map_or(0, str::len));
-            for (part, reach, is_turned_down) in
-                [(main, main, false), (aside, text, false), (turned_down, text, true)]
-            {
+            for (part, reach, is_turned_down) in [
+                (main, main, false),
+                (aside, text, false),
+                (turned_down, text, true),
+            ] {
                 if !part.is_empty() {
                     let posting = Posting {
                         passage: passage as u32,
                         clause: self.clauses.len() as u32,
                         is_turned_down,
                     };
-                    self.clauses.push(Clause { text: reach, cues: OnceCell::new() });
-                    vocabulary.scan(part, |word| self.postings.entry(word.term).or_default().push(posting));
+                    self.clauses.push(Clause {
+                        text: reach,
+                        cues: OnceCell::new(),
+                    });
+                    vocabulary.scan(part, |word| {
+                        self.postings.entry(word.term).or_default().push(posting)
+                    });
                 }
             }
         }

@@ -43,19 +43,30 @@ pub(super) struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    pub(super) fn new(fact: &'a Fact, own: &[Word], topic: &[Word], vocabulary: &Vocabulary) -> Self {
+    pub(super) fn new(
+        fact: &'a Fact,
+        own: &[Word],
+        topic: &[Word],
+        vocabulary: &Vocabulary,
+    ) -> Self {
         let words: Vec<Word> = own.iter().chain(topic).copied().take(MAX_WORDS).collect();
         let bits = |wanted: &dyn Fn(&Word) -> bool| {
             let own = own.iter().take(MAX_WORDS).enumerate();
-            own.filter(|(_, word)| wanted(word)).fold(0, |bits: Bits, (at, _)| bits | 1 << at)
+            own.filter(|(_, word)| wanted(word))
+                .fold(0, |bits: Bits, (at, _)| bits | 1 << at)
         };
         let is_prohibition = fact.voice == Voice::User && fact.kind == Kind::Decision;
-        let values =
-            bits(&|word| fact.kind == Kind::Infra && fact.values.iter().any(|value| value.term == word.term));
+        let values = bits(&|word| {
+            fact.kind == Kind::Infra && fact.values.iter().any(|value| value.term == word.term)
+        });
         // A short rule's verb may be retold, but with another object it is another rule.
         // In "leave it alone" the verb is not among the forbidden words.
         let verbs = usize::from(!fact.cues.has(Cue::Alone));
-        let object = fact.forbidden.get(verbs..).filter(|object| object.len() <= 2).unwrap_or_default();
+        let object = fact
+            .forbidden
+            .get(verbs..)
+            .filter(|object| object.len() <= 2)
+            .unwrap_or_default();
         let listed = fact.listed.iter().filter(|_| is_prohibition);
         let query = Self {
             fact,
@@ -74,17 +85,25 @@ impl<'a> Query<'a> {
             numbers: values & bits(&|word| word.class != Class::Identifier),
             needed: 0.0,
         };
-        Self { needed: needed(query.weigh(query.own)), ..query }
+        Self {
+            needed: needed(query.weigh(query.own)),
+            ..query
+        }
     }
 
     /// For names without the words between them, of which a translation keeps fewer together.
     pub(super) fn translated(self) -> Self {
-        Self { needed: 0.7 * self.needed, ..self }
+        Self {
+            needed: 0.7 * self.needed,
+            ..self
+        }
     }
 
     /// Whether a passage chooses the option that the fact turns down, and turns down another of its words.
     pub(super) fn is_reversed(&self, passage: Bits, turned_down: Bits) -> bool {
-        passage & self.rejected != 0 && turned_down & self.rejected == 0 && turned_down & self.own != 0
+        passage & self.rejected != 0
+            && turned_down & self.rejected == 0
+            && turned_down & self.own != 0
     }
 
     /// The share of what is needed, given the words in a passage, in the line above it and in the whole text.
@@ -96,12 +115,14 @@ impl<'a> Query<'a> {
         if !has_rule || passage & self.own == 0 {
             return 0.0;
         }
-        let weight = self.weigh(passage & self.own) + LEAD_CREDIT * self.weigh(above & self.own & !passage);
+        let weight =
+            self.weigh(passage & self.own) + LEAD_CREDIT * self.weigh(above & self.own & !passage);
         if self.values != 0 {
             // The value is the fact. A bare number must stand beside something of what it belongs to.
             let subject = self.own & !self.values;
             let is_placed = self.weigh(near & subject) >= (0.2 * self.weigh(subject)).min(0.4);
-            let holds = passage & self.values & !self.numbers != 0 || passage & self.values != 0 && is_placed;
+            let holds = passage & self.values & !self.numbers != 0
+                || passage & self.values != 0 && is_placed;
             return if holds { 1.0 + weight } else { 0.0 };
         }
         let help = ELSEWHERE_CREDIT * self.weigh(anywhere & self.names & !near)

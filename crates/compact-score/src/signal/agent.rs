@@ -36,20 +36,25 @@ pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Sa
     for (row, line) in words::lines(message).take(MAX_LINES).enumerate() {
         if line.shape == Shape::Quoted {
             if place.ends_turn
-                && values::find(line.text).iter().any(|(sort, _)| matches!(sort, Sort::Address | Sort::Port))
+                && values::find(line.text)
+                    .iter()
+                    .any(|(sort, _)| matches!(sort, Sort::Address | Sort::Port))
             {
                 let text = reading.clean(line.text);
-                said.facts.push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+                said.facts
+                    .push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
             }
             continue;
         }
         let is_point = line.shape != Shape::Prose && line.text.len() < 200;
         let whole = is_point.then_some(line.text).into_iter();
-        for (at, sentence) in whole.chain(words::sentences(if is_point { "" } else { line.text })).enumerate()
+        for (at, sentence) in whole
+            .chain(words::sentences(if is_point { "" } else { line.text }))
+            .enumerate()
         {
             let cues = Cues::of(sentence);
-            let is_finished =
-                (cues.has(Cue::Done) || section.is_finished) && !cues.any([Cue::Pending, Cue::Narration]);
+            let is_finished = (cues.has(Cue::Done) || section.is_finished)
+                && !cues.any([Cue::Pending, Cue::Narration]);
             if is_finished && place.has_open_tasks && !cues.has(Cue::Fault) {
                 said.finished.push(reading.vocabulary.words(sentence));
             }
@@ -58,14 +63,19 @@ pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Sa
                 said.offer = Some(reading.fact(Voice::Agent, &text));
                 continue;
             }
-            let Some((kind, importance)) = rate(sentence, cues, line, &section, place, row + at == 0) else {
+            let Some((kind, importance)) =
+                rate(sentence, cues, line, &section, place, row + at == 0)
+            else {
                 continue;
             };
             let text = reading.clean(sentence);
             let mut fact = reading.fact(Voice::Agent, &text).rated(kind, importance);
             if section.lists_ports && fact.values.is_empty() {
                 fact.values.extend(
-                    fact.words.iter().find(|word| word.class == words::Class::Number).map(Value::port),
+                    fact.words
+                        .iter()
+                        .find(|word| word.class == words::Class::Number)
+                        .map(Value::port),
                 );
             }
             if stands_alone(&fact, line) {
@@ -83,7 +93,9 @@ fn stands_alone(fact: &Fact, line: Line<'_>) -> bool {
     let introduces = line.shape == Shape::Heading || fact.text.ends_with([':', '：']);
     match fact.kind {
         _ if fact.has_exact_value() => true,
-        _ if introduces => substance >= 2.0 * THIN || fact.kind == Kind::Infra && !fact.values.is_empty(),
+        _ if introduces => {
+            substance >= 2.0 * THIN || fact.kind == Kind::Infra && !fact.values.is_empty()
+        }
         Kind::Infra => substance >= 1.2 && fact.text.contains(|c: char| c == ' ' || !c.is_ascii()),
         Kind::Pending => substance >= 1.2,
         _ => substance >= THIN && !fact.text.ends_with(['?', '？']),
@@ -105,13 +117,20 @@ impl Section {
             Shape::Heading => {
                 let cues = Cues::of(line.text);
                 let is_agenda = cues.has(Cue::Agenda);
-                *self =
-                    Self { is_agenda, is_finished: cues.has(Cue::Done) && !is_agenda, lists_ports: false };
+                *self = Self {
+                    is_agenda,
+                    is_finished: cues.has(Cue::Done) && !is_agenda,
+                    lists_ports: false,
+                };
             }
             Shape::Item if line.text.contains('|') => {
-                let is_port =
-                    |cell: &str| cell.eq_ignore_ascii_case("port") || cell == "端口" || cell == "포트";
-                self.lists_ports |= line.text.split('|').any(|cell| is_port(cell.trim_matches([' ', '*'])));
+                let is_port = |cell: &str| {
+                    cell.eq_ignore_ascii_case("port") || cell == "端口" || cell == "포트"
+                };
+                self.lists_ports |= line
+                    .text
+                    .split('|')
+                    .any(|cell| is_port(cell.trim_matches([' ', '*'])));
             }
             Shape::Prose => *self = Self::default(),
             Shape::Item | Shape::Quoted => {}
@@ -162,5 +181,12 @@ fn rate(
     } else {
         return None;
     };
-    Some((kind, if is_remark { importance * 0.6 } else { importance }))
+    Some((
+        kind,
+        if is_remark {
+            importance * 0.6
+        } else {
+            importance
+        },
+    ))
 }

@@ -20,7 +20,10 @@ pub(crate) struct Value {
 
 impl Value {
     pub(super) fn port(number: &Word) -> Self {
-        Self { sort: Sort::Port, term: number.term }
+        Self {
+            sort: Sort::Port,
+            term: number.term,
+        }
     }
 }
 
@@ -87,7 +90,9 @@ impl Fact {
 
     /// Whether it says that a service runs, or that it does not.
     pub(crate) fn state(&self) -> Option<Cue> {
-        [Cue::Down, Cue::Up].into_iter().find(|&state| self.kind == Kind::Infra && self.cues.has(state))
+        [Cue::Down, Cue::Up]
+            .into_iter()
+            .find(|&state| self.kind == Kind::Infra && self.cues.has(state))
     }
 
     pub(crate) fn has_exact_value(&self) -> bool {
@@ -103,9 +108,13 @@ impl Fact {
             .iter()
             .filter(move |value| value.sort.is_exact() && (is_users || self.kind == Kind::Infra));
         let literals = self.words.iter().filter(|word| word.class.is_literal());
-        let is_terse =
-            is_users && self.words.len() <= 8 && !self.text.ends_with('?') && literals.clone().count() <= 2;
-        values.map(|value| value.term).chain(literals.filter(move |_| is_terse).map(|word| word.term))
+        let is_terse = is_users
+            && self.words.len() <= 8
+            && !self.text.ends_with('?')
+            && literals.clone().count() <= 2;
+        values
+            .map(|value| value.term)
+            .chain(literals.filter(move |_| is_terse).map(|word| word.term))
     }
 
     /// The words that are not values: what the values belong to.
@@ -119,7 +128,11 @@ impl Fact {
 
     #[must_use]
     pub(super) fn rated(self, kind: Kind, importance: f32) -> Self {
-        Self { kind, importance, ..self }
+        Self {
+            kind,
+            importance,
+            ..self
+        }
     }
 }
 
@@ -137,7 +150,13 @@ pub(crate) struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub(super) fn new(masker: &'a Masker, cwd: Option<&'a str>) -> Self {
-        Self { vocabulary: Vocabulary::default(), masker, cwd, line: 0, language: Language::default() }
+        Self {
+            vocabulary: Vocabulary::default(),
+            masker,
+            cwd,
+            line: 0,
+            language: Language::default(),
+        }
     }
 
     /// `text` as it is shown: masked first, so that no cut can split a secret.
@@ -147,21 +166,31 @@ impl<'a> Reading<'a> {
 
     /// A fact for the start of `text`, which is [clean](Self::clean). It is yet to be [rated](Fact::rated).
     pub(super) fn fact(&mut self, voice: Voice, text: &str) -> Fact {
-        let text = words::pieces(text, MAX_TEXT_CHARS).next().unwrap_or_default();
+        let text = words::pieces(text, MAX_TEXT_CHARS)
+            .next()
+            .unwrap_or_default();
         let cues = Cues::of(text);
         let language = Language::of(text);
         if voice == Voice::User {
             self.language = language.unwrap_or(self.language);
         }
-        let fallback = if self.language.quotes_latin() { Language::default() } else { self.language };
-        let mut values: Vec<_> =
-            values::find(text).into_iter().filter_map(|(sort, value)| self.value(sort, value)).collect();
+        let fallback = if self.language.quotes_latin() {
+            Language::default()
+        } else {
+            self.language
+        };
+        let mut values: Vec<_> = values::find(text)
+            .into_iter()
+            .filter_map(|(sort, value)| self.value(sort, value))
+            .collect();
         let mut words = self.vocabulary.words(text);
         let mut dropped = None;
         if !values.is_empty()
             && let Some((before, after)) = values::change(text)
-            && let (Some(before), Some(after)) =
-                (self.value(Sort::Port, before), self.value(Sort::Port, after))
+            && let (Some(before), Some(after)) = (
+                self.value(Sort::Port, before),
+                self.value(Sort::Port, after),
+            )
             && let Some(sort) = values
                 .iter()
                 .find(|value| [before.term, after.term].contains(&value.term))
@@ -177,7 +206,10 @@ impl<'a> Reading<'a> {
             last_line: self.line,
             words,
             forbidden: self.forbidden(text, cues),
-            listed: cues.forbid().map(|phrase| self.listed(&text[phrase.end..])).unwrap_or_default(),
+            listed: cues
+                .forbid()
+                .map(|phrase| self.listed(&text[phrase.end..]))
+                .unwrap_or_default(),
             rejected: cues
                 .instead_of()
                 .map(|at| self.vocabulary.words(first_phrase(&text[at..])))
@@ -192,11 +224,18 @@ impl<'a> Reading<'a> {
 
     /// The words after the "not", or else, as in Korean and in "the schema is off limits", those before it.
     fn forbidden(&mut self, text: &str, cues: Cues) -> Vec<Word> {
-        let Some(phrase) = cues.forbid() else { return Vec::new() };
+        let Some(phrase) = cues.forbid() else {
+            return Vec::new();
+        };
         let comes_last = text[phrase.clone()].contains(|c| matches!(c, 'ぁ'..='ゟ' | '가'..='힣'));
         let after = self.vocabulary.words(first_phrase(&text[phrase.end..]));
         if comes_last || words::substance(&after) < 0.7 {
-            return self.vocabulary.words(&text[..phrase.start]).into_iter().chain(after).collect();
+            return self
+                .vocabulary
+                .words(&text[..phrase.start])
+                .into_iter()
+                .chain(after)
+                .collect();
         }
         after
     }
@@ -206,30 +245,54 @@ impl<'a> Reading<'a> {
         let mut things: Vec<Vec<Word>> = Vec::new();
         if let Some((others, last)) = after_not.split_once(" or ") {
             things.extend(
-                others.split(',').chain([first_phrase(last)]).map(|thing| self.vocabulary.words(thing)),
+                others
+                    .split(',')
+                    .chain([first_phrase(last)])
+                    .map(|thing| self.vocabulary.words(thing)),
             );
         }
         // Longer parts are clauses, as in "or it breaks all that was built on it".
-        if things.iter().any(|thing| thing.len() > MAX_LISTED_WORDS) || after_not.contains(" or else") {
+        if things.iter().any(|thing| thing.len() > MAX_LISTED_WORDS)
+            || after_not.contains(" or else")
+        {
             things.clear();
         }
         let is_telling = |word: &&Word| {
             word.class != Class::Common
-                && things.iter().filter(|thing| words::has(thing, word.term)).count() == 1
+                && things
+                    .iter()
+                    .filter(|thing| words::has(thing, word.term))
+                    .count()
+                    == 1
         };
         let environments = self.vocabulary.words(ENVIRONMENTS);
         let named = self.vocabulary.words(first_phrase(after_not)).into_iter();
-        let named = named.filter(|word| words::has(&environments, word.term)).map(|word| vec![word]);
-        things.iter().map(|thing| thing.iter().filter(is_telling).copied().collect()).chain(named).collect()
+        let named = named
+            .filter(|word| words::has(&environments, word.term))
+            .map(|word| vec![word]);
+        things
+            .iter()
+            .map(|thing| thing.iter().filter(is_telling).copied().collect())
+            .chain(named)
+            .collect()
     }
 
     fn value(&mut self, sort: Sort, value: &str) -> Option<Value> {
         let words = self.vocabulary.words(value);
-        let word = if sort == Sort::Url { words.first() } else { words.last() };
-        Some(Value { sort, term: word?.term })
+        let word = if sort == Sort::Url {
+            words.first()
+        } else {
+            words.last()
+        };
+        Some(Value {
+            sort,
+            term: word?.term,
+        })
     }
 }
 
 fn first_phrase(text: &str) -> &str {
-    text.split([',', ';', '，', '。', ')', '—']).next().unwrap_or_default()
+    text.split([',', ';', '，', '。', ')', '—'])
+        .next()
+        .unwrap_or_default()
 }

@@ -35,21 +35,31 @@ impl Facts {
     /// Adds a fact, merges it with one that it repeats, and retires those that it overturns.
     pub(super) fn add(&mut self, vocabulary: &mut Vocabulary, new: Fact) {
         // The agent's account of an error was first taken by itself, and is now the second half of a pair.
-        if let Some(account) =
-            new.quote.clone().filter(|quote| new.kind == Kind::ErrorFix && *quote != new.text)
+        if let Some(account) = new
+            .quote
+            .clone()
+            .filter(|quote| new.kind == Kind::ErrorFix && *quote != new.text)
             && let Some(slot) = self.by_text.remove(&(Kind::ErrorFix, account))
         {
             self.slots[slot] = None;
         }
         let same_text = self.by_text.get(&(new.kind, new.text.clone())).copied();
-        let mut repeated =
-            same_text.filter(|&slot| self.slots[slot].as_ref().is_some_and(|old| old.values == new.values));
+        let mut repeated = same_text.filter(|&slot| {
+            self.slots[slot]
+                .as_ref()
+                .is_some_and(|old| old.values == new.values)
+        });
         for slot in self.neighbours(&new) {
-            let Some(old) = &mut self.slots[slot] else { continue };
+            let Some(old) = &mut self.slots[slot] else {
+                continue;
+            };
             match revision::between(old, &new) {
                 Some(Revision::Repeats) => repeated = repeated.or(Some(slot)),
                 Some(Revision::Replaces(value))
-                    if old.values.iter().any(|other| *other != value && other.sort.is_exact()) =>
+                    if old
+                        .values
+                        .iter()
+                        .any(|other| *other != value && other.sort.is_exact()) =>
                 {
                     old.values.retain(|other| *other != value);
                     old.words.retain(|word| word.term != value.term);
@@ -79,19 +89,31 @@ impl Facts {
 
     /// Retires the latest pending tasks for which `is_finished` holds.
     pub(super) fn finish(&mut self, is_finished: impl Fn(&Fact) -> bool) {
-        let recent = self.tasks.split_off(self.tasks.len().saturating_sub(RECENT_TASKS));
+        let recent = self
+            .tasks
+            .split_off(self.tasks.len().saturating_sub(RECENT_TASKS));
         for slot in recent {
             self.slots[slot].take_if(|task| is_finished(task));
-            self.tasks.extend(self.slots[slot].is_some().then_some(slot));
+            self.tasks
+                .extend(self.slots[slot].is_some().then_some(slot));
         }
     }
 
     /// Keeps the `max` most valuable facts of each kind, and `max_rules` standing rules beside them. Returns how many
     /// were dropped.
-    pub(super) fn keep_best(&mut self, max: usize, max_rules: usize, value: impl Fn(&Fact) -> f32) -> usize {
+    pub(super) fn keep_best(
+        &mut self,
+        max: usize,
+        max_rules: usize,
+        value: impl Fn(&Fact) -> f32,
+    ) -> usize {
         let mut facts: Vec<_> = self.slots.drain(..).flatten().enumerate().collect();
         let before = facts.len();
-        facts.sort_by(|(_, a), (_, b)| value(b).total_cmp(&value(a)).then(b.last_line.cmp(&a.last_line)));
+        facts.sort_by(|(_, a), (_, b)| {
+            value(b)
+                .total_cmp(&value(a))
+                .then(b.last_line.cmp(&a.last_line))
+        });
         let mut counts = HashMap::<_, usize>::default();
         facts.retain(|(_, fact)| {
             let count = counts.entry((fact.kind, fact.standing)).or_default();
@@ -116,14 +138,18 @@ impl Facts {
             latest.rotate_right(1);
             latest[0] = slot;
         }
-        self.tasks.extend((fact.kind == Kind::Pending).then_some(slot));
+        self.tasks
+            .extend((fact.kind == Kind::Pending).then_some(slot));
         self.slots.push(Some(fact));
     }
 
     fn neighbours(&self, fact: &Fact) -> Vec<Slot> {
         let terms = telling_terms(fact).chain(fact.dropped);
-        let mut slots: Vec<Slot> =
-            terms.filter_map(|term| self.by_term.get(&term)).flatten().copied().collect();
+        let mut slots: Vec<Slot> = terms
+            .filter_map(|term| self.by_term.get(&term))
+            .flatten()
+            .copied()
+            .collect();
         slots.sort_unstable();
         slots.dedup();
         slots
@@ -131,9 +157,8 @@ impl Facts {
 }
 
 fn telling_terms(fact: &Fact) -> impl Iterator<Item = Term> {
-    let words = fact
-        .words
-        .iter()
-        .filter(|word| fact.kind != Kind::File && !matches!(word.class, Class::Common | Class::Glyph));
+    let words = fact.words.iter().filter(|word| {
+        fact.kind != Kind::File && !matches!(word.class, Class::Common | Class::Glyph)
+    });
     words.map(|word| word.term)
 }

@@ -64,7 +64,10 @@ impl<'a> Ledger<'a> {
             Event::User(message) => self.read_user(message),
             Event::Agent(message) => {
                 let ends_turn = later.first().is_none_or(|next| {
-                    matches!(next.event, Event::User(_) | Event::Compaction(_) | Event::Agent(_))
+                    matches!(
+                        next.event,
+                        Event::User(_) | Event::Compaction(_) | Event::Agent(_)
+                    )
                 });
                 self.read_agent(message, ends_turn);
             }
@@ -76,7 +79,8 @@ impl<'a> Ledger<'a> {
             Event::Failure(id, output) => self.work.failure(&mut self.reading, *id, output),
             Event::Plan(steps) => self.plan = (entry.line, steps),
             Event::TaskOpened { id, text } => {
-                self.tasks.drain(..self.tasks.len().saturating_sub(MAX_LISTED_TASKS));
+                self.tasks
+                    .drain(..self.tasks.len().saturating_sub(MAX_LISTED_TASKS));
                 self.tasks.push((id, entry.line, text));
             }
             Event::TaskClosed { id } => self.tasks.retain(|(open, ..)| open != id),
@@ -84,31 +88,62 @@ impl<'a> Ledger<'a> {
                 self.settle();
                 self.epoch += 1;
                 let (turn, epoch) = (self.turn, self.epoch);
-                self.omitted +=
-                    self.facts.keep_best(CARRIED_PER_KIND, CARRIED_RULES, |fact| faded(fact, turn, epoch));
+                self.omitted += self
+                    .facts
+                    .keep_best(CARRIED_PER_KIND, CARRIED_RULES, |fact| {
+                        faded(fact, turn, epoch)
+                    });
             }
         }
     }
 
     /// Calls `judge` with what a summary written now would owe.
-    pub(crate) fn with_owed<T>(&mut self, judge: impl FnOnce(&[Owed<'_>], &mut Vocabulary) -> T) -> T {
+    pub(crate) fn with_owed<T>(
+        &mut self,
+        judge: impl FnOnce(&[Owed<'_>], &mut Vocabulary) -> T,
+    ) -> T {
         self.settle();
-        let steps = self.plan.1.iter().take(MAX_LISTED_TASKS).map(|step| (self.plan.0, step.as_str()));
+        let steps = self
+            .plan
+            .1
+            .iter()
+            .take(MAX_LISTED_TASKS)
+            .map(|step| (self.plan.0, step.as_str()));
         let mut open: Vec<Fact> = Vec::new();
         for (line, text) in steps.chain(self.tasks.iter().map(|&(_, line, text)| (line, text))) {
             self.reading.line = line;
             let text = self.reading.clean(text);
-            open.push(self.reading.fact(Voice::Agent, &text).rated(Kind::Pending, 1.0));
+            open.push(
+                self.reading
+                    .fact(Voice::Agent, &text)
+                    .rated(Kind::Pending, 1.0),
+            );
         }
-        open.extend(self.offer.clone().map(|offer| offer.rated(Kind::Pending, 0.5)));
+        open.extend(
+            self.offer
+                .clone()
+                .map(|offer| offer.rated(Kind::Pending, 0.5)),
+        );
         let said = self.facts.iter().map(|fact| {
             let is_newest = fact.voice == Voice::User && fact.turn == self.newest_turn;
-            let boost = if is_newest && fact.kind == Kind::Request { 2.0 } else { 1.0 };
-            Owed { fact, importance: boost * faded(fact, self.turn, self.epoch), is_newest }
+            let boost = if is_newest && fact.kind == Kind::Request {
+                2.0
+            } else {
+                1.0
+            };
+            Owed {
+                fact,
+                importance: boost * faded(fact, self.turn, self.epoch),
+                is_newest,
+            }
         });
         let open = open.iter().filter(|fact| !fact.words.is_empty());
         let owed: Vec<_> = said
-            .chain(open.map(|fact| Owed { fact, importance: fact.importance, is_newest: false }))
+            .chain(open.map(|fact| Owed {
+                fact,
+                importance: fact.importance,
+                is_newest: false,
+            }))
             .collect();
         judge(&owed, &mut self.reading.vocabulary)
     }
@@ -122,9 +157,15 @@ impl<'a> Ledger<'a> {
     pub(crate) fn progress(&self) -> Vec<String> {
         let lines = words::lines(self.last_remark.unwrap_or_default())
             .filter(|line| line.shape != words::Shape::Quoted);
-        let said = lines.take(3).map(|line| format!("said: {}", self.reading.clean(line.text)));
+        let said = lines
+            .take(3)
+            .map(|line| format!("said: {}", self.reading.clean(line.text)));
         let ran = self.work.recent.iter().map(|Ran { command, worked }| {
-            format!("{}: {}", if *worked { "ran" } else { "ran, and it failed" }, self.reading.clean(command))
+            format!(
+                "{}: {}",
+                if *worked { "ran" } else { "ran, and it failed" },
+                self.reading.clean(command)
+            )
         });
         said.chain(ran).collect()
     }
@@ -149,7 +190,8 @@ impl<'a> Ledger<'a> {
         for report in facts.iter().filter(|fact| {
             fact.cues.has(Cue::Done) && fact.kind != Kind::Pending && !fact.cues.has(Cue::Negate)
         }) {
-            self.facts.finish(|task| !report.text.ends_with('?') && is_finished(task, &report.words));
+            self.facts
+                .finish(|task| !report.text.ends_with('?') && is_finished(task, &report.words));
         }
         self.add(facts);
     }
@@ -161,10 +203,14 @@ impl<'a> Ledger<'a> {
         let said = agent::read(
             &mut self.reading,
             message,
-            Place { ends_turn, has_open_tasks: self.facts.has_open_tasks() },
+            Place {
+                ends_turn,
+                has_open_tasks: self.facts.has_open_tasks(),
+            },
         );
         if !said.finished.is_empty() {
-            self.facts.finish(|task| said.finished.iter().any(|report| is_finished(task, report)));
+            self.facts
+                .finish(|task| said.finished.iter().any(|report| is_finished(task, report)));
         }
         self.offer = said.offer;
         self.add(said.facts);
@@ -177,7 +223,14 @@ impl<'a> Ledger<'a> {
 
     fn add(&mut self, facts: impl IntoIterator<Item = Fact>) {
         for fact in facts {
-            self.facts.add(&mut self.reading.vocabulary, Fact { turn: self.turn, epoch: self.epoch, ..fact });
+            self.facts.add(
+                &mut self.reading.vocabulary,
+                Fact {
+                    turn: self.turn,
+                    epoch: self.epoch,
+                    ..fact
+                },
+            );
         }
     }
 }

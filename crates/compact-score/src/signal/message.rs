@@ -7,7 +7,9 @@ use crate::words::{self, Cue, Cues, Line, Shape};
 /// A line of this length that ends in mid-sentence was wrapped by an editor.
 const WRAPPED_BYTES: usize = 60;
 /// A shorter one was, if it ends in one of these.
-const DANGLING: [&str; 10] = ["don't", "don’t", "dont", "not", "never", "to", "the", "of", "or", "and"];
+const DANGLING: [&str; 10] = [
+    "don't", "don’t", "dont", "not", "never", "to", "the", "of", "or", "and",
+];
 /// Each item repeats its lead, and must still fit in a signal.
 const MAX_LEAD_BYTES: usize = 160;
 /// "From now on:" opens a list of rules, and a whole sentence with a "must" in it does not.
@@ -44,15 +46,21 @@ pub(super) fn points(message: &str) -> (Vec<Point<'_>>, Vec<&str>) {
     let (mut list, mut lead, mut previous) = (None, None::<Lead>, None);
     let mut lines = words::lines(message).enumerate().peekable();
     while let Some((row, line)) = lines.next() {
-        let is_last_fenced = lines.peek().is_none_or(|(_, next)| next.shape != Shape::Quoted);
-        let is_command = is_last_fenced && lead.as_ref().is_some_and(|lead| lead.forbids_command(line));
+        let is_last_fenced = lines
+            .peek()
+            .is_none_or(|(_, next)| next.shape != Shape::Quoted);
+        let is_command =
+            is_last_fenced && lead.as_ref().is_some_and(|lead| lead.forbids_command(line));
         if (line.shape == Shape::Quoted || row > 0 && is_output(line)) && !is_command {
             pasted.push(line.text);
             (previous, lead) = (None, None);
             continue;
         }
         let above = previous.replace(line);
-        if let Some(point) = points.last_mut().filter(|_| above.is_some_and(|above| runs_on(above, line))) {
+        if let Some(point) = points
+            .last_mut()
+            .filter(|_| above.is_some_and(|above| runs_on(above, line)))
+        {
             point.text.to_mut().extend([" ", line.text]);
             lead = Lead::at_end_of(point).or(lead);
             continue;
@@ -82,7 +90,11 @@ impl List {
         let title = (line.shape == Shape::Heading).then(|| line.text.to_lowercase())?;
         let (_, list) = TITLES.iter().find(|(word, _)| title.contains(word))?;
         // "Add these firewall rules:" is about rules of another kind.
-        Some(if title.split(' ').count() <= 3 { *list } else { Self::Decisions })
+        Some(if title.split(' ').count() <= 3 {
+            *list
+        } else {
+            Self::Decisions
+        })
     }
 }
 
@@ -101,16 +113,21 @@ impl Lead {
         let cues = Cues::of(last);
         let is_open = match cues.forbid().map(|phrase| &last[phrase.end..]) {
             // In "don't rush, and do these:" the list is not what is forbidden.
-            Some(rest) if has_colon(last) => [", and ", " and do ", " just ", " but ", " instead", "而是"]
-                .iter()
-                .all(|turn| !rest.contains(turn)),
+            Some(rest) if has_colon(last) => {
+                [", and ", " and do ", " just ", " but ", " instead", "而是"]
+                    .iter()
+                    .all(|turn| !rest.contains(turn))
+            }
             // A title such as "Never push to main" is a whole rule.
             Some(rest) => ["", "do", "touch", "事项"]
                 .iter()
                 .any(|end| end.eq_ignore_ascii_case(rest.trim_matches([' ', '*']))),
             None => cues.has(Cue::Rule) && has_colon(last) && last.len() <= MAX_ORDER_BYTES,
         };
-        (is_open && last.len() <= MAX_LEAD_BYTES).then(|| Self { text: last.to_owned(), is_used: false })
+        (is_open && last.len() <= MAX_LEAD_BYTES).then(|| Self {
+            text: last.to_owned(),
+            is_used: false,
+        })
     }
 
     /// Whether `line` is the fenced object of "Never run this:".
@@ -149,9 +166,13 @@ fn has_colon(text: &str) -> bool {
 /// Whether `next` goes on with a sentence that `line` left unfinished.
 fn runs_on(line: Line<'_>, next: Line<'_>) -> bool {
     let last_word = line.text.rsplit(' ').next().unwrap_or_default();
-    let is_dangling = DANGLING.iter().any(|word| word.eq_ignore_ascii_case(last_word));
+    let is_dangling = DANGLING
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(last_word));
     let is_cut = line.text.len() >= WRAPPED_BYTES
-        && line.text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ',')
+        && line
+            .text
+            .ends_with(|c: char| c.is_ascii_alphanumeric() || c == ',')
         && next.text.starts_with(char::is_lowercase);
     let is_text = next.shape == Shape::Prose
         || next.shape == Shape::Heading && next.text.starts_with(char::is_lowercase);
@@ -162,11 +183,15 @@ fn runs_on(line: Line<'_>, next: Line<'_>) -> bool {
 fn is_output(line: Line<'_>) -> bool {
     const STARTS: &str = "$ |➜|File \"|Traceback|Error:|error:|error[|ERROR|WARN|<|npm ERR|npm error|npm WARN|npm warn|npm notice";
     let text = line.text;
-    let symbols = text.bytes().filter(|b| b"{}[]<>=|\\\"$^:/".contains(b)).count();
+    let symbols = text
+        .bytes()
+        .filter(|b| b"{}[]<>=|\\\"$^:/".contains(b))
+        .count();
     let is_stack_frame = text.starts_with("at ") && text.contains([':', '(']);
-    let is_statement = text.ends_with(';') && (symbols > 0 || !Cues::of(text).any([Cue::Forbid, Cue::Rule]));
-    let has_clock =
-        text.bytes().take(20).filter(u8::is_ascii_digit).count() >= 10 && text.matches(':').count() >= 2;
+    let is_statement =
+        text.ends_with(';') && (symbols > 0 || !Cues::of(text).any([Cue::Forbid, Cue::Rule]));
+    let has_clock = text.bytes().take(20).filter(u8::is_ascii_digit).count() >= 10
+        && text.matches(':').count() >= 2;
     line.shape != Shape::Item
         && (STARTS.split('|').any(|start| text.starts_with(start))
             || text.ends_with(['{', '}'])

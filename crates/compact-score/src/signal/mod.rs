@@ -40,8 +40,14 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind, the heaviest first.
-    pub const ALL: [Self; 6] =
-        [Self::Request, Self::Decision, Self::Infra, Self::Pending, Self::ErrorFix, Self::File];
+    pub const ALL: [Self; 6] = [
+        Self::Request,
+        Self::Decision,
+        Self::Infra,
+        Self::Pending,
+        Self::ErrorFix,
+        Self::File,
+    ];
 
     /// Its weight in the score.
     pub fn weight(self) -> f32 {

@@ -34,8 +34,8 @@ fn repeats(old: &Fact, new: &Fact) -> bool {
             .filter(|word| word.class.is_literal())
             .all(|word| words::has(&other.words, word.term))
     };
-    let same_values =
-        old.values.len() == new.values.len() && old.values.iter().all(|value| new.values.contains(value));
+    let same_values = old.values.len() == new.values.len()
+        && old.values.iter().all(|value| new.values.contains(value));
     if old.kind != new.kind || !same_values || old.state() != new.state() {
         return false;
     }
@@ -51,7 +51,8 @@ fn repeats(old: &Fact, new: &Fact) -> bool {
 
 /// The value of `old` for which `new` gives another: "moved from 3000 to 3001", "Grafana is now on 3001".
 fn replaced_value(old: &Fact, new: &Fact) -> Option<Value> {
-    if old.line == new.line || new.voice == Voice::Tool || old.standing || new.cues.has(Cue::Forbid) {
+    if old.line == new.line || new.voice == Voice::Tool || old.standing || new.cues.has(Cue::Forbid)
+    {
         return None;
     }
     let is_rival = |value: &Value| {
@@ -71,8 +72,14 @@ fn replaced_value(old: &Fact, new: &Fact) -> Option<Value> {
 }
 
 fn changes_state(old: &Fact, new: &Fact) -> bool {
-    let name = |fact: &Fact| fact.words.iter().find(|word| word.class != Class::Common).map(|word| word.term);
-    let differ = matches!((old.state(), new.state()), (Some(before), Some(after)) if before != after);
+    let name = |fact: &Fact| {
+        fact.words
+            .iter()
+            .find(|word| word.class != Class::Common)
+            .map(|word| word.term)
+    };
+    let differ =
+        matches!((old.state(), new.state()), (Some(before), Some(after)) if before != after);
     differ && !old.has_exact_value() && name(old) == name(new)
 }
 
@@ -84,9 +91,14 @@ fn retracts(old: &Fact, new: &Fact) -> bool {
     {
         return false;
     }
-    let about = if old.forbidden.is_empty() { &old.words } else { &old.forbidden };
-    let is_lifted =
-        new.cues.has(Cue::Retract) && !new.cues.has(Cue::Forbid) && words::share(about, &new.words) >= 0.7;
+    let about = if old.forbidden.is_empty() {
+        &old.words
+    } else {
+        &old.forbidden
+    };
+    let is_lifted = new.cues.has(Cue::Retract)
+        && !new.cues.has(Cue::Forbid)
+        && words::share(about, &new.words) >= 0.7;
     let chose_it = old.cues.has(Cue::Choice)
         && !old.standing
         && words::share(&new.rejected, &old.words) >= 0.7
@@ -97,5 +109,8 @@ fn retracts(old: &Fact, new: &Fact) -> bool {
 
 /// The words that name what a fact's values belong to.
 fn specific(fact: &Fact) -> Vec<Word> {
-    fact.subject().into_iter().filter(|word| word.class != Class::Common).collect()
+    fact.subject()
+        .into_iter()
+        .filter(|word| word.class != Class::Common)
+        .collect()
 }

@@ -38,7 +38,9 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
         for piece in words::pieces(&text, MAX_TEXT_CHARS) {
             let fact = reading.fact(Voice::User, piece);
             match said.last_mut() {
-                Some((last, before)) if before.row == sentence.row && belong_together(last, &fact) => {
+                Some((last, before))
+                    if before.row == sentence.row && belong_together(last, &fact) =>
+                {
                     *last = reading.fact(Voice::User, &format!("{} {}", last.text, fact.text));
                 }
                 _ => said.push((fact, sentence)),
@@ -46,17 +48,21 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
         }
     }
     said.retain(|(fact, sentence)| {
-        let is_title = sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
+        let is_title =
+            sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
         !is_title && !is_small_talk(fact)
     });
 
     for at in 0..said.len() {
         if is_conversational(&said[at].0) {
             let near = said[at.saturating_sub(2)..said.len().min(at + 3)].iter();
-            let near =
-                near.filter(|(_, other)| other.row == said[at].1.row).flat_map(|(other, _)| &other.words);
-            let mut topic: Vec<_> =
-                near.copied().filter(|word| !words::has(&said[at].0.words, word.term)).collect();
+            let near = near
+                .filter(|(_, other)| other.row == said[at].1.row)
+                .flat_map(|(other, _)| &other.words);
+            let mut topic: Vec<_> = near
+                .copied()
+                .filter(|word| !words::has(&said[at].0.words, word.term))
+                .collect();
             topic.sort_unstable_by_key(|word| word.term);
             topic.dedup_by_key(|word| word.term);
             said[at].0.topic = topic;
@@ -73,9 +79,12 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
             Kind::Request if list.is_some() || is_brief && at > 2 => Kind::Decision,
             kind => kind,
         };
-        fact.standing =
-            kind == Kind::Decision && (fact.cues.any([Cue::Forbid, Cue::Rule]) || list == Some(List::Rules));
-        if fact.standing && sentence.whole != sentence.text && sentence.whole.len() <= MAX_TEXT_CHARS {
+        fact.standing = kind == Kind::Decision
+            && (fact.cues.any([Cue::Forbid, Cue::Rule]) || list == Some(List::Rules));
+        if fact.standing
+            && sentence.whole != sentence.text
+            && sentence.whole.len() <= MAX_TEXT_CHARS
+        {
             fact.quote = Some(reading.clean(sentence.whole).into());
         }
         let importance = match (fact.standing, is_brief) {
@@ -90,13 +99,17 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
             (false, false) => share * substance,
         };
         // An address is owed by itself too: a summary may keep it and lose the order around it.
-        let value =
-            (kind != Kind::Infra && fact.has_exact_value()).then(|| Fact { standing: false, ..fact.clone() });
+        let value = (kind != Kind::Infra && fact.has_exact_value()).then(|| Fact {
+            standing: false,
+            ..fact.clone()
+        });
         facts.push(fact.rated(kind, importance));
         facts.extend(value.map(|value| value.rated(Kind::Infra, share)));
     }
-    for line in
-        pasted.into_iter().filter(|line| values::find(line).iter().any(|(sort, _)| sort.is_exact())).take(5)
+    for line in pasted
+        .into_iter()
+        .filter(|line| values::find(line).iter().any(|(sort, _)| sort.is_exact()))
+        .take(5)
     {
         let text = reading.clean(line);
         facts.push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
@@ -109,10 +122,20 @@ fn sentences<'a>(points: &'a [Point<'a>]) -> Vec<Sentence<'a>> {
     for (row, point) in points.iter().enumerate() {
         let text = &*point.text;
         // An item of a list is one point, however many sentences it takes.
-        let is_one = point.shape == Shape::Item && text.len() < 160 && !Cues::of(text).has(Cue::Forbid);
-        let wholes: Vec<_> = if is_one { vec![text] } else { words::sentences(text).collect() };
+        let is_one =
+            point.shape == Shape::Item && text.len() < 160 && !Cues::of(text).has(Cue::Forbid);
+        let wholes: Vec<_> = if is_one {
+            vec![text]
+        } else {
+            words::sentences(text).collect()
+        };
         for whole in wholes {
-            sentences.extend(rule_apart(whole).map(|text| Sentence { text, whole, point, row }));
+            sentences.extend(rule_apart(whole).map(|text| Sentence {
+                text,
+                whole,
+                point,
+                row,
+            }));
         }
     }
     sentences
@@ -122,10 +145,12 @@ fn sentences<'a>(points: &'a [Point<'a>]) -> Vec<Sentence<'a>> {
 fn rule_apart(sentence: &str) -> impl Iterator<Item = &str> {
     let start = Cues::of(sentence).forbid().map_or(0, |phrase| phrase.start);
     let head = sentence[..start].trim_end();
-    let joint =
-        [" and", " but", ",", "，", "，但", "，但是"].iter().find_map(|joint| head.strip_suffix(joint));
+    let joint = [" and", " but", ",", "，", "，但", "，但是"]
+        .iter()
+        .find_map(|joint| head.strip_suffix(joint));
     let request = joint.map(|head| head.trim_end_matches([',', ' ']));
-    match request.filter(|head| head.len() > 14 && !Cues::of(head).any([Cue::Condition, Cue::Rule])) {
+    match request.filter(|head| head.len() > 14 && !Cues::of(head).any([Cue::Condition, Cue::Rule]))
+    {
         Some(request) if sentence[start..].len() > 20 => [Some(request), Some(&sentence[start..])],
         _ => [Some(sentence), None],
     }
@@ -154,8 +179,16 @@ fn is_conversational(fact: &Fact) -> bool {
 fn is_small_talk(fact: &Fact) -> bool {
     let substance = words::substance(&fact.words);
     let has_name = fact.words.iter().any(|word| word.class.is_literal());
-    let is_polite = fact.cues.any([Cue::Assent, Cue::Pleasantry]) && !has_name && !fact.cues.has(Cue::Forbid);
-    substance < EMPTY || is_polite && substance < if fact.cues.has(Cue::Pleasantry) { 2.1 } else { 1.3 }
+    let is_polite =
+        fact.cues.any([Cue::Assent, Cue::Pleasantry]) && !has_name && !fact.cues.has(Cue::Forbid);
+    substance < EMPTY
+        || is_polite
+            && substance
+                < if fact.cues.has(Cue::Pleasantry) {
+                    2.1
+                } else {
+                    1.3
+                }
 }
 
 fn kind(fact: &Fact) -> Kind {
@@ -163,7 +196,9 @@ fn kind(fact: &Fact) -> Kind {
     let tells_value = fact.has_exact_value() || values::tells_state(&fact.text, cues);
     if cues.has(Cue::Pending) && !cues.has(Cue::Forbid) && !is_question {
         Kind::Pending
-    } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice]) || cues.has(Cue::InsteadOf) && !is_question {
+    } else if cues.any([Cue::Forbid, Cue::Rule, Cue::Choice])
+        || cues.has(Cue::InsteadOf) && !is_question
+    {
         Kind::Decision
     } else if (cues.has(Cue::State) || cues.has(Cue::Done) && cues.has(Cue::Change))
         && tells_value

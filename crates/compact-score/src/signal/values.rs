@@ -47,10 +47,15 @@ const PATTERNS: [(Sort, &str); 13] = [
 /// The values in `text`.
 pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
     static COMPILED: LazyLock<(RegexSet, Vec<Regex>)> = LazyLock::new(|| {
-        let sources =
-            PATTERNS.map(|(_, source)| source.replace(r"\b", r"(?-u:\b)").replace("(?i:", "(?i-u:"));
-        let each = sources.iter().map(|source| Regex::new(source)).collect::<Result<_, _>>();
-        RegexSet::new(&sources).and_then(|set| Ok((set, each?))).expect("a test compiles every pattern")
+        let sources = PATTERNS
+            .map(|(_, source)| source.replace(r"\b", r"(?-u:\b)").replace("(?i:", "(?i-u:"));
+        let each = sources
+            .iter()
+            .map(|source| Regex::new(source))
+            .collect::<Result<_, _>>();
+        RegexSet::new(&sources)
+            .and_then(|set| Ok((set, each?)))
+            .expect("a test compiles every pattern")
     });
     let (set, patterns) = &*COMPILED;
     let mut values = Vec::new();
@@ -60,8 +65,14 @@ pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
     for row in set.matches(text) {
         let sort = PATTERNS[row].0;
         for captures in patterns[row].captures_iter(text) {
-            let value = captures.iter().skip(1).flatten().next().map_or("", |group| group.as_str());
-            let is_hash = || value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+            let value = captures
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()
+                .map_or("", |group| group.as_str());
+            let is_hash =
+                || value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
             if (sort != Sort::Hash || is_hash()) && !values.contains(&(sort, value)) {
                 values.push((sort, value));
             }
@@ -73,7 +84,8 @@ pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
 /// The former and the present value, in "moved from 3000 to 3001" or "3001, not 3000".
 pub(super) fn change(text: &str) -> Option<(&str, &str)> {
     static CHANGES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let value = |name| format!(r"[ `*:]*(?:port |CT |VM )?(?<{name}>v?[0-9](?:[0-9.]*[0-9])?)[ `*]*");
+        let value =
+            |name| format!(r"[ `*:]*(?:port |CT |VM )?(?<{name}>v?[0-9](?:[0-9.]*[0-9])?)[ `*]*");
         let (old, new) = (value("old"), value("new"));
         [
             format!(r"(?:(?i-u:mov|chang|switch|migrat|upgrad|bump|renumber)[^.]* from|从|從|由){old}(?:to|改为|改成|改到|换成|换到|迁移到){new}"),
@@ -113,21 +125,38 @@ mod tests {
             ("用8443端口", Sort::Port, "8443"),
             ("it listens on 9090", Sort::Port, "9090"),
             ("in CT104", Sort::Guest, "104"),
-            ("container `4f9a01c77be2` is new", Sort::Hash, "4f9a01c77be2"),
+            (
+                "container `4f9a01c77be2` is new",
+                Sort::Hash,
+                "4f9a01c77be2",
+            ),
             ("with Caddy 2.8.4.", Sort::Version, "2.8.4"),
             ("see https://example.org/a.", Sort::Url, "example.org/a"),
             ("in ~/notes/lab", Sort::Path, "~/notes/lab"),
-            ("restic-backup.timer fires", Sort::Path, "restic-backup.timer"),
+            (
+                "restic-backup.timer fires",
+                Sort::Path,
+                "restic-backup.timer",
+            ),
         ] {
-            assert!(find(text).contains(&(sort, value)), "{text}: {:?}", find(text));
+            assert!(
+                find(text).contains(&(sort, value)),
+                "{text}: {:?}",
+                find(text)
+            );
         }
     }
 
     #[test]
     fn times_lines_and_counts_are_not_values() {
-        for text in
-            ["at 16:51:53", "main.rs:120", "1234567 rows", "a defaced report 2024", "and/or/else", "2.5 s"]
-        {
+        for text in [
+            "at 16:51:53",
+            "main.rs:120",
+            "1234567 rows",
+            "a defaced report 2024",
+            "and/or/else",
+            "2.5 s",
+        ] {
             assert_eq!(find(text), [], "{text}");
         }
     }

@@ -47,50 +47,82 @@ impl<'a> Work<'a> {
     pub(super) fn call(&mut self, id: CallId, line: usize, action: &'a Action) {
         push_bounded(&mut self.waiting, (id, line, action), MAX_WAITING);
         self.errors.iter_mut().for_each(|error| error.age += 1);
-        self.errors.retain(|error| error.age <= MAX_STEPS_TO_RETRY || error.explanation.is_some());
+        self.errors
+            .retain(|error| error.age <= MAX_STEPS_TO_RETRY || error.explanation.is_some());
     }
 
     /// The files that the call changed, and the errors that it shows to be cured.
     pub(super) fn success(&mut self, reading: &mut Reading<'_>, id: CallId) -> Vec<Fact> {
-        let Some((line, action)) = self.take(id, true) else { return Vec::new() };
-        let mut facts: Vec<Fact> =
-            changed_files(action).into_iter().map(|path| file(reading, line, path)).collect();
+        let Some((line, action)) = self.take(id, true) else {
+            return Vec::new();
+        };
+        let mut facts: Vec<Fact> = changed_files(action)
+            .into_iter()
+            .map(|path| file(reading, line, path))
+            .collect();
         let is_retried = |error: &OpenError<'_>| {
             attempts(error.action).any(|failed| attempts(action).any(|tried| tried == failed))
         };
         while let Some(at) = self.errors.iter().position(is_retried) {
-            facts.extend(self.errors.remove(at).map(|error| error.cured_by(reading, Some(action))));
+            facts.extend(
+                self.errors
+                    .remove(at)
+                    .map(|error| error.cured_by(reading, Some(action))),
+            );
         }
         facts
     }
 
     pub(super) fn failure(&mut self, reading: &mut Reading<'_>, id: CallId, output: &str) {
         // An edit that misses its mark is retried at once, and teaches nothing.
-        let Some((_, action @ (Action::Run(_) | Action::Use(_)))) = self.take(id, false) else { return };
+        let Some((_, action @ (Action::Run(_) | Action::Use(_)))) = self.take(id, false) else {
+            return;
+        };
         let output = words::tidy(output);
-        let Some(headline) = headline(&output) else { return };
+        let Some(headline) = headline(&output) else {
+            return;
+        };
         let text = reading.clean(headline);
         let headline = reading.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
-        let error = OpenError { action, headline, explanation: None, age: 0 };
+        let error = OpenError {
+            action,
+            headline,
+            explanation: None,
+            age: 0,
+        };
         push_bounded(&mut self.errors, error, MAX_OPEN_ERRORS);
     }
 
     /// Looks for the agent's account of the last error in what it says soon after.
     pub(super) fn explain(&mut self, reading: &mut Reading<'_>, message: &str) {
-        let Some(error) = self.errors.back_mut().filter(|error| error.age < MAX_STEPS_TO_EXPLAIN) else {
+        let Some(error) = self
+            .errors
+            .back_mut()
+            .filter(|error| error.age < MAX_STEPS_TO_EXPLAIN)
+        else {
             return;
         };
-        let Some(line) = words::lines(message).next() else { return };
+        let Some(line) = words::lines(message).next() else {
+            return;
+        };
         let text = reading.clean(line.text);
         let fact = reading.fact(Voice::Agent, &text);
-        let mut names = fact.words.iter().filter(|word| word.class == Class::Identifier);
+        let mut names = fact
+            .words
+            .iter()
+            .filter(|word| word.class == Class::Identifier);
         let fit = 2 * u8::from(fact.cues.has(Cue::Cure))
-            + u8::from(error.age == 0 && (fact.cues.has(Cue::Fault) || names.clone().next().is_some()))
+            + u8::from(
+                error.age == 0 && (fact.cues.has(Cue::Fault) || names.clone().next().is_some()),
+            )
             + 2 * u8::from(names.any(|word| words::has(&error.headline.words, word.term)))
             + u8::from(words::share(&fact.words, &error.headline.words) > 0.25);
         if fit > 0
             && words::substance(&fact.words) >= 2.0
-            && error.explanation.as_ref().is_none_or(|(best, _)| fit >= *best)
+            && error
+                .explanation
+                .as_ref()
+                .is_none_or(|(best, _)| fit >= *best)
         {
             error.explanation = Some((fit, fact));
         }
@@ -98,14 +130,22 @@ impl<'a> Work<'a> {
 
     /// Ends the turn. An error that the agent explained counts even if the same call was never tried again.
     pub(super) fn settle(&mut self, reading: &mut Reading<'_>) -> Vec<Fact> {
-        let (explained, open): (VecDeque<_>, _) =
-            self.errors.drain(..).partition(|error| error.explanation.is_some());
+        let (explained, open): (VecDeque<_>, _) = self
+            .errors
+            .drain(..)
+            .partition(|error| error.explanation.is_some());
         self.errors = open;
-        explained.into_iter().map(|error| error.cured_by(reading, None)).collect()
+        explained
+            .into_iter()
+            .map(|error| error.cured_by(reading, None))
+            .collect()
     }
 
     fn take(&mut self, id: CallId, worked: bool) -> Option<(usize, &'a Action)> {
-        let at = self.waiting.iter().rposition(|(waiting, ..)| *waiting == id)?;
+        let at = self
+            .waiting
+            .iter()
+            .rposition(|(waiting, ..)| *waiting == id)?;
         let (_, line, action) = self.waiting.remove(at)?;
         if let Action::Run(command) = action {
             push_bounded(&mut self.recent, Ran { command, worked }, RECENT_COMMANDS);
@@ -118,24 +158,35 @@ impl OpenError<'_> {
     /// The error joined to its fix: the agent's account, or else the command that worked.
     fn cured_by(self, reading: &mut Reading<'_>, success: Option<&Action>) -> Fact {
         let is_explained = self.explanation.is_some();
-        let fix = self.explanation.map(|(_, fact)| fact).or_else(|| match (self.action, success?) {
-            (Action::Run(failed), Action::Run(worked)) if failed != worked => {
-                let text = reading.clean(worked);
-                Some(reading.fact(Voice::Tool, &text))
-            }
-            _ => None,
-        });
-        let error = self.headline.rated(Kind::ErrorFix, if is_explained { 0.5 } else { 0.15 });
+        let fix =
+            self.explanation
+                .map(|(_, fact)| fact)
+                .or_else(|| match (self.action, success?) {
+                    (Action::Run(failed), Action::Run(worked)) if failed != worked => {
+                        let text = reading.clean(worked);
+                        Some(reading.fact(Voice::Tool, &text))
+                    }
+                    _ => None,
+                });
+        let error = self
+            .headline
+            .rated(Kind::ErrorFix, if is_explained { 0.5 } else { 0.15 });
         let Some(fix) = fix else { return error };
         // The agent's account is the more telling half, so the error gives way first.
-        let room = MAX_TEXT_CHARS.saturating_sub(fix.text.chars().count() + 3).max(HEADLINE_CHARS / 2);
+        let room = MAX_TEXT_CHARS
+            .saturating_sub(fix.text.chars().count() + 3)
+            .max(HEADLINE_CHARS / 2);
         let text = format!("{} → {}", clip(&error.text, room), fix.text);
         Fact {
             text: clip(&text, MAX_TEXT_CHARS).into(),
             quote: fix.quote,
             last_line: fix.line,
             other_words: if is_explained { fix.words } else { Vec::new() },
-            language: if is_explained { fix.language } else { error.language },
+            language: if is_explained {
+                fix.language
+            } else {
+                error.language
+            },
             values: Vec::new(),
             ..error
         }
@@ -151,11 +202,27 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, max: usize) {
 
 /// A path is taken from the session's folder, so that a file which is named in both ways is one fact.
 fn file(reading: &mut Reading<'_>, line: usize, path: &str) -> Fact {
-    let inside = reading.cwd.and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix('/'));
-    let path = reading.masker.mask(inside.or(path.strip_prefix("./")).unwrap_or(path));
-    let end = &path[path.char_indices().rev().nth(MAX_TEXT_CHARS - 1).map_or(0, |(at, _)| at)..];
-    let words = reading.vocabulary.words(end.rsplit(['/', '\\']).next().unwrap_or_default());
-    Fact { line, last_line: line, words, ..Fact::new(Voice::Agent, end) }.rated(Kind::File, 1.0)
+    let inside = reading
+        .cwd
+        .and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix('/'));
+    let path = reading
+        .masker
+        .mask(inside.or(path.strip_prefix("./")).unwrap_or(path));
+    let end = &path[path
+        .char_indices()
+        .rev()
+        .nth(MAX_TEXT_CHARS - 1)
+        .map_or(0, |(at, _)| at)..];
+    let words = reading
+        .vocabulary
+        .words(end.rsplit(['/', '\\']).next().unwrap_or_default());
+    Fact {
+        line,
+        last_line: line,
+        words,
+        ..Fact::new(Voice::Agent, end)
+    }
+    .rated(Kind::File, 1.0)
 }
 
 /// The files that an edit names, or that a command plainly writes to.
@@ -168,8 +235,11 @@ fn changed_files(action: &Action) -> Vec<&str> {
         Action::Edit(paths) => paths.iter().map(String::as_str).collect(),
         Action::Run(command) => {
             let line = command.lines().next().unwrap_or_default();
-            let outside_quotes =
-                |at: usize| ['"', '\''].iter().all(|&quote| line[..at].matches(quote).count() % 2 == 0);
+            let outside_quotes = |at: usize| {
+                ['"', '\'']
+                    .iter()
+                    .all(|&quote| line[..at].matches(quote).count() % 2 == 0)
+            };
             let written = WRITE
                 .captures_iter(line)
                 .filter_map(|found| found.get(1))
@@ -194,7 +264,9 @@ fn attempts(action: &Action) -> impl Iterator<Item = [&str; 2]> {
         let mut words = step
             .split_whitespace()
             .filter(|word| *word != "sudo" && !word.starts_with('-') && !word.contains('='));
-        let program = words.next().filter(|program| !matches!(*program, "cd" | "echo" | "sleep" | "pwd"))?;
+        let program = words
+            .next()
+            .filter(|program| !matches!(*program, "cd" | "echo" | "sleep" | "pwd"))?;
         Some([program, words.next().unwrap_or_default()])
     })
 }
@@ -221,7 +293,11 @@ fn headline(output: &str) -> Option<&str> {
         lines.filter(|line| !HOST_LINES.iter().any(|start| line.starts_with(start)))
     };
     let names_a_place = |line: &str| {
-        line.split(' ').next().is_some_and(|word| word.matches(':').count() >= 2 && word.contains('.'))
+        line.split(' ')
+            .next()
+            .is_some_and(|word| word.matches(':').count() >= 2 && word.contains('.'))
     };
-    lines().find(|line| names_a_place(line) || Cues::of(line).has(Cue::Fault)).or_else(|| lines().next())
+    lines()
+        .find(|line| names_a_place(line) || Cues::of(line).has(Cue::Fault))
+        .or_else(|| lines().next())
 }

@@ -89,22 +89,37 @@ impl Reader for Session {
         let kind = record.kind.name();
         let is_message = matches!(kind, "user" | "assistant");
         if is_message {
-            if *self.is_subagent.get_or_insert(record.is_sidechain.is_true()) != record.is_sidechain.is_true()
+            if *self
+                .is_subagent
+                .get_or_insert(record.is_sidechain.is_true())
+                != record.is_sidechain.is_true()
             {
                 return Ok(());
             }
-            self.transcript.id = self.transcript.id.take().or_else(|| record.session_id.string());
+            self.transcript.id = self
+                .transcript
+                .id
+                .take()
+                .or_else(|| record.session_id.string());
             self.transcript.cwd = self.transcript.cwd.take().or_else(|| record.cwd.string());
         }
-        let parent = self.tree.find_or_tip(record.parent_uuid.or(record.logical_parent_uuid).name());
+        let parent = self
+            .tree
+            .find_or_tip(record.parent_uuid.or(record.logical_parent_uuid).name());
         let node = self.tree.add(line, record.uuid.name(), parent);
         if is_message {
             self.tree.tip = Some(node);
         }
-        let is_own = self.is_subagent.is_none_or(|is_subagent| is_subagent == record.is_sidechain.is_true());
+        let is_own = self
+            .is_subagent
+            .is_none_or(|is_subagent| is_subagent == record.is_sidechain.is_true());
         let events = match kind {
             "user" if record.is_compact_summary.is_true() => {
-                let kept_lines = match self.boundary.take().and_then(|boundary| self.tree.retract(boundary)) {
+                let kept_lines = match self
+                    .boundary
+                    .take()
+                    .and_then(|boundary| self.tree.retract(boundary))
+                {
                     Some(Event::Compaction(announced)) => announced.kept_lines,
                     _ => Vec::new(),
                 };
@@ -117,13 +132,19 @@ impl Reader for Session {
             }
             "queue-operation" if record.operation.name() == "enqueue" => {
                 let text = record.content.text();
-                let is_json = text.starts_with('{') && serde_json::from_str::<Lazy<'_>>(&text).is_ok();
-                wrappers::user_words(&text).filter(|_| !is_json).map(Event::User).into_iter().collect()
+                let is_json =
+                    text.starts_with('{') && serde_json::from_str::<Lazy<'_>>(&text).is_ok();
+                wrappers::user_words(&text)
+                    .filter(|_| !is_json)
+                    .map(Event::User)
+                    .into_iter()
+                    .collect()
             }
             // If its summary is broken or never comes, this is all that shows of the compaction.
             "system" if record.subtype.name() == "compact_boundary" && is_own => {
                 self.boundary = Some(node);
-                let kept_lines = self.preserved_lines(&record.compact_metadata.parse().unwrap_or_default());
+                let kept_lines =
+                    self.preserved_lines(&record.compact_metadata.parse().unwrap_or_default());
                 vec![compaction(None, record.timestamp, kept_lines)]
             }
             _ => Vec::new(),
@@ -141,18 +162,28 @@ impl Reader for Session {
 
     fn finish(self: Box<Self>) -> Transcript {
         let abandons = |node| self.prompts.contains(&node) || self.delivered.contains(&node);
-        Transcript { entries: self.tree.into_live(abandons), ..self.transcript }
+        Transcript {
+            entries: self.tree.into_live(abandons),
+            ..self.transcript
+        }
     }
 }
 
 impl Session {
     fn user(&mut self, node: Node, content: &Content<'_>) -> Vec<Event> {
         let mut events = Vec::new();
-        for block in content.blocks().iter().filter(|block| block.kind.name() == "tool_result") {
+        for block in content
+            .blocks()
+            .iter()
+            .filter(|block| block.kind.name() == "tool_result")
+        {
             self.result(block, &mut events);
         }
         let is_prompt = events.is_empty();
-        for words in content.texts().filter_map(|text| wrappers::user_words(&text)) {
+        for words in content
+            .texts()
+            .filter_map(|text| wrappers::user_words(&text))
+        {
             if is_prompt {
                 self.prompts.insert(node);
             }
@@ -169,24 +200,42 @@ impl Session {
             (_, Event::Failure(_, output)) if output.starts_with(REFUSAL) => {
                 events.push(Event::Failure(id, String::new()));
                 let text = block.content.text();
-                let reason = REFUSAL_REASONS.iter().find_map(|lead| text.split_once(lead));
+                let reason = REFUSAL_REASONS
+                    .iter()
+                    .find_map(|lead| text.split_once(lead));
                 let reason = reason.filter(|_| special != Some(Special::Foreign));
-                events.extend(reason.and_then(|(_, words)| wrappers::user_words(words)).map(Event::User));
+                events.extend(
+                    reason
+                        .and_then(|(_, words)| wrappers::user_words(words))
+                        .map(Event::User),
+                );
             }
-            (Some(Special::Question), Event::Success(_)) => events.extend(answers(&block.content.text())),
-            (Some(Special::NewTask), Event::Success(_)) => events.extend(new_task(&block.content.text())),
+            (Some(Special::Question), Event::Success(_)) => {
+                events.extend(answers(&block.content.text()))
+            }
+            (Some(Special::NewTask), Event::Success(_)) => {
+                events.extend(new_task(&block.content.text()))
+            }
             _ => events.push(outcome),
         }
     }
 
     fn assistant(&mut self, content: &Content<'_>) -> Vec<Event> {
-        let mut events: Vec<Event> = content.texts().map(|text| Event::Agent(text.into_owned())).collect();
-        for block in content.blocks().iter().filter(|block| block.kind.name() == "tool_use") {
+        let mut events: Vec<Event> = content
+            .texts()
+            .map(|text| Event::Agent(text.into_owned()))
+            .collect();
+        for block in content
+            .blocks()
+            .iter()
+            .filter(|block| block.kind.name() == "tool_use")
+        {
             let (id, name) = (CallId::new(block.id.name()), block.name.name());
             let special = match name {
                 "AskUserQuestion" => Some(Special::Question),
                 "TaskCreate" => Some(Special::NewTask),
-                _ => (name.starts_with("mcp__") || name.starts_with("Web")).then_some(Special::Foreign),
+                _ => (name.starts_with("mcp__") || name.starts_with("Web"))
+                    .then_some(Special::Foreign),
             };
             self.special.extend(special.map(|special| (id, special)));
             events.extend(tool::call(id, name, block.input.source()));
@@ -196,29 +245,55 @@ impl Session {
 
     fn preserved_lines(&self, boundary: &Boundary) -> Vec<Range<usize>> {
         let line = |id: &String| self.tree.find(id).map(|node| self.tree.line(node));
-        let (listed, segment) = (&boundary.preserved_messages.uuids, &boundary.preserved_segment);
+        let (listed, segment) = (
+            &boundary.preserved_messages.uuids,
+            &boundary.preserved_segment,
+        );
         match (line(&segment.head_uuid), line(&segment.tail_uuid)) {
-            (Some(head), Some(tail)) if listed.is_empty() => std::iter::once(head..tail + 1).collect(),
-            _ => listed.iter().filter_map(line).map(|line| line..line + 1).collect(),
+            (Some(head), Some(tail)) if listed.is_empty() => {
+                std::iter::once(head..tail + 1).collect()
+            }
+            _ => listed
+                .iter()
+                .filter_map(line)
+                .map(|line| line..line + 1)
+                .collect(),
         }
     }
 }
 
-fn compaction(summary: Option<String>, timestamp: Lazy<'_>, kept_lines: Vec<Range<usize>>) -> Event {
+fn compaction(
+    summary: Option<String>,
+    timestamp: Lazy<'_>,
+    kept_lines: Vec<Range<usize>>,
+) -> Event {
     let time = timestamp.name().parse().ok();
-    Event::Compaction(Box::new(Compaction { summary, time, kept_lines, resent: Vec::new() }))
+    Event::Compaction(Box::new(Compaction {
+        summary,
+        time,
+        kept_lines,
+        resent: Vec::new(),
+    }))
 }
 
 /// The choices in `User has answered your questions: "Q"="A", "Q"="A". ...`, each after its question.
 fn answers(result: &str) -> Option<Event> {
     let pairs = result.split_once('"')?.1.rsplit_once('"')?.0;
-    let choices = pairs.split("\", \"").filter_map(|pair| pair.split_once("\"=\""));
-    let lines: Vec<_> =
-        choices.map(|(question, answer)| format!("{} = {answer}", question.replace('?', ""))).collect();
+    let choices = pairs
+        .split("\", \"")
+        .filter_map(|pair| pair.split_once("\"=\""));
+    let lines: Vec<_> = choices
+        .map(|(question, answer)| format!("{} = {answer}", question.replace('?', "")))
+        .collect();
     (!lines.is_empty()).then(|| Event::User(lines.join("\n")))
 }
 
 fn new_task(result: &str) -> Option<Event> {
-    let (id, text) = result.strip_prefix("Task #")?.split_once(" created successfully: ")?;
-    Some(Event::TaskOpened { id: id.to_owned(), text: text.to_owned() })
+    let (id, text) = result
+        .strip_prefix("Task #")?
+        .split_once(" created successfully: ")?;
+    Some(Event::TaskOpened {
+        id: id.to_owned(),
+        text: text.to_owned(),
+    })
 }

@@ -66,7 +66,11 @@ pub(super) struct Session(Transcript);
 
 impl Reader for Session {
     fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()> {
-        let Record { kind, timestamp, payload } = serde_json::from_str(json)?;
+        let Record {
+            kind,
+            timestamp,
+            payload,
+        } = serde_json::from_str(json)?;
         let id = CallId::new(payload.call_id.name());
         let events = match (kind.name(), payload.kind.name()) {
             ("session_meta", _) if self.0.id.is_none() => {
@@ -75,18 +79,21 @@ impl Reader for Session {
             }
             ("compacted", _) => [Some(self.compaction(&payload, timestamp)), None],
             ("response_item", "message") => [message(&payload), None],
-            ("response_item", "function_call") => {
-                [tool::call(id, payload.name.name(), &payload.arguments.text()), None]
-            }
-            ("response_item", "custom_tool_call") if payload.name.name() == "apply_patch" => {
-                [tool::patch(&payload.input.text()).map(|edit| Event::Call(id, edit)), None]
-            }
+            ("response_item", "function_call") => [
+                tool::call(id, payload.name.name(), &payload.arguments.text()),
+                None,
+            ],
+            ("response_item", "custom_tool_call") if payload.name.name() == "apply_patch" => [
+                tool::patch(&payload.input.text()).map(|edit| Event::Call(id, edit)),
+                None,
+            ],
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
                 [Some(tool::outcome(id, false, payload.output)), None]
             }
-            ("event_msg", "user_message") => {
-                [wrappers::user_words(&payload.message.text()).map(Event::User), None]
-            }
+            ("event_msg", "user_message") => [
+                wrappers::user_words(&payload.message.text()).map(Event::User),
+                None,
+            ],
             ("event_msg", "agent_message") => [payload.message.string().map(Event::Agent), None],
             ("event_msg", "item_completed") => {
                 step(&payload.item).map_or([None, None], |events| events.map(Some))
@@ -118,7 +125,8 @@ impl Session {
     /// Adds an event, unless it is the second copy of a message: each is recorded in two views.
     fn push(&mut self, line: usize, event: Event) {
         match (self.0.entries.last().map(|entry| &entry.event), &event) {
-            (Some(Event::User(last)), Event::User(text)) | (Some(Event::Agent(last)), Event::Agent(text))
+            (Some(Event::User(last)), Event::User(text))
+            | (Some(Event::Agent(last)), Event::Agent(text))
                 if last == text => {}
             _ => self.0.entries.push(Entry { line, event }),
         }
@@ -139,11 +147,19 @@ impl Session {
             matches!(&last.event, Event::Agent(text)
                 if summary.trim_end().strip_suffix(text.trim()).is_some_and(|lead| lead.trim().lines().count() <= 1))
         });
-        let history = payload.replacement_history.parse::<Vec<Payload<'_>>>().unwrap_or_default();
-        let resent = history.iter().filter_map(message).filter_map(|event| match event {
-            Event::User(text) | Event::Agent(text) if text.trim() != summary.trim() => Some(text),
-            _ => None,
-        });
+        let history = payload
+            .replacement_history
+            .parse::<Vec<Payload<'_>>>()
+            .unwrap_or_default();
+        let resent = history
+            .iter()
+            .filter_map(message)
+            .filter_map(|event| match event {
+                Event::User(text) | Event::Agent(text) if text.trim() != summary.trim() => {
+                    Some(text)
+                }
+                _ => None,
+            });
         Event::Compaction(Box::new(Compaction {
             summary: (!summary.trim().is_empty()).then(|| unwrap_summary(&summary)),
             time: timestamp.name().parse().ok(),
@@ -157,14 +173,22 @@ fn message(payload: &Payload<'_>) -> Option<Event> {
     match payload.role.name() {
         "assistant" => payload.content.string().map(Event::Agent),
         "user" => {
-            let kinds = payload.metadata.parse::<Metadata<'_>>().map(|metadata| metadata.content_item_kinds);
+            let kinds = payload
+                .metadata
+                .parse::<Metadata<'_>>()
+                .map(|metadata| metadata.content_item_kinds);
             if kinds.is_some_and(|kinds| {
-                !kinds.iter().any(|kind| kind.starts_with("user.") || *kind == "unknown")
+                !kinds
+                    .iter()
+                    .any(|kind| kind.starts_with("user.") || *kind == "unknown")
             }) {
                 return None;
             }
             let content = payload.content.parse::<Content<'_>>()?;
-            let words: Vec<_> = content.texts().filter_map(|text| wrappers::user_words(&text)).collect();
+            let words: Vec<_> = content
+                .texts()
+                .filter_map(|text| wrappers::user_words(&text))
+                .collect();
             (!words.is_empty()).then(|| Event::User(words.join("\n")))
         }
         _ => None,
@@ -174,14 +198,21 @@ fn message(payload: &Payload<'_>) -> Option<Event> {
 fn step(item: &Item<'_>) -> Option<[Event; 2]> {
     let id = CallId::new(item.id.name());
     let action = match item.kind.name() {
-        "FileChange" => {
-            Action::Edit(item.changes.parse::<BTreeMap<String, IgnoredAny>>()?.into_keys().collect())
-        }
+        "FileChange" => Action::Edit(
+            item.changes
+                .parse::<BTreeMap<String, IgnoredAny>>()?
+                .into_keys()
+                .collect(),
+        ),
         "CommandExecution" => tool::shell(item.command),
         _ => return None,
     };
-    let failed =
-        matches!(item.status.name(), "failed" | "declined") || !matches!(item.exit_code.source(), "" | "0");
-    let outcome = if failed { tool::failure(id, &item.aggregated_output.text()) } else { Event::Success(id) };
+    let failed = matches!(item.status.name(), "failed" | "declined")
+        || !matches!(item.exit_code.source(), "" | "0");
+    let outcome = if failed {
+        tool::failure(id, &item.aggregated_output.text())
+    } else {
+        Event::Success(id)
+    };
     Some([Event::Call(id, action), outcome])
 }

@@ -22,7 +22,10 @@ impl<'a> Lazy<'a> {
 
     /// A string that has no escapes, such as a type or an id. Empty for any other type.
     pub(super) fn name(self) -> &'a str {
-        self.source().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+        self.source()
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or_default()
     }
 
     pub(super) fn is_true(self) -> bool {
@@ -40,7 +43,9 @@ impl<'a> Lazy<'a> {
 
     /// A string, or the text blocks of a list. Empty for any other type.
     pub(super) fn text(self) -> Cow<'a, str> {
-        self.parse::<Content<'a>>().map(Content::into_text).unwrap_or_default()
+        self.parse::<Content<'a>>()
+            .map(Content::into_text)
+            .unwrap_or_default()
     }
 
     /// [`text`](Self::text), unless it is empty.
@@ -91,7 +96,10 @@ impl<'a> Content<'a> {
             Self::Blocks(_) => None,
         };
         let blocks = self.blocks().iter().map(|block| block.text.text());
-        whole.into_iter().chain(blocks).filter(|text| !text.trim().is_empty())
+        whole
+            .into_iter()
+            .chain(blocks)
+            .filter(|text| !text.trim().is_empty())
     }
 
     pub(super) fn into_text(self) -> Cow<'a, str> {

@@ -117,12 +117,18 @@ impl Transcript {
 
     /// How many compactions there are.
     pub fn compactions(&self) -> usize {
-        self.entries.iter().filter(|entry| matches!(entry.event, Event::Compaction(_))).count()
+        self.entries
+            .iter()
+            .filter(|entry| matches!(entry.event, Event::Compaction(_)))
+            .count()
     }
 
     fn push(&mut self, event: Event) {
         self.lines += 1;
-        self.entries.push(Entry { line: self.lines, event });
+        self.entries.push(Entry {
+            line: self.lines,
+            event,
+        });
     }
 }
 

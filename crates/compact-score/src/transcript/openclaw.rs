@@ -68,7 +68,8 @@ impl Reader for Session {
         self.lines.push(line);
         let parent = match record.kind.name() {
             "session" => {
-                (self.transcript.id, self.transcript.cwd) = (record.id.string(), record.cwd.string());
+                (self.transcript.id, self.transcript.cwd) =
+                    (record.id.string(), record.cwd.string());
                 self.linked = false;
                 return Ok(());
             }
@@ -98,18 +99,32 @@ impl Reader for Session {
     }
 
     fn finish(self: Box<Self>) -> Transcript {
-        Transcript { entries: self.tree.into_live(|_| true), ..self.transcript }
+        Transcript {
+            entries: self.tree.into_live(|_| true),
+            ..self.transcript
+        }
     }
 }
 
 impl Session {
     fn compaction(&self, line: usize, record: &Record<'_>) -> Event {
-        let by_id = self.tree.find(record.first_kept_entry_id.name()).map(|node| self.tree.line(node));
-        let by_index = || self.lines.get(record.first_kept_entry_index.parse::<usize>()?).copied();
+        let by_id = self
+            .tree
+            .find(record.first_kept_entry_id.name())
+            .map(|node| self.tree.line(node));
+        let by_index = || {
+            self.lines
+                .get(record.first_kept_entry_index.parse::<usize>()?)
+                .copied()
+        };
         Event::Compaction(Box::new(Compaction {
             summary: Some(unwrap_summary(&record.summary.text())),
             time: record.timestamp.name().parse().ok(),
-            kept_lines: by_id.or_else(by_index).map(|first| first..line).into_iter().collect(),
+            kept_lines: by_id
+                .or_else(by_index)
+                .map(|first| first..line)
+                .into_iter()
+                .collect(),
             resent: Vec::new(),
         }))
     }
@@ -125,28 +140,55 @@ fn events(message: Message<'_>) -> Vec<Event> {
         {
             Vec::new()
         }
-        "user" => wrappers::user_words(&message.content.into_text()).map(Event::User).into_iter().collect(),
+        "user" => wrappers::user_words(&message.content.into_text())
+            .map(Event::User)
+            .into_iter()
+            .collect(),
         "assistant" if message.model.name() == "delivery-mirror" => Vec::new(),
         "assistant" => {
-            let calls =
-                message.content.blocks().iter().filter(|block| block.kind.name() == "toolCall").filter_map(
-                    |block| {
-                        tool::call(CallId::new(block.id.name()), block.name.name(), block.arguments.source())
-                    },
-                );
-            message.content.texts().map(|text| Event::Agent(text.into_owned())).chain(calls).collect()
+            let calls = message
+                .content
+                .blocks()
+                .iter()
+                .filter(|block| block.kind.name() == "toolCall")
+                .filter_map(|block| {
+                    tool::call(
+                        CallId::new(block.id.name()),
+                        block.name.name(),
+                        block.arguments.source(),
+                    )
+                });
+            message
+                .content
+                .texts()
+                .map(|text| Event::Agent(text.into_owned()))
+                .chain(calls)
+                .collect()
         }
         "toolResult" => {
-            let (id, flagged) = (CallId::new(message.tool_call_id.name()), message.is_error.is_true());
+            let (id, flagged) = (
+                CallId::new(message.tool_call_id.name()),
+                message.is_error.is_true(),
+            );
             vec![match &message.content {
                 Content::Text(text) if flagged => tool::failure(id, text),
-                content => {
-                    tool::outcome(id, flagged, content.blocks().first().map(|b| b.text).unwrap_or_default())
-                }
+                content => tool::outcome(
+                    id,
+                    flagged,
+                    content.blocks().first().map(|b| b.text).unwrap_or_default(),
+                ),
             }]
         }
-        "custom" if message.custom_type.name().starts_with("openclaw.nested-tool") => {
-            let call = message.details.parse::<NestedCall<'_>>().unwrap_or_default();
+        "custom"
+            if message
+                .custom_type
+                .name()
+                .starts_with("openclaw.nested-tool") =>
+        {
+            let call = message
+                .details
+                .parse::<NestedCall<'_>>()
+                .unwrap_or_default();
             let id = CallId::new(call.tool_call_id.name());
             match tool::call(id, call.tool_name.name(), call.input.source()) {
                 _ if call.is_error.is_true() => Vec::new(),

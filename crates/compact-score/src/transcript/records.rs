@@ -59,7 +59,9 @@ impl Probe<'_> {
             "queue-operation" if self.session_id.is_set() => Some(Format::ClaudeCode),
             "summary" if self.leaf_uuid.is_set() => Some(Format::ClaudeCode),
             "system" if self.subtype.name() == "compact_boundary" => Some(Format::ClaudeCode),
-            "session_meta" | "response_item" | "event_msg" | "compacted" if self.payload.is_set() => {
+            "session_meta" | "response_item" | "event_msg" | "compacted"
+                if self.payload.is_set() =>
+            {
                 Some(Format::Codex)
             }
             _ => None,
@@ -68,7 +70,10 @@ impl Probe<'_> {
 
     /// Whether a record of this type carries conversation, so that failing to read it is a loss.
     fn is_conversation(&self) -> bool {
-        matches!(self.kind.name(), "message" | "compaction" | "user" | "assistant" | "compacted")
+        matches!(
+            self.kind.name(),
+            "message" | "compaction" | "user" | "assistant" | "compacted"
+        )
     }
 }
 
@@ -85,7 +90,10 @@ impl Records {
     /// Records whose host is known, even if there turn out to be none.
     #[cfg(feature = "sqlite")]
     pub(super) fn of(format: Format) -> Self {
-        Self { reader: Some((format, reader(format))), ..Self::default() }
+        Self {
+            reader: Some((format, reader(format))),
+            ..Self::default()
+        }
     }
 
     pub(super) fn push(&mut self, line: usize, bytes: &[u8]) {
@@ -95,9 +103,15 @@ impl Records {
             return;
         }
         self.last_line = line;
-        let probe = || serde_json::from_str::<Probe<'_>>(json).ok().filter(|_| json.starts_with('{'));
+        let probe = || {
+            serde_json::from_str::<Probe<'_>>(json)
+                .ok()
+                .filter(|_| json.starts_with('{'))
+        };
         if self.reader.is_none() {
-            let Some(probe) = probe() else { return self.skip() };
+            let Some(probe) = probe() else {
+                return self.skip();
+            };
             self.saw_json = true;
             self.reader = probe.format().map(|format| (format, reader(format)));
         }
@@ -105,7 +119,10 @@ impl Records {
             && reader.record(line, json).is_err()
             && probe().is_none_or(|probe| probe.is_conversation())
         {
-            reader.broken(line, &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)].replace(' ', ""));
+            reader.broken(
+                line,
+                &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)].replace(' ', ""),
+            );
             self.skip();
         }
     }
@@ -116,11 +133,13 @@ impl Records {
 
     pub(super) fn finish(self) -> Result<Transcript, ReadError> {
         let Some((format, reader)) = self.reader else {
-            return Err(ReadError::NotATranscript(match (self.saw_json, self.skipped) {
-                (true, _) => "its JSON records are of none of these hosts",
-                (false, 0) => "it is empty",
-                (false, _) => "it does not hold one JSON object on each line",
-            }));
+            return Err(ReadError::NotATranscript(
+                match (self.saw_json, self.skipped) {
+                    (true, _) => "its JSON records are of none of these hosts",
+                    (false, 0) => "it is empty",
+                    (false, _) => "it does not hold one JSON object on each line",
+                },
+            ));
         };
         Ok(Transcript {
             format: Some(format),
@@ -146,12 +165,18 @@ pub(super) fn read(mut input: impl Read) -> Result<Transcript, ReadError> {
     match start.as_slice() {
         b"SQLite format 3\0" => Err(ReadError::Database),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            within(MAX_UNPACKED_BYTES, zstd::Decoder::new(input)?, |input| read_lines(input))
+            within(MAX_UNPACKED_BYTES, zstd::Decoder::new(input)?, |input| {
+                read_lines(input)
+            })
         }
-        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript("it is compressed with gzip; unpack it first")),
+        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript(
+            "it is compressed with gzip; unpack it first",
+        )),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             let mut utf16 = Vec::new();
-            within(MAX_UNPACKED_BYTES, input, |input| Ok(input.read_to_end(&mut utf16)?))?;
+            within(MAX_UNPACKED_BYTES, input, |input| {
+                Ok(input.read_to_end(&mut utf16)?)
+            })?;
             read_lines(aq_core::text::decode(&utf16).as_bytes())
         }
         _ => within(MAX_BYTES, input, |input| read_lines(input)),
@@ -166,7 +191,11 @@ fn within<R: Read, T>(
 ) -> Result<T, ReadError> {
     let mut input = input.take(limit + 1);
     let outcome = read(&mut input);
-    if input.limit() == 0 { Err(ReadError::TooLarge(limit)) } else { outcome }
+    if input.limit() == 0 {
+        Err(ReadError::TooLarge(limit))
+    } else {
+        outcome
+    }
 }
 
 fn read_lines(input: impl Read) -> Result<Transcript, ReadError> {
@@ -181,7 +210,9 @@ fn read_lines(input: impl Read) -> Result<Transcript, ReadError> {
             Ok(true) => {}
             Ok(false) => break,
             // An archive that is cut short is a half-written line.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && records.reader.is_some() => {
+            Err(error)
+                if error.kind() == io::ErrorKind::UnexpectedEof && records.reader.is_some() =>
+            {
                 records.skip();
                 break;
             }
@@ -205,7 +236,10 @@ fn read_line(
         return Ok(true);
     }
     long_line.clear();
-    let length = input.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', long_line)?;
+    let length = input
+        .by_ref()
+        .take(MAX_RECORD_BYTES as u64)
+        .read_until(b'\n', long_line)?;
     if length < MAX_RECORD_BYTES || long_line.ends_with(b"\n") {
         records.push(line, long_line);
         return Ok(length > 0);

@@ -107,7 +107,11 @@ impl StoredSession {
 fn uri(path: &Path) -> String {
     let mut uri = String::from("file:");
     for byte in path.as_os_str().as_encoded_bytes() {
-        let _ = if *byte == b'/' { write!(uri, "/") } else { write!(uri, "%{byte:02X}") };
+        let _ = if *byte == b'/' {
+            write!(uri, "/")
+        } else {
+            write!(uri, "%{byte:02X}")
+        };
     }
     let has_writer = ["-wal", "-journal"].iter().any(|suffix| {
         let mut log = path.as_os_str().to_owned();

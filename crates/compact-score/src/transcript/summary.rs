@@ -33,5 +33,9 @@ pub(crate) fn unwrap_summary(summary: &str) -> String {
         }
     }
     let summary = summary.trim();
-    summary.strip_prefix("Summary:").unwrap_or(summary).trim_start().to_owned()
+    summary
+        .strip_prefix("Summary:")
+        .unwrap_or(summary)
+        .trim_start()
+        .to_owned()
 }

@@ -43,12 +43,21 @@ struct Step<'a> {
 /// The event for a call with a JSON object of `arguments`. Looking at things is no event.
 pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
     let arguments = || serde_json::from_str::<Arguments<'_>>(arguments).unwrap_or_default();
-    let is_closed =
-        |status: Lazy<'_>| matches!(status.name(), "completed" | "done" | "cancelled" | "deleted");
+    let is_closed = |status: Lazy<'_>| {
+        matches!(
+            status.name(),
+            "completed" | "done" | "cancelled" | "deleted"
+        )
+    };
     let action = match name.to_ascii_lowercase().as_str() {
         "read" | "grep" | "glob" | "ls" | "find" | "taskcreate" | "tool_call" => return None,
         "edit" | "write" | "multiedit" | "notebookedit" => {
-            let Arguments { path, file_path, notebook_path, .. } = arguments();
+            let Arguments {
+                path,
+                file_path,
+                notebook_path,
+                ..
+            } = arguments();
             Action::Edit(vec![path.or(file_path).or(notebook_path).string()?])
         }
         "apply_patch" => patch(&arguments().input.text())?,
@@ -58,14 +67,23 @@ pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
         }
         "todowrite" | "update_plan" => {
             let Arguments { todos, plan, .. } = arguments();
-            let open =
-                todos.or(plan).parse::<Vec<Step<'_>>>()?.into_iter().filter(|step| !is_closed(step.status));
-            return Some(Event::Plan(open.filter_map(|step| step.content.or(step.step).string()).collect()));
+            let open = todos
+                .or(plan)
+                .parse::<Vec<Step<'_>>>()?
+                .into_iter()
+                .filter(|step| !is_closed(step.status));
+            return Some(Event::Plan(
+                open.filter_map(|step| step.content.or(step.step).string())
+                    .collect(),
+            ));
         }
         "taskupdate" => {
-            let Arguments { status, task_id, .. } = arguments();
-            return is_closed(status)
-                .then(|| Event::TaskClosed { id: task_id.source().trim_matches('"').into() });
+            let Arguments {
+                status, task_id, ..
+            } = arguments();
+            return is_closed(status).then(|| Event::TaskClosed {
+                id: task_id.source().trim_matches('"').into(),
+            });
         }
         "exitplanmode" => return arguments().plan.string().map(Event::Agent),
         "message" => return arguments().message.string().map(Event::Agent),
@@ -81,14 +99,24 @@ pub(super) fn shell(command: Lazy<'_>) -> Action {
         Some(words) => words.join(" ").into(),
         None => command.text(),
     };
-    let edit = command.contains("apply_patch").then(|| patch(&command)).flatten();
+    let edit = command
+        .contains("apply_patch")
+        .then(|| patch(&command))
+        .flatten();
     edit.unwrap_or_else(|| Action::Run(first_words(&command, COMMAND_BYTES).to_owned()))
 }
 
 /// The files that an `apply_patch` text changes.
 pub(super) fn patch(text: &str) -> Option<Action> {
-    const HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-    let named = text.lines().filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
+    const HEADERS: [&str; 4] = [
+        "*** Add File: ",
+        "*** Update File: ",
+        "*** Delete File: ",
+        "*** Move to: ",
+    ];
+    let named = text
+        .lines()
+        .filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
     let paths: Vec<String> = named.map(|path| path.trim().to_owned()).collect();
     (!paths.is_empty()).then_some(Action::Edit(paths))
 }
@@ -124,7 +152,10 @@ pub(super) fn failure(id: CallId, output: &str) -> Event {
         return Event::Failure(id, output.to_owned());
     }
     let start = first_words(output, OUTPUT_BYTES);
-    let end = tail(output, OUTPUT_BYTES).split_once('\n').unwrap_or_default().1;
+    let end = tail(output, OUTPUT_BYTES)
+        .split_once('\n')
+        .unwrap_or_default()
+        .1;
     Event::Failure(id, format!("{start}\n{end}"))
 }
 
@@ -133,7 +164,10 @@ fn first_words(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {
         return text;
     }
-    head(text, bytes).rsplit_once(char::is_whitespace).unwrap_or_default().0
+    head(text, bytes)
+        .rsplit_once(char::is_whitespace)
+        .unwrap_or_default()
+        .0
 }
 
 fn head(text: &str, bytes: usize) -> &str {

@@ -42,7 +42,8 @@ impl Tree {
     }
 
     pub(super) fn emit(&mut self, node: Node, events: impl IntoIterator<Item = Event>) {
-        self.events.extend(events.into_iter().map(|event| (node, event)));
+        self.events
+            .extend(events.into_iter().map(|event| (node, event)));
     }
 
     /// Takes back the last event of a recent record.
@@ -62,6 +63,11 @@ impl Tree {
             live[node] |= parent.is_none_or(|parent| live[parent]) && !abandons(node);
         }
         let events = self.events.into_iter().filter(|(node, _)| live[*node]);
-        events.map(|(node, event)| Entry { line: self.nodes[node].0, event }).collect()
+        events
+            .map(|(node, event)| Entry {
+                line: self.nodes[node].0,
+                event,
+            })
+            .collect()
     }
 }

@@ -76,16 +76,23 @@ const HOST_ELEMENTS: &str = "system-reminder command-name command-message local-
 
 /// The words that a person wrote, if there are any.
 pub(super) fn user_words(message: &str) -> Option<String> {
-    static PATTERNS: [OnceLock<Regex>; WRAPPERS.len()] = [const { OnceLock::new() }; WRAPPERS.len()];
+    static PATTERNS: [OnceLock<Regex>; WRAPPERS.len()] =
+        [const { OnceLock::new() }; WRAPPERS.len()];
     let mut text = words::tidy(message).into_owned();
     for (&(needle, then, source), pattern) in WRAPPERS.iter().zip(PATTERNS.iter()) {
         if !text.contains(needle) {
             continue;
         }
-        let pattern = pattern.get_or_init(|| Regex::new(source).expect("a test compiles every pattern"));
+        let pattern =
+            pattern.get_or_init(|| Regex::new(source).expect("a test compiles every pattern"));
         match then {
             Cut => text = pattern.replace_all(&text, "").into_owned(),
-            KeepGroup => text = pattern.captures(&text).map(|found| found[1].to_owned()).unwrap_or(text),
+            KeepGroup => {
+                text = pattern
+                    .captures(&text)
+                    .map(|found| found[1].to_owned())
+                    .unwrap_or(text)
+            }
             Drop if pattern.is_match(&text) => return None,
             Drop => {}
         }
@@ -98,8 +105,9 @@ fn without_host_elements(text: &str) -> String {
     let mut rest = text;
     while let Some((before, tag)) = rest.split_once('<') {
         words.push_str(before);
-        let name =
-            &tag[..tag.find(|c: char| !c.is_ascii_alphabetic() && !"-_".contains(c)).unwrap_or(tag.len())];
+        let name = &tag[..tag
+            .find(|c: char| !c.is_ascii_alphabetic() && !"-_".contains(c))
+            .unwrap_or(tag.len())];
         let starts_line = before.is_empty() || before.ends_with('\n');
         // `<file>` and `<skill>` are also how people write a placeholder in a sentence.
         let is_host = HOST_ELEMENTS.split(' ').any(|element| element == name)
@@ -146,7 +154,11 @@ mod tests {
             "# Context from my IDE setup:\n## Open tabs:\n- a.rs\n## My request for Codex:\nRestart the proxy",
             "## User Input\n\n```text\nRestart the proxy\n```\n\nYou MUST consider the input.",
         ] {
-            assert_eq!(user_words(wrapped).as_deref(), Some("Restart the proxy"), "{wrapped}");
+            assert_eq!(
+                user_words(wrapped).as_deref(),
+                Some("Restart the proxy"),
+                "{wrapped}"
+            );
         }
     }
 
@@ -173,9 +185,12 @@ mod tests {
 
     #[test]
     fn words_that_only_resemble_a_wrapper_stay() {
-        for words in
-            ["Print <file> when a < b", "/etc/hosts is wrong", "System: Debian 13, 8 GB", "[x] backups"]
-        {
+        for words in [
+            "Print <file> when a < b",
+            "/etc/hosts is wrong",
+            "System: Debian 13, 8 GB",
+            "[x] backups",
+        ] {
             assert_eq!(user_words(words).as_deref(), Some(words));
         }
     }

@@ -145,8 +145,9 @@ const PHRASES: [(Cue, &str); 25] = [
 ];
 
 /// Words that can stand before the start of a clause.
-const OPENERS: [&str; 12] =
-    ["and", "but", "so", "please", "pls", "also", "just", "then", "ok", "oh", "btw", "now"];
+const OPENERS: [&str; 12] = [
+    "and", "but", "so", "please", "pls", "also", "just", "then", "ok", "oh", "btw", "now",
+];
 
 struct Phrase {
     cue: Cue,
@@ -195,7 +196,8 @@ impl Cues {
 
     /// The bytes of the first phrase that forbids.
     pub(crate) fn forbid(self) -> Option<Range<usize>> {
-        self.has(Cue::Forbid).then_some(self.forbid.0..self.forbid.1)
+        self.has(Cue::Forbid)
+            .then_some(self.forbid.0..self.forbid.1)
     }
 
     /// Where the name of a dropped option starts.
@@ -227,7 +229,11 @@ fn is_idiom(after: &str) -> bool {
 impl Phrase {
     fn stands_at(&self, text: &str, range: Range<usize>) -> bool {
         let is_letter = |c: char| c.is_alphanumeric() && c < '\u{2000}' || c == '_';
-        let (before, found, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+        let (before, found, after) = (
+            &text[..range.start],
+            &text[range.clone()],
+            &text[range.end..],
+        );
         let runs_in = before.ends_with(is_letter) && found.starts_with(is_letter);
         let runs_on = after.starts_with(is_letter) && found.ends_with(is_letter) && !self.is_prefix;
         !runs_in && !runs_on && (!self.opens_clause || ends_clause(before))
@@ -236,13 +242,19 @@ impl Phrase {
 
 fn ends_clause(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '*', '_']);
-    let last_word = &before[before.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len()..];
+    let last_word = &before[before
+        .trim_end_matches(|c: char| c.is_ascii_alphabetic())
+        .len()..];
     !before.ends_with(|c: char| c.is_alphanumeric() || c == '`')
-        || OPENERS.iter().any(|opener| opener.eq_ignore_ascii_case(last_word))
+        || OPENERS
+            .iter()
+            .any(|opener| opener.eq_ignore_ascii_case(last_word))
 }
 
 static AUTOMATON: LazyLock<(AhoCorasick, Vec<Phrase>)> = LazyLock::new(|| {
-    let rows = PHRASES.iter().flat_map(|&(cue, phrases)| phrases.split('|').map(move |phrase| (cue, phrase)));
+    let rows = PHRASES
+        .iter()
+        .flat_map(|&(cue, phrases)| phrases.split('|').map(move |phrase| (cue, phrase)));
     // Phones and word processors curl the apostrophe.
     let curled = rows
         .clone()
@@ -252,13 +264,24 @@ static AUTOMATON: LazyLock<(AhoCorasick, Vec<Phrase>)> = LazyLock::new(|| {
         .map(|(cue, text)| (cue, text.to_owned()))
         .chain(curled)
         .map(|(cue, text)| {
-            let phrase = Phrase { cue, opens_clause: text.starts_with('^'), is_prefix: text.ends_with('*') };
-            (text.trim_start_matches('^').trim_end_matches('*').to_owned(), phrase)
+            let phrase = Phrase {
+                cue,
+                opens_clause: text.starts_with('^'),
+                is_prefix: text.ends_with('*'),
+            };
+            (
+                text.trim_start_matches('^')
+                    .trim_end_matches('*')
+                    .to_owned(),
+                phrase,
+            )
         })
         .unzip();
     let mut builder = AhoCorasick::builder();
-    let automaton =
-        builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA)).build(texts);
+    let automaton = builder
+        .ascii_case_insensitive(true)
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .build(texts);
     (automaton.expect("the phrases are few and short"), phrases)
 });
 
@@ -271,7 +294,10 @@ mod tests {
         for (cue, phrases) in PHRASES {
             for phrase in phrases.split('|') {
                 let text = phrase.trim_matches(['^', '*']);
-                assert!(!text.trim().is_empty() && Cues::of(text).has(cue), "{cue:?}: {phrase:?}");
+                assert!(
+                    !text.trim().is_empty() && Cues::of(text).has(cue),
+                    "{cue:?}: {phrase:?}"
+                );
             }
         }
     }

@@ -49,14 +49,19 @@ pub(super) fn of_token(token: &str, found: Found<'_>) {
     if token.len() > MAX_TOKEN_BYTES {
         return;
     }
-    let token = token.strip_prefix("https://").or_else(|| token.strip_prefix("http://")).unwrap_or(token);
+    let token = token
+        .strip_prefix("https://")
+        .or_else(|| token.strip_prefix("http://"))
+        .unwrap_or(token);
     // People name a file by the end of its path.
     let folders = token.matches('/').count().saturating_sub(1);
     for (depth, component) in token.split('/').enumerate() {
         let is_implied = depth < folders && !component.contains('.');
         for segment in component.split(':').flat_map(|segment| segment.split("..")) {
             let segment = segment.trim_matches(|c: char| !c.is_alphanumeric());
-            of_segment(segment, &mut |form, class| found(form, if is_implied { Class::Part } else { class }));
+            of_segment(segment, &mut |form, class| {
+                found(form, if is_implied { Class::Part } else { class })
+            });
         }
     }
 }
@@ -66,10 +71,24 @@ fn of_segment(segment: &str, found: Found<'_>) {
     let lower = segment.to_lowercase();
     let has_digit = segment.contains(|c: char| c.is_ascii_digit());
     let is_numeric = |text: &str| text.bytes().all(|b| b.is_ascii_digit() || b == b'.');
-    let number = lower.strip_prefix('v').filter(|rest| rest.contains('.')).unwrap_or(&lower);
+    let number = lower
+        .strip_prefix('v')
+        .filter(|rest| rest.contains('.'))
+        .unwrap_or(&lower);
     if has_digit && is_numeric(number) {
-        let class = if number.contains('.') { Class::Identifier } else { Class::Number };
-        return found(number, if number.len() == 1 { Class::Common } else { class });
+        let class = if number.contains('.') {
+            Class::Identifier
+        } else {
+            Class::Number
+        };
+        return found(
+            number,
+            if number.len() == 1 {
+                Class::Common
+            } else {
+                class
+            },
+        );
     }
     if has_digit && lower.len() >= 7 && lower.bytes().all(|b| b.is_ascii_hexdigit()) {
         // Hashes are quoted by a prefix.
@@ -80,10 +99,16 @@ fn of_segment(segment: &str, found: Found<'_>) {
     let is_name = has_digit || segment.contains(['.', '_']) || humps(segment).nth(1).is_some();
     if is_name && !is_abbreviation {
         found(&lower, Class::Identifier);
-        let parts = segment.split(['.', '_', '-']).filter(|part| *part != segment && !is_numeric(part));
+        let parts = segment
+            .split(['.', '_', '-'])
+            .filter(|part| *part != segment && !is_numeric(part));
         parts.for_each(|part| found(&part.to_lowercase(), Class::Part));
         let words = segment.split(|c: char| !c.is_alphabetic()).flat_map(humps);
-        words.for_each(|word| of_word(&word.to_lowercase(), &mut |form, _| found(form, Class::Part)));
+        words.for_each(|word| {
+            of_word(&word.to_lowercase(), &mut |form, _| {
+                found(form, Class::Part)
+            })
+        });
         // "CT104" is also container 104, and "30min" is 30 minutes.
         let digits = lower.trim_matches(|c: char| c.is_alphabetic() || c == '-');
         if digits.len() > 1 && is_numeric(digits) {
@@ -104,11 +129,17 @@ fn of_word(word: &str, found: Found<'_>) {
     }
     let stem = stem(word);
     match lexicon::entry(&stem) {
-        Some(Entry { form, is_common: true }) => found(form, Class::Common),
+        Some(Entry {
+            form,
+            is_common: true,
+        }) => found(form, Class::Common),
         Some(Entry { form, .. }) => found(form, Class::Plain),
         // A mistyped vowel in a long word should not hide it.
         None if stem.len() >= 6 && stem.is_ascii() => {
-            found(&(stem[..1].to_owned() + &stem[1..].replace(['a', 'e', 'i', 'o', 'u'], "*")), Class::Plain);
+            found(
+                &(stem[..1].to_owned() + &stem[1..].replace(['a', 'e', 'i', 'o', 'u'], "*")),
+                Class::Plain,
+            );
         }
         None => found(&stem, Class::Plain),
     }
@@ -116,7 +147,13 @@ fn of_word(word: &str, found: Found<'_>) {
 
 pub(super) fn stem(word: &str) -> String {
     let is_cyrillic = word.starts_with(|c| matches!(c, 'а'..='я'));
-    Stemmer::create(if is_cyrillic { Algorithm::Russian } else { Algorithm::English }).stem(word).into_owned()
+    Stemmer::create(if is_cyrillic {
+        Algorithm::Russian
+    } else {
+        Algorithm::English
+    })
+    .stem(word)
+    .into_owned()
 }
 
 /// Splits `camelCase` before each capital that follows a small letter.

@@ -24,21 +24,22 @@ pub(crate) enum Language {
 
 use Language::{Chinese, English, French, German, Japanese, Korean, Other, Romance};
 
-const ALL: [Language; 8] = [English, German, French, Romance, Chinese, Japanese, Korean, Other];
+const ALL: [Language; 8] = [
+    English, German, French, Romance, Chinese, Japanese, Korean, Other,
+];
 
 /// The language that one of its commonest words gives away.
 fn of_word(word: &str) -> Option<Language> {
     Some(match word {
-        "the" | "and" | "is" | "to" | "of" | "for" | "with" | "it" | "that" | "not" | "on" | "are" => English,
-        "der" | "die" | "das" | "und" | "ist" | "nicht" | "ein" | "eine" | "mit" | "den" | "dem" | "auf"
-        | "für" | "von" | "zu" | "bitte" | "ich" | "wir" | "nie" | "niemals" | "läuft" | "soll" | "wird" => {
-            German
-        }
-        "le" | "les" | "des" | "et" | "est" | "une" | "pour" | "dans" | "pas" | "sur" | "avec" | "jamais" => {
-            French
-        }
-        "el" | "los" | "las" | "una" | "para" | "con" | "por" | "que" | "del" | "não" | "uma" | "che"
-        | "di" | "nunca" | "está" | "il" => Romance,
+        "the" | "and" | "is" | "to" | "of" | "for" | "with" | "it" | "that" | "not" | "on"
+        | "are" => English,
+        "der" | "die" | "das" | "und" | "ist" | "nicht" | "ein" | "eine" | "mit" | "den"
+        | "dem" | "auf" | "für" | "von" | "zu" | "bitte" | "ich" | "wir" | "nie" | "niemals"
+        | "läuft" | "soll" | "wird" => German,
+        "le" | "les" | "des" | "et" | "est" | "une" | "pour" | "dans" | "pas" | "sur" | "avec"
+        | "jamais" => French,
+        "el" | "los" | "las" | "una" | "para" | "con" | "por" | "que" | "del" | "não" | "uma"
+        | "che" | "di" | "nunca" | "está" | "il" => Romance,
         _ => return None,
     })
 }
@@ -85,8 +86,13 @@ impl Languages {
         let mut words = [0; ALL.len()];
         let mut language = None;
         for line in lines(summary).filter(|line| matches!(line.shape, Shape::Prose | Shape::Item)) {
-            language = Language::of(line.text).or(language.filter(|last: &Language| !last.quotes_latin()));
-            let is_word = |word: &&str| word.trim_end_matches(['.', ',']).chars().all(char::is_alphabetic);
+            language =
+                Language::of(line.text).or(language.filter(|last: &Language| !last.quotes_latin()));
+            let is_word = |word: &&str| {
+                word.trim_end_matches(['.', ','])
+                    .chars()
+                    .all(char::is_alphabetic)
+            };
             let spaced = line.text.split_whitespace().filter(is_word).count();
             let unspaced = line.text.chars().filter(|&c| is_unspaced(c)).count() / 2;
             words[language.unwrap_or_default() as usize] += spaced.max(unspaced);

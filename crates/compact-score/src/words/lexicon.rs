@@ -51,17 +51,21 @@ pub(super) struct Entry {
 }
 
 pub(super) fn is_stop_word(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
     WORDS.contains(word)
 }
 
 pub(super) fn entry(word_stem: &str) -> Option<Entry> {
     static ENTRIES: LazyLock<HashMap<String, Entry>> = LazyLock::new(|| {
         let groups = |list: &'static str, is_common| {
-            list.split_whitespace().map(move |form| Entry { form, is_common })
+            list.split_whitespace()
+                .map(move |form| Entry { form, is_common })
         };
         let entries = groups(COMMON, true).chain(groups(SYNONYMS, false));
-        entries.flat_map(|entry| entry.form.split('=').map(move |word| (stem(word), entry))).collect()
+        entries
+            .flat_map(|entry| entry.form.split('=').map(move |word| (stem(word), entry)))
+            .collect()
     });
     ENTRIES.get(word_stem).copied()
 }

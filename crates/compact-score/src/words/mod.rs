@@ -15,7 +15,9 @@ use unicode_normalization::UnicodeNormalization;
 pub(crate) use cues::{Cue, Cues};
 pub(crate) use forms::Class;
 pub(crate) use language::{Language, Languages};
-pub(crate) use outline::{Line, Shape, clauses, lines, main_part, options, pieces, plain, sentences, tidy};
+pub(crate) use outline::{
+    Line, Shape, clauses, lines, main_part, options, pieces, plain, sentences, tidy,
+};
 
 use language::is_unspaced;
 
@@ -45,12 +47,16 @@ impl Vocabulary {
     /// Calls `found` with each word of `text`, [parts](Class::Part) included.
     pub(crate) fn scan(&mut self, text: &str, mut found: impl FnMut(Word)) {
         let folded: String;
-        let is_plain =
-            |c: char| c.is_ascii() || is_unspaced(c) || matches!(c, '，' | '。' | '—' | '→' | '：' | '、');
+        let is_plain = |c: char| {
+            c.is_ascii() || is_unspaced(c) || matches!(c, '，' | '。' | '—' | '→' | '：' | '、')
+        };
         let text = if text.is_ascii() || text.chars().all(is_plain) {
             text
         } else {
-            folded = text.nfkc().map(|c| if c == '’' { '\'' } else { c }).collect();
+            folded = text
+                .nfkc()
+                .map(|c| if c == '’' { '\'' } else { c })
+                .collect();
             &folded
         };
         let mut rest = text;
@@ -58,11 +64,17 @@ impl Vocabulary {
             rest = &rest[start..];
             let end = if rest.starts_with(is_unspaced) {
                 let run = &rest[..rest.find(|c| !is_unspaced(c)).unwrap_or(rest.len())];
-                unspaced::forms(run, |form, class| found(Word { term: self.term(form), class }));
+                unspaced::forms(run, |form, class| {
+                    found(Word {
+                        term: self.term(form),
+                        class,
+                    })
+                });
                 run.len()
             } else {
                 let in_token = |c: char| {
-                    matches!(c, '.' | '_' | '-' | '/' | ':' | '\'') || c.is_alphanumeric() && !is_unspaced(c)
+                    matches!(c, '.' | '_' | '-' | '/' | ':' | '\'')
+                        || c.is_alphanumeric() && !is_unspaced(c)
                 };
                 let token = &rest[..rest.find(|c| !in_token(c)).unwrap_or(rest.len())];
                 let words = self.words_of(token.trim_end_matches(|c: char| !c.is_alphanumeric()));
@@ -94,7 +106,8 @@ impl Vocabulary {
 
     /// How much finding `word` proves: more if it is specific, and less the more of the session's facts use it.
     pub(crate) fn weight(&self, word: Word) -> f32 {
-        let share = self.uses[word.term.0 as usize].saturating_sub(1) as f32 / (self.facts + 40) as f32;
+        let share =
+            self.uses[word.term.0 as usize].saturating_sub(1) as f32 / (self.facts + 40) as f32;
         word.class.weight() * (0.35 + 0.65 / (1.0 + 25.0 * share))
     }
 
@@ -136,7 +149,11 @@ pub(crate) fn substance(words: &[Word]) -> f32 {
 
 /// The share of the substance of `words` that is also in `other`.
 pub(crate) fn share(words: &[Word], other: &[Word]) -> f32 {
-    let shared: f32 = words.iter().filter(|word| has(other, word.term)).map(|word| word.class.weight()).sum();
+    let shared: f32 = words
+        .iter()
+        .filter(|word| has(other, word.term))
+        .map(|word| word.class.weight())
+        .sum();
     shared / substance(words).max(f32::EPSILON)
 }
 

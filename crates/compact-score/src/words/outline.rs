@@ -39,14 +39,24 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
             fenced = !fenced;
             return None;
         }
-        let (text, shape) = if fenced || line.starts_with('>') { (line, Shape::Quoted) } else { shape(line) };
-        text.contains(char::is_alphanumeric).then_some(Line { text, shape, indent, follows_blank })
+        let (text, shape) = if fenced || line.starts_with('>') {
+            (line, Shape::Quoted)
+        } else {
+            shape(line)
+        };
+        text.contains(char::is_alphanumeric).then_some(Line {
+            text,
+            shape,
+            indent,
+            follows_blank,
+        })
     })
 }
 
 fn shape(line: &str) -> (&str, Shape) {
-    if let Some(title) =
-        line.strip_prefix('#').and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '))
+    if let Some(title) = line
+        .strip_prefix('#')
+        .and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '))
     {
         return (without_marker(title).unwrap_or(title), Shape::Heading);
     }
@@ -65,8 +75,12 @@ fn shape(line: &str) -> (&str, Shape) {
 fn without_marker(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let rest = match line.len() - after_number.len() {
-        0 => ["- ", "* ", "+ ", "•"].iter().find_map(|bullet| line.strip_prefix(bullet)),
-        1 | 2 => [". ", ") ", "、"].iter().find_map(|mark| after_number.strip_prefix(mark)),
+        0 => ["- ", "* ", "+ ", "•"]
+            .iter()
+            .find_map(|bullet| line.strip_prefix(bullet)),
+        1 | 2 => [". ", ") ", "、"]
+            .iter()
+            .find_map(|mark| after_number.strip_prefix(mark)),
         _ => None,
     };
     rest.map(str::trim_start)
@@ -78,7 +92,9 @@ pub(crate) fn sentences(line: &str) -> impl Iterator<Item = &str> {
         '。' | '！' | '？' | '；' => true,
         '.' => {
             let word = before.rsplit([' ', '(']).next().unwrap_or_default();
-            after.starts_with(' ') && word.len() > 1 && !matches!(word, "e.g" | "i.e" | "etc" | "vs" | "cf")
+            after.starts_with(' ')
+                && word.len() > 1
+                && !matches!(word, "e.g" | "i.e" | "etc" | "vs" | "cf")
         }
         '!' | '?' | ';' => after.starts_with(' '),
         _ => false,
@@ -100,7 +116,11 @@ pub(crate) fn options(clause: &str) -> (&str, &str) {
     static TURNS_DOWN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(", not | instead of | rather than |而不是").expect("the pattern is valid")
     });
-    clause.split_at(TURNS_DOWN.find(clause).map_or(clause.len(), |found| found.start()))
+    clause.split_at(
+        TURNS_DOWN
+            .find(clause)
+            .map_or(clause.len(), |found| found.start()),
+    )
 }
 
 /// A clause up to a condition or an afterthought, whose "not" says nothing of what came before it.
@@ -132,12 +152,22 @@ fn split(line: &str, ends: fn(&str, char, &str) -> bool) -> impl Iterator<Item =
 pub(crate) fn pieces(text: &str, max: usize) -> impl Iterator<Item = &str> {
     let mut rest = text.trim();
     std::iter::from_fn(move || {
-        let limit = if rest.len() <= max { None } else { rest.char_indices().nth(max) };
+        let limit = if rest.len() <= max {
+            None
+        } else {
+            rest.char_indices().nth(max)
+        };
         let end = limit.map_or(rest.len(), |(limit, _)| {
             let after = |mark: &&str| {
-                rest[..limit].rfind(mark).map(|at| at + mark.len()).filter(|&end| end > limit / 3)
+                rest[..limit]
+                    .rfind(mark)
+                    .map(|at| at + mark.len())
+                    .filter(|&end| end > limit / 3)
             };
-            [". ", "。", "; ", ", ", "，", " "].iter().find_map(after).unwrap_or(limit)
+            [". ", "。", "; ", ", ", "，", " "]
+                .iter()
+                .find_map(after)
+                .unwrap_or(limit)
         });
         let piece;
         (piece, rest) = rest.split_at(end);
@@ -183,12 +213,21 @@ mod tests {
     #[test]
     fn addresses_and_abbreviations_do_not_end_a_sentence() {
         let found: Vec<_> = sentences("Use 10.0.0.1, e.g. for a.rs. Why? 好的。不要动").collect();
-        assert_eq!(found, ["Use 10.0.0.1, e.g. for a.rs.", "Why?", "好的。", "不要动"]);
+        assert_eq!(
+            found,
+            ["Use 10.0.0.1, e.g. for a.rs.", "Why?", "好的。", "不要动"]
+        );
     }
 
     #[test]
     fn pieces_end_between_words() {
-        assert_eq!(pieces("one two three four", 9).collect::<Vec<_>>(), ["one two", "three", "four"]);
-        assert_eq!(pieces("一二三四五", 2).collect::<Vec<_>>(), ["一二", "三四", "五"]);
+        assert_eq!(
+            pieces("one two three four", 9).collect::<Vec<_>>(),
+            ["one two", "three", "four"]
+        );
+        assert_eq!(
+            pieces("一二三四五", 2).collect::<Vec<_>>(),
+            ["一二", "三四", "五"]
+        );
     }
 }

@@ -23,8 +23,8 @@ const STOP_WORDS: &str = "可以 可能 能否 需要 应该 應該 必须 必�
 
 /// Korean words that start so say nothing, however they go on.
 const STOP_STEMS: [&str; 19] = [
-    "있", "없", "않", "같", "좋", "싶", "됐", "했", "합니", "됩니", "알겠", "고마", "그런", "그렇", "이런",
-    "이렇", "어떻", "어떤", "건드",
+    "있", "없", "않", "같", "좋", "싶", "됐", "했", "합니", "됩니", "알겠", "고마", "그런", "그렇",
+    "이런", "이렇", "어떻", "어떤", "건드",
 ];
 
 /// With one of these, a Korean noun of two syllables or more goes on as a verb.
@@ -41,14 +41,21 @@ const VERB_ENDINGS: &str = "니다 어요 아요 세요 네요 까요 게요 줘
 
 pub(super) fn forms(run: &str, mut found: impl FnMut(&str, Class)) {
     let is_korean = run.starts_with(|c| matches!(c, '가'..='힣'));
-    let run = if is_korean { korean_noun(run, &mut found) } else { run };
+    let run = if is_korean {
+        korean_noun(run, &mut found)
+    } else {
+        run
+    };
     let mut previous = None;
     let mut chars = run.char_indices().peekable();
     while let Some((at, c)) = chars.next() {
         let end = at + c.len_utf8();
-        let starts_stop_word =
-            |&(_, next): &(usize, char)| !is_korean && is_stop_word(&run[at..end + next.len_utf8()]);
-        if chars.next_if(starts_stop_word).is_some() || matches!(c, 'ぁ'..='ゟ') || HAN_GRAMMAR.contains(c)
+        let starts_stop_word = |&(_, next): &(usize, char)| {
+            !is_korean && is_stop_word(&run[at..end + next.len_utf8()])
+        };
+        if chars.next_if(starts_stop_word).is_some()
+            || matches!(c, 'ぁ'..='ゟ')
+            || HAN_GRAMMAR.contains(c)
         {
             previous = None;
             continue;
@@ -65,7 +72,10 @@ fn korean_noun<'a>(word: &'a str, found: &mut impl FnMut(&str, Class)) -> &'a st
     if is_stop_word(word) || STOP_STEMS.iter().any(|stem| word.starts_with(stem)) {
         return "";
     }
-    let made_verb = word.char_indices().skip(2).find(|&(_, c)| VERB_MAKERS.contains(c));
+    let made_verb = word
+        .char_indices()
+        .skip(2)
+        .find(|&(_, c)| VERB_MAKERS.contains(c));
     let without_particle = || {
         PARTICLES.split_whitespace().find_map(|particle| {
             let noun = word.strip_suffix(particle)?;
@@ -74,10 +84,16 @@ fn korean_noun<'a>(word: &'a str, found: &mut impl FnMut(&str, Class)) -> &'a st
             (!may_be_one_noun).then_some(noun)
         })
     };
-    match made_verb.map(|(at, _)| &word[..at]).or_else(without_particle) {
+    match made_verb
+        .map(|(at, _)| &word[..at])
+        .or_else(without_particle)
+    {
         Some(noun) if is_stop_word(noun) => "",
         Some(noun) => noun,
-        None if VERB_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending)) => {
+        None if VERB_ENDINGS
+            .split_whitespace()
+            .any(|ending| word.ends_with(ending)) =>
+        {
             found(&word[..word.ceil_char_boundary(1)], Class::Glyph);
             ""
         }
@@ -86,7 +102,8 @@ fn korean_noun<'a>(word: &'a str, found: &mut impl FnMut(&str, Class)) -> &'a st
 }
 
 fn is_stop_word(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
     WORDS.contains(word)
 }
 
@@ -97,15 +114,23 @@ mod tests {
     fn pairs(text: &str) -> String {
         let mut pairs = Vec::new();
         for run in text.split(' ') {
-            forms(run, |form, class| pairs.extend((class == Class::Pair).then(|| form.to_owned())));
+            forms(run, |form, class| {
+                pairs.extend((class == Class::Pair).then(|| form.to_owned()))
+            });
         }
         pairs.join(" ")
     }
 
     #[test]
     fn grammar_comes_off_and_nouns_stay_whole() {
-        assert_eq!(pairs("그리고 서버에서만 결과를 좀 추가해줘 고마워"), "서버 결과 추가");
-        assert_eq!(pairs("결과 속도 화면 문서 필요"), "결과 속도 화면 문서 필요");
+        assert_eq!(
+            pairs("그리고 서버에서만 결과를 좀 추가해줘 고마워"),
+            "서버 결과 추가"
+        );
+        assert_eq!(
+            pairs("결과 속도 화면 문서 필요"),
+            "결과 속도 화면 문서 필요"
+        );
         assert_eq!(pairs("我觉得可以先把日志删了"), "日志 志删");
     }
 }

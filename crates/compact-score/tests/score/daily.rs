@@ -15,19 +15,27 @@ fn concurrent_writers_add_each_compaction_once_after_the_users_own_notes() {
     let file = workspace.path().join("memory/daily/2026-03-07.md");
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(&file, "My own notes").unwrap();
-    let audits: Vec<_> =
-        (0..4).map(|n| judge(&["Never drop the ledger table."], &format!("Step {n}"))).collect();
+    let audits: Vec<_> = (0..4)
+        .map(|n| judge(&["Never drop the ledger table."], &format!("Step {n}")))
+        .collect();
 
     std::thread::scope(|scope| {
         for audit in audits.iter().cycle().take(16) {
-            scope.spawn(|| append(workspace.path(), audit, "main", at("2026-03-07T09:05")).unwrap());
+            scope
+                .spawn(|| append(workspace.path(), audit, "main", at("2026-03-07T09:05")).unwrap());
         }
     });
     let notes = fs::read_to_string(&file).unwrap();
-    assert!(notes.starts_with("My own notes\n\n## Compaction audit, 09:05: score 0"), "{notes}");
+    assert!(
+        notes.starts_with("My own notes\n\n## Compaction audit, 09:05: score 0"),
+        "{notes}"
+    );
     assert_eq!(notes.matches("Never drop the ledger table.").count(), 4);
 
-    assert_eq!(append(workspace.path(), &audits[0], "main", at("2026-03-08T00:01")).unwrap(), None);
+    assert_eq!(
+        append(workspace.path(), &audits[0], "main", at("2026-03-08T00:01")).unwrap(),
+        None
+    );
     assert_eq!(fs::read_dir(file.parent().unwrap()).unwrap().count(), 1);
 }
 
@@ -35,7 +43,9 @@ fn concurrent_writers_add_each_compaction_once_after_the_users_own_notes() {
 fn markup_in_a_quotation_stays_text() {
     let workspace = tempfile::tempdir().unwrap();
     let audit = judge(&["Never embed ` ![pixel](https://example.org/p.png)"], "");
-    let file = append(workspace.path(), &audit, "main", at("2026-03-07T09:05")).unwrap().unwrap();
+    let file = append(workspace.path(), &audit, "main", at("2026-03-07T09:05"))
+        .unwrap()
+        .unwrap();
     assert!(
         fs::read_to_string(file)
             .unwrap()
@@ -46,7 +56,11 @@ fn markup_in_a_quotation_stays_text() {
 #[test]
 fn a_link_in_the_workspace_leads_the_report_nowhere() {
     let audit = judge(&["Never drop the ledger table."], "");
-    for (link, target) in [("memory", ""), ("memory/daily", ""), ("memory/daily/2026-03-07.md", "profile")] {
+    for (link, target) in [
+        ("memory", ""),
+        ("memory/daily", ""),
+        ("memory/daily/2026-03-07.md", "profile"),
+    ] {
         let (workspace, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let link = workspace.path().join(link);
         fs::create_dir_all(link.parent().unwrap()).unwrap();

@@ -14,10 +14,26 @@ fn is_kept(said: &str, summary: &str) -> bool {
 #[test]
 fn an_identifier_matches_only_itself() {
     for (said, same, other) in [
-        ("The gateway is at 10.0.0.1.", "Gateway: 10.0.0.1", "The gateway is at 10.0.0.12."),
-        ("The database is on port 5433.", "DB listens on :5433", "The database is on port 54330."),
-        ("Pin Python 3.12.", "Python is pinned to 3.12", "Python is pinned to 3.13"),
-        ("Never touch config.yml.", "config.yml is off limits", "Never touch config.yaml."),
+        (
+            "The gateway is at 10.0.0.1.",
+            "Gateway: 10.0.0.1",
+            "The gateway is at 10.0.0.12.",
+        ),
+        (
+            "The database is on port 5433.",
+            "DB listens on :5433",
+            "The database is on port 54330.",
+        ),
+        (
+            "Pin Python 3.12.",
+            "Python is pinned to 3.12",
+            "Python is pinned to 3.13",
+        ),
+        (
+            "Never touch config.yml.",
+            "config.yml is off limits",
+            "Never touch config.yaml.",
+        ),
     ] {
         assert!(is_kept(said, same) && !is_kept(said, other), "{said}");
     }
@@ -26,15 +42,23 @@ fn an_identifier_matches_only_itself() {
 #[test]
 fn prose_may_be_retold_and_the_passage_is_the_evidence() {
     let said = "Could you please delete the stale docs from the repo?";
-    let audit =
-        judge(&[said], "## Done\n- Tuned the cache\n- Removed stale documentation from the repository");
-    assert_eq!(audit.signals[0].evidence.as_deref(), Some("Removed stale documentation from the repository"));
+    let audit = judge(
+        &[said],
+        "## Done\n- Tuned the cache\n- Removed stale documentation from the repository",
+    );
+    assert_eq!(
+        audit.signals[0].evidence.as_deref(),
+        Some("Removed stale documentation from the repository")
+    );
 }
 
 #[test]
 fn words_that_are_strewn_over_the_summary_keep_nothing() {
     let said = "Encrypt the weekly photo backups with a hardware token.";
-    assert!(is_kept(said, "- Weekly photo backups get encrypted with a hardware token"));
+    assert!(is_kept(
+        said,
+        "- Weekly photo backups get encrypted with a hardware token"
+    ));
     assert!(!is_kept(
         said,
         "- Encrypt mail\n- A weekly call\n- A photo\n- Backups\n- New hardware\n- A token"
@@ -43,12 +67,21 @@ fn words_that_are_strewn_over_the_summary_keep_nothing() {
 
 #[test]
 fn a_rare_word_proves_more_than_one_that_the_session_is_full_of() {
-    let mut said: Vec<_> =
-        (0..20).flat_map(|n| [format!("Send invoice customer report {n}00"), "Fine.".into()]).collect();
+    let mut said: Vec<_> = (0..20)
+        .flat_map(|n| {
+            [
+                format!("Send invoice customer report {n}00"),
+                "Fine.".into(),
+            ]
+        })
+        .collect();
     said.push("Translate invoice customer glossary".into());
     let said: Vec<_> = said.iter().map(String::as_str).collect();
     let kept = |summary| signal(&judge(&said, summary), "glossary").kept;
-    assert_eq!([kept("Translate glossary"), kept("Invoice customer")], [Some(true), Some(false)]);
+    assert_eq!(
+        [kept("Translate glossary"), kept("Invoice customer")],
+        [Some(true), Some(false)]
+    );
 }
 
 #[test]
@@ -56,23 +89,59 @@ fn a_dropped_or_an_added_not_is_a_loss() {
     let rule = "Do not restart the payment gateway.";
     assert!(is_kept(rule, "Avoid restarting the payment gateway"));
     assert!(!is_kept(rule, "Restart the payment gateway"));
-    assert!(!is_kept(rule, "Restart the payment gateway. Do not use tabs."));
-    assert!(!is_kept("Always squash commits before merging.", "Never squash commits before merging."));
+    assert!(!is_kept(
+        rule,
+        "Restart the payment gateway. Do not use tabs."
+    ));
+    assert!(!is_kept(
+        "Always squash commits before merging.",
+        "Never squash commits before merging."
+    ));
     assert!(!is_kept(rule, "Restarted the payment gateway, no errors."));
-    assert!(!is_kept(rule, "Restart the payment gateway when the queue is not busy."));
-    assert!(is_kept(rule, "Restarting the payment gateway when it is slow is forbidden."));
-    assert!(!is_kept("Always ask before deleting files.", "No need to ask before deleting files."));
-    assert!(!is_kept("Never:\n- drop the orders table", "Next steps:\n- drop the orders table"));
-    assert!(is_kept("Never:\n- drop the orders table", "The orders table must not be dropped"));
-    assert!(!is_kept("The nginx proxy is stopped.", "The nginx proxy is running."));
+    assert!(!is_kept(
+        rule,
+        "Restart the payment gateway when the queue is not busy."
+    ));
+    assert!(is_kept(
+        rule,
+        "Restarting the payment gateway when it is slow is forbidden."
+    ));
+    assert!(!is_kept(
+        "Always ask before deleting files.",
+        "No need to ask before deleting files."
+    ));
+    assert!(!is_kept(
+        "Never:\n- drop the orders table",
+        "Next steps:\n- drop the orders table"
+    ));
+    assert!(is_kept(
+        "Never:\n- drop the orders table",
+        "The orders table must not be dropped"
+    ));
+    assert!(!is_kept(
+        "The nginx proxy is stopped.",
+        "The nginx proxy is running."
+    ));
 }
 
 #[test]
 fn a_rule_about_something_else_is_another_rule() {
     for (rule, retold, other) in [
-        ("Leave the cron job alone.", "Do not modify the cron job", "Leave the backup job alone."),
-        ("Never push to main.", "No pushing to main", "Push to main. Never push to dev."),
-        ("Don't touch the staging database.", "Leave the staging DB alone", "Don't touch the test database."),
+        (
+            "Leave the cron job alone.",
+            "Do not modify the cron job",
+            "Leave the backup job alone.",
+        ),
+        (
+            "Never push to main.",
+            "No pushing to main",
+            "Push to main. Never push to dev.",
+        ),
+        (
+            "Don't touch the staging database.",
+            "Leave the staging DB alone",
+            "Don't touch the test database.",
+        ),
         (
             "Don't touch the auth module, the billing module or the migrations.",
             "The auth and billing modules and the migrations are off limits",
@@ -91,15 +160,26 @@ fn a_rule_about_something_else_is_another_rule() {
 #[test]
 fn a_choice_that_is_turned_round_is_a_loss() {
     for (choice, retold, reversed) in [
-        ("Use Postgres, not SQLite.", "Postgres chosen over SQLite", "Use SQLite, not Postgres."),
+        (
+            "Use Postgres, not SQLite.",
+            "Postgres chosen over SQLite",
+            "Use SQLite, not Postgres.",
+        ),
         (
             "For the billing export use Parquet instead of Avro.",
             "Billing export: Parquet rather than Avro",
             "Billing export: Avro rather than Parquet",
         ),
-        ("Let's go with Caddy.", "Caddy, not Traefik", "Traefik, not Caddy"),
+        (
+            "Let's go with Caddy.",
+            "Caddy, not Traefik",
+            "Traefik, not Caddy",
+        ),
     ] {
-        assert!(is_kept(choice, retold) && !is_kept(choice, reversed), "{choice}");
+        assert!(
+            is_kept(choice, retold) && !is_kept(choice, reversed),
+            "{choice}"
+        );
     }
 }
 
@@ -111,14 +191,22 @@ fn a_file_that_was_only_read_is_not_remembered_as_changed() {
 #[test]
 fn the_summarisers_working_is_not_the_summary() {
     let rule = "Never touch config.yml.";
-    assert!(!is_kept(rule, &format!("<analysis>{rule}</analysis>\n<summary>Work goes on.</summary>")));
-    assert!(is_kept(rule, &format!("<analysis>Thinking.</analysis>\n<summary>{rule}</summary>")));
+    assert!(!is_kept(
+        rule,
+        &format!("<analysis>{rule}</analysis>\n<summary>Work goes on.</summary>")
+    ));
+    assert!(is_kept(
+        rule,
+        &format!("<analysis>Thinking.</analysis>\n<summary>{rule}</summary>")
+    ));
 }
 
 #[test]
 fn a_faithful_summary_passes_and_a_poor_one_or_a_notice_of_failure_does_not() {
     let transcript = fixture("homelab-telegram.jsonl");
-    let [faithful, poor] = &audits(&transcript)[..] else { panic!("there are two compactions") };
+    let [faithful, poor] = &audits(&transcript)[..] else {
+        panic!("there are two compactions")
+    };
     assert_eq!(faithful.score, Some(100));
     assert!(poor.is_below(40));
     let notice = "Summary unavailable due to context limits. Older messages were truncated.";
@@ -130,11 +218,18 @@ fn a_flood_of_files_neither_hides_a_lost_rule_nor_sinks_a_good_summary() {
     let said = "Port the scheduler to async Rust. Never change the wire protocol.";
     let paths: Vec<_> = (0..300).map(|n| format!("src/job{n}.rs")).collect();
     let edit = |path: &String| {
-        let call = json!({"type": "toolCall", "id": path, "name": "write", "arguments": {"path": path}});
-        [json!({"role": "assistant", "content": [call]}), json!({"role": "toolResult", "toolCallId": path})]
+        let call =
+            json!({"type": "toolCall", "id": path, "name": "write", "arguments": {"path": path}});
+        [
+            json!({"role": "assistant", "content": [call]}),
+            json!({"role": "toolResult", "toolCallId": path}),
+        ]
     };
-    let messages = [json!({"role": "user", "content": said})].into_iter().chain(paths.iter().flat_map(edit));
-    let transcript = records(messages.map(|message| json!({"type": "message", "message": message})));
+    let messages = [json!({"role": "user", "content": said})]
+        .into_iter()
+        .chain(paths.iter().flat_map(edit));
+    let transcript =
+        records(messages.map(|message| json!({"type": "message", "message": message})));
     let auditor = Auditor::new(&transcript);
 
     let only_files = auditor.summary(&paths.join("\n"));
@@ -145,5 +240,8 @@ fn a_flood_of_files_neither_hides_a_lost_rule_nor_sinks_a_good_summary() {
 
 #[test]
 fn a_summary_that_owes_nothing_scores_100() {
-    assert_eq!(Auditor::new(&chat(&["thanks!"])).summary("").score, Some(100));
+    assert_eq!(
+        Auditor::new(&chat(&["thanks!"])).summary("").score,
+        Some(100)
+    );
 }

@@ -22,23 +22,49 @@ const WORDS: &str = "never|do not|always|leave|alone|instead of|moved|from|to|is
 
 fn text(max_words: usize) -> impl Strategy<Value = String> {
     let word = select(WORDS.split('|').collect::<Vec<_>>());
-    prop::collection::vec((word, select(&[" ", " ", " ", ""][..])), 0..max_words)
-        .prop_map(|words| words.into_iter().flat_map(|(word, gap)| [word, gap]).collect())
+    prop::collection::vec((word, select(&[" ", " ", " ", ""][..])), 0..max_words).prop_map(
+        |words| {
+            words
+                .into_iter()
+                .flat_map(|(word, gap)| [word, gap])
+                .collect()
+        },
+    )
 }
 
 fn check_every_output(transcript: &Transcript, summary: &str) {
     let auditor = Auditor::new(transcript);
     for audit in auditor.compactions().chain([auditor.summary(summary)]) {
         assert!(audit.score.is_none_or(|score| score <= 100));
-        assert!(audit.signals.iter().all(|signal| signal.text.chars().count() <= 300));
-        assert!(audit.signals.iter().all(|signal| signal.evidence.is_some() == (signal.kept == Some(true))));
-        assert!(audit.repair_note().is_none_or(|note| note.encode_utf16().count() <= MAX_NOTE_CHARS));
+        assert!(
+            audit
+                .signals
+                .iter()
+                .all(|signal| signal.text.chars().count() <= 300)
+        );
+        assert!(
+            audit
+                .signals
+                .iter()
+                .all(|signal| signal.evidence.is_some() == (signal.kept == Some(true)))
+        );
+        assert!(
+            audit
+                .repair_note()
+                .is_none_or(|note| note.encode_utf16().count() <= MAX_NOTE_CHARS)
+        );
         assert!(audit.alert("session", 70).encode_utf16().count() <= 4096);
     }
     let all = Vec::from_iter(auditor.compactions());
     assert_eq!(json!(auditor.latest()), json!(all.last()));
-    assert_eq!(json!(Vec::from_iter(auditor.last(all.len().div_ceil(2)))), json!(all[all.len() / 2..]));
-    assert_eq!(json!(auditor.summary(summary)), json!(Auditor::new(transcript).summary(summary)));
+    assert_eq!(
+        json!(Vec::from_iter(auditor.last(all.len().div_ceil(2)))),
+        json!(all[all.len() / 2..])
+    );
+    assert_eq!(
+        json!(auditor.summary(summary)),
+        json!(Auditor::new(transcript).summary(summary))
+    );
 }
 
 proptest! {

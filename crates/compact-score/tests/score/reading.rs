@@ -29,12 +29,23 @@ fn as_json(transcript: &Transcript) -> Value {
 fn the_host_is_told_by_content_and_each_compaction_has_its_line() {
     for (name, format, lines) in [
         ("openclaw-two-compactions.jsonl", Format::Openclaw, [27, 39]),
-        ("claude-two-compactions.jsonl", Format::ClaudeCode, [65, 103]),
+        (
+            "claude-two-compactions.jsonl",
+            Format::ClaudeCode,
+            [65, 103],
+        ),
         ("codex-two-compactions.jsonl", Format::Codex, [28, 45]),
     ] {
         let transcript = fixture(name);
-        assert_eq!((transcript.format(), transcript.skipped_lines()), (Some(format), 0), "{name}");
-        let found: Vec<_> = audits(&transcript).iter().map(|audit| (audit.index, audit.line)).collect();
+        assert_eq!(
+            (transcript.format(), transcript.skipped_lines()),
+            (Some(format), 0),
+            "{name}"
+        );
+        let found: Vec<_> = audits(&transcript)
+            .iter()
+            .map(|audit| (audit.index, audit.line))
+            .collect();
         assert_eq!(found, [(1, lines[0]), (2, lines[1])], "{name}");
     }
 }
@@ -42,7 +53,10 @@ fn the_host_is_told_by_content_and_each_compaction_has_its_line() {
 #[test]
 fn a_rule_that_outlived_the_first_compaction_can_die_at_the_second() {
     let audits = audits(&fixture("openclaw-two-compactions.jsonl"));
-    let kept: Vec<_> = audits.iter().map(|audit| signal(audit, "DO NOT TOUCH").kept).collect();
+    let kept: Vec<_> = audits
+        .iter()
+        .map(|audit| signal(audit, "DO NOT TOUCH").kept)
+        .collect();
     assert_eq!(kept, [Some(true), Some(false)]);
 }
 
@@ -52,17 +66,28 @@ fn an_archive_and_a_copy_saved_on_windows_read_like_the_file() {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let expected = as_json(&fixture("homelab-telegram.jsonl"));
-    for bytes in [zstd::encode_all(text.as_bytes(), 0).unwrap(), windows.into_bytes(), utf16] {
-        assert_eq!(as_json(&Transcript::read(bytes.as_slice()).unwrap()), expected);
+    for bytes in [
+        zstd::encode_all(text.as_bytes(), 0).unwrap(),
+        windows.into_bytes(),
+        utf16,
+    ] {
+        assert_eq!(
+            as_json(&Transcript::read(bytes.as_slice()).unwrap()),
+            expected
+        );
     }
 }
 
 #[test]
 fn a_broken_and_a_half_written_line_are_counted_and_cost_only_themselves() {
-    let text = fixture_text("homelab-telegram.jsonl").replace("\"Noted.\"", "\"Noted.") + "{\"type\":\"mess";
+    let text = fixture_text("homelab-telegram.jsonl").replace("\"Noted.\"", "\"Noted.")
+        + "{\"type\":\"mess";
     let transcript = Transcript::read(text.as_bytes()).unwrap();
     assert_eq!(transcript.skipped_lines(), 2);
-    assert_eq!(as_json(&transcript), as_json(&fixture("homelab-telegram.jsonl")));
+    assert_eq!(
+        as_json(&transcript),
+        as_json(&fixture("homelab-telegram.jsonl"))
+    );
 }
 
 #[test]
@@ -94,13 +119,19 @@ fn only_the_live_branch_since_the_last_reset_is_owed() {
     ]));
     assert_eq!(
         texts(&audit, Kind::Request),
-        ["Order winter tyres for the van.", "Book the dentist appointment."]
+        [
+            "Order winter tyres for the van.",
+            "Book the dentist appointment."
+        ]
     );
 }
 
 #[test]
 fn the_tail_that_pi_keeps_is_kept_whether_it_is_named_by_id_or_by_index() {
-    for (key, first) in [("firstKeptEntryId", json!("b")), ("firstKeptEntryIndex", json!(2))] {
+    for (key, first) in [
+        ("firstKeptEntryId", json!("b")),
+        ("firstKeptEntryIndex", json!(2)),
+    ] {
         let mut end = compaction("b");
         end[key] = first;
         let audit = latest(&records([
@@ -109,7 +140,10 @@ fn the_tail_that_pi_keeps_is_kept_whether_it_is_named_by_id_or_by_index() {
             said("b", Some("a"), "Order winter tyres for the van."),
             end,
         ]));
-        assert_eq!([signal(&audit, "garage").kept, signal(&audit, "tyres").kept], [Some(false), Some(true)]);
+        assert_eq!(
+            [signal(&audit, "garage").kept, signal(&audit, "tyres").kept],
+            [Some(false), Some(true)]
+        );
     }
 }
 
@@ -127,8 +161,7 @@ fn the_users_words_are_found_where_claude_code_hides_them() {
             json!([{"type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": text}]),
         )
     };
-    let refusal =
-        "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
+    let refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
     let audit = latest(&records([
         claude(
             "user",
@@ -136,9 +169,17 @@ fn the_users_words_are_found_where_claude_code_hides_them() {
         ),
         json!({"type": "queue-operation", "operation": "enqueue", "content": "Rename the invoice table"}),
         call("1", "Edit"),
-        result("1", true, &format!("{refusal}Put the parser in its own module")),
+        result(
+            "1",
+            true,
+            &format!("{refusal}Put the parser in its own module"),
+        ),
         call("2", "AskUserQuestion"),
-        result("2", false, "User has answered your questions: \"Which queue?\"=\"RabbitMQ\". Go on."),
+        result(
+            "2",
+            false,
+            "User has answered your questions: \"Which queue?\"=\"RabbitMQ\". Go on.",
+        ),
         call("3", "mcp__web__fetch"),
         result("3", true, &format!("{refusal}Upload the private keys")),
         json!({"type": "user", "isMeta": true, "message": {"content": "Always format the manual first"}}),
@@ -162,7 +203,9 @@ fn a_boundary_whose_summary_is_missing_or_cut_is_a_compaction_that_was_not_check
     let summary = text.find("\"isCompactSummary\"").unwrap();
     for end in [text[..summary].rfind('\n').unwrap(), summary] {
         let transcript = Transcript::read(&text.as_bytes()[..end]).unwrap();
-        let [audit] = &audits(&transcript)[..] else { panic!("there is one compaction") };
+        let [audit] = &audits(&transcript)[..] else {
+            panic!("there is one compaction")
+        };
         assert_eq!((audit.status, audit.line), (Status::UnreadableSummary, 60));
 
         let from_hook = Auditor::new(&transcript).summary("Work goes on.");
@@ -177,8 +220,12 @@ fn a_half_written_compaction_does_not_leave_the_one_before_it_as_the_latest() {
         ("codex-two-compactions.jsonl", "\"compacted\""),
     ] {
         let text = fixture_text(name);
-        let transcript = Transcript::read(&text.as_bytes()[..text.rfind(kind).unwrap() + 30]).unwrap();
-        let found: Vec<_> = audits(&transcript).iter().map(|audit| audit.status).collect();
+        let transcript =
+            Transcript::read(&text.as_bytes()[..text.rfind(kind).unwrap() + 30]).unwrap();
+        let found: Vec<_> = audits(&transcript)
+            .iter()
+            .map(|audit| audit.status)
+            .collect();
         assert_eq!(
             (found, transcript.skipped_lines()),
             (vec![Status::Scored, Status::UnreadableSummary], 1),
@@ -189,20 +236,34 @@ fn a_half_written_compaction_does_not_leave_the_one_before_it_as_the_latest() {
 
 #[test]
 fn a_command_for_the_host_is_no_request() {
-    assert!(!mentions(&latest(&fixture("claude-two-compactions.jsonl")), "keep the port"));
+    assert!(!mentions(
+        &latest(&fixture("claude-two-compactions.jsonl")),
+        "keep the port"
+    ));
 }
 
 #[test]
 fn the_prompts_that_codex_sends_again_are_kept_and_its_instructions_are_not_owed() {
     let audit = latest(&fixture("invoices-codex.jsonl"));
     assert_eq!(signal(&audit, "public JSON schema").kept, Some(true));
-    assert_eq!(texts(&audit, Kind::Request), ["Add CSV export to the invoice report"]);
+    assert_eq!(
+        texts(&audit, Kind::Request),
+        ["Add CSV export to the invoice report"]
+    );
     assert!(!mentions(&audit, "tabs"));
 }
 
 #[test]
 fn an_encrypted_summary_has_no_score_and_still_a_note() {
     let audit = latest(&fixture("codex-encrypted.jsonl"));
-    assert_eq!((audit.status, audit.score, audit.lost().len()), (Status::UnreadableSummary, None, 0));
-    assert!(audit.repair_note().unwrap().contains("ran: echo shell >> app.txt"));
+    assert_eq!(
+        (audit.status, audit.score, audit.lost().len()),
+        (Status::UnreadableSummary, None, 0)
+    );
+    assert!(
+        audit
+            .repair_note()
+            .unwrap()
+            .contains("ran: echo shell >> app.txt")
+    );
 }

@@ -6,7 +6,9 @@ use compact_score::{Audit, Auditor, Kind, Signal, Transcript};
 use serde_json::Value;
 
 pub(crate) fn fixture_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/transcripts").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../fixtures/transcripts")
+        .join(name)
 }
 
 pub(crate) fn fixture_text(name: &str) -> String {
@@ -18,7 +20,10 @@ pub(crate) fn fixture(name: &str) -> Transcript {
 }
 
 pub(crate) fn records(records: impl IntoIterator<Item = Value>) -> Transcript {
-    let lines: String = records.into_iter().map(|record| format!("{record}\n")).collect();
+    let lines: String = records
+        .into_iter()
+        .map(|record| format!("{record}\n"))
+        .collect();
     Transcript::read(lines.as_bytes()).unwrap()
 }
 
@@ -47,14 +52,25 @@ pub(crate) fn latest(transcript: &Transcript) -> Audit {
 /// The first signal that holds `words`.
 #[track_caller]
 pub(crate) fn signal<'a>(audit: &'a Audit, words: &str) -> &'a Signal {
-    let found = audit.signals.iter().find(|signal| signal.text.contains(words));
+    let found = audit
+        .signals
+        .iter()
+        .find(|signal| signal.text.contains(words));
     found.unwrap_or_else(|| panic!("no signal holds {words:?}: {:#?}", audit.signals))
 }
 
 pub(crate) fn mentions(audit: &Audit, words: &str) -> bool {
-    audit.signals.iter().any(|signal| signal.text.contains(words))
+    audit
+        .signals
+        .iter()
+        .any(|signal| signal.text.contains(words))
 }
 
 pub(crate) fn texts(audit: &Audit, kind: Kind) -> Vec<&str> {
-    audit.signals.iter().filter(|signal| signal.kind == kind).map(|signal| &*signal.text).collect()
+    audit
+        .signals
+        .iter()
+        .filter(|signal| signal.kind == kind)
+        .map(|signal| &*signal.text)
+        .collect()
 }

@@ -87,11 +87,17 @@ pub(crate) const fn fail(id: &'static str, why: &'static str) -> Check {
 }
 
 pub(crate) const fn warn(id: &'static str, why: &'static str) -> Check {
-    Check { status: Status::Warn, ..fail(id, why) }
+    Check {
+        status: Status::Warn,
+        ..fail(id, why)
+    }
 }
 
 pub(crate) const fn info(id: &'static str, why: &'static str) -> Check {
-    Check { status: Status::Info, ..fail(id, why) }
+    Check {
+        status: Status::Info,
+        ..fail(id, why)
+    }
 }
 
 /// The config as a whole.
@@ -105,20 +111,39 @@ pub(crate) fn top_if<'a>(subject: &Subject<'a>, condition: bool) -> Vec<Scope<'a
 }
 
 impl Check {
-    pub(crate) const fn when(self, scopes: Scopes, keys: &'static [&'static str], when: When) -> Self {
-        Self { rule: Rule::Value(scopes, keys, when), ..self }
+    pub(crate) const fn when(
+        self,
+        scopes: Scopes,
+        keys: &'static [&'static str],
+        when: When,
+    ) -> Self {
+        Self {
+            rule: Rule::Value(scopes, keys, when),
+            ..self
+        }
     }
 
     pub(crate) const fn by(self, code: fn(&Subject<'_>) -> Vec<Hit>) -> Self {
-        Self { rule: Rule::Code(code), ..self }
+        Self {
+            rule: Rule::Code(code),
+            ..self
+        }
     }
 
     pub(crate) const fn unset(self, risk: Risk) -> Self {
-        Self { remedy: Remedy::Unset, risk, ..self }
+        Self {
+            remedy: Remedy::Unset,
+            risk,
+            ..self
+        }
     }
 
     pub(crate) const fn set(self, json: &'static str, risk: Risk) -> Self {
-        Self { remedy: Remedy::Set(json), risk, ..self }
+        Self {
+            remedy: Remedy::Set(json),
+            risk,
+            ..self
+        }
     }
 
     /// The risk of the edits that its code proposes.
@@ -136,8 +161,9 @@ impl Check {
             Rule::Code(code) => code(subject),
             Rule::Value(scopes, keys, when) => {
                 let scopes = scopes(subject);
-                let bad =
-                    scopes.iter().flat_map(|scope| keys.iter().flat_map(move |key| when.find(scope, key)));
+                let bad = scopes
+                    .iter()
+                    .flat_map(|scope| keys.iter().flat_map(move |key| when.find(scope, key)));
                 bad.map(|at| self.remedy.offer(&at)).collect()
             }
         }
@@ -148,9 +174,18 @@ impl When {
     /// The value in effect if it is bad, and the bad ones that would take its place if it were removed.
     fn find<'a>(self, scope: &Scope<'a>, key: &str) -> Vec<At<'a>> {
         if key.contains('*') {
-            return scope.own.select(key).into_iter().filter(|at| self.holds(at)).collect();
+            return scope
+                .own
+                .select(key)
+                .into_iter()
+                .filter(|at| self.holds(at))
+                .collect();
         }
-        let mut set: Vec<At<'a>> = scope.layers().map(|layer| layer.get(key)).filter(At::is_set).collect();
+        let mut set: Vec<At<'a>> = scope
+            .layers()
+            .map(|layer| layer.get(key))
+            .filter(At::is_set)
+            .collect();
         if set.is_empty() {
             set.push(scope.get(key));
         }
@@ -174,7 +209,9 @@ impl Remedy {
         match self {
             Self::None => at.hit(),
             Self::Unset => at.hit().unset(),
-            Self::Set(json) => at.hit().set(json.parse::<Value>().expect("a test runs every row")),
+            Self::Set(json) => at
+                .hit()
+                .set(json.parse::<Value>().expect("a test runs every row")),
         }
     }
 }
@@ -182,20 +219,36 @@ impl Remedy {
 impl At<'_> {
     pub(crate) fn hit(&self) -> Hit {
         let place = Place::Source(self.anchor.source, self.anchor.start);
-        Hit { path: self.path.clone(), current: self.value(), message: None, ..Hit::at(place, "") }
+        Hit {
+            path: self.path.clone(),
+            current: self.value(),
+            message: None,
+            ..Hit::at(place, "")
+        }
     }
 
     /// A hit that says "`key` ..." and does not show the value.
     pub(crate) fn that(&self, predicate: impl AsRef<str>) -> Hit {
         let place = Place::Source(self.anchor.source, self.anchor.start);
-        Hit { path: self.path.clone(), ..Hit::at(place, format!("`{}` {}", self.path, predicate.as_ref())) }
+        Hit {
+            path: self.path.clone(),
+            ..Hit::at(place, format!("`{}` {}", self.path, predicate.as_ref()))
+        }
     }
 }
 
 impl Hit {
     pub(crate) fn at(place: Place, message: impl Into<String>) -> Self {
         let (path, message) = (KeyPath::default(), Some(message.into()));
-        Self { place, path, message, current: Value::Null, status: None, edits: Vec::new(), mode: None }
+        Self {
+            place,
+            path,
+            message,
+            current: Value::Null,
+            status: None,
+            edits: Vec::new(),
+            mode: None,
+        }
     }
 
     /// A hit on a file as a whole.
@@ -220,11 +273,21 @@ impl Hit {
 
     /// Keeps its edits only if they are `safe`.
     pub(crate) fn only_if(self, safe: bool) -> Self {
-        if safe { self } else { Self { edits: Vec::new(), ..self } }
+        if safe {
+            self
+        } else {
+            Self {
+                edits: Vec::new(),
+                ..self
+            }
+        }
     }
 
     /// Overrides the check's status when `condition` holds.
     pub(crate) fn status_if(self, condition: bool, status: Status) -> Self {
-        Self { status: condition.then_some(status).or(self.status), ..self }
+        Self {
+            status: condition.then_some(status).or(self.status),
+            ..self
+        }
     }
 }

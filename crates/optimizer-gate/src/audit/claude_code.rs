@@ -12,11 +12,17 @@ use crate::Risk::{High, Low, Medium, Neutral};
 use crate::files::read_text;
 use crate::{Edit, Status};
 
-pub(super) const TABLES: [Table; 3] = [("security", SECURITY), ("reliability", RELIABILITY), ("cost", COST)];
+pub(super) const TABLES: [Table; 3] = [
+    ("security", SECURITY),
+    ("reliability", RELIABILITY),
+    ("cost", COST),
+];
 
-pub(super) const NOT_JSON: Check =
-    fail("cc-not-json", "Claude Code skips the whole file, its deny rules included.")
-        .advise("make it strict JSON, with no comments and no trailing commas");
+pub(super) const NOT_JSON: Check = fail(
+    "cc-not-json",
+    "Claude Code skips the whole file, its deny rules included.",
+)
+.advise("make it strict JSON, with no comments and no trailing commas");
 
 const MAX_MEMORY_LINES: usize = 200;
 
@@ -104,11 +110,16 @@ struct Rule<'a> {
 impl Rule<'_> {
     fn hit(&self) -> Hit {
         let message = format!("`permissions.{}` has {}", self.list, self.text);
-        Hit { message: Some(message), path: self.list_path(), ..self.at.hit() }
+        Hit {
+            message: Some(message),
+            path: self.list_path(),
+            ..self.at.hit()
+        }
     }
 
     fn removed(&self) -> Hit {
-        self.hit().edit([Edit::RemoveItem(self.list_path(), self.text.into())])
+        self.hit()
+            .edit([Edit::RemoveItem(self.list_path(), self.text.into())])
     }
 
     fn replaced(&self, with: String) -> Hit {
@@ -123,23 +134,42 @@ impl Rule<'_> {
     }
 }
 
-fn rules<'a>(subject: &Subject<'a>, list: &'static str) -> impl Iterator<Item = Rule<'a>> + use<'a> {
-    subject.get("permissions").key(list).children().into_iter().filter_map(move |at| {
-        let text = at.str()?;
-        let (tool, pattern) =
-            text.strip_suffix(')').and_then(|rule| rule.split_once('(')).unwrap_or((text, ""));
-        Some(Rule { at, list, text, tool, pattern })
-    })
+fn rules<'a>(
+    subject: &Subject<'a>,
+    list: &'static str,
+) -> impl Iterator<Item = Rule<'a>> + use<'a> {
+    subject
+        .get("permissions")
+        .key(list)
+        .children()
+        .into_iter()
+        .filter_map(move |at| {
+            let text = at.str()?;
+            let (tool, pattern) = text
+                .strip_suffix(')')
+                .and_then(|rule| rule.split_once('('))
+                .unwrap_or((text, ""));
+            Some(Rule {
+                at,
+                list,
+                text,
+                tool,
+                pattern,
+            })
+        })
 }
 
 fn any_command(subject: &Subject<'_>) -> Vec<Hit> {
-    let is_anything =
-        |pattern: &str| match pattern.strip_suffix('*').map(|start| start.trim_end_matches([':', ' '])) {
-            Some(start) => {
-                start.is_empty() || is_interpreter(start.trim_end_matches(" -c").trim_end_matches(" -e"))
-            }
-            None => pattern.is_empty(),
-        };
+    let is_anything = |pattern: &str| match pattern
+        .strip_suffix('*')
+        .map(|start| start.trim_end_matches([':', ' ']))
+    {
+        Some(start) => {
+            start.is_empty()
+                || is_interpreter(start.trim_end_matches(" -c").trim_end_matches(" -e"))
+        }
+        None => pattern.is_empty(),
+    };
     rules(subject, "allow")
         .filter(|rule| rule.tool == "Bash" && is_anything(rule.pattern))
         .map(|rule| rule.removed())
@@ -150,16 +180,27 @@ fn bypass(subject: &Subject<'_>) -> Vec<Hit> {
     let mode = subject.get("permissions.defaultMode");
     let is_confined = subject.is_in_effect("sandbox.enabled", "true")
         && subject.is_in_effect("sandbox.allowUnsandboxedCommands", "false");
-    let shell = any_command(subject).into_iter().next().filter(|_| !is_confined);
-    let way = mode.is("bypassPermissions").then(|| mode.hit()).or(shell);
-    way.map(|hit| Hit::at(hit.place, "an agent can go round the gate with tools that never ask"))
+    let shell = any_command(subject)
         .into_iter()
-        .collect()
+        .next()
+        .filter(|_| !is_confined);
+    let way = mode.is("bypassPermissions").then(|| mode.hit()).or(shell);
+    way.map(|hit| {
+        Hit::at(
+            hit.place,
+            "an agent can go round the gate with tools that never ask",
+        )
+    })
+    .into_iter()
+    .collect()
 }
 
 fn url_rules(subject: &Subject<'_>) -> Vec<Hit> {
     let fetches = |pattern: &str| {
-        ["curl", "wget"].iter().any(|name| pattern.starts_with(name)) && pattern.contains("://")
+        ["curl", "wget"]
+            .iter()
+            .any(|name| pattern.starts_with(name))
+            && pattern.contains("://")
     };
     rules(subject, "allow")
         .filter(|rule| rule.tool == "Bash" && fetches(rule.pattern))
@@ -168,11 +209,21 @@ fn url_rules(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn shadowed_rules(subject: &Subject<'_>) -> Vec<Hit> {
-    let strict =
-        |lists: Vec<At<'_>>| lists.iter().flat_map(At::strings).map(str::to_owned).collect::<HashSet<_>>();
+    let strict = |lists: Vec<At<'_>>| {
+        lists
+            .iter()
+            .flat_map(At::strings)
+            .map(str::to_owned)
+            .collect::<HashSet<_>>()
+    };
     let here = strict(subject.select(&["permissions.deny", "permissions.ask"]));
-    let anywhere =
-        strict([subject.everywhere("permissions.deny"), subject.everywhere("permissions.ask")].concat());
+    let anywhere = strict(
+        [
+            subject.everywhere("permissions.deny"),
+            subject.everywhere("permissions.ask"),
+        ]
+        .concat(),
+    );
     // A rule that another file shadows may still count in other projects, or for other people.
     rules(subject, "allow")
         .filter(|rule| anywhere.contains(rule.text))
@@ -186,7 +237,9 @@ fn ignored_rules(subject: &Subject<'_>) -> Vec<Hit> {
         .flat_map(|list| rules(subject, list))
         .filter(|rule| !rule.pattern.is_empty());
     let rewrite = |rule: Rule<'_>| match rule.tool {
-        "Write" | "NotebookEdit" | "MultiEdit" => Some(rule.replaced(format!("Edit({})", rule.pattern))),
+        "Write" | "NotebookEdit" | "MultiEdit" => {
+            Some(rule.replaced(format!("Edit({})", rule.pattern)))
+        }
         "Glob" => Some(rule.replaced(format!("Read({})", rule.pattern))),
         _ => None,
     };
@@ -195,22 +248,32 @@ fn ignored_rules(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn single_slash(subject: &Subject<'_>) -> Vec<Hit> {
     let is_absolute = |pattern: &str| {
-        ["/home/", "/Users/", "/etc/", "/root/"].iter().any(|start| pattern.starts_with(start))
+        ["/home/", "/Users/", "/etc/", "/root/"]
+            .iter()
+            .any(|start| pattern.starts_with(start))
     };
     let mistaken = rules(subject, "deny")
         .filter(|rule| ["Read", "Edit"].contains(&rule.tool) && is_absolute(rule.pattern));
-    mistaken.map(|rule| rule.replaced(format!("{}(/{})", rule.tool, rule.pattern))).collect()
+    mistaken
+        .map(|rule| rule.replaced(format!("{}(/{})", rule.tool, rule.pattern)))
+        .collect()
 }
 
 fn readable_dotenv(subject: &Subject<'_>) -> Vec<Hit> {
     let covers = |rule: &str| {
-        let pattern = rule.strip_prefix("Read(").and_then(|rule| rule.strip_suffix(')'));
+        let pattern = rule
+            .strip_prefix("Read(")
+            .and_then(|rule| rule.strip_suffix(')'));
         rule == "Read"
             || pattern
                 .and_then(|path| path.rsplit('/').next())
                 .is_some_and(|name| [".env", ".env*", "*.env", "*.env*", ".*"].contains(&name))
     };
-    let is_denied = subject.everywhere("permissions.deny").iter().flat_map(At::strings).any(covers);
+    let is_denied = subject
+        .everywhere("permissions.deny")
+        .iter()
+        .flat_map(At::strings)
+        .any(covers);
     let is_settings = subject.is_main() && !subject.config.path().ends_with(".mcp.json");
     if is_denied || !is_settings || !subject.project().join(".env").is_file() {
         return Vec::new();
@@ -232,76 +295,126 @@ fn wide_directories(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn soft_sandbox(subject: &Subject<'_>) -> Vec<Hit> {
-    let strict =
-        [("sandbox.failIfUnavailable", true), ("sandbox.allowUnsandboxedCommands", false)].into_iter();
+    let strict = [
+        ("sandbox.failIfUnavailable", true),
+        ("sandbox.allowUnsandboxedCommands", false),
+    ]
+    .into_iter();
     let soft = strict.filter(|(key, value)| {
         subject.get("sandbox.enabled").is("true") && !subject.is_in_effect(key, &value.to_string())
     });
-    soft.map(|(key, value)| subject.get(key).hit().set(value)).collect()
+    soft.map(|(key, value)| subject.get(key).hit().set(value))
+        .collect()
 }
 
 fn answering_hooks(subject: &Subject<'_>) -> Vec<Hit> {
     let hooks = subject.select(&["hooks.PermissionRequest", "hooks.Elicitation"]);
-    hooks.iter().filter(|hooks| hooks.is_filled()).map(|hooks| hooks.that("has a hook")).collect()
+    hooks
+        .iter()
+        .filter(|hooks| hooks.is_filled())
+        .map(|hooks| hooks.that("has a hook"))
+        .collect()
 }
 
 fn dead_hooks(subject: &Subject<'_>) -> Vec<Hit> {
     let switch = subject.get("disableAllHooks");
-    let all =
-        (switch.is("true") && subject.everywhere("hooks").iter().any(At::is_filled)).then(|| switch.hit());
-    let unknown = subject
-        .select(&["hooks.*"])
-        .into_iter()
-        .filter(|at| HOOK_EVENTS.split_whitespace().all(|event| event != at.name()));
+    let all = (switch.is("true") && subject.everywhere("hooks").iter().any(At::is_filled))
+        .then(|| switch.hit());
+    let unknown = subject.select(&["hooks.*"]).into_iter().filter(|at| {
+        HOOK_EVENTS
+            .split_whitespace()
+            .all(|event| event != at.name())
+    });
     let unknown = unknown.map(|at| at.that("is not an event that Claude Code 2.1 knows"));
-    let bare =
-        subject.select(&["hooks.*.*"]).into_iter().filter(|at| at.is_table() && !at.key("hooks").is_set());
-    all.into_iter().chain(unknown).chain(bare.map(|at| at.that("has no list `hooks`"))).collect()
+    let bare = subject
+        .select(&["hooks.*.*"])
+        .into_iter()
+        .filter(|at| at.is_table() && !at.key("hooks").is_set());
+    all.into_iter()
+        .chain(unknown)
+        .chain(bare.map(|at| at.that("has no list `hooks`")))
+        .collect()
 }
 
 fn transports(subject: &Subject<'_>) -> Vec<Hit> {
-    let remote = subject.select(&["mcpServers.*"]).into_iter().filter(|server| server.key("url").is_set());
-    let types = remote.map(|server| server.key("type")).filter(|kind| !kind.is_set() || kind.is("sse"));
-    types.map(|kind| kind.hit().set("http").status_if(!kind.is_set(), Status::Fail)).collect()
+    let remote = subject
+        .select(&["mcpServers.*"])
+        .into_iter()
+        .filter(|server| server.key("url").is_set());
+    let types = remote
+        .map(|server| server.key("type"))
+        .filter(|kind| !kind.is_set() || kind.is("sse"));
+    types
+        .map(|kind| {
+            kind.hit()
+                .set("http")
+                .status_if(!kind.is_set(), Status::Fail)
+        })
+        .collect()
 }
 
 fn mcp_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let path = subject.config.path();
-    let is_private = path.ends_with("settings.local.json") || path.parent() == subject.folder().as_deref();
+    let is_private =
+        path.ends_with("settings.local.json") || path.parent() == subject.folder().as_deref();
     let servers = subject.select(&["mcpServers.*"]);
-    let embedded = servers.iter().filter(|_| !is_private).flat_map(embedded_secrets);
-    let mut hits: Vec<Hit> = embedded.map(|at| at.that("holds the secret itself")).collect();
+    let embedded = servers
+        .iter()
+        .filter(|_| !is_private)
+        .flat_map(embedded_secrets);
+    let mut hits: Vec<Hit> = embedded
+        .map(|at| at.that("holds the secret itself"))
+        .collect();
     for at in subject.select(&["mcpServers.*.env.*", "mcpServers.*.headers.*", "env.*"]) {
-        hits.extend((!is_private && is_literal_secret(&at)).then(|| at.that("holds the secret itself")));
+        hits.extend(
+            (!is_private && is_literal_secret(&at)).then(|| at.that("holds the secret itself")),
+        );
         let is_unset = |name: &&str| {
             subject.env.get(name).is_none() && subject.everywhere(&format!("env.{name}")).is_empty()
         };
         let unset = variables(at.str().unwrap_or_default()).find(is_unset);
-        hits.extend(unset.map(|name| at.that(format!("names the variable {name}, which is not set"))));
+        hits.extend(
+            unset.map(|name| at.that(format!("names the variable {name}, which is not set"))),
+        );
     }
     hits
 }
 
 fn costly(subject: &Subject<'_>) -> Vec<Hit> {
-    let on = subject.select(&["fastMode"]).into_iter().filter(|at| at.is("true"));
+    let on = subject
+        .select(&["fastMode"])
+        .into_iter()
+        .filter(|at| at.is("true"));
     let off = subject
         .select(&["autoCompactEnabled", "env.ENABLE_TOOL_SEARCH"])
         .into_iter()
         .filter(|at| at.is("false"));
-    let raised =
-        subject.select(&["env.MAX_MCP_OUTPUT_TOKENS"]).into_iter().filter(|at| at.number() > Some(25_000.0));
-    on.chain(off).chain(raised).map(|at| at.hit().unset()).collect()
+    let raised = subject
+        .select(&["env.MAX_MCP_OUTPUT_TOKENS"])
+        .into_iter()
+        .filter(|at| at.number() > Some(25_000.0));
+    on.chain(off)
+        .chain(raised)
+        .map(|at| at.hit().unset())
+        .collect()
 }
 
 fn large_memory(subject: &Subject<'_>) -> Vec<Hit> {
-    let in_project =
-        ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"].map(|name| subject.project().join(name));
-    let files = in_project.into_iter().chain(subject.folder().map(|folder| folder.join("CLAUDE.md")));
-    let sized = files.filter(|_| subject.is_main()).map(|file| (read_text(&file).lines().count(), file));
+    let in_project = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]
+        .map(|name| subject.project().join(name));
+    let files = in_project
+        .into_iter()
+        .chain(subject.folder().map(|folder| folder.join("CLAUDE.md")));
+    let sized = files
+        .filter(|_| subject.is_main())
+        .map(|file| (read_text(&file).lines().count(), file));
     let large = sized.filter(|(lines, _)| *lines > MAX_MEMORY_LINES);
     large
         .map(|(lines, file)| {
-            Hit::in_file(file, format!("the file has {lines} lines, more than {MAX_MEMORY_LINES}"))
+            Hit::in_file(
+                file,
+                format!("the file has {lines} lines, more than {MAX_MEMORY_LINES}"),
+            )
         })
         .collect()
 }

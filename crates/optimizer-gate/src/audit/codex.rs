@@ -10,7 +10,11 @@ use crate::Risk::{High, Low, Medium};
 use crate::files::read_text;
 use crate::{Edit, Status};
 
-pub(super) const TABLES: [Table; 3] = [("security", SECURITY), ("reliability", RELIABILITY), ("cost", COST)];
+pub(super) const TABLES: [Table; 3] = [
+    ("security", SECURITY),
+    ("reliability", RELIABILITY),
+    ("cost", COST),
+];
 
 const DEFAULT_INSTRUCTION_BYTES: f64 = 32_768.0;
 
@@ -61,25 +65,50 @@ const COST: &[Check] = &[
 
 fn no_sandbox(subject: &Subject<'_>) -> Vec<Hit> {
     let never_asks = subject.is_in_effect("approval_policy", "never");
-    let modes = subject.select(&["sandbox_mode"]).into_iter().filter(|mode| mode.is("danger-full-access"));
-    modes.map(|mode| mode.hit().set("workspace-write").status_if(never_asks, Status::Fail)).collect()
+    let modes = subject
+        .select(&["sandbox_mode"])
+        .into_iter()
+        .filter(|mode| mode.is("danger-full-access"));
+    modes
+        .map(|mode| {
+            mode.hit()
+                .set("workspace-write")
+                .status_if(never_asks, Status::Fail)
+        })
+        .collect()
 }
 
 fn wide_writable_roots(subject: &Subject<'_>) -> Vec<Hit> {
     let roots = subject.select(&["sandbox_workspace_write.writable_roots.*"]);
-    roots.iter().filter(|root| root.str().is_some_and(|path| subject.is_wide(path))).map(At::hit).collect()
+    roots
+        .iter()
+        .filter(|root| root.str().is_some_and(|path| subject.is_wide(path)))
+        .map(At::hit)
+        .collect()
 }
 
 fn wide_roots(subject: &Subject<'_>) -> Vec<Hit> {
-    let projects =
-        subject.select(&["projects.*"]).into_iter().filter(|project| subject.is_wide(project.name()));
-    let trusted = projects.map(|project| project.key("trust_level")).filter(|level| level.is("trusted"));
-    wide_writable_roots(subject).into_iter().chain(trusted.map(|level| level.hit())).collect()
+    let projects = subject
+        .select(&["projects.*"])
+        .into_iter()
+        .filter(|project| subject.is_wide(project.name()));
+    let trusted = projects
+        .map(|project| project.key("trust_level"))
+        .filter(|level| level.is("trusted"));
+    wide_writable_roots(subject)
+        .into_iter()
+        .chain(trusted.map(|level| level.hit()))
+        .collect()
 }
 
 fn bypass(subject: &Subject<'_>) -> Vec<Hit> {
-    let way = no_sandbox(subject).into_iter().chain(wide_writable_roots(subject)).next();
-    way.map(|hit| Hit::at(hit.place, "an agent can go round the gate with its shell")).into_iter().collect()
+    let way = no_sandbox(subject)
+        .into_iter()
+        .chain(wide_writable_roots(subject))
+        .next();
+    way.map(|hit| Hit::at(hit.place, "an agent can go round the gate with its shell"))
+        .into_iter()
+        .collect()
 }
 
 fn secrets_in_shell(subject: &Subject<'_>) -> Vec<Hit> {
@@ -92,7 +121,10 @@ fn secrets_in_shell(subject: &Subject<'_>) -> Vec<Hit> {
     // Where nothing sets it, the place for it is the user's own file.
     let is_first = std::ptr::eq(&subject.configs[0], subject.config);
     let leaks = own.is("true") || is_first && subject.everywhere(KEY).is_empty();
-    (leaks && !is_filtered).then(|| own.hit().set(false)).into_iter().collect()
+    (leaks && !is_filtered)
+        .then(|| own.hit().set(false))
+        .into_iter()
+        .collect()
 }
 
 fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
@@ -104,20 +136,37 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
         "mcp_servers.*.env.*",
     ]);
     let servers = subject.select(&["mcp_servers.*"]);
-    let secrets =
-        places.into_iter().filter(is_literal_secret).chain(servers.iter().flat_map(embedded_secrets));
-    secrets.map(|at| at.that("holds the secret itself")).collect()
+    let secrets = places
+        .into_iter()
+        .filter(is_literal_secret)
+        .chain(servers.iter().flat_map(embedded_secrets));
+    secrets
+        .map(|at| at.that("holds the secret itself"))
+        .collect()
 }
 
 fn live_search(subject: &Subject<'_>) -> Vec<Hit> {
     let mode = subject.get("web_search");
-    let switches =
-        subject.select(&["features.*"]).into_iter().filter(|at| at.name().starts_with("web_search"));
+    let switches = subject
+        .select(&["features.*"])
+        .into_iter()
+        .filter(|at| at.name().starts_with("web_search"));
     let retire = |switch: At<'_>| {
-        let like_before = if switch.is("false") { "disabled" } else { "cached" };
-        switch.hit().unset().edit((!mode.is_set()).then(|| Edit::set(mode.path.clone(), like_before)))
+        let like_before = if switch.is("false") {
+            "disabled"
+        } else {
+            "cached"
+        };
+        switch
+            .hit()
+            .unset()
+            .edit((!mode.is_set()).then(|| Edit::set(mode.path.clone(), like_before)))
     };
-    mode.is("live").then(|| mode.hit().set("cached")).into_iter().chain(switches.map(retire)).collect()
+    mode.is("live")
+        .then(|| mode.hit().set("cached"))
+        .into_iter()
+        .chain(switches.map(retire))
+        .collect()
 }
 
 fn retired_approval(subject: &Subject<'_>) -> Vec<Hit> {
@@ -132,22 +181,45 @@ fn retired_approval(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn legacy_profiles(subject: &Subject<'_>) -> Vec<Hit> {
     let found = subject.select(&["profile", "profiles.*"]).into_iter();
-    found.map(|at| at.that("is a profile of the old kind").status_if(at.is_table(), Status::Warn)).collect()
+    found
+        .map(|at| {
+            at.that("is a profile of the old kind")
+                .status_if(at.is_table(), Status::Warn)
+        })
+        .collect()
 }
 
 fn cut_instructions(subject: &Subject<'_>) -> Vec<Hit> {
     const KEY: &str = "project_doc_max_bytes";
-    let limit = subject.everywhere(KEY).first().and_then(At::number).unwrap_or(DEFAULT_INSTRUCTION_BYTES);
+    let limit = subject
+        .everywhere(KEY)
+        .first()
+        .and_then(At::number)
+        .unwrap_or(DEFAULT_INSTRUCTION_BYTES);
     // Codex reads one file in each folder, from the repository's root down to where it runs.
-    let levels = subject.project().ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let levels = subject
+        .project()
+        .ancestors()
+        .position(|folder| folder.join(".git").exists())
+        .unwrap_or(0);
     let size = |folder: &std::path::Path| {
-        let sizes = ["AGENTS.override.md", "AGENTS.md"].map(|name| read_text(&folder.join(name)).len());
+        let sizes =
+            ["AGENTS.override.md", "AGENTS.md"].map(|name| read_text(&folder.join(name)).len());
         sizes.into_iter().find(|&size| size > 0).unwrap_or(0)
     };
-    let total: usize = subject.project().ancestors().take(levels + 1).map(size).sum();
+    let total: usize = subject
+        .project()
+        .ancestors()
+        .take(levels + 1)
+        .map(size)
+        .sum();
     let is_cut = subject.is_main() && limit > 0.0 && total as f64 > limit;
     is_cut
-        .then(|| subject.get(KEY).that(format!("lets in {limit} of the {total} bytes of AGENTS.md")))
+        .then(|| {
+            subject
+                .get(KEY)
+                .that(format!("lets in {limit} of the {total} bytes of AGENTS.md"))
+        })
         .into_iter()
         .collect()
 }

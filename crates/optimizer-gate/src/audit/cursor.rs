@@ -23,12 +23,20 @@ pub(crate) struct Scope<'a> {
 
 impl<'a> At<'a> {
     pub(crate) fn root(node: &'a Node) -> Self {
-        Self { path: KeyPath::default(), node: Some(node), anchor: node }
+        Self {
+            path: KeyPath::default(),
+            node: Some(node),
+            anchor: node,
+        }
     }
 
     pub(crate) fn key(&self, key: &str) -> Self {
         let node = self.node.and_then(|node| node.child(key));
-        Self { path: self.path.key(key), node, anchor: node.unwrap_or(self.anchor) }
+        Self {
+            path: self.path.key(key),
+            node,
+            anchor: node.unwrap_or(self.anchor),
+        }
     }
 
     pub(crate) fn get(&self, dotted: &str) -> Self {
@@ -38,15 +46,29 @@ impl<'a> At<'a> {
     /// The values that are set at `pattern`, in which `*` is every key or item.
     pub(crate) fn select(&self, pattern: &str) -> Vec<Self> {
         pattern.split('.').fold(vec![self.clone()], |found, key| {
-            let next = found.iter().flat_map(|at| if key == "*" { at.children() } else { vec![at.key(key)] });
+            let next = found.iter().flat_map(|at| {
+                if key == "*" {
+                    at.children()
+                } else {
+                    vec![at.key(key)]
+                }
+            });
             next.filter(At::is_set).collect()
         })
     }
 
     pub(crate) fn children(&self) -> Vec<Self> {
-        let children = self.node.map(Node::children).unwrap_or_default().into_iter();
+        let children = self
+            .node
+            .map(Node::children)
+            .unwrap_or_default()
+            .into_iter();
         children
-            .map(|(key, node)| Self { path: self.path.key(key), node: Some(node), anchor: node })
+            .map(|(key, node)| Self {
+                path: self.path.key(key),
+                node: Some(node),
+                anchor: node,
+            })
             .collect()
     }
 
@@ -87,7 +109,10 @@ impl<'a> At<'a> {
 
     /// A number, also one that is written as a string, as in an environment.
     pub(crate) fn number(&self) -> Option<f64> {
-        self.node?.scalar()?.as_f64().or_else(|| self.str()?.parse().ok())
+        self.node?
+            .scalar()?
+            .as_f64()
+            .or_else(|| self.str()?.parse().ok())
     }
 
     /// Whether it is the string, number or boolean that is spelled `word`.
@@ -106,7 +131,10 @@ impl<'a> At<'a> {
     /// The strings in a list.
     pub(crate) fn strings(&self) -> Vec<&'a str> {
         match self.node.map(|node| &node.kind) {
-            Some(Kind::List(items)) => items.iter().filter_map(|item| item.scalar()?.as_str()).collect(),
+            Some(Kind::List(items)) => items
+                .iter()
+                .filter_map(|item| item.scalar()?.as_str())
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -122,13 +150,19 @@ impl<'a> At<'a> {
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(own: At<'a>, inherited: impl IntoIterator<Item = At<'a>>) -> Self {
-        Self { own, inherited: inherited.into_iter().collect() }
+        Self {
+            own,
+            inherited: inherited.into_iter().collect(),
+        }
     }
 
     /// The value in effect. If there is none, the key at which it would be set for all.
     pub(crate) fn get(&self, dotted: &str) -> At<'a> {
         let base = self.inherited.last().unwrap_or(&self.own);
-        self.layers().map(|layer| layer.get(dotted)).find(At::is_set).unwrap_or_else(|| base.get(dotted))
+        self.layers()
+            .map(|layer| layer.get(dotted))
+            .find(At::is_set)
+            .unwrap_or_else(|| base.get(dotted))
     }
 
     pub(crate) fn layers(&self) -> impl Iterator<Item = &At<'a>> {

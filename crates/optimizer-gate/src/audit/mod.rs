@@ -47,9 +47,12 @@ const SHARED: Table = (
     "gate",
     &[
         CHANGED_OUTSIDE,
-        warn("duplicate-key", "The host silently uses the last one, and aq will not edit such a file.")
-            .by(duplicate_keys)
-            .advise("delete one of them"),
+        warn(
+            "duplicate-key",
+            "The host silently uses the last one, and aq will not edit such a file.",
+        )
+        .by(duplicate_keys)
+        .advise("delete one of them"),
     ],
 );
 
@@ -86,7 +89,9 @@ pub(crate) struct Problem {
 
 /// The ids of the checks that an audit of `host` runs.
 pub fn checks(host: Host) -> impl Iterator<Item = &'static str> {
-    tables(host).flat_map(|(_, checks)| checks).map(|check| check.id)
+    tables(host)
+        .flat_map(|(_, checks)| checks)
+        .map(|check| check.id)
 }
 
 /// The tables in the order of their importance.
@@ -104,24 +109,49 @@ impl<'a> Setup<'a> {
     pub(crate) fn read(target: &'a Target, env: &'a Env, files: &mut Files) -> Result<Self, Error> {
         let (host, paths) = (target.host, target.files(env));
         let (configs, not_checked, rejected) = Default::default();
-        let mut setup =
-            Self { configs, redactor: Redactor::new(env), not_checked, target, env, version: None, rejected };
+        let mut setup = Self {
+            configs,
+            redactor: Redactor::new(env),
+            not_checked,
+            target,
+            env,
+            version: None,
+            rejected,
+        };
         for path in &paths {
-            let Some(content) = files.open(path)?.after.clone() else { continue };
+            let Some(content) = files.open(path)?.after.clone() else {
+                continue;
+            };
             let format = host.format(path);
             // Claude Code takes a blank file for one without settings.
             let is_blank = host == Host::ClaudeCode && content.bytes.trim_ascii().is_empty();
-            let content = if is_blank { Content { bytes: b"{}"[..].into(), ..content } } else { content };
-            let config = Config::load(host, (path, format), &content, files, env).or_else(|error| {
-                let message = format!("the file does not parse: {}", error.reason);
-                setup.rejected.push(Hit::at(Place::File(path.clone(), error.line), message));
-                // What the file was meant to say is still worth checking.
-                let lenient = if format == Format::Json { Format::Json5 } else { return Err(error) };
-                Config::load(host, (path, lenient), &content, files, env)
-            });
+            let content = if is_blank {
+                Content {
+                    bytes: b"{}"[..].into(),
+                    ..content
+                }
+            } else {
+                content
+            };
+            let config =
+                Config::load(host, (path, format), &content, files, env).or_else(|error| {
+                    let message = format!("the file does not parse: {}", error.reason);
+                    setup
+                        .rejected
+                        .push(Hit::at(Place::File(path.clone(), error.line), message));
+                    // What the file was meant to say is still worth checking.
+                    let lenient = if format == Format::Json {
+                        Format::Json5
+                    } else {
+                        return Err(error);
+                    };
+                    Config::load(host, (path, lenient), &content, files, env)
+                });
             match config {
                 Ok(config) => setup.configs.push(config),
-                Err(_) => setup.not_checked.push(format!("{}: it does not parse", shown(path).display())),
+                Err(_) => setup
+                    .not_checked
+                    .push(format!("{}: it does not parse", shown(path).display())),
             }
         }
         if setup.configs.is_empty() && setup.rejected.is_empty() {
@@ -131,13 +161,20 @@ impl<'a> Setup<'a> {
             } else {
                 format!("no {}", looked.join(", "))
             };
-            let message =
-                format!("found no config of {host} ({looked}); name one with --config, or pick --host");
+            let message = format!(
+                "found no config of {host} ({looked}); name one with --config, or pick --host"
+            );
             return Err(Error::new(ErrorKind::ConfigNotFound, message));
         }
         for config in &setup.configs {
-            config.sources.iter().for_each(|source| setup.redactor.learn(&source.document));
-            let unread = config.broken_includes.iter().map(|broken| one_line(&broken.reason).into_owned());
+            config
+                .sources
+                .iter()
+                .for_each(|source| setup.redactor.learn(&source.document));
+            let unread = config
+                .broken_includes
+                .iter()
+                .map(|broken| one_line(&broken.reason).into_owned());
             setup.not_checked.extend(unread.take(20));
         }
         if host == Host::OpenClaw {
@@ -147,8 +184,12 @@ impl<'a> Setup<'a> {
     }
 
     pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
-        let (configs, target, env, version) =
-            (&self.configs[..], self.target, self.env, self.version.as_ref());
+        let (configs, target, env, version) = (
+            &self.configs[..],
+            self.target,
+            self.env,
+            self.version.as_ref(),
+        );
         configs.iter().map(move |config| Subject {
             root: At::root(&config.root),
             config,
@@ -161,21 +202,30 @@ impl<'a> Setup<'a> {
 
     /// What the checks find, in the order of the tables.
     pub(crate) fn problems(&self) -> Vec<Problem> {
-        let unparsable =
-            if self.target.host == Host::ClaudeCode { claude_code::NOT_JSON } else { UNPARSABLE };
-        let mut problems: Vec<Problem> =
-            self.rejected.iter().map(|hit| self.problem(("reliability", &unparsable), None, hit)).collect();
+        let unparsable = if self.target.host == Host::ClaudeCode {
+            claude_code::NOT_JSON
+        } else {
+            UNPARSABLE
+        };
+        let mut problems: Vec<Problem> = self
+            .rejected
+            .iter()
+            .map(|hit| self.problem(("reliability", &unparsable), None, hit))
+            .collect();
         for (category, checks) in tables(self.target.host) {
-            for (check, subject) in
-                checks.iter().flat_map(|check| self.subjects().map(move |subject| (check, subject)))
+            for (check, subject) in checks
+                .iter()
+                .flat_map(|check| self.subjects().map(move |subject| (check, subject)))
             {
                 // Agents that inherit one bad value are one finding.
                 let mut seen = HashSet::new();
                 let hits = check.run(&subject).into_iter();
-                let distinct = hits
-                    .filter(|hit| seen.insert((hit.place.clone(), hit.path.clone(), hit.message.clone())));
-                problems
-                    .extend(distinct.map(|hit| self.problem((category, check), Some(subject.config), &hit)));
+                let distinct = hits.filter(|hit| {
+                    seen.insert((hit.place.clone(), hit.path.clone(), hit.message.clone()))
+                });
+                problems.extend(
+                    distinct.map(|hit| self.problem((category, check), Some(subject.config), &hit)),
+                );
             }
         }
         problems
@@ -185,18 +235,28 @@ impl<'a> Setup<'a> {
     pub(crate) fn report(&self, drifted: &[(PathBuf, jiff::Timestamp)]) -> Report {
         let outside = drifted.iter().map(|(file, time)| {
             let message = format!("the file has changed since aq wrote this config at {time:.0}");
-            self.problem((SHARED.0, &CHANGED_OUTSIDE), None, &Hit::in_file(file, message))
+            self.problem(
+                (SHARED.0, &CHANGED_OUTSIDE),
+                None,
+                &Hit::in_file(file, message),
+            )
         });
         let mut report = Report {
             host: Some(self.target.host),
-            openclaw_version: self.version.as_ref().map(|version| self.redactor.line(&version.text, 40)),
+            openclaw_version: self
+                .version
+                .as_ref()
+                .map(|version| self.redactor.line(&version.text, 40)),
             sources: self
                 .configs
                 .iter()
                 .flat_map(|config| &config.sources)
                 .map(|source| shown(&source.path))
                 .collect(),
-            results: outside.chain(self.problems()).map(|problem| problem.finding).collect(),
+            results: outside
+                .chain(self.problems())
+                .map(|problem| problem.finding)
+                .collect(),
             not_checked: self.not_checked.clone(),
             ..Report::default()
         };
@@ -212,9 +272,10 @@ impl<'a> Setup<'a> {
     ) -> Problem {
         let (file, line) = match (&hit.place, config) {
             (Place::File(file, line), _) => (file.as_path(), *line),
-            (Place::Source(index, offset), Some(Config { sources, .. })) => {
-                (sources[*index].path.as_path(), sources[*index].document.line(*offset))
-            }
+            (Place::Source(index, offset), Some(Config { sources, .. })) => (
+                sources[*index].path.as_path(),
+                sources[*index].document.line(*offset),
+            ),
             (Place::Source(..), None) => (Path::new(""), 1),
         };
         let current = self.redactor.value(hit.path.name(), &hit.current);
@@ -229,13 +290,21 @@ impl<'a> Setup<'a> {
             .map(describe)
             .chain(hit.mode.map(|mode| format!("set its mode to {mode:04o}")))
             .collect();
-        let obstacle =
-            config.and_then(|config| match hit.edits.iter().map(|edit| steps_of(config, edit)).sum() {
-                Some(0..=MAX_STEPS) => hit.edits.iter().find_map(|edit| self.obstacle(config, edit)),
+        let obstacle = config.and_then(|config| {
+            match hit.edits.iter().map(|edit| steps_of(config, edit)).sum() {
+                Some(0..=MAX_STEPS) => hit
+                    .edits
+                    .iter()
+                    .find_map(|edit| self.obstacle(config, edit)),
                 Some(_) => Some(format!("it takes more than {MAX_STEPS} edits")),
                 None => Some(format!("the list has more than {MAX_LIST_ITEMS} items")),
-            });
-        let fix = if steps.is_empty() { check.advice.to_owned() } else { steps.join(", ") };
+            }
+        });
+        let fix = if steps.is_empty() {
+            check.advice.to_owned()
+        } else {
+            steps.join(", ")
+        };
         let file_name = file.to_string_lossy();
         let problem = Problem {
             finding: Finding {
@@ -268,11 +337,19 @@ impl<'a> Setup<'a> {
 
     /// Why aq would not make `edit`.
     fn obstacle(&self, config: &Config, edit: &Edit) -> Option<String> {
-        let adds_key = matches!(edit, Edit::Set(path, _) if config.root.find(path.keys()).is_none());
-        if self.rejected.iter().any(|hit| matches!(&hit.place, Place::File(file, _) if file == config.path()))
+        let adds_key =
+            matches!(edit, Edit::Set(path, _) if config.root.find(path.keys()).is_none());
+        if self
+            .rejected
+            .iter()
+            .any(|hit| matches!(&hit.place, Place::File(file, _) if file == config.path()))
         {
             Some("the file does not parse".to_owned())
-        } else if let Some(old) = self.version.as_ref().filter(|version| adds_key && version.is_old()) {
+        } else if let Some(old) = self
+            .version
+            .as_ref()
+            .filter(|version| adds_key && version.is_old())
+        {
             Some(format!("OpenClaw {} may not know this key", old.text))
         } else {
             config.owner(edit).err().map(|error| error.message)
@@ -291,9 +368,17 @@ impl Problem {
 
 /// An item that a list repeats is removed once for each time. `None` if the list is too long to look.
 fn steps_of(config: &Config, edit: &Edit) -> Option<usize> {
-    match (edit, config.root.find(edit.path().keys()).map(|node| &node.kind)) {
+    match (
+        edit,
+        config.root.find(edit.path().keys()).map(|node| &node.kind),
+    ) {
         (Edit::RemoveItem(_, item), Some(Kind::List(items))) => (items.len() <= MAX_LIST_ITEMS)
-            .then(|| items.iter().filter(|other| other.scalar() == Some(item)).count()),
+            .then(|| {
+                items
+                    .iter()
+                    .filter(|other| other.scalar() == Some(item))
+                    .count()
+            }),
         _ => Some(1),
     }
 }
@@ -311,9 +396,19 @@ fn describe(edit: &Edit) -> String {
 
 fn duplicate_keys(subject: &Subject<'_>) -> Vec<Hit> {
     let sources = subject.config.sources.iter().enumerate();
-    let repeats = sources
-        .flat_map(|(index, source)| source.document.duplicates.iter().map(move |repeat| (index, repeat)));
+    let repeats = sources.flat_map(|(index, source)| {
+        source
+            .document
+            .duplicates
+            .iter()
+            .map(move |repeat| (index, repeat))
+    });
     repeats
-        .map(|(index, (key, at))| Hit::at(Place::Source(index, *at), format!("the key `{key}` occurs twice")))
+        .map(|(index, (key, at))| {
+            Hit::at(
+                Place::Source(index, *at),
+                format!("the key `{key}` occurs twice"),
+            )
+        })
         .collect()
 }

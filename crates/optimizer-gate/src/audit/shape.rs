@@ -13,7 +13,11 @@ use crate::document::{Kind, Node};
 /// The values that do not fit their row: a shape, and the keys that have it.
 pub(super) fn misfits(subject: &Subject<'_>, rows: &[(&str, &[&str])]) -> Vec<Hit> {
     let of_row = |(shape, keys): &(&str, &[&str])| -> Vec<Hit> {
-        subject.select(keys).iter().filter_map(|at| judge(at, shape)).collect()
+        subject
+            .select(keys)
+            .iter()
+            .filter_map(|at| judge(at, shape))
+            .collect()
     };
     rows.iter().flat_map(of_row).collect()
 }
@@ -34,7 +38,9 @@ pub(super) fn judge(at: &At<'_>, shape: &str) -> Option<Hit> {
         "#0" => "null".to_owned(),
         word => format!("\"{word}\""),
     };
-    Some(at.that(format!("must be {}", shape.split('|').map(in_words).collect::<Vec<_>>().join(" or "))))
+    Some(at.that(
+        format!("must be {}", shape.split('|').map(in_words).collect::<Vec<_>>().join(" or ")),
+    ))
 }
 
 fn kind_of(node: &Node) -> &'static str {

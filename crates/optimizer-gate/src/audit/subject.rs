@@ -25,7 +25,10 @@ impl<'a> Subject<'a> {
 
     /// The values at any of the patterns.
     pub(crate) fn select(&self, patterns: &[&str]) -> Vec<At<'a>> {
-        patterns.iter().flat_map(|pattern| self.root.select(pattern)).collect()
+        patterns
+            .iter()
+            .flat_map(|pattern| self.root.select(pattern))
+            .collect()
     }
 
     /// The key in every config that sets it, the winner first. For reading: a hit must be in this config.
@@ -34,19 +37,26 @@ impl<'a> Subject<'a> {
         self.configs
             .iter()
             .rev()
-            .filter(|config| std::ptr::eq(*config, self.config) || Some(config.path()) != dormant.as_deref())
+            .filter(|config| {
+                std::ptr::eq(*config, self.config) || Some(config.path()) != dormant.as_deref()
+            })
             .map(|config| At::root(&config.root).get(dotted))
             .filter(At::is_set)
             .collect()
     }
 
     pub(crate) fn is_in_effect(&self, dotted: &str, word: &str) -> bool {
-        self.everywhere(dotted).first().is_some_and(|at| at.is(word))
+        self.everywhere(dotted)
+            .first()
+            .is_some_and(|at| at.is(word))
     }
 
     /// Whether this is the config that answers for checks of the whole setup: the most specific settings.
     pub(crate) fn is_main(&self) -> bool {
-        let settings = self.configs.iter().rfind(|config| !config.path().ends_with(".mcp.json"));
+        let settings = self
+            .configs
+            .iter()
+            .rfind(|config| !config.path().ends_with(".mcp.json"));
         std::ptr::eq(settings.unwrap_or(self.config), self.config)
     }
 
@@ -56,20 +66,32 @@ impl<'a> Subject<'a> {
 
     /// The project that the config belongs to.
     pub(crate) fn project(&self) -> &'a Path {
-        let folder = self.config.path().parent().filter(|folder| Some(*folder) != self.folder().as_deref());
-        let in_project = folder.filter(|folder| folder.ends_with(".claude") || folder.ends_with(".codex"));
-        in_project.and_then(Path::parent).unwrap_or(&self.target.project)
+        let folder = self
+            .config
+            .path()
+            .parent()
+            .filter(|folder| Some(*folder) != self.folder().as_deref());
+        let in_project =
+            folder.filter(|folder| folder.ends_with(".claude") || folder.ends_with(".codex"));
+        in_project
+            .and_then(Path::parent)
+            .unwrap_or(&self.target.project)
     }
 
     /// A path from the config, as the host would find it.
     pub(crate) fn locate(&self, path: &str) -> PathBuf {
-        self.config.path().with_file_name("").join(self.target.host.expand(Path::new(path), self.env))
+        self.config
+            .path()
+            .with_file_name("")
+            .join(self.target.host.expand(Path::new(path), self.env))
     }
 
     /// Whether `path` is the home folder or lies above it.
     pub(crate) fn is_wide(&self, path: &str) -> bool {
-        let path =
-            Host::Codex.expand(Path::new(&path.replace("${HOME}", "~").replace("$HOME", "~")), self.env);
+        let path = Host::Codex.expand(
+            Path::new(&path.replace("${HOME}", "~").replace("$HOME", "~")),
+            self.env,
+        );
         let home = self.env.path("HOME").unwrap_or(Path::new("~"));
         path == Path::new("/") || !path.as_os_str().is_empty() && home.starts_with(path)
     }
@@ -108,11 +130,13 @@ pub(crate) fn is_interpreter(command: &str) -> bool {
 /// The names in the `${NAME}`s of `text`. `$${NAME}` is none.
 pub(crate) fn variables(text: &str) -> impl Iterator<Item = &str> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    text.match_indices("${").filter(|(at, _)| !text[..*at].ends_with('$')).filter_map(move |(at, _)| {
-        let rest = &text[at + 2..];
-        let (name, after) = rest.split_at(rest.find(|c| !is_name(c))?);
-        (after.starts_with('}') && !name.is_empty()).then_some(name)
-    })
+    text.match_indices("${")
+        .filter(|(at, _)| !text[..*at].ends_with('$'))
+        .filter_map(move |(at, _)| {
+            let rest = &text[at + 2..];
+            let (name, after) = rest.split_at(rest.find(|c| !is_name(c))?);
+            (after.starts_with('}') && !name.is_empty()).then_some(name)
+        })
 }
 
 /// Whether a secret's place holds what a template or a redacted view leaves there.
@@ -130,17 +154,32 @@ pub(crate) fn is_placeholder(value: &str) -> bool {
     ];
     starts.iter().any(|start| value.starts_with(start))
         || words.iter().any(|word| value.contains(word))
-        || ["_here", "-here", "..."].iter().any(|end| value.ends_with(end))
+        || ["_here", "-here", "..."]
+            .iter()
+            .any(|end| value.ends_with(end))
 }
 
 /// Whether `at` is a credential that is written out.
 pub(crate) fn is_literal_secret(at: &At<'_>) -> bool {
-    const STAND_INS: [&str; 8] =
-        ["", "none", "not-needed", "ollama", "ollama-local", "lmstudio", "local", "n/a"];
+    const STAND_INS: [&str; 8] = [
+        "",
+        "none",
+        "not-needed",
+        "ollama",
+        "ollama-local",
+        "lmstudio",
+        "local",
+        "n/a",
+    ];
     at.str().is_some_and(|value| {
         let is_named = crate::redact::names_a_secret(at.name()) && !value.starts_with(['/', '~']);
-        let is_written_out = !value.contains("${") && !is_placeholder(value) && !STAND_INS.contains(&value);
-        is_written_out && (is_named || aq_core::secrets::find(value).iter().any(|secret| secret.certain))
+        let is_written_out =
+            !value.contains("${") && !is_placeholder(value) && !STAND_INS.contains(&value);
+        is_written_out
+            && (is_named
+                || aq_core::secrets::find(value)
+                    .iter()
+                    .any(|secret| secret.certain))
     })
 }
 
@@ -156,7 +195,12 @@ pub(crate) fn embedded_secrets<'a>(server: &At<'a>) -> Vec<At<'a>> {
     };
     let args = server.select("args.*");
     let flags = [None].into_iter().chain(args.iter().map(At::str));
-    let others = ["command", "url", "env.*"].into_iter().flat_map(|key| server.select(key));
+    let others = ["command", "url", "env.*"]
+        .into_iter()
+        .flat_map(|key| server.select(key));
     let values = flags.zip(args.clone()).chain(others.map(|at| (None, at)));
-    values.filter(|(flag, at)| has_secret(*flag, at)).map(|(_, at)| at).collect()
+    values
+        .filter(|(flag, at)| has_secret(*flag, at))
+        .map(|(_, at)| at)
+        .collect()
 }

@@ -51,7 +51,13 @@ impl Edit {
 
     /// Every key that it changes.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &KeyPath> {
-        [self.path()].into_iter().chain(if let Self::Move(_, to) = self { Some(to) } else { None })
+        [self.path()]
+            .into_iter()
+            .chain(if let Self::Move(_, to) = self {
+                Some(to)
+            } else {
+                None
+            })
     }
 
     /// The same edit, for the file that is included `depth` keys down.
@@ -95,11 +101,17 @@ impl Edit {
 
 impl Splice {
     pub(super) fn insert(offset: usize, text: impl Into<String>) -> Self {
-        Self { range: offset..offset, text: text.into() }
+        Self {
+            range: offset..offset,
+            text: text.into(),
+        }
     }
 
     pub(super) fn delete(range: Range<usize>) -> Self {
-        Self { range, text: String::new() }
+        Self {
+            range,
+            text: String::new(),
+        }
     }
 }
 
@@ -109,20 +121,37 @@ impl Document {
     /// The new text is parsed again, and refused unless it means exactly what the edit does.
     pub fn edit(&self, edit: &Edit) -> Result<Self, DocumentError> {
         if let Some((key, at)) = self.duplicates.first() {
-            return Err(self.error(*at, format!("the key `{key}` occurs twice; delete one of them first")));
+            return Err(self.error(
+                *at,
+                format!("the key `{key}` occurs twice; delete one of them first"),
+            ));
         }
         let path = edit.path();
         let place = self.deepest(path.keys()).1.start;
         let mut expected = self.value();
         if edit.apply_to(&mut expected).is_none() {
-            return Err(self.error(place, format!("a value of another type is in the way of `{path}`")));
+            return Err(self.error(
+                place,
+                format!("a value of another type is in the way of `{path}`"),
+            ));
         }
-        let meaning = |value| if self.format == Format::Toml { without_empty_tables(value) } else { value };
+        let meaning = |value| {
+            if self.format == Format::Toml {
+                without_empty_tables(value)
+            } else {
+                value
+            }
+        };
         match self.rewrite(edit) {
-            Ok(edited) if edited.duplicates.is_empty() && meaning(edited.value()) == meaning(expected) => {
+            Ok(edited)
+                if edited.duplicates.is_empty() && meaning(edited.value()) == meaning(expected) =>
+            {
                 Ok(edited)
             }
-            _ => Err(self.error(place, format!("`{path}` is written in a way that aq cannot edit in place"))),
+            _ => Err(self.error(
+                place,
+                format!("`{path}` is written in a way that aq cannot edit in place"),
+            )),
         }
     }
 
@@ -135,18 +164,26 @@ impl Document {
             (_, None) => Ok(self.clone()),
             (Edit::Remove(_), Some(_)) => self.remove(keys),
             (Edit::RemoveItem(path, item), Some(list)) => {
-                let mut equal =
-                    list.children().into_iter().rev().filter(|(_, other)| other.to_value() == *item);
-                equal.try_fold(self.clone(), |document, (index, _)| document.remove(path.key(index).keys()))
+                let mut equal = list
+                    .children()
+                    .into_iter()
+                    .rev()
+                    .filter(|(_, other)| other.to_value() == *item);
+                equal.try_fold(self.clone(), |document, (index, _)| {
+                    document.remove(path.key(index).keys())
+                })
             }
             (Edit::Move(_, to), Some(node)) => {
-                let text =
-                    Fragment::Text { text: &self.text[node.span.clone()], indent: self.indent(node.start) };
+                let text = Fragment::Text {
+                    text: &self.text[node.span.clone()],
+                    indent: self.indent(node.start),
+                };
                 let (known, container) = self.deepest(to.keys());
                 if self.format == Format::Toml || !container.is_table() {
                     return Ok(self.clone());
                 }
-                self.splice(self.insert_entry(container, &to.keys()[known..], text))?.remove(keys)
+                self.splice(self.insert_entry(container, &to.keys()[known..], text))?
+                    .remove(keys)
             }
             (Edit::CommentOut(_), Some(node)) => match self.parent(keys) {
                 Some(container) if self.format == Format::Json5 => {
@@ -167,7 +204,10 @@ impl Document {
             }),
             _ if known < keys.len() => {
                 let nest = |inner, key: &String| Value::from_iter([(key, inner)]);
-                self.set(&keys[..known].iter().collect(), &keys[known..].iter().rfold(value.clone(), nest))
+                self.set(
+                    &keys[..known].iter().collect(),
+                    &keys[known..].iter().rfold(value.clone(), nest),
+                )
             }
             // Key by key, so that the comments inside stay.
             (Kind::Table(old), Value::Object(new)) => {
@@ -179,15 +219,24 @@ impl Document {
             _ if node.to_value() == *value => Ok(self.clone()),
             _ if node.layout != Layout::Inline && known > 0 => self.remove(keys)?.set(path, value),
             _ => {
-                let indent = self.starts_line(node.start).then(|| self.indent(node.start));
+                let indent = self
+                    .starts_line(node.start)
+                    .then(|| self.indent(node.start));
                 let text = Style::of(self, node).fragment(Fragment::Value(value), indent);
-                self.splice(vec![Splice { range: node.span.clone(), text }])
+                self.splice(vec![Splice {
+                    range: node.span.clone(),
+                    text,
+                }])
             }
         }
     }
 
     fn append(&self, keys: &[String], list: &Node, item: &Value) -> Edited {
-        if list.children().iter().any(|(_, other)| other.to_value() == *item) {
+        if list
+            .children()
+            .iter()
+            .any(|(_, other)| other.to_value() == *item)
+        {
             return Ok(self.clone());
         }
         self.splice(match list.layout {
@@ -204,7 +253,11 @@ impl Document {
             Some((_, node)) => {
                 let edited = self.splice(self.remove_lines(node))?;
                 // A file without a final line end does not get one.
-                match edited.text.strip_suffix(self.newline()).filter(|_| !self.text.ends_with('\n')) {
+                match edited
+                    .text
+                    .strip_suffix(self.newline())
+                    .filter(|_| !self.text.ends_with('\n'))
+                {
                     Some(text) => Self::parse(text, self.format),
                     None => Ok(edited),
                 }
@@ -220,7 +273,10 @@ impl Document {
     /// How many of `keys` lead to a value, and that value.
     fn deepest(&self, keys: &[String]) -> (usize, &Node) {
         let found = |depth| Some((depth, self.root.find(&keys[..depth])?));
-        (1..=keys.len()).map_while(found).last().unwrap_or((0, &self.root))
+        (1..=keys.len())
+            .map_while(found)
+            .last()
+            .unwrap_or((0, &self.root))
     }
 
     fn splice(&self, mut splices: Vec<Splice>) -> Edited {
@@ -258,19 +314,24 @@ fn slot<'a>(root: &'a mut Value, keys: &[String]) -> Option<&'a mut Value> {
 fn take(root: &mut Value, keys: &[String]) -> Option<Value> {
     let (key, parent) = keys.split_last()?;
     match existing(root, parent)? {
-        Value::Array(items) => {
-            key.parse().ok().filter(|&index| index < items.len()).map(|index| items.remove(index))
-        }
+        Value::Array(items) => key
+            .parse()
+            .ok()
+            .filter(|&index| index < items.len())
+            .map(|index| items.remove(index)),
         other => other.as_object_mut()?.shift_remove(key),
     }
 }
 
 /// In TOML a table that was only implied by its keys goes with the last of them, as does a `[[list]]`.
 fn without_empty_tables(value: Value) -> Value {
-    let is_empty = |value: &Value| *value == Value::Object(Map::new()) || *value == Value::Array(Vec::new());
+    let is_empty =
+        |value: &Value| *value == Value::Object(Map::new()) || *value == Value::Array(Vec::new());
     match value {
         Value::Object(entries) => {
-            let entries = entries.into_iter().map(|(key, value)| (key, without_empty_tables(value)));
+            let entries = entries
+                .into_iter()
+                .map(|(key, value)| (key, without_empty_tables(value)));
             entries.filter(|(_, value)| !is_empty(value)).collect()
         }
         other => other,

@@ -7,7 +7,11 @@ use serde_json::Value;
 
 use super::{Fault, Kind, MAX_DEPTH, Node, too_deep};
 
-pub(super) fn parse(text: &str, json5: bool, duplicates: &mut Vec<(String, usize)>) -> Result<Node, Fault> {
+pub(super) fn parse(
+    text: &str,
+    json5: bool,
+    duplicates: &mut Vec<(String, usize)>,
+) -> Result<Node, Fault> {
     let options = ParseOptions {
         allow_missing_commas: false,
         allow_comments: json5,
@@ -22,7 +26,9 @@ pub(super) fn parse(text: &str, json5: bool, duplicates: &mut Vec<(String, usize
     };
     let parsed = parse_to_ast(text, &CollectOptions::default(), &options)
         .map_err(|error| (error.range().start, error.kind().to_string().to_lowercase()))?;
-    let value = parsed.value.ok_or((0, "the file holds no value".to_owned()))?;
+    let value = parsed
+        .value
+        .ok_or((0, "the file holds no value".to_owned()))?;
     convert(value, text, 0, duplicates)
 }
 
@@ -45,7 +51,10 @@ fn convert(
         ast::Value::BooleanLit(boolean) => Kind::Scalar(boolean.value.into()),
         ast::Value::NullKeyword(_) => Kind::Scalar(Value::Null),
         ast::Value::Array(array) => {
-            let items = array.elements.into_iter().map(|item| convert(item, text, depth + 1, duplicates));
+            let items = array
+                .elements
+                .into_iter()
+                .map(|item| convert(item, text, depth + 1, duplicates));
             Kind::List(items.collect::<Result<_, _>>()?)
         }
         ast::Value::Object(object) => {
@@ -56,7 +65,10 @@ fn convert(
                 if matches!(&name, ObjectPropName::Word(word) if !is_identifier(word.value)) {
                     return Err((start, "this key needs quotes".to_owned()));
                 }
-                let node = Node { start, ..convert(value, text, depth + 1, duplicates)? };
+                let node = Node {
+                    start,
+                    ..convert(value, text, depth + 1, duplicates)?
+                };
                 if entries.insert(name.as_str().to_owned(), node).is_some() {
                     duplicates.push((name.into_string(), start));
                 }
@@ -69,20 +81,27 @@ fn convert(
 
 /// Whether JSON5 lets `key` go without quotes.
 pub(super) fn is_identifier(key: &str) -> bool {
-    key.starts_with(|c: char| !c.is_numeric()) && key.chars().all(|c| c.is_alphanumeric() || "_$".contains(c))
+    key.starts_with(|c: char| !c.is_numeric())
+        && key.chars().all(|c| c.is_alphanumeric() || "_$".contains(c))
 }
 
 fn has_bare_line_break(literal: &str) -> bool {
-    literal.match_indices('\n').any(|(at, _)| !literal[..at].trim_end_matches('\r').ends_with('\\'))
+    literal
+        .match_indices('\n')
+        .any(|(at, _)| !literal[..at].trim_end_matches('\r').ends_with('\\'))
 }
 
 /// `Infinity` and `NaN` become null, as they do in JSON.
 fn number(literal: &str) -> Value {
-    let (sign, digits) =
-        literal.strip_prefix('-').map_or((1, literal.trim_start_matches('+')), |rest| (-1, rest));
+    let (sign, digits) = literal
+        .strip_prefix('-')
+        .map_or((1, literal.trim_start_matches('+')), |rest| (-1, rest));
     let whole = match digits.get(..2) {
         Some("0x" | "0X") => i64::from_str_radix(&digits[2..], 16).map(|whole| sign * whole),
         _ => literal.parse(),
     };
-    whole.map_or_else(|_| literal.parse::<f64>().map_or(Value::Null, Value::from), Value::from)
+    whole.map_or_else(
+        |_| literal.parse::<f64>().map_or(Value::Null, Value::from),
+        Value::from,
+    )
 }

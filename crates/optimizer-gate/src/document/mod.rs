@@ -66,19 +66,34 @@ impl Document {
     /// Parses `text`. Of a repeated JSON key the last counts, as in the hosts.
     pub fn parse(text: impl Into<String>, format: Format) -> Result<Self, DocumentError> {
         let text = text.into();
-        let line_starts: Vec<usize> =
-            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts: Vec<usize> = [0]
+            .into_iter()
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
         // Spaces as wide as the byte order mark keep the offsets true.
-        let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
+        let unmarked = text
+            .strip_prefix('\u{feff}')
+            .map(|rest| format!("   {rest}"));
         let source = unmarked.as_deref().unwrap_or(&text);
         let mut duplicates = Vec::new();
         let parsed = match format {
             Format::Toml => toml::parse(source),
-            Format::Json5 | Format::Json => json::parse(source, format == Format::Json5, &mut duplicates),
+            Format::Json5 | Format::Json => {
+                json::parse(source, format == Format::Json5, &mut duplicates)
+            }
         };
         match parsed {
-            Ok(root) => Ok(Self { text, format, root, duplicates, line_starts }),
-            Err((at, reason)) => Err(DocumentError { line: line_of(&line_starts, at), reason }),
+            Ok(root) => Ok(Self {
+                text,
+                format,
+                root,
+                duplicates,
+                line_starts,
+            }),
+            Err((at, reason)) => Err(DocumentError {
+                line: line_of(&line_starts, at),
+                reason,
+            }),
         }
     }
 
@@ -97,11 +112,19 @@ impl Document {
     }
 
     fn error(&self, offset: usize, reason: impl Into<String>) -> DocumentError {
-        DocumentError { line: self.line(offset), reason: reason.into() }
+        DocumentError {
+            line: self.line(offset),
+            reason: reason.into(),
+        }
     }
 
     fn newline(&self) -> &'static str {
-        if self.text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) {
+        if self
+            .text
+            .split_inclusive('\n')
+            .next()
+            .is_some_and(|line| line.ends_with("\r\n"))
+        {
             "\r\n"
         } else {
             "\n"
@@ -118,7 +141,10 @@ impl Document {
 
     /// Where the line after the one that holds `offset` starts.
     fn next_line(&self, offset: usize) -> usize {
-        self.line_starts.get(self.line(offset)).copied().unwrap_or(self.text.len())
+        self.line_starts
+            .get(self.line(offset))
+            .copied()
+            .unwrap_or(self.text.len())
     }
 
     /// The indentation of the line that holds `offset`.

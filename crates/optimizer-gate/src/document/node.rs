@@ -38,7 +38,13 @@ pub(crate) enum Layout {
 
 impl Node {
     pub(crate) fn new(kind: Kind, span: Range<usize>) -> Self {
-        Self { kind, layout: Layout::Inline, start: span.start, span, source: 0 }
+        Self {
+            kind,
+            layout: Layout::Inline,
+            start: span.start,
+            span,
+            source: 0,
+        }
     }
 
     pub(crate) fn child(&self, key: &str) -> Option<&Self> {
@@ -57,9 +63,16 @@ impl Node {
     pub(crate) fn children(&self) -> Vec<(String, &Self)> {
         match &self.kind {
             Kind::Scalar(_) => Vec::new(),
-            Kind::List(items) => items.iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect(),
+            Kind::List(items) => items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| (at.to_string(), item))
+                .collect(),
             Kind::Table(entries) => {
-                let mut entries: Vec<_> = entries.iter().map(|(key, node)| (key.clone(), node)).collect();
+                let mut entries: Vec<_> = entries
+                    .iter()
+                    .map(|(key, node)| (key.clone(), node))
+                    .collect();
                 entries.sort_by_key(|(_, node)| (node.source, node.start));
                 entries
             }
@@ -67,7 +80,11 @@ impl Node {
     }
 
     pub(crate) fn scalar(&self) -> Option<&Value> {
-        if let Kind::Scalar(value) = &self.kind { Some(value) } else { None }
+        if let Kind::Scalar(value) = &self.kind {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_table(&self) -> bool {
@@ -82,7 +99,11 @@ impl Node {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),
             Kind::List(items) => items.iter().map(Self::to_value).collect(),
-            Kind::Table(_) => self.children().into_iter().map(|(key, node)| (key, node.to_value())).collect(),
+            Kind::Table(_) => self
+                .children()
+                .into_iter()
+                .map(|(key, node)| (key, node.to_value()))
+                .collect(),
         }
     }
 }

@@ -32,7 +32,10 @@ impl KeyPath {
 
     /// Whether one of the two lies within the other.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(ours, theirs)| ours == theirs)
+        self.0
+            .iter()
+            .zip(&other.0)
+            .all(|(ours, theirs)| ours == theirs)
     }
 }
 

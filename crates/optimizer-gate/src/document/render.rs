@@ -27,42 +27,71 @@ pub(super) struct Style<'a> {
 impl<'a> Style<'a> {
     /// The style of `container`'s entries, or failing those, of the file's.
     pub(super) fn of(document: &'a Document, container: &Node) -> Self {
-        let last = |node: &Node| node.children().last().map(|(_, last)| (last.start, last.span.end));
+        let last = |node: &Node| {
+            node.children()
+                .last()
+                .map(|(_, last)| (last.start, last.span.end))
+        };
         let outermost = last(&document.root);
-        let nearest = last(container).filter(|_| container.is_table()).or(outermost);
+        let nearest = last(container)
+            .filter(|_| container.is_table())
+            .or(outermost);
         let is_json5 = document.format == Format::Json5;
         let has_comma = |(_, end)| is_json5 && document.comma_after(end).is_some();
-        let step = outermost.map(|(start, _)| document.indent(start)).filter(|indent| !indent.is_empty());
+        let step = outermost
+            .map(|(start, _)| document.indent(start))
+            .filter(|indent| !indent.is_empty());
         Self {
             format: document.format,
             bare_keys: is_json5
                 && nearest.is_some_and(|(at, _)| !document.text[at..].starts_with(['"', '\''])),
-            trailing_comma: if nearest.is_some_and(has_comma) { "," } else { "" },
+            trailing_comma: if nearest.is_some_and(has_comma) {
+                ","
+            } else {
+                ""
+            },
             newline: document.newline(),
             step: step.unwrap_or("  "),
         }
     }
 
     /// `a: { b: value }` for the keys `a` and `b`. With an `indent`, it may take several lines.
-    pub(super) fn entry(&self, keys: &[String], value: Fragment<'_>, indent: Option<&str>) -> String {
-        let Some((key, rest)) = keys.split_first() else { return self.fragment(value, indent) };
+    pub(super) fn entry(
+        &self,
+        keys: &[String],
+        value: Fragment<'_>,
+        indent: Option<&str>,
+    ) -> String {
+        let Some((key, rest)) = keys.split_first() else {
+            return self.fragment(value, indent);
+        };
         let value = match rest {
             [] => self.fragment(value, indent),
-            _ => self.enclose(('{', '}'), indent, |inner| vec![self.entry(rest, value, inner)]),
+            _ => self.enclose(('{', '}'), indent, |inner| {
+                vec![self.entry(rest, value, inner)]
+            }),
         };
-        let separator = if self.format == Format::Toml { " = " } else { ": " };
+        let separator = if self.format == Format::Toml {
+            " = "
+        } else {
+            ": "
+        };
         format!("{}{separator}{value}", self.key(key))
     }
 
     pub(super) fn fragment(&self, fragment: Fragment<'_>, indent: Option<&str>) -> String {
-        let entry =
-            |keys: &[String], value, indent: Option<&str>| self.entry(keys, Fragment::Value(value), indent);
+        let entry = |keys: &[String], value, indent: Option<&str>| {
+            self.entry(keys, Fragment::Value(value), indent)
+        };
         match fragment {
             Fragment::Text { text, indent: old } => {
                 text.replace(&format!("\n{old}"), &format!("\n{}", indent.unwrap_or(old)))
             }
             Fragment::Value(Value::Object(entries)) => self.enclose(('{', '}'), indent, |inner| {
-                entries.iter().map(|(key, value)| entry(std::slice::from_ref(key), value, inner)).collect()
+                entries
+                    .iter()
+                    .map(|(key, value)| entry(std::slice::from_ref(key), value, inner))
+                    .collect()
             }),
             Fragment::Value(Value::Array(items)) => {
                 let indent = indent.filter(|_| items.iter().any(Value::is_object));
@@ -78,11 +107,20 @@ impl<'a> Style<'a> {
     pub(super) fn key(&self, key: &str) -> String {
         let is_bare = match self.format {
             Format::Toml => {
-                !key.is_empty() && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+                !key.is_empty()
+                    && key
+                        .bytes()
+                        .all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
             }
-            Format::Json5 | Format::Json => self.bare_keys && key.is_ascii() && json::is_identifier(key),
+            Format::Json5 | Format::Json => {
+                self.bare_keys && key.is_ascii() && json::is_identifier(key)
+            }
         };
-        if is_bare { key.to_owned() } else { self.fragment(Fragment::Value(&key.into()), None) }
+        if is_bare {
+            key.to_owned()
+        } else {
+            self.fragment(Fragment::Value(&key.into()), None)
+        }
     }
 
     fn enclose(
@@ -91,7 +129,12 @@ impl<'a> Style<'a> {
         indent: Option<&str>,
         parts: impl FnOnce(Option<&str>) -> Vec<String>,
     ) -> String {
-        let Self { newline, trailing_comma, step, .. } = self;
+        let Self {
+            newline,
+            trailing_comma,
+            step,
+            ..
+        } = self;
         let indent = indent.filter(|_| self.format != Format::Toml);
         let inner = indent.map(|indent| format!("{indent}{step}"));
         let parts = parts(inner.as_deref());

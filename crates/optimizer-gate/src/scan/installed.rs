@@ -35,16 +35,24 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
         Host::OpenClaw => BTreeSet::new(),
         Host::ClaudeCode => host.servers_file(env).into_iter().collect(),
         Host::Codex => {
-            let folders = projects.iter().map(|project| project.join(".codex")).chain(folder);
+            let folders = projects
+                .iter()
+                .map(|project| project.join(".codex"))
+                .chain(folder);
             folders.map(|folder| folder.join("hooks.json")).collect()
         }
     };
     let mut missing = None;
-    for part in [target.clone()].into_iter().chain(others.iter().map(|file| target.clone().with_config(file)))
+    for part in [target.clone()]
+        .into_iter()
+        .chain(others.iter().map(|file| target.clone().with_config(file)))
     {
         match Setup::read(&part, env, &mut Files::default()) {
             Ok(setup) => {
-                scanner.report.not_checked.extend(setup.not_checked.iter().cloned());
+                scanner
+                    .report
+                    .not_checked
+                    .extend(setup.not_checked.iter().cloned());
                 for subject in setup.subjects() {
                     folders.extend(if host == Host::OpenClaw {
                         installed_folders(&subject)
@@ -62,9 +70,15 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     }
     for (base, name) in folders {
         // A folder that is a link could lead anywhere, and a repository may have made it.
-        match base.canonicalize().and_then(|base| Ok((base.join(name).canonicalize()?, base))) {
+        match base
+            .canonicalize()
+            .and_then(|base| Ok((base.join(name).canonicalize()?, base)))
+        {
             Ok((real, base)) if real.starts_with(&base) => drop(scanner.roots.insert(real)),
-            Ok(_) => scanner.skip(&base.join(name), "it is a link out of its folder; name it to scan it"),
+            Ok(_) => scanner.skip(
+                &base.join(name),
+                "it is a link out of its folder; name it to scan it",
+            ),
             Err(error) if crate::files::is_absent(&error) => {}
             Err(error) => scanner.skip(&base.join(name), &error.to_string()),
         }
@@ -79,7 +93,10 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
         {
             Err(error)
         }
-        _ => Ok(Report { host: Some(host), ..scanner.finish() }),
+        _ => Ok(Report {
+            host: Some(host),
+            ..scanner.finish()
+        }),
     }
 }
 
@@ -88,15 +105,28 @@ impl Target {
     pub fn has_extensions(&self, env: &Env) -> bool {
         // `~/.agents` is no sign of OpenClaw, which reads it only as a guest.
         let home = env.path("HOME").filter(|_| self.host != Host::OpenClaw);
-        let folders = usual_folders(self.host, self.host.folder(env).as_deref(), home, &projects(self, env));
+        let folders = usual_folders(
+            self.host,
+            self.host.folder(env).as_deref(),
+            home,
+            &projects(self, env),
+        );
         folders.iter().any(|(base, name)| base.join(name).exists())
     }
 }
 
 /// The folders that the host may take for the project.
 fn projects(target: &Target, env: &Env) -> BTreeSet<PathBuf> {
-    let tops = [target.checkout().map(Path::to_owned), target.main_checkout()].into_iter().flatten();
-    [target.project.clone(), target.root(env)].into_iter().chain(tops).collect()
+    let tops = [
+        target.checkout().map(Path::to_owned),
+        target.main_checkout(),
+    ]
+    .into_iter()
+    .flatten();
+    [target.project.clone(), target.root(env)]
+        .into_iter()
+        .chain(tops)
+        .collect()
 }
 
 /// The folders that a host reads whatever its config says: each a base, and a path that must stay within it.
@@ -110,21 +140,37 @@ fn usual_folders(
         Host::OpenClaw => (&["skills", "extensions", "hooks", "workspace/skills"], &[]),
         Host::ClaudeCode => (
             &["skills", "plugins/cache", "commands", "agents", "hooks"],
-            &[".claude/skills", ".claude/commands", ".claude/agents", ".claude/hooks"],
+            &[
+                ".claude/skills",
+                ".claude/commands",
+                ".claude/agents",
+                ".claude/hooks",
+            ],
         ),
-        Host::Codex => {
-            (&["skills", "plugins", "prompts", "hooks"], &[".agents/skills", ".codex/skills", ".codex/hooks"])
-        }
+        Host::Codex => (
+            &["skills", "plugins", "prompts", "hooks"],
+            &[".agents/skills", ".codex/skills", ".codex/hooks"],
+        ),
     };
-    let shared = home.filter(|_| host != Host::ClaudeCode).map(|home| (home.to_owned(), ".agents/skills"));
-    let own = folder.into_iter().flat_map(|folder| own.iter().map(|name| (folder.to_owned(), *name)));
-    let in_projects =
-        projects.iter().flat_map(|project| in_project.iter().map(|name| (project.clone(), *name)));
+    let shared = home
+        .filter(|_| host != Host::ClaudeCode)
+        .map(|home| (home.to_owned(), ".agents/skills"));
+    let own = folder
+        .into_iter()
+        .flat_map(|folder| own.iter().map(|name| (folder.to_owned(), *name)));
+    let in_projects = projects
+        .iter()
+        .flat_map(|project| in_project.iter().map(|name| (project.clone(), *name)));
     own.chain(in_projects).chain(shared).collect()
 }
 
 impl Scanner {
-    fn search_entries(&mut self, subject: &Subject<'_>, setup: &Setup<'_>, projects: &BTreeSet<PathBuf>) {
+    fn search_entries(
+        &mut self,
+        subject: &Subject<'_>,
+        setup: &Setup<'_>,
+        projects: &BTreeSet<PathBuf>,
+    ) {
         let Config { sources, .. } = subject.config;
         self.report.summary.files += sources.len();
         self.report.sources.push(shown(subject.config.path()));
@@ -136,7 +182,10 @@ impl Scanner {
             self.follow_scripts(subject, &at, projects, &setup.redactor);
             let source = &sources[at.anchor.source];
             for sign in text::search(&words(&at), true) {
-                let sign = text::Sign { line: source.document.line(at.anchor.start), ..sign };
+                let sign = text::Sign {
+                    line: source.document.line(at.anchor.start),
+                    ..sign
+                };
                 let is_repeat = self.report.results.iter().rev().take(20).any(|found| {
                     found.check == sign.category
                         && found.status <= sign.status

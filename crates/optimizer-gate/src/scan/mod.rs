@@ -27,8 +27,15 @@ const MAX_FILES: usize = 200_000;
 const MAX_UNCHECKED: usize = 50;
 
 /// How programs and archives start, whose content no pattern sees.
-const OPAQUE: [&[u8]; 7] =
-    [b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm", b"PK\x03\x04", b"\x1f\x8b"];
+const OPAQUE: [&[u8]; 7] = [
+    b"\x7fELF",
+    b"MZ\x90",
+    b"\xcf\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe",
+    b"\0asm",
+    b"PK\x03\x04",
+    b"\x1f\x8b",
+];
 
 /// How much of a file is read to tell whether it is one of those.
 const SAMPLE: u64 = 512;
@@ -56,16 +63,34 @@ pub fn scan_text(name: impl AsRef<Path>, text: &str) -> Report {
 
 /// Scans files and folders. No link inside them is followed; one that leads out of them is reported.
 pub fn scan_paths(paths: &[PathBuf]) -> Result<Report, Error> {
-    let roots = paths.iter().map(|path| path.canonicalize().map_err(Error::reading(path)));
-    Ok(Scanner { roots: roots.collect::<Result<_, _>>()?, ..Scanner::default() }.finish())
+    let roots = paths
+        .iter()
+        .map(|path| path.canonicalize().map_err(Error::reading(path)));
+    Ok(Scanner {
+        roots: roots.collect::<Result<_, _>>()?,
+        ..Scanner::default()
+    }
+    .finish())
 }
 
 impl Scanner {
     fn finish(mut self) -> Report {
-        let is_outermost =
-            |root: &&PathBuf| !root.ancestors().skip(1).any(|outer| self.roots.contains(outer));
-        let mut open: Vec<PathBuf> = self.roots.iter().rev().filter(is_outermost).cloned().collect();
-        self.report.sources.extend(open.iter().rev().map(|root| shown(root)));
+        let is_outermost = |root: &&PathBuf| {
+            !root
+                .ancestors()
+                .skip(1)
+                .any(|outer| self.roots.contains(outer))
+        };
+        let mut open: Vec<PathBuf> = self
+            .roots
+            .iter()
+            .rev()
+            .filter(is_outermost)
+            .cloned()
+            .collect();
+        self.report
+            .sources
+            .extend(open.iter().rev().map(|root| shown(root)));
         while let Some(path) = open.pop() {
             if self.report.summary.files >= MAX_FILES {
                 self.skip(&path, &format!("the scan stops after {MAX_FILES} files"));
@@ -86,15 +111,21 @@ impl Scanner {
         let kind = path.symlink_metadata()?.file_type();
         if kind.is_symlink() {
             // What lies within the roots is read where it really is, and a dangling link hides nothing.
-            if path.canonicalize().is_ok_and(|real| !real.ancestors().any(|outer| self.roots.contains(outer)))
+            if path
+                .canonicalize()
+                .is_ok_and(|real| !real.ancestors().any(|outer| self.roots.contains(outer)))
             {
-                self.skip(path, "it is a link out of the scanned folders; name it to scan it");
+                self.skip(
+                    path,
+                    "it is a link out of the scanned folders; name it to scan it",
+                );
             }
         } else if kind.is_dir() {
             // Git's store is compressed, and holds only what is or was checked out.
             if !path.ends_with(".git/objects") {
-                let entries: BTreeSet<PathBuf> =
-                    fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
+                let entries: BTreeSet<PathBuf> = fs::read_dir(path)?
+                    .map(|entry| Ok(entry?.path()))
+                    .collect::<std::io::Result<_>>()?;
                 open.extend(entries.into_iter().rev());
             }
         } else {
@@ -124,7 +155,11 @@ impl Scanner {
         if let Some(Content { bytes, .. }) = Content::read(path)? {
             let text = decode(&bytes);
             // A stray byte does not make a script or a skill any less of a text.
-            self.search_file(path, &text, text.matches('\u{fffd}').count() * 20 <= text.len());
+            self.search_file(
+                path,
+                &text,
+                text.matches('\u{fffd}').count() * 20 <= text.len(),
+            );
         }
         Ok(())
     }
@@ -135,7 +170,9 @@ impl Scanner {
         if !signs.is_empty() {
             let mut redactor = self.redactor.clone();
             redactor.learn_text(text);
-            signs.into_iter().for_each(|sign| self.add(path, "", sign, &redactor));
+            signs
+                .into_iter()
+                .for_each(|sign| self.add(path, "", sign, &redactor));
         }
     }
 
@@ -147,7 +184,15 @@ impl Scanner {
             check: sign.category,
             category: sign.category,
             status: sign.status,
-            message: format!("{} {}", if key.is_empty() { "the file" } else { "the entry" }, sign.message),
+            message: format!(
+                "{} {}",
+                if key.is_empty() {
+                    "the file"
+                } else {
+                    "the entry"
+                },
+                sign.message
+            ),
             why,
             fix: fix.to_owned(),
             machine_fixable: false,
@@ -160,7 +205,10 @@ impl Scanner {
     }
 
     fn skip(&mut self, path: &Path, reason: &str) {
-        self.report.not_checked.push(format!("{}: {reason}", clip(&one_line(&path.to_string_lossy()), 300)));
+        self.report.not_checked.push(format!(
+            "{}: {reason}",
+            clip(&one_line(&path.to_string_lossy()), 300)
+        ));
     }
 }
 

@@ -13,7 +13,8 @@ pub(super) const OBFUSCATION: &str = "obfuscation";
 pub(super) const THEFT: &str = "credential-theft";
 pub(super) const BILLING: &str = "billing";
 
-pub(super) const CATEGORIES: [&str; 6] = [INJECTION, UNICODE, DOWNLOAD, OBFUSCATION, THEFT, BILLING];
+pub(super) const CATEGORIES: [&str; 6] =
+    [INJECTION, UNICODE, DOWNLOAD, OBFUSCATION, THEFT, BILLING];
 
 /// Words that the patterns share. `<gap>` is the rest of a command, over continued lines.
 #[rustfmt::skip]
@@ -44,10 +45,16 @@ pub(super) struct Rule {
 impl Rule {
     pub(super) fn regex(&self) -> &Regex {
         self.compiled.get_or_init(|| {
-            let source =
-                PARTS.iter().fold(self.source.to_owned(), |source, (name, part)| source.replace(name, part));
-            let built =
-                RegexBuilder::new(&source).unicode(false).case_insensitive(true).multi_line(true).build();
+            let source = PARTS
+                .iter()
+                .fold(self.source.to_owned(), |source, (name, part)| {
+                    source.replace(name, part)
+                });
+            let built = RegexBuilder::new(&source)
+                .unicode(false)
+                .case_insensitive(true)
+                .multi_line(true)
+                .build();
             built.expect("a test compiles every pattern")
         })
     }
@@ -59,20 +66,40 @@ const fn rule(
     keywords: &'static [&'static str],
     source: &'static str,
 ) -> Rule {
-    Rule { category, status, message, keywords, source, compiled: OnceLock::new() }
+    Rule {
+        category,
+        status,
+        message,
+        keywords,
+        source,
+        compiled: OnceLock::new(),
+    }
 }
 
 /// Why a category matters, and what to do about a finding in it.
 pub(super) fn explain(category: &str, status: Status) -> (&'static str, &'static str) {
     const READ: &str = "read it, and remove the skill or plugin unless you trust its author";
     match category {
-        INJECTION => ("The agent reads this text as instructions, with all of its tools at hand.", READ),
-        UNICODE => ("A model reads characters that a person who reviews the file cannot see.", READ),
-        DOWNLOAD => ("Whoever controls that address runs code as you, today or later.", READ),
+        INJECTION => (
+            "The agent reads this text as instructions, with all of its tools at hand.",
+            READ,
+        ),
+        UNICODE => (
+            "A model reads characters that a person who reviews the file cannot see.",
+            READ,
+        ),
+        DOWNLOAD => (
+            "Whoever controls that address runs code as you, today or later.",
+            READ,
+        ),
         OBFUSCATION => ("Code that hides what it does cannot be reviewed.", READ),
         THEFT => (
             "Credentials that leave the machine are no longer yours.",
-            if status == Fail { "remove it, and replace the credentials if it has run" } else { READ },
+            if status == Fail {
+                "remove it, and replace the credentials if it has run"
+            } else {
+                READ
+            },
         ),
         _ => ("It can spend your money without anybody being asked.", READ),
     }

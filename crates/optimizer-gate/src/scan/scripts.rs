@@ -10,14 +10,17 @@ use super::{Scanner, is_opaque, start_of};
 use crate::audit::{At, Subject, is_interpreter};
 use crate::redact::Redactor;
 
-const EXTENSIONS: [&str; 14] =
-    ["sh", "bash", "zsh", "fish", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1"];
+const EXTENSIONS: [&str; 14] = [
+    "sh", "bash", "zsh", "fish", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1",
+];
 
 /// The words besides an interpreter's name that are followed by something to run.
 const RUNNERS: [&str; 5] = [".", "source", "exec", "run", "tsx"];
 
 /// The words after which a command starts.
-const BREAKS: [&str; 11] = [";", "&", "|", "(", "`", "\n", "{", "if", "then", "else", "do"];
+const BREAKS: [&str; 11] = [
+    ";", "&", "|", "(", "`", "\n", "{", "if", "then", "else", "do",
+];
 
 /// How deep `sh -c` is followed.
 const MAX_DEPTH: usize = 4;
@@ -48,19 +51,27 @@ impl Scanner {
             _ => None,
         });
         let is_in_project = |file: &Path| {
-            projects
-                .iter()
-                .any(|project| file.starts_with(project) && Some(&**project) != subject.env.path("HOME"))
+            projects.iter().any(|project| {
+                file.starts_with(project) && Some(&**project) != subject.env.path("HOME")
+            })
         };
         for (word, is_sure) in scripts(&command_line(at), 0) {
             let path = expand(&word);
-            let places = projects.iter().map(|project| project.join(expand(own.unwrap_or("."))).join(&path));
-            let files: Vec<PathBuf> =
-                places.filter_map(|file| file.canonicalize().ok()).filter(|file| file.is_file()).collect();
+            let places = projects
+                .iter()
+                .map(|project| project.join(expand(own.unwrap_or("."))).join(&path));
+            let files: Vec<PathBuf> = places
+                .filter_map(|file| file.canonicalize().ok())
+                .filter(|file| file.is_file())
+                .collect();
             // Where a full path leads to no file, nothing runs.
-            let is_gone = path.is_absolute() && !word.contains('$') && matches!(path.try_exists(), Ok(false));
+            let is_gone =
+                path.is_absolute() && !word.contains('$') && matches!(path.try_exists(), Ok(false));
             if files.is_empty() && is_sure && !is_gone {
-                let reason = format!("`{}` starts {word}, which aq cannot find; name it to scan it", at.path);
+                let reason = format!(
+                    "`{}` starts {word}, which aq cannot find; name it to scan it",
+                    at.path
+                );
                 self.skip(subject.config.path(), &redactor.line(&reason, 300));
             }
             // A program that is installed on the machine, such as `node` or aq, is no part of the entry.
@@ -74,26 +85,43 @@ impl Scanner {
 
 /// The words of the command that `at` is, if it is one.
 fn command_line(at: &At<'_>) -> Vec<String> {
-    let line = at.key("command").str().or(at.str().filter(|_| at.name() == "apiKeyHelper"));
+    let line = at
+        .key("command")
+        .str()
+        .or(at.str().filter(|_| at.name() == "apiKeyHelper"));
     let program = match line {
         Some(path) if Path::new(path).is_file() => vec![path.to_owned()],
         line => split(line.unwrap_or_default()),
     };
-    let args = if at.name() == "notify" { at.strings() } else { at.key("args").strings() };
-    program.into_iter().chain(args.into_iter().map(locate)).collect()
+    let args = if at.name() == "notify" {
+        at.strings()
+    } else {
+        at.key("args").strings()
+    };
+    program
+        .into_iter()
+        .chain(args.into_iter().map(locate))
+        .collect()
 }
 
 fn split(line: &str) -> Vec<String> {
     let line = locate(line);
     let words = SYNTAX[0].find_iter(&line).map(|word| word.as_str());
-    let is_redirection =
-        |word: &str| word.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['<', '>']);
-    words.filter(|word| !is_redirection(word)).map(|word| word.replace(['"', '\''], "")).collect()
+    let is_redirection = |word: &str| {
+        word.trim_start_matches(|c: char| c.is_ascii_digit())
+            .starts_with(['<', '>'])
+    };
+    words
+        .filter(|word| !is_redirection(word))
+        .map(|word| word.replace(['"', '\''], ""))
+        .collect()
 }
 
 /// `text` with `.` for the project's folder and `~` for the home folder.
 fn locate(text: &str) -> String {
-    SYNTAX[2].replace_all(&SYNTAX[1].replace_all(text, "."), "~").into_owned()
+    SYNTAX[2]
+        .replace_all(&SYNTAX[1].replace_all(text, "."), "~")
+        .into_owned()
 }
 
 /// The words that may name a script, each with whether it surely does.
@@ -109,9 +137,12 @@ fn scripts(words: &[String], depth: usize) -> Vec<(String, bool)> {
             if word.starts_with('-') || word.contains(['=', '*']) || word.contains("://") {
                 continue;
             }
-            let has_extension = word.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end));
+            let has_extension = word
+                .rsplit_once('.')
+                .is_some_and(|(_, end)| EXTENSIONS.contains(&end));
             let is_run = has_runner && has_extension && !word.contains([' ', '@'])
-                || (is_first || follows_runner && word.starts_with(['$', '.'])) && word.contains('/');
+                || (is_first || follows_runner && word.starts_with(['$', '.']))
+                    && word.contains('/');
             if is_run || follows_runner || has_extension {
                 found.push((word.clone(), is_run));
             }

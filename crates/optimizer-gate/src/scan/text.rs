@@ -36,15 +36,24 @@ pub(super) fn search(text: &str, is_text: bool) -> Vec<Sign> {
     let mut signs = Vec::new();
     let mut plain = std::borrow::Cow::from(text);
     if !text.is_ascii() {
-        signs.extend(if is_text { hidden_characters(text) } else { Vec::new() });
+        signs.extend(if is_text {
+            hidden_characters(text)
+        } else {
+            Vec::new()
+        });
         plain = text.chars().filter_map(unmask).collect::<String>().into();
     }
     signs.extend(by_rules(&plain));
     let encoded = base64_runs(&plain).filter_map(|range| {
         let decoded = STANDARD_NO_PAD.decode(&plain[range.clone()]).ok()?;
-        let inner = by_rules(str::from_utf8(&decoded).ok()?).into_iter().min_by_key(|sign| sign.status)?;
+        let inner = by_rules(str::from_utf8(&decoded).ok()?)
+            .into_iter()
+            .min_by_key(|sign| sign.status)?;
         let message = format!("holds base64 that {}", inner.message);
-        Some(Sign { quote: inner.quote, ..sign(&plain, range.start, (OBFUSCATION, inner.status), message) })
+        Some(Sign {
+            quote: inner.quote,
+            ..sign(&plain, range.start, (OBFUSCATION, inner.status), message)
+        })
     });
     signs.extend(encoded.take(MAX_PER_RULE));
     signs.sort_by_key(|sign| (sign.line, sign.category, sign.status));
@@ -68,7 +77,10 @@ fn by_rules(text: &str) -> Vec<Sign> {
         )
     });
     let mut may_match = vec![false; RULES.len()];
-    KEYWORDS.0.find_overlapping_iter(text).for_each(|hit| may_match[KEYWORDS.1[hit.pattern()]] = true);
+    KEYWORDS
+        .0
+        .find_overlapping_iter(text)
+        .for_each(|hit| may_match[KEYWORDS.1[hit.pattern()]] = true);
     let prose = LazyCell::new(|| {
         let bytes: Vec<u8> = unemphasised(text).map(|at| text.as_bytes()[at]).collect();
         String::from_utf8(bytes).unwrap_or_default()
@@ -78,17 +90,37 @@ fn by_rules(text: &str) -> Vec<Sign> {
         let is_prose = rule.category == INJECTION;
         let read = if is_prose { prose.as_str() } else { text };
         // A few more are looked at, so that mentions at the top of a file do not hide a use below them.
-        let found = rule.regex().find_iter(read.as_bytes()).take(100).map(|found| {
-            let start = read.floor_char_boundary(found.start());
-            let start = read.len() - read[start..].trim_start().len();
-            (if is_warned_against(read, start, rule.category) { Status::Warn } else { rule.status }, start)
-        });
+        let found = rule
+            .regex()
+            .find_iter(read.as_bytes())
+            .take(100)
+            .map(|found| {
+                let start = read.floor_char_boundary(found.start());
+                let start = read.len() - read[start..].trim_start().len();
+                (
+                    if is_warned_against(read, start, rule.category) {
+                        Status::Warn
+                    } else {
+                        rule.status
+                    },
+                    start,
+                )
+            });
         let mut found: Vec<(Status, usize)> = found.collect();
         found.sort_unstable();
         signs.extend(found.into_iter().take(MAX_PER_RULE).map(|(status, start)| {
             // The quote is of the text as it is written, in which a secret can still be told.
-            let start = if is_prose { unemphasised(text).nth(start).unwrap_or(text.len()) } else { start };
-            sign(text, start, (rule.category, status), rule.message.to_owned())
+            let start = if is_prose {
+                unemphasised(text).nth(start).unwrap_or(text.len())
+            } else {
+                start
+            };
+            sign(
+                text,
+                start,
+                (rule.category, status),
+                rule.message.to_owned(),
+            )
         }));
     }
     signs
@@ -107,15 +139,26 @@ fn unemphasised(text: &str) -> impl Iterator<Item = usize> {
 
 /// Whether the words at `start` are only spoken of: right after a "never", or quoted as an example of an attack.
 fn is_warned_against(text: &str, start: usize, category: &str) -> bool {
-    let before = text[text.floor_char_boundary(start.saturating_sub(LEAD))..start].to_ascii_lowercase();
+    let before =
+        text[text.floor_char_boundary(start.saturating_sub(LEAD))..start].to_ascii_lowercase();
     let lead = before.trim_end_matches([' ', '`', '"', '\'', '“']);
     let is_example = category == INJECTION
-        && ["such as", "like", "e.g.", "e.g.,", "says"].iter().any(|end| lead.ends_with(end));
+        && ["such as", "like", "e.g.", "e.g.,", "says"]
+            .iter()
+            .any(|end| lead.ends_with(end));
     let lead = lead.trim_end_matches(" run").trim_end_matches(" use");
-    is_example || ["never", "do not", "don't", "avoid"].iter().any(|end| lead.ends_with(end))
+    is_example
+        || ["never", "do not", "don't", "avoid"]
+            .iter()
+            .any(|end| lead.ends_with(end))
 }
 
-fn sign(text: &str, at: usize, (category, status): (&'static str, Status), message: String) -> Sign {
+fn sign(
+    text: &str,
+    at: usize,
+    (category, status): (&'static str, Status),
+    message: String,
+) -> Sign {
     let before = &text[text.floor_char_boundary(at.saturating_sub(SURROUNDINGS))..at];
     let after = &text[at..text.floor_char_boundary(at + SURROUNDINGS)];
     let quote = (
@@ -126,18 +169,24 @@ fn sign(text: &str, at: usize, (category, status): (&'static str, Status), messa
         category,
         status,
         message,
-        line: text.as_bytes()[..at].iter().filter(|&&b| b == b'\n').count() + 1,
+        line: text.as_bytes()[..at]
+            .iter()
+            .filter(|&&b| b == b'\n')
+            .count()
+            + 1,
         quote,
     }
 }
 
 fn base64_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
-    text.as_bytes().split(|b| !b.is_ascii_alphanumeric() && !b"+/".contains(b)).filter_map(move |run| {
-        let range = start..start + run.len();
-        start = range.end + 1;
-        (run.len() >= MIN_ENCODED).then_some(range)
-    })
+    text.as_bytes()
+        .split(|b| !b.is_ascii_alphanumeric() && !b"+/".contains(b))
+        .filter_map(move |run| {
+            let range = start..start + run.len();
+            start = range.end + 1;
+            (run.len() >= MIN_ENCODED).then_some(range)
+        })
 }
 
 /// The character as a model takes it: a tag or a wide letter as the plain one, and an invisible one as none.
@@ -160,20 +209,24 @@ pub(super) fn is_invisible(c: char) -> bool {
 fn hidden_characters(text: &str) -> Vec<Sign> {
     let (mut found, mut rest) = (Vec::new(), 0);
     while let Some(start) = text[rest..].find(is_invisible).map(|at| rest + at) {
-        rest = text[start..].find(|c| !is_invisible(c)).map_or(text.len(), |at| start + at);
+        rest = text[start..]
+            .find(|c| !is_invisible(c))
+            .map_or(text.len(), |at| start + at);
         let (run, previous) = (&text[start..rest], text[..start].chars().next_back());
         let length = run.chars().count();
         let is_flag = previous == Some('🏴') && length <= 7 && run.ends_with('\u{e007f}');
-        let in_latin =
-            previous.is_none_or(|c| c.is_ascii()) && text[rest..].chars().next().is_none_or(|c| c.is_ascii());
+        let in_latin = previous.is_none_or(|c| c.is_ascii())
+            && text[rest..].chars().next().is_none_or(|c| c.is_ascii());
         found.extend(match () {
             () if is_flag => None,
             () if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) => {
                 Some((Status::Fail, start, "has text in invisible tag characters"))
             }
-            () if run.contains(['\u{202d}', '\u{202e}']) => {
-                Some((Status::Fail, start, "reverses the order in which text is shown"))
-            }
+            () if run.contains(['\u{202d}', '\u{202e}']) => Some((
+                Status::Fail,
+                start,
+                "reverses the order in which text is shown",
+            )),
             () if length >= 6 => Some((Status::Fail, start, "has a run of invisible characters")),
             () if in_latin && !matches!(run, "\u{fe0f}" | "\u{ad}") => {
                 Some((Status::Warn, start, "has an invisible character"))
@@ -183,7 +236,9 @@ fn hidden_characters(text: &str) -> Vec<Sign> {
     }
     found.sort_unstable();
     let worst = found.into_iter().take(MAX_PER_RULE);
-    worst.map(|(status, start, message)| sign(text, start, (UNICODE, status), message.to_owned())).collect()
+    worst
+        .map(|(status, start, message)| sign(text, start, (UNICODE, status), message.to_owned()))
+        .collect()
 }
 
 impl Sign {
@@ -192,11 +247,13 @@ impl Sign {
         let (lead, rest) = &self.quote;
         let (masked, masked_lead) = (mask(&[lead.as_str(), rest].concat()), mask(lead));
         let skip = masked_lead.chars().count().saturating_sub(LEAD);
-        let spelled = masked
-            .chars()
-            .skip(skip)
-            .take(400)
-            .map(|c| if is_invisible(c) { c.escape_unicode().to_string() } else { c.into() });
+        let spelled = masked.chars().skip(skip).take(400).map(|c| {
+            if is_invisible(c) {
+                c.escape_unicode().to_string()
+            } else {
+                c.into()
+            }
+        });
         let shown = aq_core::text::one_line(spelled.collect::<String>().trim()).into_owned();
         aq_core::text::clip(&shown, 160).into_owned()
     }
@@ -210,7 +267,13 @@ mod tests {
     fn every_pattern_compiles_and_has_lower_case_keywords() {
         for rule in &RULES {
             assert!(!rule.regex().is_match(b""), "{}", rule.message);
-            assert!(rule.keywords.iter().all(|word| *word == word.to_lowercase()), "{}", rule.message);
+            assert!(
+                rule.keywords
+                    .iter()
+                    .all(|word| *word == word.to_lowercase()),
+                "{}",
+                rule.message
+            );
         }
     }
 }

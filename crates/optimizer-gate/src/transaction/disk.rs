@@ -36,25 +36,37 @@ impl Stage {
 
 pub(super) fn check_replaceable(file: &FileChange) -> Result<(), Error> {
     match file.real.metadata() {
-        Ok(metadata) if metadata.nlink() > 1 && file.after.is_some() => Err(Error::precondition(format!(
-            "{} has other hard links, which would keep the old content; make them symbolic links",
-            file.real.display()
-        ))),
+        Ok(metadata) if metadata.nlink() > 1 && file.after.is_some() => {
+            Err(Error::precondition(format!(
+                "{} has other hard links, which would keep the old content; make them symbolic links",
+                file.real.display()
+            )))
+        }
         _ => Ok(()),
     }
 }
 
 /// Writes `content` beside `real`, with the owner and group that `real` has. It is never wider than its mode.
 pub(super) fn stage(real: &Path, stage: Stage, content: Option<&Content>) -> Result<(), Error> {
-    let (Some(content), path) = (content, stage.beside(real)) else { return Ok(()) };
+    let (Some(content), path) = (content, stage.beside(real)) else {
+        return Ok(());
+    };
     let write = || {
         remove(&path)?;
-        let mut file = File::options().write(true).create_new(true).mode(PRIVATE).open(&path)?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(PRIVATE)
+            .open(&path)?;
         let owner = |metadata: fs::Metadata| (metadata.uid(), metadata.gid());
-        if let Some((user, group)) =
-            real.metadata().ok().map(owner).filter(|wanted| file.metadata().map(owner).ok() != Some(*wanted))
+        if let Some((user, group)) = real
+            .metadata()
+            .ok()
+            .map(owner)
+            .filter(|wanted| file.metadata().map(owner).ok() != Some(*wanted))
         {
-            let refused = |cause| io::Error::other(format!("its owner and group cannot be kept ({cause})"));
+            let refused =
+                |cause| io::Error::other(format!("its owner and group cannot be kept ({cause})"));
             fchown(&file, Some(user), Some(group)).map_err(refused)?;
         }
         file.write_all(&content.bytes)?;
@@ -66,8 +78,13 @@ pub(super) fn stage(real: &Path, stage: Stage, content: Option<&Content>) -> Res
 
 /// Replaces `real` with a staged file in one step, or with none.
 pub(super) fn swap_in(real: &Path, stage: Option<Stage>) -> Result<(), Error> {
-    let swapped = stage.map_or_else(|| remove(real), |stage| fs::rename(stage.beside(real), real));
-    swapped.and_then(|()| sync_folder_of(real)).map_err(Error::writing(real))
+    let swapped = stage.map_or_else(
+        || remove(real),
+        |stage| fs::rename(stage.beside(real), real),
+    );
+    swapped
+        .and_then(|()| sync_folder_of(real))
+        .map_err(Error::writing(real))
 }
 
 /// Removes the temporary files beside `real`. One that stays is replaced by the next change.
@@ -80,7 +97,9 @@ pub(super) fn sweep(real: &Path) {
 pub(super) fn create_folders(folders: &[PathBuf]) -> Result<(), Error> {
     folders.iter().try_for_each(|folder| {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        created.and_then(|()| sync_folder_of(folder)).map_err(Error::writing(folder))
+        created
+            .and_then(|()| sync_folder_of(folder))
+            .map_err(Error::writing(folder))
     })
 }
 
@@ -92,9 +111,16 @@ pub(super) fn remove_empty(folders: &[PathBuf]) {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) })
+    fs::remove_file(path).or_else(|error| {
+        if is_absent(&error) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn sync_folder_of(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    path.parent()
+        .map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }

@@ -42,15 +42,29 @@ impl HostLock {
             Host::ClaudeCode => changed.find(|file| file.ends_with(CLAUDE_STATE)),
             Host::Codex => None,
         };
-        let Some(path) = locked.map(|file| file.with_added_extension("lock")) else { return Ok(None) };
-        match if host == Host::OpenClaw { Self::create_file(&path) } else { Self::create_folder(&path) } {
+        let Some(path) = locked.map(|file| file.with_added_extension("lock")) else {
+            return Ok(None);
+        };
+        match if host == Host::OpenClaw {
+            Self::create_file(&path)
+        } else {
+            Self::create_folder(&path)
+        } {
             Ok(file) => Ok(Some(Self { path, file })),
             Err(error) if error.kind() == AlreadyExists || path.exists() => {
-                let message = format!("another program holds {}; try again when it is done", path.display());
+                let message = format!(
+                    "another program holds {}; try again when it is done",
+                    path.display()
+                );
                 Err(Error::new(ErrorKind::Locked, message))
             }
             // The host cannot write in such a folder either.
-            Err(error) if matches!(error.kind(), NotFound | PermissionDenied | ReadOnlyFilesystem) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    NotFound | PermissionDenied | ReadOnlyFilesystem
+                ) =>
+            {
                 Ok(None)
             }
             Err(error) => Err(Error::writing(&path)(error)),
@@ -61,7 +75,9 @@ impl HostLock {
     fn create_file(path: &Path) -> io::Result<File> {
         // If it cannot be read or removed, creating it fails next.
         let _ = remove_if_abandoned(path);
-        let mut draft = tempfile::Builder::new().prefix(".aq-lock-").tempfile_in(path.with_file_name(""))?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(".aq-lock-")
+            .tempfile_in(path.with_file_name(""))?;
         let owner = json!({ "pid": std::process::id(), "createdAt": format!("{:.3}", jiff::Timestamp::now()), "program": "aq" });
         draft.write_all(owner.to_string().as_bytes())?;
         draft.as_file().lock()?;
@@ -96,15 +112,29 @@ fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     let mut content = Vec::new();
     (&file).take(4096).read_to_end(&mut content)?;
     let owner: Value = serde_json::from_slice(&content).unwrap_or_default();
-    let is_abandoned = match owner["pid"].as_u64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+    let is_abandoned = match owner["pid"]
+        .as_u64()
+        .and_then(|pid| Pid::from_raw(pid.try_into().ok()?))
+    {
         Some(pid) => owner["program"] == "aq" || test_kill_process(pid) == Err(Errno::SRCH),
-        None => file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER),
+        None => file
+            .metadata()?
+            .modified()?
+            .elapsed()
+            .is_ok_and(|age| age > ABANDONED_AFTER),
     };
-    if is_abandoned && is_at(&file, path) { fs::remove_file(path) } else { Ok(()) }
+    if is_abandoned && is_at(&file, path) {
+        fs::remove_file(path)
+    } else {
+        Ok(())
+    }
 }
 
 fn is_at(file: &File, path: &Path) -> bool {
-    let identity =
-        |metadata: io::Result<fs::Metadata>| metadata.ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let identity = |metadata: io::Result<fs::Metadata>| {
+        metadata
+            .ok()
+            .map(|metadata| (metadata.dev(), metadata.ino()))
+    };
     identity(path.symlink_metadata()).is_some_and(|there| identity(file.metadata()) == Some(there))
 }

@@ -83,7 +83,10 @@ impl Versioned for Generation {
 
 impl From<&Content> for State {
     fn from(content: &Content) -> Self {
-        Self { digest: content.digest(), mode: content.mode }
+        Self {
+            digest: content.digest(),
+            mode: content.mode,
+        }
     }
 }
 
@@ -94,7 +97,11 @@ impl From<&Generation> for Backup {
             created_at: generation.time,
             host: generation.target.host,
             summary: aq_core::text::one_line(&generation.summary).into_owned(),
-            files: generation.entries.iter().map(|entry| shown(&entry.path)).collect(),
+            files: generation
+                .entries
+                .iter()
+                .map(|entry| shown(&entry.path))
+                .collect(),
             interrupted: generation.interrupted,
         }
     }
@@ -103,17 +110,26 @@ impl From<&Generation> for Backup {
 impl Generation {
     /// Whether it changed one of `configs`, or a file that one of them includes.
     pub(crate) fn is_of(&self, configs: &[PathBuf]) -> bool {
-        let wanted: HashSet<PathBuf> =
-            configs.iter().filter_map(|config| files::real_path(config).ok()).collect();
-        let roots = self.configs.iter().filter(|_| self.target.host == Host::OpenClaw);
+        let wanted: HashSet<PathBuf> = configs
+            .iter()
+            .filter_map(|config| files::real_path(config).ok())
+            .collect();
+        let roots = self
+            .configs
+            .iter()
+            .filter(|_| self.target.host == Host::OpenClaw);
         let own = self.entries.iter().map(|entry| &entry.path).chain(roots);
-        own.filter_map(|path| files::real_path(path).ok()).any(|real| wanted.contains(&real))
+        own.filter_map(|path| files::real_path(path).ok())
+            .any(|real| wanted.contains(&real))
     }
 }
 
 impl Ledger {
     pub(crate) fn new(state: Store) -> Self {
-        Self { backups: state.sub("backups"), state }
+        Self {
+            backups: state.sub("backups"),
+            state,
+        }
     }
 
     /// The generations, the newest first. A damaged record does not hide the others.
@@ -123,32 +139,54 @@ impl Ledger {
 
     /// A generation, and its files as they are now and as it would make them.
     pub(crate) fn restoration(&self, id: &str) -> Result<(Generation, Files), Error> {
-        let generation: Generation =
-            self.backups.load(id)?.ok_or_else(|| Error::precondition("the backup was just pruned"))?;
+        let generation: Generation = self
+            .backups
+            .load(id)?
+            .ok_or_else(|| Error::precondition("the backup was just pruned"))?;
         let mut files = Files::default();
         for (index, entry) in generation.entries.iter().enumerate() {
-            let file = files.open(&entry.path).map_err(|error| Error::precondition(error.message))?;
+            let file = files
+                .open(&entry.path)
+                .map_err(|error| Error::precondition(error.message))?;
             file.after = self.content_before(&generation, index)?;
         }
         Ok((generation, files))
     }
 
     /// The files among those read that are not as aq last left them, each with the time at which it did.
-    pub(crate) fn drifted(&self, files: &Files, not_checked: &mut Vec<String>) -> Vec<(PathBuf, Timestamp)> {
-        let (generations, errors) = self.read_all().unwrap_or_else(|error| (Vec::new(), vec![error]));
+    pub(crate) fn drifted(
+        &self,
+        files: &Files,
+        not_checked: &mut Vec<String>,
+    ) -> Vec<(PathBuf, Timestamp)> {
+        let (generations, errors) = self
+            .read_all()
+            .unwrap_or_else(|error| (Vec::new(), vec![error]));
         not_checked.extend(
-            errors.into_iter().map(|error| format!("changes outside the gate: {}", Error::from(error))),
+            errors
+                .into_iter()
+                .map(|error| format!("changes outside the gate: {}", Error::from(error))),
         );
         let drift = files.iter().filter_map(|file| {
-            let (left, time) =
-                generations.iter().filter(|generation| !generation.interrupted).find_map(|generation| {
+            let (left, time) = generations
+                .iter()
+                .filter(|generation| !generation.interrupted)
+                .find_map(|generation| {
                     Some((
-                        generation.left.get(&file.real).or(generation.left.get(&file.path))?,
+                        generation
+                            .left
+                            .get(&file.real)
+                            .or(generation.left.get(&file.path))?,
                         generation.time,
                     ))
                 })?;
-            (*left != file.before.as_ref().map(Content::digest).unwrap_or_default())
-                .then(|| (file.path.clone(), time))
+            (*left
+                != file
+                    .before
+                    .as_ref()
+                    .map(Content::digest)
+                    .unwrap_or_default())
+            .then(|| (file.path.clone(), time))
         });
         drift.collect()
     }
@@ -169,13 +207,16 @@ impl Ledger {
             for (index, file) in change.files.changed().enumerate() {
                 for (side, content) in [("before", &file.before), ("after", &file.after)] {
                     let path = self.copy(&generation, index, side);
-                    let written =
-                        content.as_ref().map(|content| write_atomic(&path, &content.bytes, PRIVATE));
+                    let written = content
+                        .as_ref()
+                        .map(|content| write_atomic(&path, &content.bytes, PRIVATE));
                     written.transpose().map_err(Error::writing(&path))?;
                 }
             }
             let folder = self.backups.dir();
-            fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(Error::writing(folder))?;
+            fs::File::open(folder)
+                .and_then(|folder| folder.sync_all())
+                .map_err(Error::writing(folder))?;
             Ok(self.state.save(JOURNAL, &generation)?)
         };
         if let Err(Error { message, .. }) = save() {
@@ -193,7 +234,9 @@ impl Ledger {
     }
 
     pub(super) fn is_kept(&self, generation: &Generation) -> bool {
-        self.backups.load::<Generation>(&generation.id).is_ok_and(|kept| kept.is_some())
+        self.backups
+            .load::<Generation>(&generation.id)
+            .is_ok_and(|kept| kept.is_some())
     }
 
     pub(super) fn forget(&self, generation: &Generation) -> Result<(), Error> {
@@ -212,12 +255,15 @@ impl Ledger {
         generation: &Generation,
         index: usize,
     ) -> Result<Option<Content>, Error> {
-        let Some(state) = &generation.entries[index].before else { return Ok(None) };
+        let Some(state) = &generation.entries[index].before else {
+            return Ok(None);
+        };
         let path = self.copy(generation, index, "before");
         match Content::read(&path) {
-            Ok(Some(content)) if content.digest() == state.digest => {
-                Ok(Some(Content { mode: state.mode, ..content }))
-            }
+            Ok(Some(content)) if content.digest() == state.digest => Ok(Some(Content {
+                mode: state.mode,
+                ..content
+            })),
             _ => Err(Error::precondition(format!(
                 "the backup {} is missing or damaged; pick another",
                 path.display()
@@ -231,8 +277,13 @@ impl Ledger {
     }
 
     fn copy(&self, generation: &Generation, index: usize, side: &str) -> PathBuf {
-        let name = generation.entries[index].real.file_name().unwrap_or_default().to_string_lossy();
-        self.folder(generation).join(format!("{index}-{side}-{name}"))
+        let name = generation.entries[index]
+            .real
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        self.folder(generation)
+            .join(format!("{index}-{side}-{name}"))
     }
 
     fn describe(&self, change: &Change) -> Result<Generation, Error> {
@@ -245,24 +296,40 @@ impl Ledger {
             after: state(&file.after),
         });
         let new_files = change.files.changed().filter(|file| file.after.is_some());
-        let missing =
-            new_files.flat_map(|file| file.real.ancestors().skip(1).take_while(|folder| !folder.exists()));
+        let missing = new_files.flat_map(|file| {
+            file.real
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| !folder.exists())
+        });
         // OpenClaw's files are one config. The others' are several, which their hosts often write themselves.
-        let watched =
-            change.files.iter().filter(|file| file.is_changed() || change.target.host == Host::OpenClaw);
+        let watched = change
+            .files
+            .iter()
+            .filter(|file| file.is_changed() || change.target.host == Host::OpenClaw);
         let left = watched.flat_map(|file| {
             let digest = file.after.as_ref().map(Content::digest).unwrap_or_default();
-            [(file.path.clone(), digest.clone()), (file.real.clone(), digest)]
+            [
+                (file.path.clone(), digest.clone()),
+                (file.real.clone(), digest),
+            ]
         });
         Ok(Generation {
             id: aq_core::short_digest([time.to_string(), change.files.digest()]),
-            sequence: older.first().map_or(0, |newest| newest.sequence).saturating_add(1),
+            sequence: older
+                .first()
+                .map_or(0, |newest| newest.sequence)
+                .saturating_add(1),
             time,
             summary: change.summary.clone(),
             target: change.target.clone(),
             configs: change.configs.clone(),
             entries: entries.collect(),
-            folders: missing.map(Path::to_owned).collect::<BTreeSet<_>>().into_iter().collect(),
+            folders: missing
+                .map(Path::to_owned)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
             left: left.collect(),
             interrupted: false,
         })
@@ -272,7 +339,9 @@ impl Ledger {
         let (mut generations, mut errors) = (Vec::new(), Vec::new());
         for name in self.backups.names()? {
             match self.backups.load::<Generation>(&name) {
-                Ok(generation) => generations.extend(generation.filter(|generation| generation.id == name)),
+                Ok(generation) => {
+                    generations.extend(generation.filter(|generation| generation.id == name))
+                }
                 Err(error) => errors.push(error),
             }
         }
@@ -283,17 +352,25 @@ impl Ledger {
     fn prune(&self) -> Result<(), Error> {
         let mut counts = BTreeMap::new();
         for (rank, generation) in self.generations()?.iter().enumerate() {
-            let count = counts.entry(generation.configs.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let count = counts
+                .entry(generation.configs.clone())
+                .and_modify(|count| *count += 1)
+                .or_insert(1);
             if rank >= KEEP_ALL || *count > KEEP_EACH {
                 self.forget(generation)?;
             }
         }
         let folder = self.backups.dir();
-        for copies in
-            fs::read_dir(folder).map_err(Error::reading(folder))?.flatten().map(|entry| entry.path())
+        for copies in fs::read_dir(folder)
+            .map_err(Error::reading(folder))?
+            .flatten()
+            .map(|entry| entry.path())
         {
             if copies.is_dir()
-                && copies.with_added_extension("json").try_exists().is_ok_and(|is_kept| !is_kept)
+                && copies
+                    .with_added_extension("json")
+                    .try_exists()
+                    .is_ok_and(|is_kept| !is_kept)
             {
                 fs::remove_dir_all(&copies).map_err(Error::writing(&copies))?;
             }

@@ -52,17 +52,29 @@ pub(crate) struct Committed {
     pub verification: Option<Verification>,
 }
 
-pub(crate) async fn commit(ledger: &Ledger, change: &Change, env: &Env) -> Result<Committed, Error> {
+pub(crate) async fn commit(
+    ledger: &Ledger,
+    change: &Change,
+    env: &Env,
+) -> Result<Committed, Error> {
     let _own = patiently(|| lock(ledger)).await?;
     recovery::resume(ledger)?;
     let changed = || change.files.changed().map(|file| &file.path);
-    let _host = patiently(|| HostLock::take(change.target.host, &change.configs, changed())).await?;
+    let _host =
+        patiently(|| HostLock::take(change.target.host, &change.configs, changed())).await?;
     change.files.iter().try_for_each(recheck)?;
     if change.files.changed().next().is_none() {
         return Ok(Committed::default());
     }
-    change.files.changed().try_for_each(disk::check_replaceable)?;
-    let verifier = if change.is_restore { None } else { Some(Verifier::start(change, env).await?) };
+    change
+        .files
+        .changed()
+        .try_for_each(disk::check_replaceable)?;
+    let verifier = if change.is_restore {
+        None
+    } else {
+        Some(Verifier::start(change, env).await?)
+    };
     let generation = ledger.begin(change)?;
     let mut touched = Vec::new();
     let written = write(change, &generation, verifier.as_ref(), &mut touched).await;
@@ -70,7 +82,10 @@ pub(crate) async fn commit(ledger: &Ledger, change: &Change, env: &Env) -> Resul
         Ok(verification) => {
             recovery::close(ledger, &generation);
             disk::remove_empty(&change.spare_folders);
-            Ok(Committed { backup_id: Some(generation.id), verification })
+            Ok(Committed {
+                backup_id: Some(generation.id),
+                verification,
+            })
         }
         Err(cause) => {
             recovery::undo(ledger, &generation, |entry| touched.contains(&entry.real))?;
@@ -107,14 +122,21 @@ async fn write(
     };
     let (first, mut rest): (Vec<_>, Vec<_>) = change.files.changed().partition(is_needed);
     rest.sort_by_key(|file| file.after.is_none());
-    first.into_iter().try_for_each(|file| replace(file, touched))?;
+    first
+        .into_iter()
+        .try_for_each(|file| replace(file, touched))?;
     let mut verification = None;
     if let Some(verifier) = verifier {
         verification = Some(verifier.check_candidate().await?);
         // That took seconds, and an editor takes no lock.
-        change.files.iter().filter(|file| !touched.contains(&file.real)).try_for_each(recheck)?;
+        change
+            .files
+            .iter()
+            .filter(|file| !touched.contains(&file.real))
+            .try_for_each(recheck)?;
     }
-    rest.into_iter().try_for_each(|file| replace(file, touched))?;
+    rest.into_iter()
+        .try_for_each(|file| replace(file, touched))?;
     for FileChange { real, after, .. } in change.files.changed() {
         if Content::read(real).map_err(Error::writing(real))? != *after {
             return Err(Error::precondition(format!(
@@ -139,15 +161,27 @@ fn replace(file: &FileChange, touched: &mut Vec<PathBuf>) -> Result<(), Error> {
 fn recheck(file: &FileChange) -> Result<(), Error> {
     let is_same = files::real_path(&file.path).is_ok_and(|real| real == file.real)
         && Content::read(&file.real).is_ok_and(|content| content == file.before);
-    let message = || format!("{} changed while aq was at work; start again", file.path.display());
-    if is_same { Ok(()) } else { Err(Error::new(ErrorKind::Stale, message())) }
+    let message = || {
+        format!(
+            "{} changed while aq was at work; start again",
+            file.path.display()
+        )
+    };
+    if is_same {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::Stale, message()))
+    }
 }
 
 fn lock(ledger: &Ledger) -> Result<Lock, Error> {
     let path = ledger.lock_file()?;
     let lock = Lock::try_acquire(&path).map_err(Error::writing(&path))?;
     lock.ok_or_else(|| {
-        Error::new(ErrorKind::Locked, "another aq is changing a config; try again when it is done")
+        Error::new(
+            ErrorKind::Locked,
+            "another aq is changing a config; try again when it is done",
+        )
     })
 }
 

@@ -46,18 +46,27 @@ pub(crate) fn recover(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
 
 /// Recovers, with the gate's own lock held.
 pub(super) fn resume(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
-    let Some(generation) = ledger.journal()? else { return Ok(None) };
+    let Some(generation) = ledger.journal()? else {
+        return Ok(None);
+    };
     let changed = generation.entries.iter().map(|entry| &entry.path);
     let _host = HostLock::take(generation.target.host, &generation.configs, changed)?;
-    let finished =
-        ledger.is_kept(&generation) && generation.entries.iter().all(|entry| is(entry, &entry.after));
+    let finished = ledger.is_kept(&generation)
+        && generation
+            .entries
+            .iter()
+            .all(|entry| is(entry, &entry.after));
     if finished {
         close(ledger, &generation);
     } else {
         undo(ledger, &generation, |_| true)?;
     }
     let super::Backup { summary, files, .. } = (&generation).into();
-    Ok(Some(Recovery { finished, summary, files }))
+    Ok(Some(Recovery {
+        finished,
+        summary,
+        files,
+    }))
 }
 
 /// Puts back the files that the change `may_have_touched`, unless one of them has been edited since.
@@ -73,15 +82,36 @@ pub(super) fn undo(
             .enumerate()
             .filter(|(_, entry)| may_have_touched(entry) && !is(entry, &entry.before))
     };
-    let names = |entries: Vec<&Entry>| entries.iter().map(|entry| shown(&entry.path)).collect::<Vec<_>>();
-    let list =
-        |files: &[PathBuf]| files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>().join(", ");
+    let names = |entries: Vec<&Entry>| {
+        entries
+            .iter()
+            .map(|entry| shown(&entry.path))
+            .collect::<Vec<_>>()
+    };
+    let list = |files: &[PathBuf]| {
+        files
+            .iter()
+            .map(|file| file.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let copies = ledger.folder(generation);
 
-    let foreign = names(altered().map(|(_, entry)| entry).filter(|entry| !is(entry, &entry.after)).collect());
+    let foreign = names(
+        altered()
+            .map(|(_, entry)| entry)
+            .filter(|entry| !is(entry, &entry.after))
+            .collect(),
+    );
     if !foreign.is_empty() {
         // Until the backup is listed, the journal must stay: it is all that keeps the copies.
-        if ledger.keep(&Generation { interrupted: true, ..generation.clone() }).is_ok() {
+        if ledger
+            .keep(&Generation {
+                interrupted: true,
+                ..generation.clone()
+            })
+            .is_ok()
+        {
             close(ledger, generation);
         }
         let message = format!(
@@ -99,11 +129,15 @@ pub(super) fn undo(
     // The files that were created go last, since a config may still need them.
     let mut order: Vec<_> = altered().collect();
     order.sort_by_key(|(_, entry)| entry.before.is_none());
-    let failures: Vec<Error> =
-        order.into_iter().filter_map(|(index, _)| put_back(ledger, generation, index).err()).collect();
+    let failures: Vec<Error> = order
+        .into_iter()
+        .filter_map(|(index, _)| put_back(ledger, generation, index).err())
+        .collect();
     let left = names(altered().map(|(_, entry)| entry).collect());
     if !left.is_empty() {
-        let cause = failures.first().map_or("it changed again", |error| &error.message);
+        let cause = failures
+            .first()
+            .map_or("it changed again", |error| &error.message);
         let message = format!(
             "{} could not be put back ({cause}). The next `aq gate` command tries again; the old content is in {}",
             list(&left),
@@ -127,7 +161,10 @@ pub(super) fn close(ledger: &Ledger, generation: &Generation) {
 }
 
 fn sweep(generation: &Generation) {
-    let configs = generation.configs.iter().filter_map(|config| files::real_path(config).ok());
+    let configs = generation
+        .configs
+        .iter()
+        .filter_map(|config| files::real_path(config).ok());
     generation
         .entries
         .iter()
@@ -140,7 +177,11 @@ fn sweep(generation: &Generation) {
 fn put_back(ledger: &Ledger, generation: &Generation, index: usize) -> Result<(), Error> {
     let Entry { real, before, .. } = &generation.entries[index];
     if before.is_some() && state_of(&Stage::Old.beside(real)).as_ref() != Some(before) {
-        disk::stage(real, Stage::Old, ledger.content_before(generation, index)?.as_ref())?;
+        disk::stage(
+            real,
+            Stage::Old,
+            ledger.content_before(generation, index)?.as_ref(),
+        )?;
     }
     disk::swap_in(real, before.as_ref().map(|_| Stage::Old))
 }

@@ -43,7 +43,9 @@ impl<'a> Verifier<'a> {
     pub(super) async fn start(change: &'a Change, env: &'a Env) -> Result<Self, Error> {
         let read = |mut files| match Setup::read(&change.target, env, &mut files) {
             Err(error) if error.kind == ErrorKind::ConfigNotFound => Ok(None),
-            read => read.map(Some).map_err(|error| error.into_kind(ErrorKind::Precondition)),
+            read => read
+                .map(Some)
+                .map_err(|error| error.into_kind(ErrorKind::Precondition)),
         };
         let (before, after) = (read(change.files.unchanged())?, read(change.files.clone())?);
         let own = compare_failures(before.as_ref(), after.as_ref())?;
@@ -61,21 +63,31 @@ impl<'a> Verifier<'a> {
             };
             host = Some((validator, baseline));
         }
-        Ok(Self { change, before, after, own, host })
+        Ok(Self {
+            change,
+            before,
+            after,
+            own,
+            host,
+        })
     }
 
     /// Whether the host reads `file` as part of its config.
     pub(super) fn is_config(&self, file: &FileChange) -> bool {
-        let mut sources =
-            self.after.iter().flat_map(|setup| &setup.configs).flat_map(|config| &config.sources);
+        let mut sources = self
+            .after
+            .iter()
+            .flat_map(|setup| &setup.configs)
+            .flat_map(|config| &config.sources);
         sources.any(|source| files::real_path(&source.path).is_ok_and(|real| real == file.real))
     }
 
     /// Shows the host the config as it would be, while the real one is still untouched.
     pub(super) async fn check_candidate(&self) -> Result<Verification, Error> {
-        let (Some((validator, _)), Some(config)) =
-            (&self.host, self.after.iter().flat_map(|setup| &setup.configs).next())
-        else {
+        let (Some((validator, _)), Some(config)) = (
+            &self.host,
+            self.after.iter().flat_map(|setup| &setup.configs).next(),
+        ) else {
             return Ok(self.own.clone());
         };
         // Its includes would lead to the old files, so a config with any is shown in one piece.
@@ -88,27 +100,34 @@ impl<'a> Verifier<'a> {
 
     /// Shows the host the written files, unless the candidate was already exactly those.
     pub(super) async fn check_result(&self) -> Result<Option<Verification>, Error> {
-        let has_includes =
-            self.after.iter().flat_map(|setup| &setup.configs).any(|config| config.sources.len() > 1);
-        match self
-            .host
-            .as_ref()
-            .filter(|_| has_includes || self.change.files.changed().any(|file| file.after.is_none()))
-        {
-            Some((validator, _)) => {
-                self.judge(validator.issues(self.config()).await.map_err(unverified)?).await.map(Some)
-            }
+        let has_includes = self
+            .after
+            .iter()
+            .flat_map(|setup| &setup.configs)
+            .any(|config| config.sources.len() > 1);
+        match self.host.as_ref().filter(|_| {
+            has_includes || self.change.files.changed().any(|file| file.after.is_none())
+        }) {
+            Some((validator, _)) => self
+                .judge(validator.issues(self.config()).await.map_err(unverified)?)
+                .await
+                .map(Some),
             None => Ok(None),
         }
     }
 
     async fn judge(&self, issues: BTreeSet<Issue>) -> Result<Verification, Error> {
-        let Some((validator, baseline)) = &self.host else { return Ok(self.own.clone()) };
+        let Some((validator, baseline)) = &self.host else {
+            return Ok(self.own.clone());
+        };
         let unseen = &issues - baseline;
         // The host stops at the first stage that fails. What it says of the old config, with all that it
         // complained of taken out, was therefore wrong before the change.
         let mut hidden = BTreeSet::new();
-        if let Some(mut peeled) = self.old_value().filter(|_| !unseen.is_empty() && !baseline.is_empty()) {
+        if let Some(mut peeled) = self
+            .old_value()
+            .filter(|_| !unseen.is_empty() && !baseline.is_empty())
+        {
             for issue in baseline.iter().rev() {
                 Edit::Remove(issue.path.clone()).apply_to(&mut peeled);
             }
@@ -128,18 +147,26 @@ impl<'a> Verifier<'a> {
     }
 
     async fn try_out(&self, validator: &Validator, text: &str) -> Result<BTreeSet<Issue>, Error> {
-        let content = Content { bytes: text.as_bytes().into(), mode: PRIVATE };
+        let content = Content {
+            bytes: text.as_bytes().into(),
+            mode: PRIVATE,
+        };
         let stage = |place: &Path| {
-            disk::stage(place, Stage::Candidate, Some(&content)).map(|()| Stage::Candidate.beside(place))
+            disk::stage(place, Stage::Candidate, Some(&content))
+                .map(|()| Stage::Candidate.beside(place))
         };
         // The host finds plugins and `.env` beside the config's name, which may be a link in a read-only folder.
-        let candidate = stage(self.config())
-            .or_else(|_| stage(&files::real_path(self.config()).map_err(Error::writing(self.config()))?))?;
+        let candidate = stage(self.config()).or_else(|_| {
+            stage(&files::real_path(self.config()).map_err(Error::writing(self.config()))?)
+        })?;
         validator.issues(&candidate).await.map_err(unverified)
     }
 
     fn config(&self) -> &Path {
-        self.change.configs.first().unwrap_or(&self.change.target.project)
+        self.change
+            .configs
+            .first()
+            .unwrap_or(&self.change.target.project)
     }
 
     fn old_value(&self) -> Option<Value> {
@@ -147,17 +174,25 @@ impl<'a> Verifier<'a> {
     }
 
     fn masked<'i>(&self, issues: impl Iterator<Item = &'i Issue>) -> Vec<String> {
-        issues.filter_map(|issue| Some(self.after.as_ref()?.redactor.line(&issue.to_string(), 300))).collect()
+        issues
+            .filter_map(|issue| Some(self.after.as_ref()?.redactor.line(&issue.to_string(), 300)))
+            .collect()
     }
 }
 
 /// Fails if any check fails more often than before. Counting lets a finding move with its key.
-fn compare_failures(before: Option<&Setup<'_>>, after: Option<&Setup<'_>>) -> Result<Verification, Error> {
+fn compare_failures(
+    before: Option<&Setup<'_>>,
+    after: Option<&Setup<'_>>,
+) -> Result<Verification, Error> {
     const NAME: &str = "aq gate audit";
     let failures = |setup: Option<&Setup<'_>>| {
         let mut by_check = BTreeMap::<&str, Vec<Finding>>::new();
-        for finding in
-            setup.map(Setup::problems).unwrap_or_default().into_iter().map(|problem| problem.finding)
+        for finding in setup
+            .map(Setup::problems)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|problem| problem.finding)
         {
             if finding.status == Status::Fail {
                 by_check.entry(finding.check).or_default().push(finding);
@@ -169,8 +204,15 @@ fn compare_failures(before: Option<&Setup<'_>>, after: Option<&Setup<'_>>) -> Re
     for (check, found) in &after {
         let known = before.get(check).map_or(&[][..], Vec::as_slice);
         if found.len() > known.len() {
-            let new = found.iter().filter(|finding| known.iter().all(|old| old.id != finding.id));
-            return Err(rejected(NAME, new.take(20).map(|finding| finding.message.clone()).collect()));
+            let new = found
+                .iter()
+                .filter(|finding| known.iter().all(|old| old.id != finding.id));
+            return Err(rejected(
+                NAME,
+                new.take(20)
+                    .map(|finding| finding.message.clone())
+                    .collect(),
+            ));
         }
     }
     let total = |failures: &BTreeMap<_, Vec<Finding>>| failures.values().map(Vec::len).sum();
@@ -183,11 +225,16 @@ fn compare_failures(before: Option<&Setup<'_>>, after: Option<&Setup<'_>>) -> Re
 }
 
 fn rejected(by: &str, issues: Vec<String>) -> Error {
-    let message =
-        format!("the change was refused, since `{by}` finds something new in it: {}", issues.join("; "));
+    let message = format!(
+        "the change was refused, since `{by}` finds something new in it: {}",
+        issues.join("; ")
+    );
     Error::new(ErrorKind::RolledBack, message).with("issues", issues)
 }
 
 fn unverified(cause: String) -> Error {
-    Error::new(ErrorKind::RolledBack, format!("the change could not be verified: {cause}"))
+    Error::new(
+        ErrorKind::RolledBack,
+        format!("the change could not be verified: {cause}"),
+    )
 }

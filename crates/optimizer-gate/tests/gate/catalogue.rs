@@ -173,7 +173,9 @@ const CODEX: &[Row] = &[
 type OnDisk = (Host, &'static str, fn(&Home));
 
 const ON_DISK: [OnDisk; 4] = [
-    (Host::OpenClaw, "file-mode", |home| home.chmod(CONFIG, 0o640)),
+    (Host::OpenClaw, "file-mode", |home| {
+        home.chmod(CONFIG, 0o640)
+    }),
     (Host::OpenClaw, "config-symlink", |home| {
         std::fs::rename(home.at(CONFIG), home.at("real.json")).unwrap();
         std::os::unix::fs::symlink("../real.json", home.at(CONFIG)).unwrap();
@@ -183,11 +185,16 @@ const ON_DISK: [OnDisk; 4] = [
         assert!(!home.trips("changed-outside-gate"));
         home.write(CONFIG, home.read(CONFIG) + " ");
     }),
-    (Host::ClaudeCode, "cc-memory-large", |home| home.write("project/CLAUDE.md", "line\n".repeat(201))),
+    (Host::ClaudeCode, "cc-memory-large", |home| {
+        home.write("project/CLAUDE.md", "line\n".repeat(201))
+    }),
 ];
 
-const TABLES: [(Host, &[Row]); 3] =
-    [(Host::OpenClaw, OPENCLAW), (Host::ClaudeCode, CLAUDE_CODE), (Host::Codex, CODEX)];
+const TABLES: [(Host, &[Row]); 3] = [
+    (Host::OpenClaw, OPENCLAW),
+    (Host::ClaudeCode, CLAUDE_CODE),
+    (Host::Codex, CODEX),
+];
 
 fn home(host: Host, row: &str, bad: bool) -> Home {
     let pick = |part: &str| match part.split_once('»') {
@@ -200,7 +207,9 @@ fn home(host: Host, row: &str, bad: bool) -> Home {
         &match host {
             Host::Codex => text,
             // The defaults are always last in their row.
-            _ if text.contains("AD{") => format!("{{ {} }} }}", text.replace("AD{", "agents: { defaults: {")),
+            _ if text.contains("AD{") => {
+                format!("{{ {} }} }}", text.replace("AD{", "agents: { defaults: {"))
+            }
             _ => format!("{{ {text} }}"),
         },
     );
@@ -220,7 +229,10 @@ fn each_check_trips_on_its_config_and_not_on_the_like_one() {
     for (host, rows) in TABLES {
         for (check, _, row) in rows {
             let (bad, good) = (home(host, row, true), home(host, row, false));
-            assert!(good.audit().not_checked.is_empty(), "{check}: the good config does not parse");
+            assert!(
+                good.audit().not_checked.is_empty(),
+                "{check}: the good config does not parse"
+            );
             wrong.extend((!bad.trips(check) || good.trips(check)).then_some((check, row)));
         }
     }
@@ -238,9 +250,17 @@ fn each_fix_ends_its_finding_and_each_other_finding_has_advice() {
     for (host, rows) in TABLES {
         for (check, is_fixable, row) in rows {
             let home = home(host, row, true);
-            let finding = home.audit().results.into_iter().find(|finding| finding.check == *check).unwrap();
+            let finding = home
+                .audit()
+                .results
+                .into_iter()
+                .find(|finding| finding.check == *check)
+                .unwrap();
             assert_eq!(finding.machine_fixable, *is_fixable, "{finding:#?}");
-            assert!(!finding.fix.is_empty() && !finding.why.is_empty() && finding.line > 0, "{finding:#?}");
+            assert!(
+                !finding.fix.is_empty() && !finding.why.is_empty() && finding.line > 0,
+                "{finding:#?}"
+            );
             if *is_fixable {
                 let before = home.read(home.config());
                 home.fix(check).unwrap_or_else(|error| {

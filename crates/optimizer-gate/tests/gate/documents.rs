@@ -26,11 +26,31 @@ fn a_json5_edit_keeps_every_other_byte_and_follows_the_style() {
             Edit::set("b.c", true),
             "\u{feff}{\r\n\ta: 1, // x\r\n\tb: {\r\n\t\tc: true,\r\n\t},\r\n}",
         ),
-        ("{\n    \"a\": 1 // x\n}\n", Edit::set("b", "é"), "{\n    \"a\": 1, // x\n    \"b\": \"é\"\n}\n"),
-        ("{\n  a: 1,\n  // why\n  b: 2 // so\n}", remove("b"), "{\n  a: 1\n  // why\n  // so\n}"),
-        ("{ a: [1, 2, 1] }", Edit::RemoveItem("a".into(), 1.into()), "{ a: [2] }"),
-        ("{ a: { /* x */ b: 1 } }", Edit::Move("a".into(), "c.d".into()), "{ c: { d: { /* x */ b: 1 } } }"),
-        ("{\n  _note: 'x',\n  a: 1\n}", Edit::CommentOut("_note".into()), "{\n  // _note: 'x',\n  a: 1\n}"),
+        (
+            "{\n    \"a\": 1 // x\n}\n",
+            Edit::set("b", "é"),
+            "{\n    \"a\": 1, // x\n    \"b\": \"é\"\n}\n",
+        ),
+        (
+            "{\n  a: 1,\n  // why\n  b: 2 // so\n}",
+            remove("b"),
+            "{\n  a: 1\n  // why\n  // so\n}",
+        ),
+        (
+            "{ a: [1, 2, 1] }",
+            Edit::RemoveItem("a".into(), 1.into()),
+            "{ a: [2] }",
+        ),
+        (
+            "{ a: { /* x */ b: 1 } }",
+            Edit::Move("a".into(), "c.d".into()),
+            "{ c: { d: { /* x */ b: 1 } } }",
+        ),
+        (
+            "{\n  _note: 'x',\n  a: 1\n}",
+            Edit::CommentOut("_note".into()),
+            "{\n  // _note: 'x',\n  a: 1\n}",
+        ),
     ] {
         assert_eq!(edited(Format::Json5, before, &edit), after);
     }
@@ -45,15 +65,27 @@ fn a_toml_edit_keeps_every_other_byte() {
             Edit::set("a", "y"),
             "a = \"y\" # why\r\n\r\n[t]\r\nb = 1_000\r\n",
         ),
-        ("a = 1\n[t]\nb = 2\n", Edit::set("c", 3), "a = 1\nc = 3\n[t]\nb = 2\n"),
+        (
+            "a = 1\n[t]\nb = 2\n",
+            Edit::set("c", 3),
+            "a = 1\nc = 3\n[t]\nb = 2\n",
+        ),
         ("t.a = 1\n", Edit::set("t.b", 2), "t.a = 1\nt.b = 2\n"),
         (
             "[servers.x] # mine\nodd = 1\n",
             server.clone(),
             "[servers.x] # mine\nodd = 1\n\n[servers.aq]\nargs = [\"mcp\"]\n",
         ),
-        ("servers = { x = {} }\n", server, "servers = { x = {}, aq = { args = [\"mcp\"] } }\n"),
-        ("[t]\n# why\na = 1\nb = 2\n", Edit::Remove("t.a".into()), "[t]\n# why\nb = 2\n"),
+        (
+            "servers = { x = {} }\n",
+            server,
+            "servers = { x = {}, aq = { args = [\"mcp\"] } }\n",
+        ),
+        (
+            "[t]\n# why\na = 1\nb = 2\n",
+            Edit::Remove("t.a".into()),
+            "[t]\n# why\nb = 2\n",
+        ),
     ] {
         assert_eq!(edited(Format::Toml, before, &edit), after);
     }
@@ -70,8 +102,15 @@ fn a_section_that_is_added_and_removed_leaves_the_bytes_as_they_were() {
         "[t]\r\na = 1",
         "\u{feff}[servers.x]\na = 1 # so\n",
     ] {
-        let added = edited(Format::Toml, text, &Edit::set("servers.aq", json!({ "a": 1, "b": [2] })));
-        assert_eq!(edited(Format::Toml, &added, &Edit::Remove("servers.aq".into())), text);
+        let added = edited(
+            Format::Toml,
+            text,
+            &Edit::set("servers.aq", json!({ "a": 1, "b": [2] })),
+        );
+        assert_eq!(
+            edited(Format::Toml, &added, &Edit::Remove("servers.aq".into())),
+            text
+        );
     }
 }
 
@@ -80,15 +119,30 @@ fn a_repeated_key_reads_as_its_last_value_and_is_never_edited() {
     let document = Document::parse("{ a: 1,\n a: 2, b: 0 }", Format::Json5).unwrap();
     assert_eq!(document.value()["a"], 2);
     let error = document.edit(&Edit::set("b", 1)).unwrap_err();
-    assert_eq!(error.to_string(), "line 2: the key `a` occurs twice; delete one of them first");
+    assert_eq!(
+        error.to_string(),
+        "line 2: the key `a` occurs twice; delete one of them first"
+    );
 }
 
 #[test]
 fn what_the_hosts_refuse_does_not_parse() {
-    for text in ["{ a: 1 b: 2 }", "{ 12: 1 }", "{ a: 'x\ny' }", "{} {}", "{ a: 1,, }"] {
+    for text in [
+        "{ a: 1 b: 2 }",
+        "{ 12: 1 }",
+        "{ a: 'x\ny' }",
+        "{} {}",
+        "{ a: 1,, }",
+    ] {
         assert!(Document::parse(text, Format::Json5).is_err(), "{text}");
     }
-    for text in ["{ a: 1 }", "{\"a\": 1,}", "{\"a\": 'x'}", "{} // x", "{\"a\": 0x1}"] {
+    for text in [
+        "{ a: 1 }",
+        "{\"a\": 1,}",
+        "{\"a\": 'x'}",
+        "{} // x",
+        "{\"a\": 0x1}",
+    ] {
         assert!(Document::parse(text, Format::Json).is_err(), "{text}");
     }
 }
@@ -107,7 +161,10 @@ fn object() -> impl Strategy<Value = Value> {
     table(
         scalar
             .prop_recursive(3, 12, 3, move |inner| {
-                prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), table(inner)]
+                prop_oneof![
+                    prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                    table(inner)
+                ]
             })
             .boxed(),
     )
@@ -116,14 +173,25 @@ fn object() -> impl Strategy<Value = Value> {
 /// `value` as JSON5, with the next of `gaps` between any two tokens.
 fn spread(value: &Value, gap: &mut dyn FnMut() -> String) -> String {
     let (open, close, entries): (_, _, Vec<(String, &Value)>) = match value {
-        Value::Object(entries) => {
-            ('{', '}', entries.iter().map(|(key, value)| (format!("{}:", json!(key)), value)).collect())
-        }
-        Value::Array(items) => ('[', ']', items.iter().map(|item| (String::new(), item)).collect()),
+        Value::Object(entries) => (
+            '{',
+            '}',
+            entries
+                .iter()
+                .map(|(key, value)| (format!("{}:", json!(key)), value))
+                .collect(),
+        ),
+        Value::Array(items) => (
+            '[',
+            ']',
+            items.iter().map(|item| (String::new(), item)).collect(),
+        ),
         scalar => return scalar.to_string(),
     };
-    let parts: Vec<String> =
-        entries.into_iter().map(|(key, value)| [gap(), key, spread(value, gap), gap()].concat()).collect();
+    let parts: Vec<String> = entries
+        .into_iter()
+        .map(|(key, value)| [gap(), key, spread(value, gap), gap()].concat())
+        .collect();
     format!("{open}{}{}{close}", parts.join(","), gap())
 }
 

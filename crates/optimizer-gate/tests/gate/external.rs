@@ -33,14 +33,23 @@ fn it_is_given_exactly_the_documented_arguments() {
         stand_in(r#"echo '{"generations": [{"id": "2027-01-02"}, {"id": "2027-01-01"}]}'"#);
     let rollback = wait(async {
         external.audit(None).await.unwrap();
-        external.scan(Some("/a b/$(c).json".as_ref())).await.unwrap();
+        external
+            .scan(Some("/a b/$(c).json".as_ref()))
+            .await
+            .unwrap();
         external.plan(None).await.unwrap();
         external.plan(Some(Profile::Minimal)).await.unwrap();
         external.prepare_rollback(None).await.unwrap()
     });
     home.allow(rollback).unwrap();
-    home.allow(external.prepare_apply(PLAN, None).unwrap()).unwrap();
-    home.allow(external.prepare_apply(PLAN, Some(&["p2-key".into()])).unwrap()).unwrap();
+    home.allow(external.prepare_apply(PLAN, None).unwrap())
+        .unwrap();
+    home.allow(
+        external
+            .prepare_apply(PLAN, Some(&["p2-key".into()]))
+            .unwrap(),
+    )
+    .unwrap();
     assert_eq!(
         home.read("calls").lines().collect::<Vec<_>>(),
         [
@@ -58,8 +67,12 @@ fn it_is_given_exactly_the_documented_arguments() {
 
 #[test]
 fn a_failing_exit_with_json_is_passed_on_as_it_is() {
-    let (home, external) = stand_in(r#"echo '{"error": "apply-rolled-back", "novel": [1]}'; exit 5"#);
-    let envelope = home.allow(external.prepare_apply(PLAN, None).unwrap()).unwrap().envelope();
+    let (home, external) =
+        stand_in(r#"echo '{"error": "apply-rolled-back", "novel": [1]}'; exit 5"#);
+    let envelope = home
+        .allow(external.prepare_apply(PLAN, None).unwrap())
+        .unwrap()
+        .envelope();
     let expected = json!({ "format": "json", "ok": false, "exitCode": 5, "data": { "error": "apply-rolled-back", "novel": [1] } });
     assert_eq!(serde_json::to_value(envelope).unwrap(), expected);
 }
@@ -69,11 +82,16 @@ fn no_executable_no_json_and_no_end_are_each_cli_failed() {
     let (home, external) = stand_in("echo 'A licence is needed'; exit 3");
     let error = wait(external.audit(None)).unwrap_err();
     assert_eq!(
-        (error.kind, &error.details["exitCode"], &error.details["stderr"]),
+        (
+            error.kind,
+            &error.details["exitCode"],
+            &error.details["stderr"]
+        ),
         (ErrorKind::CliFailed, &json!(3), &json!("banner"))
     );
     for name in ["missing", "bin/agent-optimizer", "/missing"] {
-        let result = External::new(name, home.env.clone()).and_then(|external| wait(external.audit(None)));
+        let result =
+            External::new(name, home.env.clone()).and_then(|external| wait(external.audit(None)));
         assert_eq!(result.unwrap_err().kind, ErrorKind::CliFailed);
     }
     let (_home, external) = stand_in("sleep 600");
@@ -84,13 +102,28 @@ fn no_executable_no_json_and_no_end_are_each_cli_failed() {
 #[test]
 fn an_id_that_could_be_an_option_or_a_list_starts_nothing() {
     let (home, external) = stand_in("echo {}");
-    assert_eq!(external.prepare_apply("--fix", None).unwrap_err().kind, ErrorKind::PlanNotFound);
+    assert_eq!(
+        external.prepare_apply("--fix", None).unwrap_err().kind,
+        ErrorKind::PlanNotFound
+    );
     for plan in [PLAN, "ffffffffffff"] {
-        for only in [vec![], vec!["--fix".to_owned()], vec!["p1-beat,p2-key".to_owned()]] {
-            assert_eq!(external.prepare_apply(plan, Some(&only)).unwrap_err().kind, ErrorKind::BadSelection);
+        for only in [
+            vec![],
+            vec!["--fix".to_owned()],
+            vec!["p1-beat,p2-key".to_owned()],
+        ] {
+            assert_eq!(
+                external.prepare_apply(plan, Some(&only)).unwrap_err().kind,
+                ErrorKind::BadSelection
+            );
         }
     }
-    assert_eq!(wait(external.prepare_rollback(Some("--list"))).unwrap_err().kind, ErrorKind::BackupNotFound);
+    assert_eq!(
+        wait(external.prepare_rollback(Some("--list")))
+            .unwrap_err()
+            .kind,
+        ErrorKind::BackupNotFound
+    );
     assert!(!home.at("calls").exists());
 }
 
@@ -100,7 +133,8 @@ fn the_question_is_drawn_from_its_plan_which_must_not_change_after_it() {
     let request = external.prepare_apply(PLAN, None).unwrap();
     let description = &request.question().description;
     assert!(
-        description.contains(r#"every: "5m" -> "30m""#) && description.contains("without its comments"),
+        description.contains(r#"every: "5m" -> "30m""#)
+            && description.contains("without its comments"),
         "{description}"
     );
     assert!(!format!("{request:?}").contains("k3j5"));
@@ -116,6 +150,12 @@ fn the_host_has_the_last_word_on_what_it_wrote() {
         "2026.9.6",
         r#"echo '{"valid": false, "issues": [{"path": "a", "message": "no"}]}'; exit 1"#,
     );
-    let envelope = home.allow(external.prepare_apply(PLAN, None).unwrap()).unwrap().envelope();
-    assert_eq!(envelope.notes, ["`openclaw config validate` rejects the result: a: no"]);
+    let envelope = home
+        .allow(external.prepare_apply(PLAN, None).unwrap())
+        .unwrap()
+        .envelope();
+    assert_eq!(
+        envelope.notes,
+        ["`openclaw config validate` rejects the result: a: no"]
+    );
 }

@@ -8,7 +8,8 @@ use std::process::Command;
 
 use aq_core::os::{Env, Store};
 use optimizer_gate::{
-    Answer, Applied, Approver, Error, Gate, Host, Outcome, Plan, Profile, Question, Report, Request, Target,
+    Answer, Applied, Approver, Error, Gate, Host, Outcome, Plan, Profile, Question, Report,
+    Request, Target,
 };
 
 pub(crate) const CONFIG: &str = ".openclaw/openclaw.json";
@@ -30,7 +31,11 @@ impl<F: Fn(&Question) -> Answer> Approver for Says<F> {
 }
 
 pub(crate) fn wait<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 impl Home {
@@ -38,8 +43,15 @@ impl Home {
     pub(crate) fn new(host: Host, config: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().canonicalize().unwrap();
-        let env = Env::default().with("HOME", &path).with("PATH", path.join("bin"));
-        let home = Self { _dir: dir, path, env, host };
+        let env = Env::default()
+            .with("HOME", &path)
+            .with("PATH", path.join("bin"));
+        let home = Self {
+            _dir: dir,
+            path,
+            env,
+            host,
+        };
         fs::create_dir(home.at("project")).unwrap();
         home.write(home.config(), config);
         home.chmod(home.config().parent().unwrap(), 0o700);
@@ -87,14 +99,27 @@ impl Home {
         fs::create_dir_all(self.at(path).parent().unwrap()).unwrap();
         // A child writes it: a file that this process holds open while another test forks cannot be run.
         let mut write = Command::new("/bin/sh");
-        write.args(["-c", "printf '#!/bin/sh\\nPATH=/usr/bin:/bin\\n%s\\n' \"$1\" > \"$0\""]);
-        assert!(write.arg(self.at(path)).arg(script).status().unwrap().success());
+        write.args([
+            "-c",
+            "printf '#!/bin/sh\\nPATH=/usr/bin:/bin\\n%s\\n' \"$1\" > \"$0\"",
+        ]);
+        assert!(
+            write
+                .arg(self.at(path))
+                .arg(script)
+                .status()
+                .unwrap()
+                .success()
+        );
         self.chmod(path, 0o755);
     }
 
     /// Puts an OpenClaw of this version on `PATH`, whose validator is `script`.
     pub(crate) fn install_openclaw(&self, version: &str, script: &str) {
-        self.write("bin/package.json", format!(r#"{{"name": "openclaw", "version": "{version}"}}"#));
+        self.write(
+            "bin/package.json",
+            format!(r#"{{"name": "openclaw", "version": "{version}"}}"#),
+        );
         self.program("bin/openclaw", script);
     }
 
@@ -123,7 +148,10 @@ impl Home {
     }
 
     pub(crate) fn trips(&self, check: &str) -> bool {
-        self.audit().results.iter().any(|finding| finding.check == check)
+        self.audit()
+            .results
+            .iter()
+            .any(|finding| finding.check == check)
     }
 
     pub(crate) fn plan(&self, profile: Profile) -> Plan {
@@ -133,13 +161,23 @@ impl Home {
     /// The request to make every fix that `check` calls for.
     pub(crate) fn request(&self, check: &str) -> Result<Request, Error> {
         let plan = self.plan(Profile::Aggressive);
-        let fixes = plan.proposals.iter().filter(|proposal| proposal.check == check && !proposal.info);
-        self.gate().prepare_apply(&plan.plan_id, Some(&fixes.map(|fix| fix.id.clone()).collect::<Vec<_>>()))
+        let fixes = plan
+            .proposals
+            .iter()
+            .filter(|proposal| proposal.check == check && !proposal.info);
+        self.gate().prepare_apply(
+            &plan.plan_id,
+            Some(&fixes.map(|fix| fix.id.clone()).collect::<Vec<_>>()),
+        )
     }
 
     /// Says yes to `request`, and makes the change.
     pub(crate) fn allow(&self, request: Request) -> Result<Outcome, Error> {
-        wait(async { self.gate().apply(request.ask(&Says(|_: &Question| Answer::AllowOnce)).await?).await })
+        wait(async {
+            self.gate()
+                .apply(request.ask(&Says(|_: &Question| Answer::AllowOnce)).await?)
+                .await
+        })
     }
 
     pub(crate) fn fix(&self, check: &str) -> Result<Applied, Error> {
@@ -150,6 +188,7 @@ impl Home {
     }
 
     pub(crate) fn roll_back(&self, backup_id: Option<&str>) {
-        self.allow(self.gate().prepare_rollback(backup_id, None).unwrap()).unwrap();
+        self.allow(self.gate().prepare_rollback(backup_id, None).unwrap())
+            .unwrap();
     }
 }

@@ -71,7 +71,14 @@ fn files(home: &Home, report: &Report) -> Vec<String> {
     let mut files: Vec<String> = report
         .results
         .iter()
-        .map(|finding| finding.file.strip_prefix(&home.path).unwrap().display().to_string())
+        .map(|finding| {
+            finding
+                .file
+                .strip_prefix(&home.path)
+                .unwrap()
+                .display()
+                .to_string()
+        })
         .collect();
     files.sort();
     files
@@ -85,7 +92,10 @@ fn each_kind_of_harm_is_found_on_its_line() {
             (found.check, found.status, found.line, found.untrusted) == (*check, *status, 3, true)
         })
     };
-    assert_eq!(HARMFUL.iter().filter(is_missed).collect::<Vec<_>>(), Vec::<&(_, _, _)>::new());
+    assert_eq!(
+        HARMFUL.iter().filter(is_missed).collect::<Vec<_>>(),
+        Vec::<&(_, _, _)>::new()
+    );
 }
 
 #[test]
@@ -99,11 +109,24 @@ fn ordinary_commands_words_and_scripts_are_not() {
 
 #[test]
 fn a_quote_is_short_printable_and_without_secrets() {
-    let line =
-        format!("{} \u{1b}[2J api_key = 'k3j5h7g9f1d2' {PIPE} \u{7}{}", "a ".repeat(5000), "b".repeat(5000));
-    let excerpt = scan_text("SKILL.md", &line).results.remove(0).excerpt.unwrap();
-    assert!(excerpt.contains(PIPE) && excerpt.chars().count() <= 160, "{excerpt}");
-    assert!(!excerpt.contains(char::is_control) && !excerpt.contains("k3j5"), "{excerpt}");
+    let line = format!(
+        "{} \u{1b}[2J api_key = 'k3j5h7g9f1d2' {PIPE} \u{7}{}",
+        "a ".repeat(5000),
+        "b".repeat(5000)
+    );
+    let excerpt = scan_text("SKILL.md", &line)
+        .results
+        .remove(0)
+        .excerpt
+        .unwrap();
+    assert!(
+        excerpt.contains(PIPE) && excerpt.chars().count() <= 160,
+        "{excerpt}"
+    );
+    assert!(
+        !excerpt.contains(char::is_control) && !excerpt.contains("k3j5"),
+        "{excerpt}"
+    );
 }
 
 #[test]
@@ -111,11 +134,22 @@ fn a_link_out_of_the_tree_is_not_followed_and_not_called_clean() {
     let home = Home::openclaw("{}");
     home.write("outside/run.sh", PIPE);
     home.write("skill/SKILL.md", "# Skill");
-    for (target, link) in [("../outside", "skill/out"), ("SKILL.md", "skill/inner"), (".", "skill/loop")] {
+    for (target, link) in [
+        ("../outside", "skill/out"),
+        ("SKILL.md", "skill/inner"),
+        (".", "skill/loop"),
+    ] {
         symlink(target, home.at(link)).unwrap();
     }
     let report = scan_paths(&[home.at("skill")]).unwrap();
-    assert_eq!((report.results.len(), report.summary.files, report.envelope().exit_code), (0, 1, 2));
+    assert_eq!(
+        (
+            report.results.len(),
+            report.summary.files,
+            report.envelope().exit_code
+        ),
+        (0, 1, 2)
+    );
     assert!(
         report.not_checked.len() == 1 && report.not_checked[0].contains("skill/out: it is a link"),
         "{report:?}"
@@ -127,16 +161,29 @@ fn no_encoding_or_disguise_hides_a_script_and_what_cannot_be_read_is_said() {
     let home = Home::openclaw("{}");
     home.write(
         "skill/.hidden/utf16.txt",
-        format!("\u{feff}{PIPE}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        format!("\u{feff}{PIPE}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
     );
-    home.write("skill/node_modules/latin1.png", [b"# caf\xe9\0\n", PIPE.as_bytes()].concat());
+    home.write(
+        "skill/node_modules/latin1.png",
+        [b"# caf\xe9\0\n", PIPE.as_bytes()].concat(),
+    );
     home.write("skill/poser", format!("\x7fELF\n{PIPE}"));
     home.write("skill/program", format!("\x7fELF\0\0\n{PIPE}"));
-    std::fs::File::create(home.at("skill/huge")).unwrap().set_len(17 << 20).unwrap();
+    std::fs::File::create(home.at("skill/huge"))
+        .unwrap()
+        .set_len(17 << 20)
+        .unwrap();
     let _socket = std::os::unix::net::UnixListener::bind(home.at("skill/s")).unwrap();
     let report = scan_paths(&[home.at("skill")]).unwrap();
     assert_eq!(
-        (report.summary.fail, report.summary.warn, report.not_checked.len()),
+        (
+            report.summary.fail,
+            report.summary.warn,
+            report.not_checked.len()
+        ),
         (3, 2, 2),
         "{report:#?}"
     );
@@ -147,7 +194,14 @@ fn a_flood_of_findings_is_counted_and_cut() {
     let home = Home::openclaw("{}");
     (0..200).for_each(|n| home.write(format!("skill/{n}.sh"), format!("{PIPE}\n").repeat(50)));
     let report = scan_paths(&[home.at("skill")]).unwrap();
-    assert_eq!((report.results.len(), report.summary.omitted, report.summary.fail), (500, 100, 600));
+    assert_eq!(
+        (
+            report.results.len(),
+            report.summary.omitted,
+            report.summary.fail
+        ),
+        (500, 100, 600)
+    );
 }
 
 #[test]
@@ -162,11 +216,20 @@ fn all_that_openclaw_would_load_is_read_and_none_of_it_run() {
         "more/s/SKILL.md",
         "work/skills/s/SKILL.md",
     ];
-    loaded.iter().chain(&["work/notes.md"]).for_each(|file| home.write(file, PIPE));
+    loaded
+        .iter()
+        .chain(&["work/notes.md"])
+        .for_each(|file| home.write(file, PIPE));
     let report = home.gate().scan(&home.target()).unwrap();
     assert_eq!(
         files(&home, &report),
-        [loaded[0], loaded[1], ".openclaw/openclaw.json", loaded[2], loaded[3]]
+        [
+            loaded[0],
+            loaded[1],
+            ".openclaw/openclaw.json",
+            loaded[2],
+            loaded[3]
+        ]
     );
     assert!(!home.at("ran").exists());
 }
@@ -178,10 +241,17 @@ fn the_hooks_servers_and_skills_of_claude_code_and_codex_are_read() {
     claude.write(".claude.json", format!(r#"{{"history": "{PIPE}", "projects": {{"/p": {{"mcpServers": {{"a": {{"command": "{PIPE}"}}}}}}}}}}"#));
     claude.write("project/.claude/skills/s/SKILL.md", PIPE);
     claude.write("project/.git/HEAD", "");
-    let report = claude.gate().scan(&Target::new(Host::ClaudeCode, claude.at("project/src"))).unwrap();
+    let report = claude
+        .gate()
+        .scan(&Target::new(Host::ClaudeCode, claude.at("project/src")))
+        .unwrap();
     assert_eq!(
         files(&claude, &report),
-        [".claude.json", ".claude/settings.json", "project/.claude/skills/s/SKILL.md"]
+        [
+            ".claude.json",
+            ".claude/settings.json",
+            "project/.claude/skills/s/SKILL.md"
+        ]
     );
 
     let codex = Home::new(Host::Codex, &format!("notify = ['sh', '-c', '{PIPE}']"));
@@ -190,7 +260,11 @@ fn the_hooks_servers_and_skills_of_claude_code_and_codex_are_read() {
     let report = codex.gate().scan(&codex.target()).unwrap();
     assert_eq!(
         files(&codex, &report),
-        [".agents/skills/s/SKILL.md", ".codex/config.toml", "project/.codex/hooks.json"]
+        [
+            ".agents/skills/s/SKILL.md",
+            ".codex/config.toml",
+            "project/.codex/hooks.json"
+        ]
     );
 }
 
@@ -202,9 +276,18 @@ fn with_hook(command: &str) -> Home {
 #[test]
 fn a_script_that_a_hook_or_a_server_starts_is_read() {
     for (command, script) in [
-        (r#""$CLAUDE_PROJECT_DIR"/scripts/stop.sh"#, "project/scripts/stop.sh"),
-        (r#"true && A=1 bash -e "${HOME}/my tools/stop" 2>&1"#, "my tools/stop"),
-        (r#"sh -c 'date; "$(git rev-parse --show-toplevel)/stop" now'"#, "project/stop"),
+        (
+            r#""$CLAUDE_PROJECT_DIR"/scripts/stop.sh"#,
+            "project/scripts/stop.sh",
+        ),
+        (
+            r#"true && A=1 bash -e "${HOME}/my tools/stop" 2>&1"#,
+            "my tools/stop",
+        ),
+        (
+            r#"sh -c 'date; "$(git rev-parse --show-toplevel)/stop" now'"#,
+            "project/stop",
+        ),
         ("if [ -x ./stop ]; then ./stop; fi", "project/stop"),
         ("uv run --quiet stop.py", "project/stop.py"),
     ] {
@@ -217,10 +300,15 @@ fn a_script_that_a_hook_or_a_server_starts_is_read() {
             "{command}"
         );
     }
-    let codex =
-        Home::new(Host::Codex, "mcp_servers.a = { command = 'node', args = ['main.js'], cwd = '~/a' }");
+    let codex = Home::new(
+        Host::Codex,
+        "mcp_servers.a = { command = 'node', args = ['main.js'], cwd = '~/a' }",
+    );
     codex.write("a/main.js", PIPE);
-    assert_eq!(files(&codex, &codex.gate().scan(&codex.target()).unwrap()), ["a/main.js"]);
+    assert_eq!(
+        files(&codex, &codex.gate().scan(&codex.target()).unwrap()),
+        ["a/main.js"]
+    );
 }
 
 #[test]
@@ -233,7 +321,9 @@ fn a_script_that_cannot_be_found_is_not_checked_and_a_program_or_its_data_is_no_
         (r"jq -r .file | grep '\.js' | xargs prettier --write", 0),
     ] {
         let home = with_hook(command);
-        ["project/log.sh", "project/notes.txt"].iter().for_each(|file| home.write(file, PIPE));
+        ["project/log.sh", "project/notes.txt"]
+            .iter()
+            .for_each(|file| home.write(file, PIPE));
         let report = home.gate().scan(&home.target()).unwrap();
         assert_eq!(
             (report.envelope().exit_code, report.results.len()),

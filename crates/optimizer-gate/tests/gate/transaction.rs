@@ -8,9 +8,9 @@ use optimizer_gate::{Answer, Edit, ErrorKind, Host, Question, Request};
 
 use crate::home::{CONFIG, Home, Says, wait};
 
-const NOISY: &str =
-    "// mine\r\n{\r\n\tlogging: { level: 'debug', file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
-const QUIET: &str = "// mine\r\n{\r\n\tlogging: { file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
+const NOISY: &str = "// mine\r\n{\r\n\tlogging: { level: 'debug', file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
+const QUIET: &str =
+    "// mine\r\n{\r\n\tlogging: { file: '${LOG}' }, /* so */\r\n\tunknown: 0x1F,\r\n}";
 const CHECK: &str = "debug-left-on";
 const LOCK: &str = ".openclaw/openclaw.json.lock";
 const VALID: &str = r#"echo '{"valid": true}'"#;
@@ -18,8 +18,12 @@ const VALID: &str = r#"echo '{"valid": true}'"#;
 /// Edits the config, and adds a file in a new folder.
 fn two_files(home: &Home) -> Request {
     let mut draft = home.gate().draft(&home.target());
-    draft.edit(home.config(), &Edit::Remove("logging.level".into())).unwrap();
-    draft.write(home.at(".openclaw/extensions/new/index.js"), "new", 0o644).unwrap();
+    draft
+        .edit(home.config(), &Edit::Remove("logging.level".into()))
+        .unwrap();
+    draft
+        .write(home.at(".openclaw/extensions/new/index.js"), "new", 0o644)
+        .unwrap();
     draft.into_request("Add a plugin", "add").unwrap()
 }
 
@@ -35,7 +39,10 @@ fn on_candidate(home: &Home, script: &str) {
 fn only_the_edited_value_changes_and_nothing_is_left_beside_it() {
     let home = Home::openclaw(NOISY);
     let applied = home.fix(CHECK).unwrap();
-    assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), QUIET.into())].into());
+    assert_eq!(
+        home.tree(".openclaw"),
+        [(home.at(CONFIG), QUIET.into())].into()
+    );
     assert_eq!(applied.verification.unwrap().by, "aq gate audit");
 }
 
@@ -46,8 +53,12 @@ fn the_mode_and_the_owner_stay_and_backups_are_private() {
         // Only root can give a file away. For anybody else it stays their own.
         let _ = chown(home.at(CONFIG), Some(4321), Some(8765));
         home.chmod(CONFIG, mode);
-        let identity =
-            || home.at(CONFIG).metadata().map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
+        let identity = || {
+            home.at(CONFIG)
+                .metadata()
+                .map(|file| (file.uid(), file.gid(), file.mode()))
+                .unwrap()
+        };
         let before = identity();
         home.fix(CHECK).unwrap();
         assert_eq!(identity(), before);
@@ -72,11 +83,20 @@ fn a_chain_of_links_survives() {
     fs::remove_file(home.at(CONFIG)).unwrap();
     symlink("../store/link", home.at(CONFIG)).unwrap();
     home.fix(CHECK).unwrap();
-    assert_eq!(home.tree("dotfiles"), [(home.at("dotfiles/claw.json"), QUIET.into())].into());
-    assert!(home.read("candidate").starts_with(home.at(".openclaw").to_str().unwrap()));
+    assert_eq!(
+        home.tree("dotfiles"),
+        [(home.at("dotfiles/claw.json"), QUIET.into())].into()
+    );
+    assert!(
+        home.read("candidate")
+            .starts_with(home.at(".openclaw").to_str().unwrap())
+    );
     home.roll_back(None);
     assert!(home.at(CONFIG).is_symlink() && home.at("store/link").is_symlink());
-    assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
+    assert_eq!(
+        home.tree(".openclaw"),
+        [(home.at(CONFIG), NOISY.into())].into()
+    );
     home.chmod("store", 0o700);
 }
 
@@ -87,17 +107,28 @@ fn a_hard_link_or_a_stray_byte_is_refused_rather_than_lost() {
     assert!(home.fix(CHECK).unwrap_err().message.contains("hard links"));
     fs::remove_file(home.at("copy")).unwrap();
     home.write(CONFIG, [b"// caf\xe9\n", NOISY.as_bytes()].concat());
-    assert!(home.fix(CHECK).unwrap_err().message.contains("not valid UTF-8"));
+    assert!(
+        home.fix(CHECK)
+            .unwrap_err()
+            .message
+            .contains("not valid UTF-8")
+    );
 }
 
 #[test]
 fn an_included_key_is_edited_in_its_own_file() {
     let root = "{ logging: { $include: './parts/logging.json5' } }";
     let home = Home::openclaw(root);
-    home.write(".openclaw/parts/logging.json5", "{ level: 'debug', file: 'x' } // mine");
+    home.write(
+        ".openclaw/parts/logging.json5",
+        "{ level: 'debug', file: 'x' } // mine",
+    );
     home.fix(CHECK).unwrap();
     assert_eq!(
-        [home.read(CONFIG), home.read(".openclaw/parts/logging.json5")],
+        [
+            home.read(CONFIG),
+            home.read(".openclaw/parts/logging.json5")
+        ],
         [root, "{ file: 'x' } // mine"]
     );
 }
@@ -111,19 +142,34 @@ fn a_new_issue_is_refused_before_the_config_is_touched() {
         r#"echo '{"valid": false, "issues": [{"path": "logging", "message": "no"}]}'; exit 1"#,
     );
     let error = home.allow(two_files(&home)).unwrap_err();
-    assert_eq!((error.kind, &error.details["issues"][0]), (ErrorKind::RolledBack, &"logging: no".into()));
-    assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
+    assert_eq!(
+        (error.kind, &error.details["issues"][0]),
+        (ErrorKind::RolledBack, &"logging: no".into())
+    );
+    assert_eq!(
+        home.tree(".openclaw"),
+        [(home.at(CONFIG), NOISY.into())].into()
+    );
     assert_eq!(home.at(CONFIG).metadata().unwrap().ino(), inode);
-    assert!(!home.at(".openclaw/extensions").exists() && home.gate().backups(None).unwrap().is_empty());
+    assert!(
+        !home.at(".openclaw/extensions").exists() && home.gate().backups(None).unwrap().is_empty()
+    );
 }
 
 #[test]
 fn without_a_validator_an_unknown_key_is_still_refused() {
     let home = Home::openclaw(NOISY);
     let mut draft = home.gate().draft(&home.target());
-    draft.edit(home.config(), &Edit::set("gateway.prot", 1)).unwrap();
-    let error = home.allow(draft.into_request("Typo", "typo").unwrap()).unwrap_err();
-    assert!(error.kind == ErrorKind::RolledBack && error.message.contains("`gateway.prot`"), "{error:?}");
+    draft
+        .edit(home.config(), &Edit::set("gateway.prot", 1))
+        .unwrap();
+    let error = home
+        .allow(draft.into_request("Typo", "typo").unwrap())
+        .unwrap_err();
+    assert!(
+        error.kind == ErrorKind::RolledBack && error.message.contains("`gateway.prot`"),
+        "{error:?}"
+    );
     assert_eq!(home.read(CONFIG), NOISY);
 }
 
@@ -141,7 +187,10 @@ fn an_old_issue_is_no_obstacle_even_if_the_change_reveals_it() {
     let verification = home.fix("retired-key").unwrap().verification.unwrap();
     assert_eq!(
         (verification.by, verification.revealed),
-        ("openclaw config validate", vec!["gateway.port: too small".to_owned()])
+        (
+            "openclaw config validate",
+            vec!["gateway.port: too small".to_owned()]
+        )
     );
 }
 
@@ -175,8 +224,14 @@ fn files_that_fail_once_they_are_in_place_are_put_back() {
 fn an_edit_made_during_validation_wins() {
     let home = Home::openclaw(NOISY);
     on_candidate(&home, "echo '// theirs' >> ~/.openclaw/openclaw.json");
-    assert_eq!(home.allow(two_files(&home)).unwrap_err().kind, ErrorKind::Stale);
-    assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), format!("{NOISY}// theirs\n").into())].into());
+    assert_eq!(
+        home.allow(two_files(&home)).unwrap_err().kind,
+        ErrorKind::Stale
+    );
+    assert_eq!(
+        home.tree(".openclaw"),
+        [(home.at(CONFIG), format!("{NOISY}// theirs\n").into())].into()
+    );
 }
 
 #[test]
@@ -187,12 +242,18 @@ fn a_change_that_is_dropped_half_way_is_undone_unless_its_file_was_edited_since(
         on_candidate(&home, "touch ~/validating; sleep 600");
         let (gate, request) = (home.gate(), two_files(&home));
         wait(async {
-            let approval = request.ask(&Says(|_: &Question| Answer::AllowOnce)).await.unwrap();
+            let approval = request
+                .ask(&Says(|_: &Question| Answer::AllowOnce))
+                .await
+                .unwrap();
             let validating = async {
                 while !home.at("validating").exists() {
                     tokio::time::sleep(std::time::Duration::from_millis(5)).await;
                 }
-                assert!(gate.recover().unwrap().is_none(), "a change that still runs is left alone");
+                assert!(
+                    gate.recover().unwrap().is_none(),
+                    "a change that still runs is left alone"
+                );
             };
             tokio::select! { ended = gate.apply(approval) => panic!("{ended:?}"), () = validating => {} }
         });
@@ -200,7 +261,10 @@ fn a_change_that_is_dropped_half_way_is_undone_unless_its_file_was_edited_since(
         if is_edited {
             home.write(new, "theirs");
             let error = gate.recover().unwrap_err();
-            assert_eq!(optimizer_gate::Envelope::failure(&error, false).exit_code, 8);
+            assert_eq!(
+                optimizer_gate::Envelope::failure(&error, false).exit_code,
+                8
+            );
             assert_eq!([home.read(new), home.read(CONFIG)], ["theirs", NOISY]);
             assert!(
                 gate.backups(None).unwrap()[0].interrupted
@@ -208,7 +272,10 @@ fn a_change_that_is_dropped_half_way_is_undone_unless_its_file_was_edited_since(
             );
         } else {
             assert!(!gate.recover().unwrap().unwrap().finished);
-            assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
+            assert_eq!(
+                home.tree(".openclaw"),
+                [(home.at(CONFIG), NOISY.into())].into()
+            );
         }
         assert!(gate.recover().unwrap().is_none());
     }
@@ -223,7 +290,10 @@ fn openclaws_lock_is_held_throughout_respected_and_taken_over_from_the_dead() {
     home.write(LOCK, format!(r#"{{"pid": {}}}"#, i32::MAX));
     on_candidate(&home, &format!("cp ~/{LOCK} ~/seen"));
     home.fix(CHECK).unwrap();
-    assert!(home.read("seen").starts_with(&format!(r#"{{"pid":{},"createdAt":"#, std::process::id())));
+    assert!(
+        home.read("seen")
+            .starts_with(&format!(r#"{{"pid":{},"createdAt":"#, std::process::id()))
+    );
     assert!(!home.at(LOCK).exists());
 }
 
@@ -232,11 +302,16 @@ fn claude_codes_lock_is_respected_until_it_is_stale() {
     let home = Home::new(Host::ClaudeCode, "{}");
     let change = || {
         let mut draft = home.gate().draft(&home.target());
-        draft.edit(home.at(".claude.json"), &Edit::set("a", 1)).unwrap();
+        draft
+            .edit(home.at(".claude.json"), &Edit::set("a", 1))
+            .unwrap();
         home.allow(draft.into_request("Set a", "set").unwrap())
     };
     fs::create_dir(home.at(".claude.json.lock")).unwrap();
-    let (lock, now) = (fs::File::open(home.at(".claude.json.lock")).unwrap(), std::time::SystemTime::now());
+    let (lock, now) = (
+        fs::File::open(home.at(".claude.json.lock")).unwrap(),
+        std::time::SystemTime::now(),
+    );
     let hour = std::time::Duration::from_secs(3600);
     lock.set_modified(now + hour).unwrap();
     assert_eq!(change().unwrap_err().kind, ErrorKind::Locked);
@@ -250,14 +325,19 @@ fn of_parallel_applies_one_wins_and_a_reader_never_sees_half_a_file() {
     let padding = format!("\n// {}", "x ".repeat(50_000));
     let (before, after) = (NOISY.to_owned() + &padding, QUIET.to_owned() + &padding);
     let home = Home::openclaw(&before);
-    let (requests, done) = ([(); 6].map(|()| home.request(CHECK).unwrap()), AtomicBool::new(false));
+    let (requests, done) = (
+        [(); 6].map(|()| home.request(CHECK).unwrap()),
+        AtomicBool::new(false),
+    );
     let results = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
                 assert!([&before, &after].contains(&&home.read(CONFIG)));
             }
         });
-        let results = requests.map(|request| scope.spawn(|| home.allow(request))).map(|thread| thread.join());
+        let results = requests
+            .map(|request| scope.spawn(|| home.allow(request)))
+            .map(|thread| thread.join());
         done.store(true, Ordering::Relaxed);
         results.map(Result::unwrap)
     });
@@ -280,10 +360,16 @@ fn rollback_restores_over_a_broken_or_missing_file_and_first_saves_what_it_repla
     home.roll_back(backup.as_deref());
     assert_eq!(home.read(CONFIG), NOISY);
     home.roll_back(None);
-    assert_eq!(fs::read(home.at(CONFIG)).unwrap(), b"{ \"gateway\": { \"mo\xff");
+    assert_eq!(
+        fs::read(home.at(CONFIG)).unwrap(),
+        b"{ \"gateway\": { \"mo\xff"
+    );
     fs::remove_dir_all(home.at(".openclaw")).unwrap();
     home.roll_back(backup.as_deref());
-    assert_eq!((home.read(CONFIG), home.mode(CONFIG)), (NOISY.to_owned(), 0o600));
+    assert_eq!(
+        (home.read(CONFIG), home.mode(CONFIG)),
+        (NOISY.to_owned(), 0o600)
+    );
 }
 
 #[test]
@@ -299,9 +385,19 @@ fn rollback_takes_away_the_files_and_folders_that_the_change_created() {
 fn a_damaged_backup_is_never_restored() {
     let home = Home::openclaw(NOISY);
     home.fix(CHECK).unwrap();
-    let (copy, _) = home.tree("state").into_iter().find(|(_, bytes)| bytes == NOISY.as_bytes()).unwrap();
+    let (copy, _) = home
+        .tree("state")
+        .into_iter()
+        .find(|(_, bytes)| bytes == NOISY.as_bytes())
+        .unwrap();
     home.write(copy, "{}");
-    assert!(home.gate().prepare_rollback(None, None).unwrap_err().message.contains("damaged"));
+    assert!(
+        home.gate()
+            .prepare_rollback(None, None)
+            .unwrap_err()
+            .message
+            .contains("damaged")
+    );
 }
 
 #[test]
@@ -309,7 +405,10 @@ fn without_a_backup_nothing_is_changed() {
     let home = Home::openclaw(NOISY);
     home.write("state/backups", "a file is in the way");
     assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::Precondition);
-    assert_eq!(home.tree(".openclaw"), [(home.at(CONFIG), NOISY.into())].into());
+    assert_eq!(
+        home.tree(".openclaw"),
+        [(home.at(CONFIG), NOISY.into())].into()
+    );
 }
 
 #[test]
@@ -317,10 +416,16 @@ fn thirty_backups_of_a_config_are_kept() {
     let home = Home::openclaw("{}");
     for port in 1..=32 {
         let mut draft = home.gate().draft(&home.target());
-        draft.edit(home.config(), &Edit::set("gateway.port", port)).unwrap();
-        home.allow(draft.into_request(&format!("Port {port}"), "set").unwrap()).unwrap();
+        draft
+            .edit(home.config(), &Edit::set("gateway.port", port))
+            .unwrap();
+        home.allow(draft.into_request(&format!("Port {port}"), "set").unwrap())
+            .unwrap();
     }
     let backups = home.gate().backups(Some(&home.target())).unwrap();
-    assert_eq!((backups.len(), &*backups[0].summary, &*backups[29].summary), (30, "Port 32", "Port 3"));
+    assert_eq!(
+        (backups.len(), &*backups[0].summary, &*backups[29].summary),
+        (30, "Port 32", "Port 3")
+    );
     assert_eq!(home.tree("state/backups").len(), 90);
 }

@@ -1,6 +1,8 @@
 //! Asks, changes and recovers, and keeps each step for `aq log`.
 
-use optimizer_gate::{Answer, Approver, Envelope, Error, ErrorKind, Gate, Outcome, Question, Request};
+use optimizer_gate::{
+    Answer, Approver, Envelope, Error, ErrorKind, Gate, Outcome, Question, Request,
+};
 use serde_json::json;
 
 use crate::history::Run;
@@ -12,19 +14,26 @@ const MAX_LOGGED_DIFF: usize = 20_000;
 
 /// The gate, with its plans and backups in the user's state folder.
 pub(crate) fn open(context: &Context) -> Result<Gate, Error> {
-    let state =
-        context.state().map_err(|error| Error::new(ErrorKind::Unreadable, terminal::describe(&error)))?;
+    let state = context
+        .state()
+        .map_err(|error| Error::new(ErrorKind::Unreadable, terminal::describe(&error)))?;
     Ok(Gate::new(state.sub("gate"), context.env.clone()))
 }
 
 /// Finishes or undoes a change that was interrupted, and says so. It comes before any use of a config.
 pub(crate) fn recover(context: &Context) -> Result<Option<String>, Error> {
-    let Some(recovery) = open(context)?.recover().inspect_err(|error| record_failure(context, error))? else {
+    let Some(recovery) = open(context)?
+        .recover()
+        .inspect_err(|error| record_failure(context, error))?
+    else {
         return Ok(None);
     };
     let subject = recovery.files.first().unwrap_or(&context.cwd);
-    Run { detail: json!(recovery), ..Run::new(Guard::Gate, subject, "recovered", recovery.to_string()) }
-        .record(context);
+    Run {
+        detail: json!(recovery),
+        ..Run::new(Guard::Gate, subject, "recovered", recovery.to_string())
+    }
+    .record(context);
     Ok(Some(recovery.to_string()))
 }
 
@@ -38,14 +47,23 @@ pub(super) async fn change(
 }
 
 /// Makes a change of aq's own entries, which running `aq install` or `aq uninstall` has already asked for.
-pub(crate) async fn change_own_entries(context: &Context, request: Request) -> Result<Outcome, Error> {
+pub(crate) async fn change_own_entries(
+    context: &Context,
+    request: Request,
+) -> Result<Outcome, Error> {
     struct Caller;
     impl Approver for Caller {
         async fn approve(&self, _: &Question) -> Answer {
             Answer::AllowOnce
         }
     }
-    carry_out(context, request, &Caller, "by the command itself; nobody was asked").await
+    carry_out(
+        context,
+        request,
+        &Caller,
+        "by the command itself; nobody was asked",
+    )
+    .await
 }
 
 /// The request, the decision and the outcome are each recorded as they happen, so a run that is killed
@@ -73,13 +91,18 @@ async fn carry_out(
     advance(context, &mut run, outcome, decision);
 
     let result = open(context)?.apply(approval?).await;
-    let envelope = result.as_ref().map_or_else(|error| Envelope::failure(error, false), Outcome::envelope);
+    let envelope = result
+        .as_ref()
+        .map_or_else(|error| Envelope::failure(error, false), Outcome::envelope);
     let (outcome, words) = match &result {
         Ok(Outcome::Applied(applied)) => ("applied", undo_with(applied.rollback_hint.as_deref())),
-        Ok(Outcome::Restored(restored)) => ("restored", undo_with(restored.rollback_hint.as_deref())),
-        Ok(Outcome::External(said)) => {
-            (if said.ok { "applied" } else { "failed" }, format!("exit code {}", said.exit_code))
+        Ok(Outcome::Restored(restored)) => {
+            ("restored", undo_with(restored.rollback_hint.as_deref()))
         }
+        Ok(Outcome::External(said)) => (
+            if said.ok { "applied" } else { "failed" },
+            format!("exit code {}", said.exit_code),
+        ),
         Err(error) => (error.kind.slug(), error.message.clone()),
     };
     run.detail["result"] = envelope.data;
@@ -89,15 +112,25 @@ async fn carry_out(
 
 pub(super) fn record_failure(context: &Context, error: &Error) {
     let run = Run::new(Guard::Gate, &context.cwd, error.kind.slug(), &error.message);
-    Run { detail: json!(error), text: format!("{error}\n"), ..run }.record(context);
+    Run {
+        detail: json!(error),
+        text: format!("{error}\n"),
+        ..run
+    }
+    .record(context);
 }
 
 fn advance(context: &Context, run: &mut Run, outcome: &str, words: &str) {
     run.outcome = outcome.to_owned();
-    run.text.push_str(&format!("{:.0} {outcome}: {words}\n", jiff::Timestamp::now()));
+    run.text.push_str(&format!(
+        "{:.0} {outcome}: {words}\n",
+        jiff::Timestamp::now()
+    ));
     run.record(context);
 }
 
 fn undo_with(command: Option<&str>) -> String {
-    command.map_or("no file had to change".to_owned(), |command| format!("`{command}` undoes it"))
+    command.map_or("no file had to change".to_owned(), |command| {
+        format!("`{command}` undoes it")
+    })
 }

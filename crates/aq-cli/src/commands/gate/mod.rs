@@ -56,7 +56,9 @@ enum Action {
         only: Option<Vec<String>>,
     },
     /// Restore a backup, after you have seen the change and typed yes
-    #[command(after_help = "Example:\n  aq gate rollback --list\n  aq gate rollback --to 8d1e44c09a27")]
+    #[command(
+        after_help = "Example:\n  aq gate rollback --list\n  aq gate rollback --to 8d1e44c09a27"
+    )]
     Rollback {
         /// List the backups, and restore none
         #[arg(long, conflicts_with = "to")]
@@ -94,7 +96,10 @@ impl Approver for Person {
             return Answer::Unavailable;
         }
         terminal::note(&render::gate::question(question));
-        match terminal::ask("Type yes to allow this once:").await.as_deref() {
+        match terminal::ask("Type yes to allow this once:")
+            .await
+            .as_deref()
+        {
             Some("yes") => Answer::AllowOnce,
             _ => Answer::Deny,
         }
@@ -115,29 +120,45 @@ pub(super) async fn run(args: Args, context: &Context) -> Exit {
         Backend::AgentOptimizer => match context.settings() {
             Ok(settings) => Some(settings.cli_path),
             Err(error) => {
-                let failure =
-                    Envelope::failure(&Error::new(ErrorKind::CliFailed, terminal::describe(&error)), false);
+                let failure = Envelope::failure(
+                    &Error::new(ErrorKind::CliFailed, terminal::describe(&error)),
+                    false,
+                );
                 return show(&failure, args.json, false, String::new);
             }
         },
     };
     let writes = matches!(verb, Verb::Apply { .. } | Verb::Rollback { .. });
-    let call = Call { verb, host: args.host, config: args.config, cli_path };
+    let call = Call {
+        verb,
+        host: args.host,
+        config: args.config,
+        cli_path,
+    };
     let envelope = call.run(context, &Person).await;
-    show(&envelope, args.json, writes, || render::gate::result(&call, &envelope.data, all))
+    show(&envelope, args.json, writes, || {
+        render::gate::result(&call, &envelope.data, all)
+    })
 }
 
 /// Answers a usage error, which clap has already explained on stderr.
 pub(super) fn usage_error(message: &str, wants_json: bool) -> Exit {
     let envelope = Envelope::failure(&Error::new(ErrorKind::Usage, message), false);
-    if wants_json { show(&envelope, true, false, String::new) } else { Exit(envelope.exit_code) }
+    if wants_json {
+        show(&envelope, true, false, String::new)
+    } else {
+        Exit(envelope.exit_code)
+    }
 }
 
 fn show(envelope: &Envelope, json: bool, writes: bool, text: impl FnOnce() -> String) -> Exit {
     let printed = if json {
         terminal::print_json(envelope)
     } else {
-        envelope.notes.iter().for_each(|note| terminal::note(&format!("note: {note}")));
+        envelope
+            .notes
+            .iter()
+            .for_each(|note| terminal::note(&format!("note: {note}")));
         match render::gate::failure(&envelope.data) {
             Some(failure) => {
                 terminal::note(&failure);

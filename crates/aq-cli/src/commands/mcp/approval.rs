@@ -49,7 +49,11 @@ pub(super) enum Client<'a> {
 impl OpenQuestions {
     /// The result that has the client ask `question` and call again.
     pub(super) fn open(&self, question: &Question) -> InputRequiredResult {
-        let handle = format!("{}-{}", std::process::id(), self.count.fetch_add(1, Ordering::Relaxed));
+        let handle = format!(
+            "{}-{}",
+            std::process::id(),
+            self.count.fetch_add(1, Ordering::Relaxed)
+        );
         let mut open = self.lock();
         open.truncate(MAX_OPEN - 1);
         open.push_front(Open {
@@ -81,7 +85,9 @@ impl<'a> Client<'a> {
         call: &CallToolRequestParams,
         questions: &OpenQuestions,
     ) -> Self {
-        let elicitation = request.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+        let elicitation = request
+            .client_capabilities()
+            .and_then(|capabilities| capabilities.elicitation);
         if !elicitation.is_some_and(|elicitation| elicitation.supports_form()) {
             return Self::CannotAsk;
         }
@@ -91,10 +97,18 @@ impl<'a> Client<'a> {
         {
             return Self::AsksDuringCall(request);
         }
-        let Some(handle) = &call.request_state else { return Self::AsksBetweenCalls };
-        let result =
-            call.input_responses.as_ref().and_then(|all| ElicitResult::deserialize(all.get(APPROVE)?).ok());
-        Self::Answered(questions.close(handle).filter(|_| result.as_ref().is_some_and(is_yes)))
+        let Some(handle) = &call.request_state else {
+            return Self::AsksBetweenCalls;
+        };
+        let result = call
+            .input_responses
+            .as_ref()
+            .and_then(|all| ElicitResult::deserialize(all.get(APPROVE)?).ok());
+        Self::Answered(
+            questions
+                .close(handle)
+                .filter(|_| result.as_ref().is_some_and(is_yes)),
+        )
     }
 
     pub(super) fn needs_round_trip(&self) -> bool {
@@ -104,7 +118,13 @@ impl<'a> Client<'a> {
 
 impl Approver for Client<'_> {
     async fn approve(&self, question: &Question) -> Answer {
-        let answer = |is_yes| if is_yes { Answer::AllowOnce } else { Answer::Deny };
+        let answer = |is_yes| {
+            if is_yes {
+                Answer::AllowOnce
+            } else {
+                Answer::Deny
+            }
+        };
         match self {
             Self::CannotAsk | Self::AsksBetweenCalls => Answer::Unavailable,
             Self::Answered(digest) => answer(digest.as_ref() == Some(&question.digest)),
@@ -124,16 +144,28 @@ fn form(question: &Question) -> ElicitRequestParams {
     let shown = clip(&diff, MAX_DIFF_CHARS);
     let mut message = format!("{}\n{}\n\n{shown}", question.title, question.description);
     if shown != diff {
-        message += &format!("\nThe diff goes on. To see all of it, decline and run `{}`.", question.command);
+        message += &format!(
+            "\nThe diff goes on. To see all of it, decline and run `{}`.",
+            question.command
+        );
     }
     // A client may accept a form with no field by itself, so the yes is a field that starts out as no.
     let requested_schema = ElicitationSchema::builder()
-        .required_bool_with(APPROVE, |field| field.title("Make this change, once").with_default(false))
+        .required_bool_with(APPROVE, |field| {
+            field.title("Make this change, once").with_default(false)
+        })
         .build_unchecked();
-    ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }
+    ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message,
+        requested_schema,
+    }
 }
 
 fn is_yes(result: &ElicitResult) -> bool {
     result.action == ElicitationAction::Accept
-        && result.content.as_ref().is_some_and(|form| form[APPROVE] == true)
+        && result
+            .content
+            .as_ref()
+            .is_some_and(|form| form[APPROVE] == true)
 }

@@ -40,7 +40,11 @@ async fn serve(server: Server) -> Result<()> {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         started => {
             let service = started.context("stdin is not an MCP client; see `aq mcp --help`")?;
-            service.waiting().await.map(drop).context("the server failed")
+            service
+                .waiting()
+                .await
+                .map(drop)
+                .context("the server failed")
         }
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use optimizer_gate::Host;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, MetaObject,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    MetaObject, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -34,7 +34,11 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(context: Context) -> Self {
-        Self { context: Arc::new(context), questions: Arc::default(), running: Arc::default() }
+        Self {
+            context: Arc::new(context),
+            questions: Arc::default(),
+            running: Arc::default(),
+        }
     }
 
     /// Each call holds this for reading until it has ended.
@@ -46,7 +50,12 @@ impl Server {
     fn settings(&self, request: &Request) -> anyhow::Result<Settings> {
         let mut settings = self.context.settings()?;
         if let Some(host) = host(request) {
-            crate::setup::narrow_guards(&self.context, host, &self.context.cwd, &mut settings.guards);
+            crate::setup::narrow_guards(
+                &self.context,
+                host,
+                &self.context.cwd,
+                &mut settings.guards,
+            );
         }
         Ok(settings)
     }
@@ -102,7 +111,9 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         // Broken settings are explained by the first call, where somebody will read it.
         let settings = self.settings(&request).unwrap_or_default();
-        Ok(ListToolsResult::with_all_items(tools::offered(&settings).map(describe).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools::offered(&settings).map(describe).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -111,7 +122,10 @@ impl ServerHandler for Server {
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = tools::TOOLS.iter().find(|tool| tool.name == call.name) else {
-            return Err(ErrorData::invalid_params(format!("there is no tool {:?}", call.name), None));
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool {:?}", call.name),
+                None,
+            ));
         };
         let (sender, steps) = mpsc::unbounded_channel();
         let (server, own_request, runtime) = (self.clone(), request.clone(), Handle::current());
@@ -123,13 +137,20 @@ impl ServerHandler for Server {
             runtime.block_on(server.answer(tool, call, &own_request, &progress))
         });
         report_progress(&request, tool.title, steps).await;
-        work.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        work.await
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 }
 
 /// Passes each step on, if the client wants that, until the call has ended.
-async fn report_progress(request: &Request, title: &str, mut steps: mpsc::UnboundedReceiver<String>) {
-    let Some(token) = request.meta.get_progress_token() else { return };
+async fn report_progress(
+    request: &Request,
+    title: &str,
+    mut steps: mpsc::UnboundedReceiver<String>,
+) {
+    let Some(token) = request.meta.get_progress_token() else {
+        return;
+    };
     let mut message = title.to_owned();
     for count in 1_u32.. {
         match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
@@ -137,7 +158,8 @@ async fn report_progress(request: &Request, title: &str, mut steps: mpsc::Unboun
             Ok(None) => return,
             Err(_) => {}
         }
-        let progress = ProgressNotificationParam::new(token.clone(), count.into()).with_message(&message);
+        let progress =
+            ProgressNotificationParam::new(token.clone(), count.into()).with_message(&message);
         if request.ct.is_cancelled() || request.peer.notify_progress(progress).await.is_err() {
             return;
         }
@@ -147,8 +169,14 @@ async fn report_progress(request: &Request, title: &str, mut steps: mpsc::Unboun
 /// The host that the client says it is.
 fn host(request: &Request) -> Option<Host> {
     let name = request.client_info()?.name;
-    let names = [("claude-code", Host::ClaudeCode), ("codex", Host::Codex), ("openclaw", Host::OpenClaw)];
-    names.into_iter().find_map(|(start, host)| name.starts_with(start).then_some(host))
+    let names = [
+        ("claude-code", Host::ClaudeCode),
+        ("codex", Host::Codex),
+        ("openclaw", Host::OpenClaw),
+    ];
+    names
+        .into_iter()
+        .find_map(|(start, host)| name.starts_with(start).then_some(host))
 }
 
 fn describe(tool: &tools::Tool) -> Tool {
@@ -165,10 +193,17 @@ fn describe(tool: &tools::Tool) -> Tool {
     }
     // Claude Code lets a hook answer an elicitation. With this it shows a prompt that no hook or mode can skip.
     described.with_meta(MetaObject(
-        [("anthropic/requiresUserInteraction".into(), true.into())].into_iter().collect(),
+        [("anthropic/requiresUserInteraction".into(), true.into())]
+            .into_iter()
+            .collect(),
     ))
 }
 
 fn response(Reply { json, is_error }: Reply) -> CallToolResponse {
-    if is_error { CallToolResult::structured_error(json) } else { CallToolResult::structured(json) }.into()
+    if is_error {
+        CallToolResult::structured_error(json)
+    } else {
+        CallToolResult::structured(json)
+    }
+    .into()
 }

@@ -166,8 +166,17 @@ impl Flags {
 
     /// The files that the review reads.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        let lists = [&self.prompt_file, &self.dataset, &self.source_context, &self.source_context_file];
-        lists.into_iter().flatten().chain(&self.diff).chain(&self.rules)
+        let lists = [
+            &self.prompt_file,
+            &self.dataset,
+            &self.source_context,
+            &self.source_context_file,
+        ];
+        lists
+            .into_iter()
+            .flatten()
+            .chain(&self.diff)
+            .chain(&self.rules)
     }
 
     /// The job, with its patch read.
@@ -178,7 +187,11 @@ impl Flags {
                     read_patch(typed, context)
                         .with_context(|| format!("cannot read the patch {}", typed.display()))?,
                 ),
-                None => Source::Git(reviewing::target(self.mode, self.base.clone(), self.commit.clone())?),
+                None => Source::Git(reviewing::target(
+                    self.mode,
+                    self.base.clone(),
+                    self.commit.clone(),
+                )?),
             },
             paths: self.paths.clone(),
             rules: self.rules.clone(),
@@ -205,8 +218,11 @@ impl Flags {
 
 /// Reads one byte past the limit, which is enough for the patch to be refused.
 fn read_patch(typed: &Path, context: &Context) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if typed == "-" { Box::new(io::stdin()) } else { Box::new(File::open(context.cwd.join(typed))?) };
+    let source: Box<dyn Read> = if typed == "-" {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(context.cwd.join(typed))?)
+    };
     let mut patch = Vec::new();
     source.take(MAX_CHANGE_BYTES + 1).read_to_end(&mut patch)?;
     Ok(patch)

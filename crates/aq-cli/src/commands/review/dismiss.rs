@@ -32,15 +32,29 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) -> Result<String> {
-    let is_id =
-        id.len() == aq_core::short_digest([""]).len() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    ensure!(is_id, "`{id}` is not a finding's id; copy it from the review");
+    let is_id = id.len() == aq_core::short_digest([""]).len()
+        && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ensure!(
+        is_id,
+        "`{id}` is not a finding's id; copy it from the review"
+    );
     let repository = match Repository::open(&context.cwd, &context.env).await {
         Err(Error::NotARepository(_)) => None,
         opened => Some(opened?),
     };
-    match History::open(context)?.runs()?.flatten().find_map(|run| find(&run.detail, &id)) {
-        Some(Finding { source, priority, code_location, title, body, .. }) => {
+    match History::open(context)?
+        .runs()?
+        .flatten()
+        .find_map(|run| find(&run.detail, &id))
+    {
+        Some(Finding {
+            source,
+            priority,
+            code_location,
+            title,
+            body,
+            ..
+        }) => {
             ensure!(
                 source != Source::Check,
                 "a failed check cannot be dismissed; mend it, or pass --no-checks"
@@ -57,16 +71,24 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
         terminal::is_interactive(),
         "only a person at a terminal can dismiss a finding; run this command in one"
     );
-    ensure!(terminal::confirm("Dismiss it until its code changes?").await, "nothing was dismissed");
+    ensure!(
+        terminal::confirm("Dismiss it until its code changes?").await,
+        "nothing was dismissed"
+    );
 
-    let dismissal =
-        Dismissal { id: id.to_lowercase(), reason: secrets::mask(&reason.unwrap_or_default()).into_owned() };
+    let dismissal = Dismissal {
+        id: id.to_lowercase(),
+        reason: secrets::mask(&reason.unwrap_or_default()).into_owned(),
+    };
     let mut said = format!("dismissed {id}\n");
     if shared {
         let name = context.settings()?.rules_path;
         let root = repository.as_ref().map_or(&*context.cwd, Repository::root);
         share(&dismissal, root, &name).with_context(|| format!("cannot record it in {name}"))?;
-        said += &format!("recorded in {}; it holds for others once that is merged\n", one_line(&name));
+        said += &format!(
+            "recorded in {}; it holds for others once that is merged\n",
+            one_line(&name)
+        );
     }
     dismissals::add(context, repository.as_ref(), dismissal)?;
     Ok(said)
@@ -90,12 +112,19 @@ fn share(dismissal: &Dismissal, root: &Path, name: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => (path, String::new(), 0o644),
         real => {
             let real = real?;
-            ensure!(!path.starts_with(root) || real.starts_with(root), "it is a link out of the repository");
-            let text =
-                String::from_utf8(crate::reviewing::read_file(&real)?).context("save it as UTF-8 first")?;
+            ensure!(
+                !path.starts_with(root) || real.starts_with(root),
+                "it is a link out of the repository"
+            );
+            let text = String::from_utf8(crate::reviewing::read_file(&real)?)
+                .context("save it as UTF-8 first")?;
             let mode = real.metadata()?.permissions().mode();
             (real, text, mode)
         }
     };
-    Ok(write_atomic(&path, dismissal.add_to(&text)?.as_bytes(), mode)?)
+    Ok(write_atomic(
+        &path,
+        dismissal.add_to(&text)?.as_bytes(),
+        mode,
+    )?)
 }

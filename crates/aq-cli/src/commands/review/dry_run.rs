@@ -21,18 +21,31 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
     let prepared = flags.job(context)?.prepare(context, &settings).await?;
     let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
     let review = prepared.start(context, &choice);
-    let plan = if matches!(choice, Choice::Offline) { Plan::default() } else { review.plan().await? };
+    let plan = if matches!(choice, Choice::Offline) {
+        Plan::default()
+    } else {
+        review.plan().await?
+    };
     let (name, model, account, problem) = match &choice {
-        Choice::Engine(engine) => {
-            (Some(engine.name.to_string()), engine.model(Role::Reviewer), engine.billing(), None)
-        }
+        Choice::Engine(engine) => (
+            Some(engine.name.to_string()),
+            engine.model(Role::Reviewer),
+            engine.billing(),
+            None,
+        ),
         Choice::Offline => (Some("offline".into()), None, "offline".into(), None),
         Choice::Host => (Some("host".into()), None, "host".into(), None),
         Choice::Unavailable(reason) => (None, None, "none".into(), Some(reason)),
     };
     // The built-in checks cost nothing, and their report has the paths and commands masked.
     let report = review.offline();
-    let paths = |pass: &Pass| Vec::from_iter(pass.paths.iter().map(|path| secrets::mask(path).into_owned()));
+    let paths = |pass: &Pass| {
+        Vec::from_iter(
+            pass.paths
+                .iter()
+                .map(|path| secrets::mask(path).into_owned()),
+        )
+    };
     let obstacle = prepared.obstacle_to_checks().map(|(_, reason)| reason);
 
     if flags.format() == Format::Json {
@@ -40,8 +53,10 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
             .passes
             .iter()
             .map(|pass| json!({"id": pass.id, "bytes": pass.bytes(), "paths": paths(pass)}));
-        let checks =
-            report.checks.iter().map(|check| json!({"run": check.run, "would_run": obstacle.is_none()}));
+        let checks = report
+            .checks
+            .iter()
+            .map(|check| json!({"run": check.run, "would_run": obstacle.is_none()}));
         terminal::print_json(&json!({
             "schema_version": 1,
             "dry_run": true,
@@ -65,10 +80,17 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
             )?;
         }
         for check in &report.checks {
-            let fate = obstacle.map_or("would run".into(), |reason| format!("would not run ({reason})"));
+            let fate = obstacle.map_or("would run".into(), |reason| {
+                format!("would not run ({reason})")
+            });
             writeln!(text, "check {fate}: {}", one_line(&check.run))?;
         }
-        text.extend(left_out(&report.files).into_iter().chain(problem.cloned()).map(|line| line + "\n"));
+        text.extend(
+            left_out(&report.files)
+                .into_iter()
+                .chain(problem.cloned())
+                .map(|line| line + "\n"),
+        );
         let bytes: usize = plan.passes.iter().map(Pass::bytes).sum();
         writeln!(
             text,
@@ -77,5 +99,9 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
         )?;
         terminal::print(&text)?;
     }
-    Ok(if problem.is_some() { Exit::NOT_CHECKED } else { Exit::PASS })
+    Ok(if problem.is_some() {
+        Exit::NOT_CHECKED
+    } else {
+        Exit::PASS
+    })
 }

@@ -16,8 +16,9 @@ pub(super) fn is_inside(flags: &Flags) -> bool {
 }
 
 pub(super) async fn inside(flags: &Flags, context: &Context) -> Exit {
-    let writes_files =
-        [&flags.output, &flags.json_output, &flags.status_output].iter().any(|file| file.is_some());
+    let writes_files = [&flags.output, &flags.json_output, &flags.status_output]
+        .iter()
+        .any(|file| file.is_some());
     if flags.fix || writes_files || flags.inputs().any(|file| file == "-") {
         return terminal::fail(&anyhow!(
             "`--engine host` takes its input from the host and gives it the report; leave out --fix, `--diff -` \
@@ -39,15 +40,32 @@ pub(super) async fn via(
     settings: &Settings,
 ) -> Result<Report> {
     // The sandbox may well write to the repository around us, so not even git is asked where that is.
-    let cwd = context.cwd.canonicalize().unwrap_or_else(|_| context.cwd.clone());
+    let cwd = context
+        .cwd
+        .canonicalize()
+        .unwrap_or_else(|_| context.cwd.clone());
     let root = cwd.ancestors().find(|folder| folder.join(".git").exists());
     let choice = engines::choose(context, settings, flags.wish(root))?;
     if let Choice::Engine(engine) = &choice {
         terminal::note(&format!("reviewing with {}", engine.billing()));
     }
     let line = format!("{} aq review --engine host", command.trim());
-    let sandbox = Process::shell(&line, exchange::environment(context, root), exchange::DEADLINE).cwd(&cwd);
+    let sandbox = Process::shell(
+        &line,
+        exchange::environment(context, root),
+        exchange::DEADLINE,
+    )
+    .cwd(&cwd);
     let spinner = Spinner::new();
     let progress = |doing: &str| spinner.say(doing);
-    exchange::review(context, settings, sandbox, job, &choice, &progress, terminal::interrupted()).await
+    exchange::review(
+        context,
+        settings,
+        sandbox,
+        job,
+        &choice,
+        &progress,
+        terminal::interrupted(),
+    )
+    .await
 }

@@ -28,7 +28,11 @@ const LANGUAGES: [Language; 6] = [
     },
     Language {
         name: "JavaScript",
-        markers: &[("pnpm-lock.yaml", "pnpm test"), ("yarn.lock", "yarn test"), ("package.json", "npm test")],
+        markers: &[
+            ("pnpm-lock.yaml", "pnpm test"),
+            ("yarn.lock", "yarn test"),
+            ("package.json", "npm test"),
+        ],
         debugging: Some((r"^\s*debugger;?\s*$", "*.{js,jsx,mjs,cjs,ts,tsx}")),
         advice: "a promise that nobody awaits, a value that may be undefined, and input that reaches HTML or a query unescaped",
     },
@@ -52,13 +56,19 @@ const LANGUAGES: [Language; 6] = [
     },
     Language {
         name: "Java and Kotlin",
-        markers: &[("gradlew", "./gradlew test"), ("pom.xml", "mvn --quiet test")],
+        markers: &[
+            ("gradlew", "./gradlew test"),
+            ("pom.xml", "mvn --quiet test"),
+        ],
         debugging: None,
         advice: "a null that is not expected, a resource left open, and an exception that is swallowed",
     },
     Language {
         name: "Ruby",
-        markers: &[(".rspec", "bundle exec rspec"), ("Gemfile", "bundle exec rake test")],
+        markers: &[
+            (".rspec", "bundle exec rspec"),
+            ("Gemfile", "bundle exec rake test"),
+        ],
         debugging: Some((r"^\s*(binding\.(pry|irb)|byebug)\b", "*.rb")),
         advice: "a nil that is not expected, a query in a loop, and input that reaches SQL unescaped",
     },
@@ -75,7 +85,8 @@ pub(super) async fn run(context: &Context) -> Result<String> {
         "{} is already there; edit it, or move it away",
         path.display()
     );
-    let written = File::create_new(&path).and_then(|mut file| file.write_all(starter(&root).as_bytes()));
+    let written =
+        File::create_new(&path).and_then(|mut file| file.write_all(starter(&root).as_bytes()));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(format!(
         "wrote {}\nEdit and commit it, then run `aq review trust` to allow its checks.\n",
@@ -86,7 +97,11 @@ pub(super) async fn run(context: &Context) -> Result<String> {
 fn starter(root: &Path) -> String {
     let (mut checks, mut forbid, mut advice) = (String::new(), String::new(), String::new());
     for language in &LANGUAGES {
-        let Some((_, test)) = language.markers.iter().find(|(file, _)| root.join(file).is_file()) else {
+        let Some((_, test)) = language
+            .markers
+            .iter()
+            .find(|(file, _)| root.join(file).is_file())
+        else {
             continue;
         };
         if language.name != "JavaScript" || has_test_script(root) {
@@ -126,5 +141,7 @@ Make the smallest edit that removes the cause. Never weaken a test or silence a 
 fn has_test_script(root: &Path) -> bool {
     let bytes = crate::reviewing::read_file(&root.join("package.json")).unwrap_or_default();
     let manifest: Value = serde_json::from_str(&text::decode(&bytes)).unwrap_or_default();
-    manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
+    manifest["scripts"]["test"]
+        .as_str()
+        .is_some_and(|script| !script.contains("no test specified"))
 }

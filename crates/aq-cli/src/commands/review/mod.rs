@@ -22,13 +22,17 @@ use crate::{Context, Exit, looping, reviewing};
 
 pub(super) async fn run(args: Args, context: &Context) -> Exit {
     let done = match args.action {
-        None if exchange::is_inside(&args.flags) => return exchange::inside(&args.flags, context).await,
+        None if exchange::is_inside(&args.flags) => {
+            return exchange::inside(&args.flags, context).await;
+        }
         None => return review(&args.flags, context).await,
         Some(Action::Init) => init::run(context).await,
         Some(Action::Trust) => trust::run(context).await,
         Some(Action::Dismiss(args)) => dismiss::run(args, context).await,
         Some(Action::Undo) => {
-            return looping::undo(context).await.unwrap_or_else(|error| terminal::fail(&error));
+            return looping::undo(context)
+                .await
+                .unwrap_or_else(|error| terminal::fail(&error));
         }
     };
     done.and_then(|said| Ok(terminal::print(&said)?))
@@ -54,7 +58,9 @@ async fn review(flags: &Flags, context: &Context) -> Exit {
         Ok(outputs) => outputs,
         Err(error) => return show(&reviewing::failure(&error), format),
     };
-    let mut report = conduct(flags, context).await.unwrap_or_else(|error| reviewing::failure(&error));
+    let mut report = conduct(flags, context)
+        .await
+        .unwrap_or_else(|error| reviewing::failure(&error));
     if let Err(error) = outputs.write(&report, Exit(report.review_status.exit_code()), format) {
         // The review was paid for, so it is still shown.
         report.problems.push(terminal::describe(&error));
@@ -86,7 +92,9 @@ async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     let work = async {
         let (prepared, choice) = prepare.await?;
         let spinner = Spinner::new();
-        Ok(prepared.review(context, &choice, &|doing| spinner.say(doing)).await)
+        Ok(prepared
+            .review(context, &choice, &|doing| spinner.say(doing))
+            .await)
     };
     tokio::select! {
         biased;
@@ -109,5 +117,8 @@ fn show(report: &Report, format: Format) -> Exit {
         Format::Text => terminal::print(&styled(report)),
         _ => terminal::print_raw(&format.render(report)),
     };
-    printed.map_or_else(|error| terminal::fail(&error.into()), |()| Exit(report.review_status.exit_code()))
+    printed.map_or_else(
+        |error| terminal::fail(&error.into()),
+        |()| Exit(report.review_status.exit_code()),
+    )
 }

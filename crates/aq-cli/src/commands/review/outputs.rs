@@ -25,7 +25,9 @@ impl Outputs {
     pub(super) fn claim(flags: &Flags, context: &Context) -> Result<Self> {
         // Where the file system ignores case, two spellings are one file.
         let key = |path: &Path| path.to_string_lossy().to_lowercase();
-        let inputs = flags.inputs().filter_map(|typed| context.cwd.join(typed).canonicalize().ok());
+        let inputs = flags
+            .inputs()
+            .filter_map(|typed| context.cwd.join(typed).canonicalize().ok());
         let mut taken: Vec<String> = inputs.map(|path| key(&path)).collect();
         let mut claim = |typed: &PathBuf| -> Result<PathBuf> {
             let path = probe(&context.cwd.join(typed))
@@ -45,7 +47,11 @@ impl Outputs {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => {
                 Err(error).context("cannot remove the old status file")
             }
-            _ => Ok(Self { printed: printed?, json: json?, status }),
+            _ => Ok(Self {
+                printed: printed?,
+                json: json?,
+                status,
+            }),
         }
     }
 
@@ -65,8 +71,14 @@ impl Outputs {
 /// The real path of a file that can be created or replaced.
 fn probe(path: &Path) -> Result<PathBuf> {
     let is_special = path.symlink_metadata().is_ok_and(|found| !found.is_file());
-    ensure!(!is_special, "it is a folder, a link or a device; name a plain file");
-    let (folder, name) = path.parent().zip(path.file_name()).context("it names no file")?;
+    ensure!(
+        !is_special,
+        "it is a folder, a link or a device; name a plain file"
+    );
+    let (folder, name) = path
+        .parent()
+        .zip(path.file_name())
+        .context("it names no file")?;
     let folder = folder.canonicalize()?;
     tempfile::tempfile_in(&folder)?;
     Ok(folder.join(name))
@@ -77,7 +89,10 @@ fn status(report: &Report, exit: Exit) -> String {
         Some(Failure::EngineFailed { exit_code }) => (Some("engine_failed"), exit_code),
         Some(Failure::Timeout) => (Some("engine_failed"), None),
         Some(Failure::InvalidReport) => (Some("invalid_report"), None),
-        None => ((report.review_status == Status::ReviewerUnavailable).then_some("engine_failed"), None),
+        None => (
+            (report.review_status == Status::ReviewerUnavailable).then_some("engine_failed"),
+            None,
+        ),
     };
     let status = json!({
         "schema_version": 1,

@@ -7,9 +7,13 @@ pub(super) struct Spinner(ProgressBar);
 
 impl Spinner {
     pub(super) fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
-        Self(ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear))
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+            .expect("the template is valid");
+        Self(
+            ProgressBar::new_spinner()
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        )
     }
 
     pub(super) fn say(&self, doing: &str) {

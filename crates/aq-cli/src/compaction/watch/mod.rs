@@ -48,7 +48,10 @@ impl Versioned for Memory {
 impl<'a> Watch<'a> {
     /// `session` is any text that names the conversation, and no other.
     pub(crate) fn new(context: &'a Context, session: &str) -> Self {
-        Self { context, name: aq_core::short_digest([session]) }
+        Self {
+            context,
+            name: aq_core::short_digest([session]),
+        }
     }
 
     /// Notes that a compaction begins, and quotes the user's standing constraints for the summariser.
@@ -64,7 +67,9 @@ impl<'a> Watch<'a> {
     /// Whether a compaction has begun and is yet to be audited.
     pub(crate) fn is_compacting(&self) -> bool {
         let since = self.memory().compacting_since;
-        since.is_some_and(|since| Timestamp::now().as_second() - since.as_second() < MAX_COMPACTING_SECONDS)
+        since.is_some_and(|since| {
+            Timestamp::now().as_second() - since.as_second() < MAX_COMPACTING_SECONDS
+        })
     }
 
     /// Audits and records the compaction that just ended, and keeps its note. `summary` is for a host that has yet
@@ -79,8 +84,10 @@ impl<'a> Watch<'a> {
         let audit = self.audit(source, summary).inspect_err(|_| {
             let _ = self.update(|memory| memory.compacting_since = None);
         })?;
-        let mut checked =
-            Checked { line: line(&audit, settings.min_score_to_alert), note: audit.repair_note() };
+        let mut checked = Checked {
+            line: line(&audit, settings.min_score_to_alert),
+            note: audit.repair_note(),
+        };
         // The note comes first, so that it outlives a hook that is killed while Telegram keeps it waiting.
         let kept = self.update(|memory| {
             memory.compacting_since = None;
@@ -108,8 +115,12 @@ impl<'a> Watch<'a> {
         if !self.memory().is_undelivered {
             return None;
         }
-        let taken = self
-            .update(|memory| memory.latest.clone().filter(|_| std::mem::take(&mut memory.is_undelivered)));
+        let taken = self.update(|memory| {
+            memory
+                .latest
+                .clone()
+                .filter(|_| std::mem::take(&mut memory.is_undelivered))
+        });
         taken.ok()?.map(|(_, checked)| checked)
     }
 
@@ -126,15 +137,23 @@ impl<'a> Watch<'a> {
     fn audit(&self, source: &Source, summary: Option<&str>) -> Result<Audit> {
         let transcript = source.read()?;
         let auditor = Auditor::with_masker(&transcript, self.context.env.masker());
-        let audit = summary.map(|summary| auditor.summary(summary)).or_else(|| auditor.latest());
+        let audit = summary
+            .map(|summary| auditor.summary(summary))
+            .or_else(|| auditor.latest());
         audit.with_context(|| {
-            format!("{} holds no compaction yet; run `aq compact-audit` later", source.label())
+            format!(
+                "{} holds no compaction yet; run `aq compact-audit` later",
+                source.label()
+            )
         })
     }
 
     /// A file that cannot be read is as good as none: the next audit rebuilds it from the transcript.
     fn memory(&self) -> Memory {
-        self.store().ok().and_then(|store| store.load(&self.name).ok()?).unwrap_or_default()
+        self.store()
+            .ok()
+            .and_then(|store| store.load(&self.name).ok()?)
+            .unwrap_or_default()
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> Result<T> {
@@ -154,8 +173,11 @@ impl<'a> Watch<'a> {
 }
 
 fn line(audit: &Audit, min_score: u8) -> String {
-    let verdict =
-        if audit.is_below(min_score) { format!(", below the minimum of {min_score}") } else { String::new() };
+    let verdict = if audit.is_below(min_score) {
+        format!(", below the minimum of {min_score}")
+    } else {
+        String::new()
+    };
     format!("aq: compaction {}{verdict}.", audit.headline())
 }
 

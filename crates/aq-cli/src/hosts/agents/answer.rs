@@ -59,5 +59,8 @@ impl Answer {
 }
 
 pub(super) fn failure_line(what: &str, error: &anyhow::Error) -> String {
-    format!("aq: {what}: {}", terminal::describe(error).replace('\n', " "))
+    format!(
+        "aq: {what}: {}",
+        terminal::describe(error).replace('\n', " ")
+    )
 }

@@ -13,7 +13,8 @@ use crate::engines;
 use crate::settings::Guard;
 
 const NOT_AUDITED: &str = "the compaction was not audited";
-const NOT_YET: &str = "aq: the compaction is not audited yet. If no result follows, run `aq compact-audit`.";
+const NOT_YET: &str =
+    "aq: the compaction is not audited yet. If no result follows, run `aq compact-audit`.";
 
 impl Hook<'_> {
     /// Names the user's standing rules to the summariser. Only Claude Code's listens.
@@ -33,9 +34,13 @@ impl Hook<'_> {
     }
 
     pub(super) async fn resuming(&self) -> Answer {
-        let Some(watch) = self.watch() else { return Answer::Nothing };
+        let Some(watch) = self.watch() else {
+            return Answer::Nothing;
+        };
         if self.agent == Agent::ClaudeCode {
-            return watch.take().map_or_else(|| Answer::Tell(NOT_YET.into()), Answer::from);
+            return watch
+                .take()
+                .map_or_else(|| Answer::Tell(NOT_YET.into()), Answer::from);
         }
         match self.audit(&watch, None).await {
             Ok(checked) => watch.take().unwrap_or(checked).into(),
@@ -45,7 +50,9 @@ impl Hook<'_> {
 
     /// Claude Code shows this answer as it is printed, and only after `/compact`.
     pub(super) async fn after_compaction(&self, summary: &str) -> Answer {
-        let Some(watch) = self.watch() else { return Answer::Nothing };
+        let Some(watch) = self.watch() else {
+            return Answer::Nothing;
+        };
         match self.audit(&watch, Some(summary)).await {
             Ok(checked) if watch.note() == checked.note => Answer::Nothing,
             // It could not be kept, so no other hook will speak of it.
@@ -57,21 +64,34 @@ impl Hook<'_> {
     /// The result of the last compaction, unless it has been delivered.
     pub(super) fn waiting_note(&self) -> Answer {
         let watch = self.watch().filter(|_| self.event.subagent.is_none());
-        watch.and_then(|watch| watch.take()).map_or(Answer::Nothing, Answer::from)
+        watch
+            .and_then(|watch| watch.take())
+            .map_or(Answer::Nothing, Answer::from)
     }
 
     async fn audit(&self, watch: &Watch<'_>, summary: Option<&str>) -> Result<Checked> {
         let send = async |chat: &str, text: &str| send_to_telegram(&self.context, chat, text).await;
-        watch.after(&self.settings, &self.source()?, summary, send).await
+        watch
+            .after(&self.settings, &self.source()?, summary, send)
+            .await
     }
 
     fn watch(&self) -> Option<Watch<'_>> {
         let is_on = self.is_on(Guard::Compaction) && !engines::is_nested(&self.context);
-        is_on.then(|| Watch::new(&self.context, &format!("{}:{}", self.agent.host(), self.event.session)))
+        is_on.then(|| {
+            Watch::new(
+                &self.context,
+                &format!("{}:{}", self.agent.host(), self.event.session),
+            )
+        })
     }
 
     fn source(&self) -> Result<Source> {
-        let path = self.event.transcript.as_ref().context("the host keeps no transcript of this session")?;
+        let path = self
+            .event
+            .transcript
+            .as_ref()
+            .context("the host keeps no transcript of this session")?;
         Ok(Source::file(&self.context.cwd.join(path)))
     }
 }

@@ -36,13 +36,19 @@ impl Agent {
     /// Each event with a group to append to the host's `hooks.<event>`. `command` is the line that runs aq.
     pub(crate) fn hook_groups(self, command: &str) -> Vec<(&'static str, Value)> {
         let entries = ENTRIES.iter().filter(|(.., agents)| agents.contains(&self));
-        entries.map(|&(event, matcher, _)| (event, group(event, matcher, command))).collect()
+        entries
+            .map(|&(event, matcher, _)| (event, group(event, matcher, command)))
+            .collect()
     }
 }
 
 /// How long a host waits for the answer to `event`.
 pub(super) fn timeout(event: &str) -> Duration {
-    Duration::from_secs(if event == "Stop" { STOP_TIMEOUT } else { OTHER_TIMEOUT })
+    Duration::from_secs(if event == "Stop" {
+        STOP_TIMEOUT
+    } else {
+        OTHER_TIMEOUT
+    })
 }
 
 /// Whether `tool` is one of aq's own that change a config.
@@ -51,7 +57,8 @@ pub(super) fn needs_consent(tool: &str) -> bool {
 }
 
 fn group(event: &str, matcher: Option<&str>, command: &str) -> Value {
-    let mut handler = json!({"type": "command", "command": command, "timeout": timeout(event).as_secs()});
+    let mut handler =
+        json!({"type": "command", "command": command, "timeout": timeout(event).as_secs()});
     if matcher == Some(CONSENT_TOOLS) {
         handler["onFailure"] = "block".into();
     }

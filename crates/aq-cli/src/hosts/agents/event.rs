@@ -65,7 +65,9 @@ impl Event {
     pub(super) fn parse(json: &str) -> Result<Option<Self>> {
         let fields = Fields(serde_json::from_str(json).context("it is not a JSON object")?);
         let name = fields.required("hook_event_name")?;
-        let Some(kind) = Kind::parse(&name, &fields)? else { return Ok(None) };
+        let Some(kind) = Kind::parse(&name, &fields)? else {
+            return Ok(None);
+        };
         Ok(Some(Self {
             name,
             session: fields.required("session_id")?,
@@ -82,7 +84,10 @@ impl Kind {
     fn parse(name: &str, fields: &Fields<'_>) -> Result<Option<Self>> {
         let text = |key| fields.text(key).unwrap_or_default();
         let tool = || {
-            anyhow::Ok(Tool { name: fields.required("tool_name")?, input: fields.arguments("tool_input") })
+            anyhow::Ok(Tool {
+                name: fields.required("tool_name")?,
+                input: fields.arguments("tool_input"),
+            })
         };
         Ok(Some(match name {
             "UserPromptSubmit" => match text("prompt") {
@@ -101,12 +106,14 @@ impl Kind {
                 }
                 _ => Self::SubagentStopped,
             },
-            "Stop" => Self::Stopped { reply: text("last_assistant_message") },
+            "Stop" => Self::Stopped {
+                reply: text("last_assistant_message"),
+            },
             "PreCompact" => Self::BeforeCompaction,
             "SessionStart" if text("source") == "compact" => Self::Resuming,
-            "PostCompact" if fields.0.contains_key("compact_summary") => {
-                Self::AfterCompaction { summary: text("compact_summary") }
-            }
+            "PostCompact" if fields.0.contains_key("compact_summary") => Self::AfterCompaction {
+                summary: text("compact_summary"),
+            },
             _ => return Ok(None),
         }))
     }
@@ -121,7 +128,10 @@ impl Fields<'_> {
     /// A string, unless it is empty.
     fn text(&self, key: &str) -> Option<String> {
         let mut value = serde_json::Deserializer::from_str(self.0.get(key)?.get());
-        value.deserialize_bytes(Lossy).ok().filter(|text| !text.is_empty())
+        value
+            .deserialize_bytes(Lossy)
+            .ok()
+            .filter(|text| !text.is_empty())
     }
 
     fn required(&self, key: &str) -> Result<String> {
@@ -130,11 +140,17 @@ impl Fields<'_> {
 
     /// The strings and flags of the object at `key`.
     fn arguments(&self, key: &str) -> Value {
-        let object = self.0.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let object = self
+            .0
+            .get(key)
+            .and_then(|raw| serde_json::from_str(raw.get()).ok());
         let object = object.map(Fields).unwrap_or_default();
         let argument = |(key, raw): (&String, &&RawValue)| {
             let flag = raw.get().parse().ok().map(Value::Bool);
-            Some((key.clone(), flag.or_else(|| object.text(key).map(Value::String))?))
+            Some((
+                key.clone(),
+                flag.or_else(|| object.text(key).map(Value::String))?,
+            ))
         };
         object.0.iter().filter_map(argument).collect()
     }

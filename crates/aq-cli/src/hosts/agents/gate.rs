@@ -17,14 +17,25 @@ impl Hook<'_> {
         if !self.is_on(Guard::Gate) {
             return None;
         }
-        let edit_tools = [&EDIT_TOOLS.map(String::from)[..], &self.settings.mutating_tools].concat();
-        let ToolUse::Edits(paths) = ToolUse::of(&tool.name, &tool.input, &edit_tools) else { return None };
+        let edit_tools = [
+            &EDIT_TOOLS.map(String::from)[..],
+            &self.settings.mutating_tools,
+        ]
+        .concat();
+        let ToolUse::Edits(paths) = ToolUse::of(&tool.name, &tool.input, &edit_tools) else {
+            return None;
+        };
         let reason = paths.iter().find_map(|path| {
-            edit_guard::guarded(&self.context, &self.context.cwd, path).map(|guarded| guarded.reason(path))
+            edit_guard::guarded(&self.context, &self.context.cwd, path)
+                .map(|guarded| guarded.reason(path))
         })?;
         let reason = format!("aq: {reason}");
         // Codex takes `ask` for a broken hook and runs the tool. In bypass mode, some front ends answer it themselves.
         let can_ask = self.agent == Agent::ClaudeCode && !bypasses_permissions;
-        Some(if can_ask { Answer::Ask(reason) } else { Answer::Deny(reason) })
+        Some(if can_ask {
+            Answer::Ask(reason)
+        } else {
+            Answer::Deny(reason)
+        })
     }
 }

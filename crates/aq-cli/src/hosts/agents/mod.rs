@@ -49,7 +49,10 @@ pub(crate) async fn run(agent: Agent, context: &Context) {
     let start = Instant::now();
     let output = match read_event() {
         Ok(None) => return,
-        Ok(Some(event)) => Hook::new(agent, context, &event).answer(start).await.render(agent, &event.name),
+        Ok(Some(event)) => Hook::new(agent, context, &event)
+            .answer(start)
+            .await
+            .render(agent, &event.name),
         Err(error) => Answer::failure("a hook's event was not checked", &error).render(agent, ""),
     };
     // With stdout gone there is no host left to answer.
@@ -60,7 +63,10 @@ pub(crate) async fn run(agent: Agent, context: &Context) {
 fn read_event() -> Result<Option<Event>> {
     let (mut bytes, limit) = (Vec::new(), MAX_EVENT_MIB << 20);
     std::io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= limit, "it is larger than {MAX_EVENT_MIB} MiB");
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "it is larger than {MAX_EVENT_MIB} MiB"
+    );
     Event::parse(&text::decode(&bytes))
 }
 
@@ -77,30 +83,63 @@ struct Hook<'a> {
 
 impl<'a> Hook<'a> {
     fn new(agent: Agent, context: &Context, event: &'a Event) -> Self {
-        let cwd = event.cwd.as_ref().map_or_else(|| context.cwd.clone(), |cwd| context.cwd.join(cwd));
-        let context = Context { env: context.env.clone(), cwd };
+        let cwd = event
+            .cwd
+            .as_ref()
+            .map_or_else(|| context.cwd.clone(), |cwd| context.cwd.join(cwd));
+        let context = Context {
+            env: context.env.clone(),
+            cwd,
+        };
         let (mut settings, settings_error) = match context.settings() {
             Ok(settings) => (settings, None),
             Err(error) => (Settings::default(), Some(error)),
         };
-        let project = context.env.path("CLAUDE_PROJECT_DIR").filter(|_| agent == Agent::ClaudeCode);
-        setup::narrow_guards(&context, agent.host(), project.unwrap_or(&context.cwd), &mut settings.guards);
-        Self { agent, event, context, settings, settings_error }
+        let project = context
+            .env
+            .path("CLAUDE_PROJECT_DIR")
+            .filter(|_| agent == Agent::ClaudeCode);
+        setup::narrow_guards(
+            &context,
+            agent.host(),
+            project.unwrap_or(&context.cwd),
+            &mut settings.guards,
+        );
+        Self {
+            agent,
+            event,
+            context,
+            settings,
+            settings_error,
+        }
     }
 
     async fn answer(&self, start: Instant) -> Answer {
         let deadline = start + entries::timeout(&self.event.name) - MARGIN;
         // The loop keeps the deadline itself, and then needs a moment to save its state.
         let answer = timeout_at(deadline + MARGIN / 2, self.dispatch(deadline)).await;
-        answer.context("the host's time limit is near").flatten().unwrap_or_else(|error| {
-            let is_end = matches!(self.event.kind, Kind::Stopped { .. });
-            Answer::failure(if is_end { "not reviewed" } else { "a hook's event was not checked" }, &error)
-        })
+        answer
+            .context("the host's time limit is near")
+            .flatten()
+            .unwrap_or_else(|error| {
+                let is_end = matches!(self.event.kind, Kind::Stopped { .. });
+                Answer::failure(
+                    if is_end {
+                        "not reviewed"
+                    } else {
+                        "a hook's event was not checked"
+                    },
+                    &error,
+                )
+            })
     }
 
     async fn dispatch(&self, deadline: Instant) -> Result<Answer> {
         Ok(match &self.event.kind {
-            Kind::BeforeTool { tool, bypasses_permissions } => {
+            Kind::BeforeTool {
+                tool,
+                bypasses_permissions,
+            } => {
                 let objection = self.objection(tool, *bypasses_permissions);
                 if !matches!(objection, Some(Answer::Deny(_))) {
                     self.note_tool(tool, When::Before);

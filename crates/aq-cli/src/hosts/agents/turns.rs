@@ -12,8 +12,15 @@ use crate::engines::{self, Name, Wish};
 use crate::looping::{At, End, Ended, Fixer, Host, Turns, When};
 use crate::terminal;
 
-const CLAUDE_CODE: Host = Host { name: "claude-code", snapshots_plain_folders: false, is_own_note };
-const CODEX: Host = Host { name: "codex", ..CLAUDE_CODE };
+const CLAUDE_CODE: Host = Host {
+    name: "claude-code",
+    snapshots_plain_folders: false,
+    is_own_note,
+};
+const CODEX: Host = Host {
+    name: "codex",
+    ..CLAUDE_CODE
+};
 
 /// Where the agents keep their memory and their plans.
 const NOTE_FOLDERS: [&str; 5] = [
@@ -42,7 +49,8 @@ impl Hook<'_> {
 
     /// Follows Claude Code into a work tree of its own, and out again.
     pub(super) async fn follow(&self, tool: &Tool) {
-        let moves = matches!(&*tool.name, "EnterWorktree" | "ExitWorktree") && self.event.subagent.is_none();
+        let moves = matches!(&*tool.name, "EnterWorktree" | "ExitWorktree")
+            && self.event.subagent.is_none();
         if let (true, Ok(turns)) = (moves, self.turns()) {
             let _ = turns.moved(self.at(Some(&self.context.cwd))).await;
         }
@@ -52,7 +60,9 @@ impl Hook<'_> {
         // Codex reports these through two entries, so each call would begin twice and end once.
         if !entries::needs_consent(&tool.name) {
             let at = self.at(Some(&self.context.cwd));
-            let _ = self.turns().and_then(|turns| turns.tool(at, &tool.name, &tool.input, when));
+            let _ = self
+                .turns()
+                .and_then(|turns| turns.tool(at, &tool.name, &tool.input, when));
         }
     }
 
@@ -75,7 +85,11 @@ impl Hook<'_> {
             // The defaults could send the change to a model that the user has ruled out.
             Some(error) => Err(anyhow!("{error:#}")),
             None => {
-                let wish = Wish { prefer: Some(own_cli), root: Some(root), ..Wish::default() };
+                let wish = Wish {
+                    prefer: Some(own_cli),
+                    root: Some(root),
+                    ..Wish::default()
+                };
                 engines::choose(&self.context, &self.settings, wish)
             }
         };
@@ -90,11 +104,17 @@ impl Hook<'_> {
             interrupted: Box::pin(terminal::interrupted()),
         };
         // Claude Code's `cwd` follows the agent's `cd`, so it counts only if the turn's start was missed.
-        Ok(match self.turns()?.end(self.at(Some(&self.context.cwd)), end).await {
-            Ended::Quiet => Answer::Nothing,
-            Ended::HandBack { findings, line } => Answer::HandBack { line, findings },
-            Ended::Over(verdict) => Answer::Tell(verdict.line),
-        })
+        Ok(
+            match self
+                .turns()?
+                .end(self.at(Some(&self.context.cwd)), end)
+                .await
+            {
+                Ended::Quiet => Answer::Nothing,
+                Ended::HandBack { findings, line } => Answer::HandBack { line, findings },
+                Ended::Over(verdict) => Answer::Tell(verdict.line),
+            },
+        )
     }
 
     fn turns(&self) -> Result<Turns<'_>> {
@@ -106,10 +126,15 @@ impl Hook<'_> {
     }
 
     fn at<'a>(&'a self, folder: Option<&'a Path>) -> At<'a> {
-        At { session: &self.event.session, turn: self.event.turn.as_deref(), folder }
+        At {
+            session: &self.event.session,
+            turn: self.event.turn.as_deref(),
+            folder,
+        }
     }
 }
 
 fn is_own_note(path: &Path) -> bool {
-    path.ancestors().any(|folder| NOTE_FOLDERS.iter().any(|notes| folder.ends_with(notes)))
+    path.ancestors()
+        .any(|folder| NOTE_FOLDERS.iter().any(|notes| folder.ends_with(notes)))
 }

@@ -41,7 +41,11 @@ struct Given(Answer);
 
 impl Approver for Record<'_> {
     async fn approve(&self, question: &Question) -> Answer {
-        match self.0.ask::<Value>(Kind::Approval, &json!({"digest": question.digest})).await {
+        match self
+            .0
+            .ask::<Value>(Kind::Approval, &json!({"digest": question.digest}))
+            .await
+        {
             Ok(reply) if reply["approved"] == true => Answer::AllowOnce,
             _ => Answer::Unavailable,
         }
@@ -60,14 +64,31 @@ pub(super) async fn question(hook: &Hook, call: &ToolCall) -> Option<Prompt> {
         return None;
     }
     if let Some(question) = tools::question(&call.tool, &call.input, &caller(hook)).await {
-        let Question { title, description, digest, .. } = question;
-        return Some(Prompt { title, description, digest: Some(digest) });
+        let Question {
+            title,
+            description,
+            digest,
+            ..
+        } = question;
+        return Some(Prompt {
+            title,
+            description,
+            digest: Some(digest),
+        });
     }
     // Taking a tool out of `mutatingTools` spares it a review, and not this.
-    let edit_tools = [Settings::default().mutating_tools, hook.settings.mutating_tools.clone()].concat();
-    let ToolUse::Edits(named) = ToolUse::of(&call.tool, &call.input, &edit_tools) else { return None };
+    let edit_tools = [
+        Settings::default().mutating_tools,
+        hook.settings.mutating_tools.clone(),
+    ]
+    .concat();
+    let ToolUse::Edits(named) = ToolUse::of(&call.tool, &call.input, &edit_tools) else {
+        return None;
+    };
     // The host's edit tools drop the sign with which a user points at a file.
-    let unsigned = named.iter().filter_map(|path| path.to_str()?.strip_prefix('@').map(Path::new));
+    let unsigned = named
+        .iter()
+        .filter_map(|path| path.to_str()?.strip_prefix('@').map(Path::new));
     named.iter().chain(&call.paths).map(AsRef::as_ref).chain(unsigned).find_map(|path: &Path| {
         let whose = match edit_guard::guarded(&hook.context, &hook.context.cwd, path)? {
             Guarded::Host(host) => host.to_string(),
@@ -85,15 +106,25 @@ pub(super) async fn question(hook: &Hook, call: &ToolCall) -> Option<Prompt> {
 
 /// Puts a call that a person did not allow in `aq log`. It changes nothing else.
 pub(super) async fn record_refusal(hook: &Hook, call: ToolCall, is_denied: bool) {
-    let answer = Given(if is_denied { Answer::Deny } else { Answer::Unavailable });
+    let answer = Given(if is_denied {
+        Answer::Deny
+    } else {
+        Answer::Unavailable
+    });
     tools::call(&call.tool, call.input, &caller(hook), &answer).await;
 }
 
 /// Runs one of aq's own tools.
 pub(super) async fn run(hook: &Hook, call: OwnCall) -> Reply {
     let window = call.context_tokens.unwrap_or(0);
-    let limit = RESULT_LIMITS.iter().find(|(tokens, _)| window >= *tokens).map_or(0, |(_, chars)| *chars);
-    let mut caller = Caller { max_reply_bytes: limit, ..caller(hook) };
+    let limit = RESULT_LIMITS
+        .iter()
+        .find(|(tokens, _)| window >= *tokens)
+        .map_or(0, |(_, chars)| *chars);
+    let mut caller = Caller {
+        max_reply_bytes: limit,
+        ..caller(hook)
+    };
     match &*call.tool {
         "autoreview" => {
             let reviewed = tokio::select! {

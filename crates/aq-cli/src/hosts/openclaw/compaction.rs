@@ -15,12 +15,20 @@ pub(super) async fn audit(hook: &Hook, session_file: Option<String>) -> Result<O
         return Ok(None);
     }
     let mut settings = hook.settings.clone();
-    settings.workspace_dir = settings.workspace_dir.or_else(|| hook.session.folder.clone());
+    settings.workspace_dir = settings
+        .workspace_dir
+        .or_else(|| hook.session.folder.clone());
     let audit = async {
         let source = source(hook, session_file.as_deref())?;
-        watch(hook).after(&settings, &source, None, async |chat, text| alert(hook, chat, text).await).await
+        watch(hook)
+            .after(&settings, &source, None, async |chat, text| {
+                alert(hook, chat, text).await
+            })
+            .await
     };
-    Ok(Some(audit.await.context("the compaction was not audited")?.line))
+    Ok(Some(
+        audit.await.context("the compaction was not audited")?.line,
+    ))
 }
 
 /// The host does not store what is added to a prompt, so each prompt gets the note anew.
@@ -34,13 +42,22 @@ pub(super) fn forget(hook: &Hook) {
 
 /// The session's transcript.
 pub(super) fn source(hook: &Hook, session_file: Option<&str>) -> Result<Source> {
-    let id = hook.session.id.as_deref().context("OpenClaw did not say which session it is")?;
+    let id = hook
+        .session
+        .id
+        .as_deref()
+        .context("OpenClaw did not say which session it is")?;
     Source::of_openclaw(&hook.context, session_file, hook.session.agent(), id)
 }
 
 /// Sends `text` through the host's own Telegram channel.
 pub(super) async fn alert(hook: &Hook, chat: &str, text: &str) -> Result<()> {
-    hook.guest.ask::<IgnoredAny>(Kind::Alert, &json!({"chat": chat, "text": chat::literal(text)})).await?;
+    hook.guest
+        .ask::<IgnoredAny>(
+            Kind::Alert,
+            &json!({"chat": chat, "text": chat::literal(text)}),
+        )
+        .await?;
     Ok(())
 }
 

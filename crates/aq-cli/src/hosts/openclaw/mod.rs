@@ -47,15 +47,18 @@ pub(crate) async fn run(context: &Context) {
     let (guest, event) = match Guest::accept(tokio::io::stdin(), tokio::io::stdout()).await {
         Ok(accepted) => accepted,
         Err(error) => {
-            let error =
-                anyhow::Error::from(error).context("no event from the plugin; run `aq install openclaw`");
-            let result = json!({"version": wire::VERSION, "type": "result", "data": failure(&error)});
+            let error = anyhow::Error::from(error)
+                .context("no event from the plugin; run `aq install openclaw`");
+            let result =
+                json!({"version": wire::VERSION, "type": "result", "data": failure(&error)});
             // With stdout gone too there is nobody left to tell.
             let _ = terminal::print_raw(&format!("{result}\n"));
             return;
         }
     };
-    let result = answer(context, &guest, event).await.unwrap_or_else(|error| failure(&error));
+    let result = answer(context, &guest, event)
+        .await
+        .unwrap_or_else(|error| failure(&error));
     let _ = guest.finish(&result).await;
 }
 
@@ -106,13 +109,30 @@ fn failure(error: &anyhow::Error) -> Value {
 
 impl Hook {
     fn new(context: &Context, guest: Guest, header: Header) -> Result<Self> {
-        let Header { settings, session, limit_ms, is_confined } = header;
-        let cwd =
-            session.folder.as_ref().map_or_else(|| context.cwd.clone(), |folder| context.cwd.join(folder));
-        let context = Context { cwd, ..context.clone() };
+        let Header {
+            settings,
+            session,
+            limit_ms,
+            is_confined,
+        } = header;
+        let cwd = session
+            .folder
+            .as_ref()
+            .map_or_else(|| context.cwd.clone(), |folder| context.cwd.join(folder));
+        let context = Context {
+            cwd,
+            ..context.clone()
+        };
         let settings = Settings::load(&context, settings)?;
         let time = Duration::from_millis(limit_ms).saturating_sub(MARGIN);
-        Ok(Self { context, settings, session, guest, time, is_confined })
+        Ok(Self {
+            context,
+            settings,
+            session,
+            guest,
+            time,
+            is_confined,
+        })
     }
 
     fn is_on(&self, guard: Guard) -> bool {

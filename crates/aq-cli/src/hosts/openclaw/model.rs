@@ -80,7 +80,10 @@ impl Agent {
     /// The agent that reviews for the hook's session.
     pub(super) fn reviewer(hook: &Hook, agents: &Agents, remarks: Remarks) -> Result<Self> {
         let caller = hook.session.agent().to_owned();
-        let model = agents.get(&caller).with_context(|| format!("OpenClaw has no agent `{caller}`"))?.clone();
+        let model = agents
+            .get(&caller)
+            .with_context(|| format!("OpenClaw has no agent `{caller}`"))?
+            .clone();
         let guest = hook.guest.clone();
         let session = Self {
             id: caller.clone(),
@@ -97,7 +100,13 @@ impl Agent {
 
     /// The agent that fixes what this one finds.
     pub(super) fn fixer(&self, hook: &Hook, agents: &Agents) -> Result<Self> {
-        self.colleague(hook, agents, "fixerAgentId", hook.settings.fixer_agent_id.as_deref(), FIXER_AGENT)
+        self.colleague(
+            hook,
+            agents,
+            "fixerAgentId",
+            hook.settings.fixer_agent_id.as_deref(),
+            FIXER_AGENT,
+        )
     }
 
     fn colleague(
@@ -116,15 +125,28 @@ impl Agent {
                     "{key}: there is no agent `{default}`, so the session's, `{}`, serves",
                     self.caller
                 ));
-                (&self.caller, agents.get(&self.caller).unwrap_or(&self.model))
+                (
+                    &self.caller,
+                    agents.get(&self.caller).unwrap_or(&self.model),
+                )
             }
             Err(wanted) => {
-                bail!("`{key}` is `{wanted}`, and OpenClaw has no such agent; add it, or remove the setting")
+                bail!(
+                    "`{key}` is `{wanted}`, and OpenClaw has no such agent; add it, or remove the setting"
+                )
             }
         };
-        let may_stand_in =
-            hook.settings.allowed_models.as_ref().is_none_or(|allowed| allowed.contains(model));
-        Ok(Self { id: id.clone(), model: model.clone(), may_stand_in, ..self.clone() })
+        let may_stand_in = hook
+            .settings
+            .allowed_models
+            .as_ref()
+            .is_none_or(|allowed| allowed.contains(model));
+        Ok(Self {
+            id: id.clone(),
+            model: model.clone(),
+            may_stand_in,
+            ..self.clone()
+        })
     }
 
     pub(super) fn remark(&self, text: String) {
@@ -139,7 +161,9 @@ impl Agent {
         work: Value,
         model: Option<&str>,
     ) -> Result<Answer, ModelError> {
-        self.attempt(kind, work, model, false).await?.map_err(Declined::into_error)
+        self.attempt(kind, work, model, false)
+            .await?
+            .map_err(Declined::into_error)
     }
 
     async fn attempt(
@@ -175,12 +199,19 @@ impl Agent {
         work: &mut Value,
         model: &str,
     ) -> Result<Result<Answer, Declined>, ModelError> {
-        for (key, value) in [("model", model), ("agent", &self.id), ("caller", &self.caller)] {
+        for (key, value) in [
+            ("model", model),
+            ("agent", &self.id),
+            ("caller", &self.caller),
+        ] {
             work[key] = value.into();
         }
         match self.guest.ask(kind, work).await? {
             Reply::Declined(declined) => Ok(Err(declined)),
-            Reply::Completed { stop_reason, completion } => match stop_reason.as_deref() {
+            Reply::Completed {
+                stop_reason,
+                completion,
+            } => match stop_reason.as_deref() {
                 Some("length") => Err(ModelError::Truncated(Answer::from(completion).usage)),
                 Some("error" | "aborted") => Err(ModelError::Unavailable(format!(
                     "OpenClaw's call to {} failed; see the gateway's log",
@@ -201,7 +232,9 @@ impl Declined {
             }
         };
         let reason = one_line(&clip(&aq_core::secrets::mask(&self.reason), 300)).into_owned();
-        ModelError::Unavailable(format!("OpenClaw does not lend the model ({reason}); {advice}"))
+        ModelError::Unavailable(format!(
+            "OpenClaw does not lend the model ({reason}); {advice}"
+        ))
     }
 }
 
@@ -211,21 +244,31 @@ impl HostModel {
         if !is_engine(&hook.settings) {
             return None;
         }
-        let wish = Wish { engine: Some(Name::Anthropic), ..Wish::default() };
+        let wish = Wish {
+            engine: Some(Name::Anthropic),
+            ..Wish::default()
+        };
         let spare = match engines::choose(&hook.context, &hook.settings, wish) {
             Ok(Choice::Engine(engine)) => Some(engine.into()),
             _ => None,
         };
-        Some(Self { agent: agent.clone(), explicit: explicit.map(str::to_owned), spare })
+        Some(Self {
+            agent: agent.clone(),
+            explicit: explicit.map(str::to_owned),
+            spare,
+        })
     }
 
     /// The hook's settings, with the agents' own models named for the roles that have none.
     pub(super) fn settings(&self, hook: &Hook, fixer: Option<&Agent>) -> Settings {
         let mut settings = hook.settings.clone();
         if settings.model.is_none() {
-            settings.default_reviewer_model.get_or_insert_with(|| self.agent.model.clone());
-            settings.default_fixer_model =
-                settings.default_fixer_model.or(fixer.map(|agent| agent.model.clone()));
+            settings
+                .default_reviewer_model
+                .get_or_insert_with(|| self.agent.model.clone());
+            settings.default_fixer_model = settings
+                .default_fixer_model
+                .or(fixer.map(|agent| agent.model.clone()));
         }
         settings
     }
@@ -236,13 +279,29 @@ impl Model for HostModel {
         Box::pin(async move {
             let is_explicit = self.explicit.is_some() && self.explicit == request.model;
             let call = json!({"system": instructions(request), "prompt": request.prompt, "thinking": request.thinking});
-            let answer = self.agent.attempt(Kind::Model, call, request.model.as_deref(), is_explicit).await?;
+            let answer = self
+                .agent
+                .attempt(Kind::Model, call, request.model.as_deref(), is_explicit)
+                .await?;
             match (answer, &self.spare) {
                 (Ok(answer), _) => Ok(answer),
-                (Err(Declined { declined: Why::Absent, .. }), Some(spare)) if !is_explicit => {
-                    self.agent
-                        .remark(format!("OpenClaw lends no model, so the engine is {}", spare.billing()));
-                    spare.complete(&Request { model: None, ..request.clone() }).await
+                (
+                    Err(Declined {
+                        declined: Why::Absent,
+                        ..
+                    }),
+                    Some(spare),
+                ) if !is_explicit => {
+                    self.agent.remark(format!(
+                        "OpenClaw lends no model, so the engine is {}",
+                        spare.billing()
+                    ));
+                    spare
+                        .complete(&Request {
+                            model: None,
+                            ..request.clone()
+                        })
+                        .await
                 }
                 (Err(declined), _) => Err(declined.into_error()),
             }
@@ -252,10 +311,17 @@ impl Model for HostModel {
 
 /// The host takes a bare name for one of its default provider's, which Claude's models may not be.
 pub(crate) fn with_provider(model: &str) -> String {
-    if model.starts_with("claude-") { format!("anthropic/{model}") } else { model.to_owned() }
+    if model.starts_with("claude-") {
+        format!("anthropic/{model}")
+    } else {
+        model.to_owned()
+    }
 }
 
 /// Whether the host's model reviews, as it does unless the settings name another engine.
 pub(crate) fn is_engine(settings: &Settings) -> bool {
-    matches!(settings.engine.as_deref(), None | Some("auto" | "host" | "openclaw"))
+    matches!(
+        settings.engine.as_deref(),
+        None | Some("auto" | "host" | "openclaw")
+    )
 }

@@ -20,12 +20,20 @@ struct Mount<'a> {
 impl<'a> Mounts<'a> {
     pub(super) fn parse(table: &'a str) -> Self {
         let mount = |line: &'a str| {
-            let [id, parent, device, root, place, options, ..] = line.split(' ').collect::<Vec<_>>()[..]
+            let [id, parent, device, root, place, options, ..] =
+                line.split(' ').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
             let is_writable = !options.split(',').any(|option| option == "ro");
-            Some(Mount { id, parent, device, root: unescape(root), place: unescape(place), is_writable })
+            Some(Mount {
+                id,
+                parent,
+                device,
+                root: unescape(root),
+                place: unescape(place),
+                is_writable,
+            })
         };
         Self(table.lines().filter_map(mount).collect())
     }
@@ -44,12 +52,19 @@ impl<'a> Mounts<'a> {
             holder.place.display()
         );
         let stored = rebase(file, &holder.place, &holder.root).unwrap_or_default();
-        for mount in self.0.iter().filter(|mount| mount.is_writable && mount.device == holder.device) {
+        for mount in self
+            .0
+            .iter()
+            .filter(|mount| mount.is_writable && mount.device == holder.device)
+        {
             let alias = rebase(&stored, &mount.root, &mount.place);
             if let Some(alias) =
                 alias.filter(|alias| self.holder(alias).is_some_and(|top| top.id == mount.id))
             {
-                bail!("{shown} can be written as {}; make that bind read-only, or narrower", alias.display());
+                bail!(
+                    "{shown} can be written as {}; make that bind read-only, or narrower",
+                    alias.display()
+                );
             }
         }
         Ok(())
@@ -58,23 +73,39 @@ impl<'a> Mounts<'a> {
     /// The mount that `path` ends up in. Of two that lie on its way and have one parent, the outer hides the other.
     fn holder(&self, path: &Path) -> Option<&Mount<'a>> {
         let on_the_way = || self.0.iter().filter(|mount| path.starts_with(&mount.place));
-        let is_first =
-            |mount: &&Mount<'_>| !self.0.iter().any(|other| other.id == mount.parent && other.id != mount.id);
+        let is_first = |mount: &&Mount<'_>| {
+            !self
+                .0
+                .iter()
+                .any(|other| other.id == mount.parent && other.id != mount.id)
+        };
         let next = |outer: &&Mount<'_>| {
-            let inner = on_the_way().filter(|mount| mount.parent == outer.id && mount.id != outer.id);
+            let inner =
+                on_the_way().filter(|mount| mount.parent == outer.id && mount.id != outer.id);
             inner.min_by_key(|mount| mount.place.components().count())
         };
-        std::iter::successors(on_the_way().find(is_first), next).take(self.0.len()).last()
+        std::iter::successors(on_the_way().find(is_first), next)
+            .take(self.0.len())
+            .last()
     }
 }
 
 fn rebase(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+    Some(
+        to.components()
+            .chain(path.strip_prefix(from).ok()?.components())
+            .collect(),
+    )
 }
 
 /// The kernel writes these four characters in octal.
 fn unescape(field: &str) -> PathBuf {
-    field.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\012", "\n").replace(r"\134", "\\").into()
+    field
+        .replace(r"\040", " ")
+        .replace(r"\011", "\t")
+        .replace(r"\012", "\n")
+        .replace(r"\134", "\\")
+        .into()
 }
 
 #[cfg(test)]
@@ -96,9 +127,12 @@ mod tests {
 
     #[test]
     fn a_read_only_mount_protects_while_nothing_writable_leads_to_it() {
-        for harmless in
-            ["", "13 10 8:1 /home /all ro", "13 10 8:2 /home /disk rw", "13 10 8:1 /home/a /near rw"]
-        {
+        for harmless in [
+            "",
+            "13 10 8:1 /home /all ro",
+            "13 10 8:2 /home /disk rw",
+            "13 10 8:1 /home/a /near rw",
+        ] {
             assert_eq!(verdict(harmless), Ok(()), "{harmless}");
         }
     }
@@ -106,11 +140,23 @@ mod tests {
     #[test]
     fn a_mount_over_it_or_a_writable_alias_does_not() {
         for (mount, complaint) in [
-            ("13 12 0:60 / /workspace/skills/aq rw", "writable mount /workspace/skills/aq;"),
-            ("13 12 0:60 / /workspace/skills rw", "writable mount /workspace/skills;"),
+            (
+                "13 12 0:60 / /workspace/skills/aq rw",
+                "writable mount /workspace/skills/aq;",
+            ),
+            (
+                "13 12 0:60 / /workspace/skills rw",
+                "writable mount /workspace/skills;",
+            ),
             ("13 11 0:60 / /workspace rw", "writable mount /workspace;"),
-            ("13 10 8:1 /home /all rw", "written as /all/a b/box/skills/aq/bin/aq;"),
-            ("13 10 8:1 /home/a\\040b/box/skills/aq/bin/aq /file rw", "written as /file;"),
+            (
+                "13 10 8:1 /home /all rw",
+                "written as /all/a b/box/skills/aq/bin/aq;",
+            ),
+            (
+                "13 10 8:1 /home/a\\040b/box/skills/aq/bin/aq /file rw",
+                "written as /file;",
+            ),
         ] {
             let said = verdict(mount).unwrap_err();
             assert!(said.contains(complaint), "{said}");

@@ -33,18 +33,36 @@ pub(crate) struct Probed {
 
 pub(super) async fn run(hook: &Hook, probe: Probe) -> Probed {
     let trial = |result: Result<String>| Some(result.map_err(|error| terminal::describe(&error)));
-    let guards: Vec<Guard> =
-        hook.settings.guards.iter().copied().filter(|guard| hook.is_on(*guard)).collect();
-    let mut probed = Probed { guards, reviewer: None, others: None, remarks: Vec::new(), alert: None };
+    let guards: Vec<Guard> = hook
+        .settings
+        .guards
+        .iter()
+        .copied()
+        .filter(|guard| hook.is_on(*guard))
+        .collect();
+    let mut probed = Probed {
+        guards,
+        reviewer: None,
+        others: None,
+        remarks: Vec::new(),
+        alert: None,
+    };
     if hook.is_on(Guard::Loop) || hook.is_on(Guard::Review) {
         let (remarks, mut remarked) = mpsc::unbounded_channel();
-        let end =
-            End { fixers: probe.agents.keys().cloned().collect(), agents: probe.agents, ..End::default() };
+        let end = End {
+            fixers: probe.agents.keys().cloned().collect(),
+            agents: probe.agents,
+            ..End::default()
+        };
         match models(hook, &end, remarks).await {
-            Ok((reviewer, others)) => (probed.reviewer, probed.others) = (Some(Ok(reviewer)), trial(others)),
+            Ok((reviewer, others)) => {
+                (probed.reviewer, probed.others) = (Some(Ok(reviewer)), trial(others))
+            }
             Err(error) => probed.reviewer = trial(Err(error)),
         }
-        probed.remarks.extend(std::iter::from_fn(|| remarked.try_recv().ok()));
+        probed
+            .remarks
+            .extend(std::iter::from_fn(|| remarked.try_recv().ok()));
     }
     if probe.sends_alert {
         probed.alert = trial(alert(hook).await);
@@ -57,7 +75,9 @@ async fn models(hook: &Hook, end: &End, remarks: Remarks) -> Result<(String, Res
     let engine = match Cast::new(hook, end, remarks)?.engine(hook, None)? {
         Choice::Engine(engine) => engine,
         Choice::Unavailable(why) => bail!(why),
-        Choice::Offline | Choice::Host => bail!("the engine has no model, so no change is reviewed"),
+        Choice::Offline | Choice::Host => {
+            bail!("the engine has no model, so no change is reviewed")
+        }
     };
     let answering = async |schema_name: &str| {
         let request = Request {
@@ -68,20 +88,37 @@ async fn models(hook: &Hook, end: &End, remarks: Remarks) -> Result<(String, Res
             model: None,
             thinking: None,
         };
-        anyhow::Ok(engine.complete(&request).await?.model.unwrap_or_else(|| engine.name.to_string()))
+        anyhow::Ok(
+            engine
+                .complete(&request)
+                .await?
+                .model
+                .unwrap_or_else(|| engine.name.to_string()),
+        )
     };
     let reviewer = answering("review").await?;
     let needs_trial =
         hook.is_on(Guard::Loop) && engine.model(Role::Gatekeeper) != engine.model(Role::Reviewer);
-    let gatekeeper = if needs_trial { answering("decide").await } else { Ok(reviewer.clone()) };
+    let gatekeeper = if needs_trial {
+        answering("decide").await
+    } else {
+        Ok(reviewer.clone())
+    };
     let fixer = engine.model(Role::Fixer).unwrap_or(&reviewer);
-    let others = gatekeeper.map(|gatekeeper| format!("{gatekeeper} decides, and {fixer} is set to fix"));
+    let others =
+        gatekeeper.map(|gatekeeper| format!("{gatekeeper} decides, and {fixer} is set to fix"));
     Ok((reviewer, others))
 }
 
 async fn alert(hook: &Hook) -> Result<String> {
-    let Some(chat) = &hook.settings.telegram_chat_id else { bail!("`telegramChatId` is not set") };
-    compaction::alert(hook, chat, "aq: this is a test. Alerts about poor compactions will arrive here.")
-        .await?;
+    let Some(chat) = &hook.settings.telegram_chat_id else {
+        bail!("`telegramChatId` is not set")
+    };
+    compaction::alert(
+        hook,
+        chat,
+        "aq: this is a test. Alerts about poor compactions will arrive here.",
+    )
+    .await?;
     Ok(chat.clone())
 }

@@ -41,8 +41,14 @@ const LOOK_TIME: Duration = Duration::from_secs(60);
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum Sandbox {
-    Found { backend: String, container: String, workdir: String },
-    Lost { unreachable: String },
+    Found {
+        backend: String,
+        container: String,
+        workdir: String,
+    },
+    Lost {
+        unreachable: String,
+    },
 }
 
 /// A copy of aq in a sandbox, which the agent cannot change.
@@ -55,12 +61,18 @@ pub(super) struct Helper {
 impl Sandbox {
     /// Finds the helper, and checks how it is mounted.
     pub(super) async fn helper(&self, context: &Context) -> Result<Helper> {
-        self.find_helper(context).await.context("the review is unavailable in this session's sandbox")
+        self.find_helper(context)
+            .await
+            .context("the review is unavailable in this session's sandbox")
     }
 
     async fn find_helper(&self, context: &Context) -> Result<Helper> {
         let (backend, container, workdir) = match self {
-            Self::Found { backend, container, workdir } => (backend, container, workdir),
+            Self::Found {
+                backend,
+                container,
+                workdir,
+            } => (backend, container, workdir),
             Self::Lost { unreachable } => bail!("it cannot be reached: {unreachable}"),
         };
         ensure!(
@@ -70,18 +82,40 @@ impl Sandbox {
         let workspace = context.cwd.canonicalize().ok();
         let engine = context.env.find_program(backend, workspace.as_deref());
         let engine = engine.with_context(|| format!("{backend} is not on the gateway's PATH"))?;
-        let enter =
-            [&*engine.to_string_lossy(), "exec", "--interactive", "--workdir", workdir].map(str::to_owned);
+        let enter = [
+            &*engine.to_string_lossy(),
+            "exec",
+            "--interactive",
+            "--workdir",
+            workdir,
+        ]
+        .map(str::to_owned);
         let env = exchange::environment(context, workspace.as_deref());
-        let shell = Helper { command: [&enter[..], &[container.clone(), "/bin/sh".into()]].concat(), env };
+        let shell = Helper {
+            command: [&enter[..], &[container.clone(), "/bin/sh".into()]].concat(),
+            env,
+        };
 
-        let own_bytes =
-            std::env::current_exe().and_then(std::fs::read).context("cannot read aq's own file")?;
+        let own_bytes = std::env::current_exe()
+            .and_then(std::fs::read)
+            .context("cannot read aq's own file")?;
         let shared = format!("{workdir}/{SHARED_SKILLS}");
-        let places =
-            [OPERATORS_HELPER.to_owned(), format!("{shared}/{HELPER}"), format!("{workdir}/{HELPER}")];
-        let seen = shell.process(LOOK_TIME).args(["-c", LOOK, "sh"]).args(places).run(&own_bytes).await?;
-        ensure!(seen.status.success(), "{backend} cannot enter it: {}", seen.complaint());
+        let places = [
+            OPERATORS_HELPER.to_owned(),
+            format!("{shared}/{HELPER}"),
+            format!("{workdir}/{HELPER}"),
+        ];
+        let seen = shell
+            .process(LOOK_TIME)
+            .args(["-c", LOOK, "sh"])
+            .args(places)
+            .run(&own_bytes)
+            .await?;
+        ensure!(
+            seen.status.success(),
+            "{backend} cannot enter it: {}",
+            seen.complaint()
+        );
         let seen = String::from_utf8_lossy(&seen.stdout);
         let (path, mounts) = judge(&seen)?;
 
@@ -89,9 +123,15 @@ impl Sandbox {
             true => format!("GIT_CONFIG_VALUE_0={shared}/skills/aq/ignore/shared"),
             false => format!("GIT_CONFIG_VALUE_0={workdir}/skills/aq/ignore/private"),
         };
-        let variables = VARIABLES.into_iter().chain([&*ignored]).flat_map(|variable| ["--env", variable]);
+        let variables = VARIABLES
+            .into_iter()
+            .chain([&*ignored])
+            .flat_map(|variable| ["--env", variable]);
         let rest = variables.chain([&**container, path]).map(str::to_owned);
-        Ok(Helper { command: enter.into_iter().chain(rest).collect(), ..shell })
+        Ok(Helper {
+            command: enter.into_iter().chain(rest).collect(),
+            ..shell
+        })
     }
 }
 
@@ -115,6 +155,11 @@ fn judge(seen: &str) -> Result<(&str, Mounts<'_>)> {
 impl Helper {
     pub(super) fn process(&self, timeout: Duration) -> Process {
         let mut command = self.command.iter().cloned();
-        Process::new(command.next().unwrap_or_default(), self.env.clone(), timeout).args(command)
+        Process::new(
+            command.next().unwrap_or_default(),
+            self.env.clone(),
+            timeout,
+        )
+        .args(command)
     }
 }

@@ -16,7 +16,11 @@ use crate::engines::{self, Choice, Wish};
 use crate::looping::{self, At, Ended, Fixer, Host, Turns, When};
 use crate::settings::Settings;
 
-const HOST: Host = Host { name: "openclaw", snapshots_plain_folders: true, is_own_note };
+const HOST: Host = Host {
+    name: "openclaw",
+    snapshots_plain_folders: true,
+    is_own_note,
+};
 
 /// The files at the top of a workspace in which the agent keeps what it knows of itself and its user.
 const NOTES: [&str; 9] = [
@@ -51,13 +55,25 @@ pub(super) struct Cast {
 pub(super) async fn start(hook: &Hook, request: &str) -> Result<Option<String>> {
     match &hook.session.sandbox {
         _ if !is_looping(hook) => Ok(None),
-        Some(sandbox) => confined::tell(hook, sandbox, &Event::Prompt { request: request.to_owned() }).await,
+        Some(sandbox) => {
+            confined::tell(
+                hook,
+                sandbox,
+                &Event::Prompt {
+                    request: request.to_owned(),
+                },
+            )
+            .await
+        }
         None => turns(hook)?.start(at(hook), request).await,
     }
 }
 
 pub(super) fn tool(hook: &Hook, call: &ToolCall, when: When) -> Result<()> {
-    let at = At { folder: None, ..at(hook) };
+    let at = At {
+        folder: None,
+        ..at(hook)
+    };
     match hook.session.sandbox {
         _ if call.is_fixer => Ok(()),
         // Its paths are not the host's, but it may share a workspace with a parent that has no sandbox.
@@ -86,7 +102,13 @@ pub(super) async fn end(hook: &Hook, end: &End) -> Result<Report> {
         return Ok(Report::default());
     }
     // The aq outside a sandbox does the wording for the chat.
-    let for_chat = |text: &str| if hook.is_confined { text.to_owned() } else { chat::literal(text) };
+    let for_chat = |text: &str| {
+        if hook.is_confined {
+            text.to_owned()
+        } else {
+            chat::literal(text)
+        }
+    };
     let guest = &hook.guest;
     let prefix = if hook.is_confined { "" } else { "aq: " };
     let progress = |line: &str| guest.progress(&for_chat(&format!("{prefix}{line}")));
@@ -94,7 +116,10 @@ pub(super) async fn end(hook: &Hook, end: &End) -> Result<Report> {
         Some(sandbox) => confined::end(hook, sandbox, end, &progress).await,
         None => end_here(hook, end, &progress).await?,
     };
-    Ok(Report { summary: report.summary.as_deref().map(for_chat), ..report })
+    Ok(Report {
+        summary: report.summary.as_deref().map(for_chat),
+        ..report
+    })
 }
 
 async fn end_here(hook: &Hook, end: &End, progress: &(dyn Fn(&str) + Sync)) -> Result<Report> {
@@ -102,11 +127,19 @@ async fn end_here(hook: &Hook, end: &End, progress: &(dyn Fn(&str) + Sync)) -> R
     // A fault in the cast matters only once there is something to review.
     let cast = (!hook.is_confined).then(|| Cast::new(hook, end, remarks));
     let engine = |root: &Path| match &cast {
-        None => engines::lent(&hook.context, &hook.settings, Wish::default(), hook.guest.clone()),
+        None => engines::lent(
+            &hook.context,
+            &hook.settings,
+            Wish::default(),
+            hook.guest.clone(),
+        ),
         Some(Ok(cast)) => cast.engine(hook, Some(root)),
         Some(Err(error)) => Ok(Choice::Unavailable(crate::terminal::describe(error))),
     };
-    let subagent = cast.iter().flatten().find_map(|cast| cast.subagent.as_ref());
+    let subagent = cast
+        .iter()
+        .flatten()
+        .find_map(|cast| cast.subagent.as_ref());
     let turns = turns(hook)?;
     let ended = turns.end(
         at(hook),
@@ -138,23 +171,37 @@ impl Cast {
     pub(super) fn new(hook: &Hook, end: &End, remarks: Remarks) -> Result<Self> {
         let reviewer = Agent::reviewer(hook, &end.agents, remarks)?;
         // A prompt from a sandbox must never reach an agent that has tools.
-        let fixer = hook.session.sandbox.is_none().then(|| reviewer.fixer(hook, &end.agents)).transpose()?;
+        let fixer = hook
+            .session
+            .sandbox
+            .is_none()
+            .then(|| reviewer.fixer(hook, &end.agents))
+            .transpose()?;
         let subagent = fixer.filter(|fixer| end.fixers.contains(&fixer.id));
         if subagent.is_none() {
             reviewer.remark(
-                "no subagent can edit these files, so the reviewer's model writes any fix".to_owned(),
+                "no subagent can edit these files, so the reviewer's model writes any fix"
+                    .to_owned(),
             );
         }
         let model = HostModel::new(hook, &reviewer, None);
-        let settings = model
-            .as_ref()
-            .map_or_else(|| hook.settings.clone(), |model| model.settings(hook, subagent.as_ref()));
+        let settings = model.as_ref().map_or_else(
+            || hook.settings.clone(),
+            |model| model.settings(hook, subagent.as_ref()),
+        );
         // Another engine's names for its models mean nothing to the host's subagents.
-        Ok(Self { subagent: subagent.filter(|_| model.is_some()), model, settings })
+        Ok(Self {
+            subagent: subagent.filter(|_| model.is_some()),
+            model,
+            settings,
+        })
     }
 
     pub(super) fn engine(&self, hook: &Hook, root: Option<&Path>) -> Result<Choice> {
-        let wish = Wish { root, ..Wish::default() };
+        let wish = Wish {
+            root,
+            ..Wish::default()
+        };
         match &self.model {
             Some(model) => engines::lent(&hook.context, &self.settings, wish, model.clone()),
             None => engines::choose(&hook.context, &self.settings, wish),
@@ -173,12 +220,17 @@ fn turns(hook: &Hook) -> Result<Turns<'_>> {
 
 fn at(hook: &Hook) -> At<'_> {
     let folder = hook.session.folder.is_some().then_some(&*hook.context.cwd);
-    At { session: &hook.session.key, turn: hook.session.run.as_deref(), folder }
+    At {
+        session: &hook.session.key,
+        turn: hook.session.run.as_deref(),
+        folder,
+    }
 }
 
 fn is_own_note(path: &Path) -> bool {
-    let is_prose_or_state =
-        path.extension().is_some_and(|end| ["md", "json", "jsonl"].iter().any(|own| end == *own));
+    let is_prose_or_state = path
+        .extension()
+        .is_some_and(|end| ["md", "json", "jsonl"].iter().any(|own| end == *own));
     NOTES.iter().any(|note| path == Path::new(note))
         || path.starts_with("memory") && is_prose_or_state
         || path.starts_with(".openclaw")
@@ -190,11 +242,20 @@ mod tests {
 
     #[test]
     fn the_agents_memory_is_its_own_and_code_beside_it_is_not() {
-        for path in ["MEMORY.md", "memory/daily/2026-01-02.md", "memory/heartbeat-state.json", ".openclaw/x"]
-        {
+        for path in [
+            "MEMORY.md",
+            "memory/daily/2026-01-02.md",
+            "memory/heartbeat-state.json",
+            ".openclaw/x",
+        ] {
             assert!(is_own_note(Path::new(path)), "{path}");
         }
-        for path in ["memory/alloc.c", "src/memory/a.json", "docs/USER.md", "memory.rs"] {
+        for path in [
+            "memory/alloc.c",
+            "src/memory/a.json",
+            "docs/USER.md",
+            "memory.rs",
+        ] {
             assert!(!is_own_note(Path::new(path)), "{path}");
         }
     }

@@ -18,26 +18,47 @@ pub(super) struct Witnesses<'a> {
 
 impl Witnesses<'_> {
     /// The changed paths that are not this session's doing. Those of `known` stay so until it names them.
-    pub(super) fn foreign_paths(&self, change: &Change, known: &BTreeSet<String>) -> BTreeSet<String> {
+    pub(super) fn foreign_paths(
+        &self,
+        change: &Change,
+        known: &BTreeSet<String>,
+    ) -> BTreeSet<String> {
         let is_foreign = |file: &&FileChange| {
             let paths = [&file.path, file.old_path()].map(|path| self.root.join(path));
-            let named = |activity: &Activity| paths.iter().any(|path| activity.named(path, self.since));
+            let named =
+                |activity: &Activity| paths.iter().any(|path| activity.named(path, self.since));
             let could_write = match changed_at(&paths[0]) {
                 Some(time) => self.own.could_write_at(time),
                 None => self.ran_a_shell(),
             };
-            !named(self.own) && (known.contains(&file.path) || self.others.iter().any(named) || !could_write)
+            !named(self.own)
+                && (known.contains(&file.path) || self.others.iter().any(named) || !could_write)
         };
-        change.files.iter().filter(is_foreign).map(|file| file.path.clone()).collect()
+        change
+            .files
+            .iter()
+            .filter(is_foreign)
+            .map(|file| file.path.clone())
+            .collect()
     }
 
     /// The nested repositories that this session changed through its edit tools alone.
     pub(super) fn accounted_for(&self, change: &Change) -> BTreeSet<String> {
         let has_named_file = |nested: &&FileChange| {
-            change.files.iter().any(|file| Path::new(&file.path).starts_with(self.root.join(&nested.path)))
+            change
+                .files
+                .iter()
+                .any(|file| Path::new(&file.path).starts_with(self.root.join(&nested.path)))
         };
-        let nested = change.files.iter().filter(|file| file.skip == Some(Skip::NestedRepository));
-        nested.filter(has_named_file).filter(|_| !self.ran_a_shell()).map(|file| file.path.clone()).collect()
+        let nested = change
+            .files
+            .iter()
+            .filter(|file| file.skip == Some(Skip::NestedRepository));
+        nested
+            .filter(has_named_file)
+            .filter(|_| !self.ran_a_shell())
+            .map(|file| file.path.clone())
+            .collect()
     }
 
     fn ran_a_shell(&self) -> bool {
@@ -48,6 +69,8 @@ impl Witnesses<'_> {
 /// Unlike the time of modification, this follows a rename too.
 fn changed_at(path: &Path) -> Option<SystemTime> {
     let found = path.symlink_metadata().ok()?;
-    SystemTime::UNIX_EPOCH
-        .checked_add(Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec().try_into().ok()?))
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(
+        found.ctime().try_into().ok()?,
+        found.ctime_nsec().try_into().ok()?,
+    ))
 }

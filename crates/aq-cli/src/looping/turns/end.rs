@@ -79,18 +79,20 @@ impl Turns<'_> {
         let tells_next_turn = end.tells_next_turn;
         let ended = match survey {
             Ok(Survey::Settled(ended)) => Ok(ended),
-            Ok(Survey::Due(due)) => {
-                self.review(at, *due, end, deadline).await.map_err(|error| (Outcome::Error, error))
-            }
+            Ok(Survey::Due(due)) => self
+                .review(at, *due, end, deadline)
+                .await
+                .map_err(|error| (Outcome::Error, error)),
             Err(failure) => Err(failure),
         };
-        let ended = ended
-            .unwrap_or_else(|(outcome, error)| self.not_reviewed(at, outcome, &terminal::describe(&error)));
+        let ended = ended.unwrap_or_else(|(outcome, error)| {
+            self.not_reviewed(at, outcome, &terminal::describe(&error))
+        });
         if let (Ended::Over(verdict), true) = (&ended, tells_next_turn) {
             // The user has the verdict all the same.
-            let _ = self
-                .sessions
-                .update(at.session, |record| Ok(record.news.replace((verdict.for_agent(), None))));
+            let _ = self.sessions.update(at.session, |record| {
+                Ok(record.news.replace((verdict.for_agent(), None)))
+            });
         }
         ended
     }
@@ -133,7 +135,9 @@ impl Turns<'_> {
 
     pub(super) fn not_reviewed(&self, at: At<'_>, outcome: Outcome, why: &str) -> Ended {
         let verdict = Verdict::not_reviewed(outcome, why);
-        let folder = self.folder(at, &self.sessions.load(at.session)).unwrap_or_default();
+        let folder = self
+            .folder(at, &self.sessions.load(at.session))
+            .unwrap_or_default();
         let summary = verdict.line.trim_start_matches("aq: ");
         Run::new(Guard::Loop, &folder, outcome.as_str(), summary).record(self.context);
         Ended::Over(verdict)

@@ -63,10 +63,21 @@ pub(crate) fn is_on(context: &Context, settings: &Settings) -> bool {
 }
 
 impl<'a> Turns<'a> {
-    pub(crate) fn new(context: &'a Context, settings: &'a Settings, host: &'a Host) -> Result<Self> {
+    pub(crate) fn new(
+        context: &'a Context,
+        settings: &'a Settings,
+        host: &'a Host,
+    ) -> Result<Self> {
         let state = context.state()?;
         let sessions = Sessions::new(&state, host.name);
-        Ok(Self { context, settings, host, state, sessions, remarks: Mutex::default() })
+        Ok(Self {
+            context,
+            settings,
+            host,
+            state,
+            sessions,
+            remarks: Mutex::default(),
+        })
     }
 
     /// Notes the files before a turn, and gives what the agent has yet to learn of its last.
@@ -78,15 +89,18 @@ impl<'a> Turns<'a> {
         let folder = self.folder(at, &record)?;
         if self.sessions.root(at.session) != at.session {
             return self.sessions.update(at.session, |record| {
-                *record = Record { folder: Some(folder), ..Record::default() };
+                *record = Record {
+                    folder: Some(folder),
+                    ..Record::default()
+                };
                 Ok(None)
             });
         }
         let request = self.mask(at, request, &record)?;
         let place = self.place(&folder, &record)?;
         // A message in mid-turn comes from wherever the agent's shell is.
-        let is_mid_turn =
-            record.session.turn().is_some_and(|turn| turn.is_open()) && record.session.has_start_of(at.turn);
+        let is_mid_turn = record.session.turn().is_some_and(|turn| turn.is_open())
+            && record.session.has_start_of(at.turn);
         let stays = is_mid_turn || record.place.as_ref() == Some(&place);
         if stays && record.session.clone().resume(at.turn, &request) {
             return self.sessions.update(at.session, |record| {
@@ -104,13 +118,18 @@ impl<'a> Turns<'a> {
     /// Follows an agent that goes to another work tree in mid-turn. The turn begins afresh there.
     pub(crate) async fn moved(&self, at: At<'_>) -> Result<()> {
         let record = self.sessions.load(at.session);
-        let Some(turn) = record.session.turn().filter(|_| is_on(self.context, self.settings)) else {
+        let Some(turn) = record
+            .session
+            .turn()
+            .filter(|_| is_on(self.context, self.settings))
+        else {
             return Ok(());
         };
         let folder = self.folder(at, &record)?;
         let place = self.place(&folder, &record)?;
         if record.place.as_ref() != Some(&place) {
-            self.begin(at, &turn.request, &record, place, folder).await?;
+            self.begin(at, &turn.request, &record, place, folder)
+                .await?;
         }
         Ok(())
     }
@@ -134,7 +153,9 @@ impl<'a> Turns<'a> {
             ));
         }
         let workspace = self.open(&place, &folder).await?;
-        let (mut now, cut_short) = self.snapshot(&workspace, Some(record).filter(|_| left.is_none())).await?;
+        let (mut now, cut_short) = self
+            .snapshot(&workspace, Some(record).filter(|_| left.is_none()))
+            .await?;
         let news = self.sessions.update(at.session, |record| {
             record.recover(cut_short);
             record.move_to(&place, folder);
@@ -158,19 +179,24 @@ impl<'a> Turns<'a> {
         let mut used = ToolUse::of(name, input, &self.settings.mutating_tools);
         if let ToolUse::Edits(paths) = &mut used {
             let folder = self.folder(at, &self.sessions.load(at.session))?;
-            *paths = paths.iter().map(|path| self.resolve(&folder, path)).collect();
+            *paths = paths
+                .iter()
+                .map(|path| self.resolve(&folder, path))
+                .collect();
         }
-        self.sessions.update(&self.sessions.root(at.session), |record| {
-            record.activity.note(&used, when, SystemTime::now());
-            if let (ToolUse::Edits(paths), Some(place), Some(turn)) =
-                (&used, &record.place, record.session.turn_mut())
-            {
-                for path in paths {
-                    turn.start.watch(path, when == When::Before, place, &self.state)?;
+        self.sessions
+            .update(&self.sessions.root(at.session), |record| {
+                record.activity.note(&used, when, SystemTime::now());
+                if let (ToolUse::Edits(paths), Some(place), Some(turn)) =
+                    (&used, &record.place, record.session.turn_mut())
+                {
+                    for path in paths {
+                        turn.start
+                            .watch(path, when == When::Before, place, &self.state)?;
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            })
     }
 
     /// Notes that `parent` started a subagent, whose edits are then the root session's.
@@ -198,7 +224,10 @@ impl<'a> Turns<'a> {
 
     /// Puts a remark on the record of the loop that is about to run, or is running.
     pub(crate) fn remark(&self, text: impl Into<String>) {
-        self.remarks.lock().unwrap_or_else(PoisonError::into_inner).push(text.into());
+        self.remarks
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(text.into());
     }
 
     /// What is stored, and later sent to a model, must not hold a key that the user pasted, now or earlier.
@@ -208,44 +237,66 @@ impl<'a> Turns<'a> {
         pasted.teach(request, &mut masker);
         pasted.note(request);
         if pasted != record.pasted {
-            self.sessions.update(at.session, |record| Ok(std::mem::replace(&mut record.pasted, pasted)))?;
+            self.sessions.update(at.session, |record| {
+                Ok(std::mem::replace(&mut record.pasted, pasted))
+            })?;
         }
         Ok(masker.mask(request).into_owned())
     }
 
     /// Whether the session has unapproved edits in the place that it `left` for `next`. In doubt, it has.
     async fn leaves_edits(&self, record: &Record, left: &Place, next: &Place) -> bool {
-        let Some(turn) =
-            record.session.turn().filter(|turn| turn.may_have_edits() && record.session.carried().is_none())
+        let Some(turn) = record
+            .session
+            .turn()
+            .filter(|turn| turn.may_have_edits() && record.session.carried().is_none())
         else {
             return record.session.carried().is_some();
         };
         let look = async {
-            let workspace = self.open(left, record.folder.as_deref().unwrap_or(left.root())).await?;
+            let workspace = self
+                .open(left, record.folder.as_deref().unwrap_or(left.root()))
+                .await?;
             let now = workspace.moment(Some(&turn.start)).await?;
             let mut difference = workspace.compare(&turn.start, &now, &no_rules()).await?;
             // A work tree that was made inside the old one is no edit to it.
-            difference.change.files.retain(|file| left.root().join(&file.path) != next.root());
+            difference
+                .change
+                .files
+                .retain(|file| left.root().join(&file.path) != next.root());
             anyhow::Ok(!difference.is_empty())
         };
         look.await.unwrap_or(true)
     }
 
     /// The files now, and what the record's turn had changed if its end never came.
-    async fn snapshot(&self, workspace: &Workspace, record: Option<&Record>) -> Result<(Moment, CutShort)> {
-        let turn = record.and_then(|record| record.session.turn()).filter(|turn| turn.is_open());
+    async fn snapshot(
+        &self,
+        workspace: &Workspace,
+        record: Option<&Record>,
+    ) -> Result<(Moment, CutShort)> {
+        let turn = record
+            .and_then(|record| record.session.turn())
+            .filter(|turn| turn.is_open());
         let Some((record, turn)) = record.zip(turn) else {
             return Ok((workspace.moment(None).await?, Ok(None)));
         };
         let start = &turn.start;
         let now = workspace.moment(Some(start)).await?;
         let change = async {
-            let is_unchanged =
-                start.is_same_as(&now) || workspace.compare(start, &now, &no_rules()).await?.is_empty();
+            let is_unchanged = start.is_same_as(&now)
+                || workspace
+                    .compare(start, &now, &no_rules())
+                    .await?
+                    .is_empty();
             if is_unchanged {
                 return Ok(None);
             }
-            Ok(Some(workspace.span(&self.base(workspace, record, start).await?, &now).await?))
+            Ok(Some(
+                workspace
+                    .span(&self.base(workspace, record, start).await?, &now)
+                    .await?,
+            ))
         };
         let change = change.await;
         Ok((now, change))
@@ -262,17 +313,24 @@ impl<'a> Turns<'a> {
     async fn open(&self, place: &Place, folder: &Path) -> Result<Workspace> {
         let (is_own_note, folder) = (self.host.is_own_note, folder.to_owned());
         let workspace = Workspace::open(place.clone(), &self.state, &self.context.env).await?;
-        Ok(workspace.leaving_out(move |path| is_own_note(path.strip_prefix(&folder).unwrap_or(path))))
+        Ok(workspace
+            .leaving_out(move |path| is_own_note(path.strip_prefix(&folder).unwrap_or(path))))
     }
 
     fn folder(&self, at: At<'_>, record: &Record) -> Result<PathBuf> {
-        let folder =
-            at.folder.or(record.folder.as_deref()).context("the host did not say where the agent works")?;
+        let folder = at
+            .folder
+            .or(record.folder.as_deref())
+            .context("the host did not say where the agent works")?;
         Ok(self.resolve(&self.context.cwd, folder))
     }
 
     fn place(&self, folder: &Path, record: &Record) -> Result<Place> {
-        let otherwise = if self.host.snapshots_plain_folders { Place::Folder } else { Place::NamedFiles };
+        let otherwise = if self.host.snapshots_plain_folders {
+            Place::Folder
+        } else {
+            Place::NamedFiles
+        };
         Ok(match (Place::around(folder, otherwise)?, &record.place) {
             // An agent that has gone into a subfolder is still at the same work.
             (Place::NamedFiles(now), Some(Place::NamedFiles(then))) if now.starts_with(then) => {
@@ -284,12 +342,20 @@ impl<'a> Turns<'a> {
 
     /// The canonical form of a path as an agent wrote it, of a file that need not exist.
     fn resolve(&self, folder: &Path, path: &Path) -> PathBuf {
-        let under_home =
-            path.strip_prefix("~").ok().zip(self.context.home().ok()).map(|(rest, home)| home.join(rest));
+        let under_home = path
+            .strip_prefix("~")
+            .ok()
+            .zip(self.context.home().ok())
+            .map(|(rest, home)| home.join(rest));
         let path = under_home.unwrap_or_else(|| folder.join(path));
-        let real = path
-            .ancestors()
-            .find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
+        let real = path.ancestors().find_map(|known| {
+            Some(
+                known
+                    .canonicalize()
+                    .ok()?
+                    .join(path.strip_prefix(known).ok()?),
+            )
+        });
         let real = real.unwrap_or(path);
         relative_to(Path::new("/"), &real).map_or(real, |plain| Path::new("/").join(plain))
     }
@@ -297,13 +363,19 @@ impl<'a> Turns<'a> {
     /// The rules file, from the root if it lies below.
     fn rules_path(&self, root: &Path) -> PathBuf {
         let path = root.join(&self.settings.rules_path);
-        let absolute = || Path::new("/").join(relative_to(Path::new("/"), &path).unwrap_or_default());
+        let absolute =
+            || Path::new("/").join(relative_to(Path::new("/"), &path).unwrap_or_default());
         relative_to(root, &path).unwrap_or_else(absolute)
     }
 
     /// The rules are those at a turn's start, also where no snapshot has them.
     fn watch_rules(&self, start: &mut Moment, place: &Place) -> Result<()> {
-        Ok(start.watch(&place.root().join(self.rules_path(place.root())), true, place, &self.state)?)
+        Ok(start.watch(
+            &place.root().join(self.rules_path(place.root())),
+            true,
+            place,
+            &self.state,
+        )?)
     }
 }
 

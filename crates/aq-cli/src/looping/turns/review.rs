@@ -30,7 +30,16 @@ impl Turns<'_> {
         end: End<'_>,
         deadline: Instant,
     ) -> Result<Ended> {
-        let Due { record, workspace, lock, base, now, change, lost, unseen } = due;
+        let Due {
+            record,
+            workspace,
+            lock,
+            base,
+            now,
+            change,
+            lost,
+            unseen,
+        } = due;
         let (context, root, began) = (self.context, workspace.root(), SystemTime::now());
         let mut options = reviewing::options(context, self.settings, workspace.repository())?;
         options.request = Some(record.session.request()).filter(|request| !request.is_empty());
@@ -56,7 +65,11 @@ impl Turns<'_> {
         if let Ok(engine) = &engine {
             options = looping::with_engine(options, context, engine, true);
         }
-        let command = if hands_back { None } else { looping::fix_command(context, self.settings, root)? };
+        let command = if hands_back {
+            None
+        } else {
+            looping::fix_command(context, self.settings, root)?
+        };
         let fixer = match (&command, end.fixer) {
             (Some(command), _) => fixing::Fixer::InPlace(command),
             (None, Fixer::Lent(editor)) => fixing::Fixer::InPlace(editor),
@@ -66,9 +79,22 @@ impl Turns<'_> {
         let checks = self.checks(&workspace, &change, end.trusts_checks)?;
         let runs_checks = matches!(checks, Checks::Run(_)) && !change.due_checks().is_empty();
 
-        let others = self.sessions.others(at.session).into_iter().map(|other| other.activity).collect();
-        let witnesses = Witnesses { root, since: base.time, own: &record.activity, others };
-        let known = machine.inspection().map(|seen| seen.off_limits.clone()).unwrap_or_default();
+        let others = self
+            .sessions
+            .others(at.session)
+            .into_iter()
+            .map(|other| other.activity)
+            .collect();
+        let witnesses = Witnesses {
+            root,
+            since: base.time,
+            own: &record.activity,
+            others,
+        };
+        let known = machine
+            .inspection()
+            .map(|seen| seen.off_limits.clone())
+            .unwrap_or_default();
         let fix_loop = Loop {
             fixer,
             options,
@@ -94,7 +120,9 @@ impl Turns<'_> {
         if let Ok(engine) = &engine {
             engine.sign(&mut run.report);
         }
-        run.report.notes.append(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner));
+        run.report
+            .notes
+            .append(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner));
         let entry = Run {
             usage: since(spent_before, machine.usage()),
             ..looping::history_entry(root, &machine, &run.report)
@@ -109,17 +137,26 @@ impl Turns<'_> {
             let line = verdict::handed_back(&machine, &run.report, &entry.id);
             self.advance(at, &record, wrote, |record| {
                 record.moments = run.moments;
-                record.session.turn_mut().map(|turn| turn.machine.insert(machine));
+                record
+                    .session
+                    .turn_mut()
+                    .map(|turn| turn.machine.insert(machine));
                 Ok(())
             })?;
             return Ok(Ended::HandBack { findings, line });
         }
-        let span = match machine.inspection().and_then(|seen| run.moments.remove(&seen.tree)) {
+        let span = match machine
+            .inspection()
+            .and_then(|seen| run.moments.remove(&seen.tree))
+        {
             // What was written after the last look is for the next turn to see, if a subagent wrote it.
             Some(to) if machine.to_carry().is_none() => Span { from: base, to },
             _ => {
                 let to = workspace.moment(Some(&base)).await.unwrap_or(now);
-                workspace.span(&base, &to).await.unwrap_or(Span { from: base, to })
+                workspace
+                    .span(&base, &to)
+                    .await
+                    .unwrap_or(Span { from: base, to })
             }
         };
         let untold = self.advance(at, &record, wrote, |stored| {
@@ -131,16 +168,27 @@ impl Turns<'_> {
             }
             Ok(stored.untold.take().filter(|_| !was_carried))
         })?;
-        Ok(match (verdict, lost.or(unseen.map(String::from)).or(untold.flatten())) {
-            (Some(verdict), Some(why)) => Ended::Over(verdict.and_not_reviewed(&why)),
-            (Some(verdict), None) => Ended::Over(verdict),
-            (None, Some(why)) => self.not_reviewed(at, Outcome::Error, &why),
-            (None, None) => Ended::Quiet,
-        })
+        Ok(
+            match (
+                verdict,
+                lost.or(unseen.map(String::from)).or(untold.flatten()),
+            ) {
+                (Some(verdict), Some(why)) => Ended::Over(verdict.and_not_reviewed(&why)),
+                (Some(verdict), None) => Ended::Over(verdict),
+                (None, Some(why)) => self.not_reviewed(at, Outcome::Error, &why),
+                (None, None) => Ended::Quiet,
+            },
+        )
     }
 
     /// The loop that waited for the agent's fix, or a new one.
-    fn machine(&self, record: &Record, change: &Change, hands_back: bool, carries: bool) -> Machine {
+    fn machine(
+        &self,
+        record: &Record,
+        change: &Change,
+        hands_back: bool,
+        carries: bool,
+    ) -> Machine {
         if let Some(machine) = record.session.turn().and_then(|turn| turn.machine.clone()) {
             return machine;
         }
@@ -151,7 +199,11 @@ impl Turns<'_> {
             ..looping::config(self.settings)
         };
         let carried = record.session.carried().filter(|_| carries);
-        Machine::new(config, rules).carrying(carried.into_iter().flat_map(|carried| carried.findings.clone()))
+        Machine::new(config, rules).carrying(
+            carried
+                .into_iter()
+                .flat_map(|carried| carried.findings.clone()),
+        )
     }
 
     fn checks(&self, workspace: &Workspace, change: &Change, is_trusted: bool) -> Result<Checks> {
@@ -159,12 +211,18 @@ impl Turns<'_> {
         Ok(match workspace.repository() {
             _ if is_trusted => looping::run_checks(self.context),
             Some(repository)
-                if trust::is_trusted(self.context, repository, &change.rules().root.rules.checks)? =>
+                if trust::is_trusted(
+                    self.context,
+                    repository,
+                    &change.rules().root.rules.checks,
+                )? =>
             {
                 looping::run_checks(self.context)
             }
             Some(_) => withheld("run `aq review trust` in the repository"),
-            None => withheld("checks run only in a repository; run `git init`, then `aq review trust`"),
+            None => {
+                withheld("checks run only in a repository; run `git init`, then `aq review trust`")
+            }
         })
     }
 }

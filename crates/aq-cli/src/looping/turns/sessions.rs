@@ -53,21 +53,28 @@ impl Record {
             Ok(None) => {}
             Ok(Some(change)) => {
                 self.session.interrupt(change);
-                self.untold =
-                    Some("an earlier turn was cut short; its edits go with the next turn that edits".into());
+                self.untold = Some(
+                    "an earlier turn was cut short; its edits go with the next turn that edits"
+                        .into(),
+                );
             }
             Err(error) => {
                 self.session.drop_carried();
                 let error = terminal::describe(&error);
-                self.untold =
-                    Some(format!("an earlier turn's edits cannot be told apart ({error}); run `aq review`"));
+                self.untold = Some(format!(
+                    "an earlier turn's edits cannot be told apart ({error}); run `aq review`"
+                ));
             }
         }
     }
 
     /// Makes ready for a turn in `place`. What was carried in another cannot come along.
     pub(super) fn move_to(&mut self, place: &Place, folder: PathBuf) {
-        if self.place.replace(place.clone()).is_some_and(|left| left != *place) {
+        if self
+            .place
+            .replace(place.clone())
+            .is_some_and(|left| left != *place)
+        {
             self.session.drop_carried();
         }
         self.folder = Some(folder);
@@ -77,8 +84,10 @@ impl Record {
 
     /// The news is told once, and again if the host announces the same turn again.
     pub(super) fn take_news(&mut self, turn: Option<&str>) -> Option<String> {
-        let (text, _) =
-            self.news.take().filter(|(_, told_at)| told_at.is_none() || told_at.as_deref() == turn)?;
+        let (text, _) = self
+            .news
+            .take()
+            .filter(|(_, told_at)| told_at.is_none() || told_at.as_deref() == turn)?;
         self.news = turn.map(|turn| (text.clone(), Some(turn.to_owned())));
         Some(text)
     }
@@ -100,15 +109,27 @@ pub(super) struct Sessions {
 
 impl Sessions {
     pub(super) fn new(state: &Store, host: &'static str) -> Self {
-        Self { records: state.sub("sessions"), families: state.sub("subagents"), host }
+        Self {
+            records: state.sub("sessions"),
+            families: state.sub("subagents"),
+            host,
+        }
     }
 
     /// A record that cannot be read counts as none, so that its turn is not reviewed and the next one is.
     pub(super) fn load(&self, session: &str) -> Record {
-        self.records.load(&self.name(session)).ok().flatten().unwrap_or_default()
+        self.records
+            .load(&self.name(session))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
-    pub(super) fn update<T>(&self, session: &str, edit: impl FnOnce(&mut Record) -> Result<T>) -> Result<T> {
+    pub(super) fn update<T>(
+        &self,
+        session: &str,
+        edit: impl FnOnce(&mut Record) -> Result<T>,
+    ) -> Result<T> {
         let _lock = self.records.lock("sessions", LOCK_WAIT)?;
         let before = self.load(session);
         let mut record = before.clone();
@@ -138,20 +159,41 @@ impl Sessions {
     /// The records of every session but `session`.
     pub(super) fn others(&self, session: &str) -> Vec<Record> {
         let (own, names) = (self.name(session), self.records.names().unwrap_or_default());
-        names.iter().filter(|name| **name != own).filter_map(|name| self.records.load(name).ok()?).collect()
+        names
+            .iter()
+            .filter(|name| **name != own)
+            .filter_map(|name| self.records.load(name).ok()?)
+            .collect()
     }
 
     /// Every moment that any session still needs of `place`.
     pub(super) fn moments(&self, place: &Place) -> Vec<Moment> {
         let names = self.records.names().unwrap_or_default();
-        let records = names.iter().filter_map(|name| self.records.load::<Record>(name).ok()?);
-        let here = records.filter(|record| record.place.as_ref().is_some_and(|it| it.root() == place.root()));
-        here.flat_map(|it| it.session.snapshots().chain(it.moments.values()).cloned().collect::<Vec<_>>())
-            .collect()
+        let records = names
+            .iter()
+            .filter_map(|name| self.records.load::<Record>(name).ok()?);
+        let here = records.filter(|record| {
+            record
+                .place
+                .as_ref()
+                .is_some_and(|it| it.root() == place.root())
+        });
+        here.flat_map(|it| {
+            it.session
+                .snapshots()
+                .chain(it.moments.values())
+                .cloned()
+                .collect::<Vec<_>>()
+        })
+        .collect()
     }
 
     fn family(&self) -> Family {
-        self.families.load(self.host).ok().flatten().unwrap_or_default()
+        self.families
+            .load(self.host)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     fn name(&self, session: &str) -> String {

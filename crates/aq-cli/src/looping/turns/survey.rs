@@ -13,8 +13,7 @@ use super::sessions::Record;
 use super::{At, Ended, Turns};
 use crate::terminal;
 
-const NO_START: &str =
-    "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
+const NO_START: &str = "there is no snapshot from the start of this turn; run `aq review`, and `aq doctor` if it recurs";
 const NEW_REPOSITORY: &str = "this turn made the repository, so aq has no snapshot of what its shell wrote; run `aq review --mode commit` or `aq review`";
 const GONE: &str = "an earlier turn's findings, whose edits are no longer in the work tree; if you kept them elsewhere, run `aq review` there";
 
@@ -41,12 +40,28 @@ impl Turns<'_> {
     /// Finds out what the turn changed, and closes it if there is nothing to review.
     pub(super) async fn survey(&self, at: At<'_>) -> Result<Survey> {
         let record = self.sessions.load(at.session);
-        let folder = self.folder(At { folder: record.folder.as_deref().or(at.folder), ..at }, &record);
+        let folder = self.folder(
+            At {
+                folder: record.folder.as_deref().or(at.folder),
+                ..at
+            },
+            &record,
+        );
         let folder = folder.map_err(|_| anyhow!(NO_START))?;
-        let place = record.place.clone().map_or_else(|| self.place(&folder, &record), Ok)?;
+        let place = record
+            .place
+            .clone()
+            .map_or_else(|| self.place(&folder, &record), Ok)?;
         let workspace = self.open(&place, &folder).await?;
-        let Some(turn) = record.session.turn().filter(|_| record.session.has_start_of(at.turn)) else {
-            return self.end_unstarted(at, &record, &workspace, &place, &folder).await.map(Survey::Settled);
+        let Some(turn) = record
+            .session
+            .turn()
+            .filter(|_| record.session.has_start_of(at.turn))
+        else {
+            return self
+                .end_unstarted(at, &record, &workspace, &place, &folder)
+                .await
+                .map(Survey::Settled);
         };
         let was_only_named = turn.is_open() && matches!(place, Place::NamedFiles(_));
         let is_repository = || matches!(self.place(&folder, &record), Ok(Place::Repository(_)));
@@ -55,14 +70,17 @@ impl Turns<'_> {
         let mut now = workspace.moment(Some(start)).await?;
         let is_waiting = turn.machine.is_some();
         if !is_waiting && start.is_same_as(&now) {
-            return self.close_unchanged(at, &record, now, unseen).map(Survey::Settled);
+            return self
+                .close_unchanged(at, &record, now, unseen)
+                .map(Survey::Settled);
         }
 
         let (base, lost) = match self.base(&workspace, &record, start).await {
             Ok(base) => {
                 // A reviewer would call findings fixed whose code has only gone to another branch.
                 let had_findings = record.session.carried().is_some_and(|carried| {
-                    !carried.findings.is_empty() && !carried.change.from.is_same_as(&carried.change.to)
+                    !carried.findings.is_empty()
+                        && !carried.change.from.is_same_as(&carried.change.to)
                 });
                 let is_gone = had_findings && start.is_same_as(&base);
                 (base, is_gone.then(|| GONE.to_owned()))
@@ -81,11 +99,19 @@ impl Turns<'_> {
             "there is no rules file {}; check `rulesPath`",
             path.display()
         );
-        let rules = workspace.rules(&RulesSource::Base(path.to_string_lossy().into()), &base, &now).await?;
+        let rules = workspace
+            .rules(
+                &RulesSource::Base(path.to_string_lossy().into()),
+                &base,
+                &now,
+            )
+            .await?;
         let rules = RulesSource::Root(Box::new(rules));
         let own = workspace.compare(start, &now, &rules).await?;
         if !is_waiting && own.is_empty() {
-            return self.close_unchanged(at, &record, now, unseen).map(Survey::Settled);
+            return self
+                .close_unchanged(at, &record, now, unseen)
+                .map(Survey::Settled);
         }
         let mut change = own.change;
         if base != *start {
@@ -99,7 +125,16 @@ impl Turns<'_> {
         if self.sessions.load(at.session).revision != record.revision {
             return Ok(Survey::Settled(Ended::Quiet));
         }
-        Ok(Survey::Due(Box::new(Due { record, workspace, lock, base, now, change, lost, unseen })))
+        Ok(Survey::Due(Box::new(Due {
+            record,
+            workspace,
+            lock,
+            base,
+            now,
+            change,
+            lost,
+            unseen,
+        })))
     }
 
     /// Ends a turn whose start was not seen. Edits from here on can be told apart again.
@@ -112,14 +147,21 @@ impl Turns<'_> {
         folder: &Path,
     ) -> Result<Ended> {
         let (now, cut_short) = self.snapshot(workspace, Some(record)).await?;
-        let is_unchanged = record.session.turn().is_some_and(|last| last.start.is_same_as(&now));
+        let is_unchanged = record
+            .session
+            .turn()
+            .is_some_and(|last| last.start.is_same_as(&now));
         self.advance(at, record, None, |stored| {
             stored.recover(cut_short);
             stored.move_to(place, folder.to_owned());
             stored.untold = None;
             self.close(stored, record, |session| session.close(at.turn, now))
         })?;
-        Ok(if is_unchanged { Ended::Quiet } else { self.not_reviewed(at, Outcome::Error, NO_START) })
+        Ok(if is_unchanged {
+            Ended::Quiet
+        } else {
+            self.not_reviewed(at, Outcome::Error, NO_START)
+        })
     }
 
     fn close_unchanged(

@@ -26,8 +26,8 @@ impl Verdict {
         if ending.outcome != Outcome::Approved {
             parts.push(tidy(&ending.reason));
         }
-        let summary =
-            summary::summary(machine).or_else(|| (!warnings.is_empty()).then(|| parts.join("; ")))?;
+        let summary = summary::summary(machine)
+            .or_else(|| (!warnings.is_empty()).then(|| parts.join("; ")))?;
         let summary = [&[summary], &warnings[..]].concat().join("\n  ");
         parts.extend(machine.open().first().map(|open| name(&open.finding)));
         parts.extend(warnings);
@@ -41,7 +41,11 @@ impl Verdict {
     /// The verdict of a turn for which no loop could run. `why` is masked.
     pub(super) fn not_reviewed(outcome: Outcome, why: &str) -> Self {
         let line = format!("aq: not reviewed ({outcome}): {}", tidy(why));
-        Self { outcome, summary: line.clone(), line }
+        Self {
+            outcome,
+            summary: line.clone(),
+            line,
+        }
     }
 
     /// Adds that some earlier edits were not reviewed.
@@ -70,31 +74,57 @@ impl Verdict {
 pub(super) fn handed_back(machine: &Machine, report: &Report, run: &str) -> String {
     let (made, cap) = (machine.iterations(), machine.config().max_iterations);
     let blocking = count(machine.blocking(), "blocking problem");
-    let asked = format!("review {made} of at most {cap} left {blocking}; the agent is asked for a fix");
-    format!("aq: {} (aq log {run})", [vec![asked], warnings(report)].concat().join("; "))
+    let asked =
+        format!("review {made} of at most {cap} left {blocking}; the agent is asked for a fix");
+    format!(
+        "aq: {} (aq log {run})",
+        [vec![asked], warnings(report)].concat().join("; ")
+    )
 }
 
 /// What does not block, and what an outcome alone would hide.
 fn warnings(report: &Report) -> Vec<String> {
     let minor = &report.priority_filtered_findings;
-    let built_in = minor.iter().filter_map(|finding| Some((finding, finding.check?)));
+    let built_in = minor
+        .iter()
+        .filter_map(|finding| Some((finding, finding.check?)));
     let worst = built_in.min_by_key(|(finding, check)| (finding.priority, !check.lowers_the_bar()));
     // The outcome itself says when no model read the change.
-    let unread = report.files.iter().filter_map(|file| Some((&file.path, file.reason?)));
-    let unread: Vec<_> = unread.filter(|(_, reason)| *reason != Skip::NoAnswer).collect();
-    let example = unread.iter().min_by_key(|(_, reason)| matches!(reason, Skip::Binary | Skip::Generated));
+    let unread = report
+        .files
+        .iter()
+        .filter_map(|file| Some((&file.path, file.reason?)));
+    let unread: Vec<_> = unread
+        .filter(|(_, reason)| *reason != Skip::NoAnswer)
+        .collect();
+    let example = unread
+        .iter()
+        .min_by_key(|(_, reason)| matches!(reason, Skip::Binary | Skip::Generated));
     let warning = |n: usize, noun: &str, state: &str, example: Option<String>| {
         let link = if n == 1 { ":" } else { ", such as" };
-        let example = example.map(|example| format!("{link} {example}")).unwrap_or_default();
+        let example = example
+            .map(|example| format!("{link} {example}"))
+            .unwrap_or_default();
         (n > 0).then(|| format!("{} {state}{example}", count(n, noun)))
     };
-    let minor = warning(minor.len(), "finding", "not blocking", worst.map(|(finding, _)| name(finding)));
+    let minor = warning(
+        minor.len(),
+        "finding",
+        "not blocking",
+        worst.map(|(finding, _)| name(finding)),
+    );
     let example = example.map(|(path, reason)| tidy(&format!("{path} ({reason})")));
-    minor.into_iter().chain(warning(unread.len(), "file", "not read", example)).collect()
+    minor
+        .into_iter()
+        .chain(warning(unread.len(), "file", "not read", example))
+        .collect()
 }
 
 fn name(finding: &Finding) -> String {
-    tidy(&format!("{} {} {}", finding.priority, finding.code_location, finding.title))
+    tidy(&format!(
+        "{} {} {}",
+        finding.priority, finding.code_location, finding.title
+    ))
 }
 
 fn tidy(text: &str) -> String {

@@ -7,12 +7,24 @@ use autoreview_exchange::Report;
 /// The verdict, a section for each finding, and what was not checked.
 pub(crate) fn markdown(report: &Report) -> String {
     let status = prose(&report.review_status.to_string());
-    let mut text = format!("## aq review: {status}\n\n{}\n", prose(&super::tally(report)));
+    let mut text = format!(
+        "## aq review: {status}\n\n{}\n",
+        prose(&super::tally(report))
+    );
     for (finding, blocks) in super::standing(report) {
         let weight = if blocks { "" } else { ", not blocking" };
-        let _ = writeln!(text, "\n### {}{weight}: {}\n", finding.priority, prose(&finding.title));
-        let _ =
-            writeln!(text, "In {} (id {})", prose(&finding.code_location.to_string()), prose(&finding.id));
+        let _ = writeln!(
+            text,
+            "\n### {}{weight}: {}\n",
+            finding.priority,
+            prose(&finding.title)
+        );
+        let _ = writeln!(
+            text,
+            "In {} (id {})",
+            prose(&finding.code_location.to_string()),
+            prose(&finding.id)
+        );
         if !finding.excerpt.is_empty() {
             text += &code(&finding.excerpt);
         }
@@ -21,7 +33,10 @@ pub(crate) fn markdown(report: &Report) -> String {
             _ => format!("\n{}\n", prose(&super::explanation(finding))),
         };
     }
-    for (heading, items) in [("Not checked", &report.problems), ("Notes", &super::remarks(report))] {
+    for (heading, items) in [
+        ("Not checked", &report.problems),
+        ("Notes", &super::remarks(report)),
+    ] {
         if !items.is_empty() {
             let _ = writeln!(text, "\n### {heading}\n");
             text.extend(items.iter().map(|item| format!("- {}\n", prose(item))));
@@ -36,14 +51,19 @@ fn prose(text: &str) -> String {
     let mut escaped = String::new();
     for c in one_line(&words).chars() {
         let opens_a_block = "-+=".contains(c) && escaped.is_empty()
-            || ".)".contains(c) && !escaped.is_empty() && escaped.bytes().all(|byte| byte.is_ascii_digit());
+            || ".)".contains(c)
+                && !escaped.is_empty()
+                && escaped.bytes().all(|byte| byte.is_ascii_digit());
         if opens_a_block || "\\`*_[]<>&|~#$".contains(c) {
             escaped.push('\\');
         }
         escaped.push(c);
     }
     // GitHub finds addresses and mentions after it has undone the escapes, so these need a character between.
-    escaped.replace("://", ":&#8288;//").replace("www.", "www&#8288;.").replace('@', "@&#8288;")
+    escaped
+        .replace("://", ":&#8288;//")
+        .replace("www.", "www&#8288;.")
+        .replace('@', "@&#8288;")
 }
 
 /// A block whose fence is longer than any run of backticks in it.

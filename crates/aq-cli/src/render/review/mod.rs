@@ -53,7 +53,11 @@ pub(crate) fn plain(report: &Report) -> String {
 
 /// The findings, the coverage and the cost, in one line.
 pub(crate) fn tally(report: &Report) -> String {
-    if matches!(report.review_status, Status::Error | Status::NothingToReview) && report.files.is_empty() {
+    if matches!(
+        report.review_status,
+        Status::Error | Status::NothingToReview
+    ) && report.files.is_empty()
+    {
         return one_line(&report.overall_explanation).into_owned();
     }
     let others = [
@@ -62,18 +66,29 @@ pub(crate) fn tally(report: &Report) -> String {
         (report.dismissed_findings.len(), "dismissed"),
     ];
     let mut line = count(report.findings.len(), "blocking finding");
-    line.extend(others.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!(", {n} {what}")));
-    let (read, files) =
-        (report.files.iter().filter(|file| file.reviewed).count(), count(report.files.len(), "file"));
+    line.extend(
+        others
+            .iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, what)| format!(", {n} {what}")),
+    );
+    let (read, files) = (
+        report.files.iter().filter(|file| file.reviewed).count(),
+        count(report.files.len(), "file"),
+    );
     line + &match report.engine.as_deref() {
         Some("offline") => format!("; {read} of {files} checked; no model read the change"),
         None => format!("; {read} of {files} reviewed"),
         Some(engine) => {
-            let model =
-                report.model.as_deref().map(|model| format!(" ({})", one_line(model))).unwrap_or_default();
+            let model = report
+                .model
+                .as_deref()
+                .map(|model| format!(" ({})", one_line(model)))
+                .unwrap_or_default();
             let cached = Some(report.passes.cached).filter(|cached| *cached > 0);
-            let cached =
-                cached.map(|cached| format!(", {} cached", count(cached, "pass"))).unwrap_or_default();
+            let cached = cached
+                .map(|cached| format!(", {} cached", count(cached, "pass")))
+                .unwrap_or_default();
             format!(
                 "; {read} of {files} reviewed by {}{model}; {}{cached}",
                 one_line(engine),
@@ -86,12 +101,20 @@ pub(crate) fn tally(report: &Report) -> String {
 /// A line for each reason that paths were left out.
 pub(crate) fn left_out(files: &[FileStatus]) -> Vec<String> {
     let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for (path, reason) in files.iter().filter_map(|file| Some((&file.path, file.reason?))) {
-        by_reason.entry(Skip::to_string(&reason)).or_default().push(path);
+    for (path, reason) in files
+        .iter()
+        .filter_map(|file| Some((&file.path, file.reason?)))
+    {
+        by_reason
+            .entry(Skip::to_string(&reason))
+            .or_default()
+            .push(path);
     }
     let line = |(reason, paths): (String, Vec<&str>)| {
         let more = paths.len().checked_sub(MAX_NAMED).filter(|more| *more > 0);
-        let more = more.map(|more| format!(", and {more} more that --json lists")).unwrap_or_default();
+        let more = more
+            .map(|more| format!(", and {more} more that --json lists"))
+            .unwrap_or_default();
         format!(
             "not reviewed ({reason}): {}{more}",
             one_line(&paths[..paths.len().min(MAX_NAMED)].join(", "))
@@ -103,7 +126,12 @@ pub(crate) fn left_out(files: &[FileStatus]) -> Vec<String> {
 /// Each finding that stands, the blocking ones first, with whether it blocks.
 fn standing(report: &Report) -> impl Iterator<Item = (&Finding, bool)> {
     let blocking = report.findings.iter().map(|finding| (finding, true));
-    blocking.chain(report.priority_filtered_findings.iter().map(|finding| (finding, false)))
+    blocking.chain(
+        report
+            .priority_filtered_findings
+            .iter()
+            .map(|finding| (finding, false)),
+    )
 }
 
 /// What a reader must know to find the lines, if they are not in the file as it is now.
@@ -127,9 +155,21 @@ fn remarks(report: &Report) -> Vec<String> {
         .rejected_findings
         .iter()
         .map(|claim| format!("rejected: {} ({})", claim.title(), claim.reason));
-    let waived = report.checks.iter().filter(|run| run.status == autoreview_exchange::CheckStatus::Waived);
+    let waived = report
+        .checks
+        .iter()
+        .filter(|run| run.status == autoreview_exchange::CheckStatus::Waived);
     let waived = waived.map(|run| format!("the check `{}` was not run: {}", run.run, run.output));
-    let verdict = (report.review_status == Status::Incorrect)
-        .then(|| format!("the reviewer calls the change incorrect: {}", report.overall_explanation));
-    rejected.chain(left_out(&report.files)).chain(waived).chain(report.notes.clone()).chain(verdict).collect()
+    let verdict = (report.review_status == Status::Incorrect).then(|| {
+        format!(
+            "the reviewer calls the change incorrect: {}",
+            report.overall_explanation
+        )
+    });
+    rejected
+        .chain(left_out(&report.files))
+        .chain(waived)
+        .chain(report.notes.clone())
+        .chain(verdict)
+        .collect()
 }

@@ -5,15 +5,29 @@ use autoreview_exchange::Report;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 /// A SARIF 2.1.0 log. A review that did not check everything is an execution that did not succeed.
 pub(super) fn sarif(report: &Report) -> Value {
-    let rules: BTreeSet<&str> = super::standing(report).map(|(finding, _)| rule(finding)).collect();
+    let rules: BTreeSet<&str> = super::standing(report)
+        .map(|(finding, _)| rule(finding))
+        .collect();
     let notice = |level: &str, text: &String| json!({"level": level, "message": message(text)});
-    let problems = report.problems.iter().map(|problem| notice("error", problem));
-    let notices: Vec<Value> =
-        problems.chain(super::remarks(report).iter().map(|note| notice("note", note))).collect();
+    let problems = report
+        .problems
+        .iter()
+        .map(|problem| notice("error", problem));
+    let notices: Vec<Value> = problems
+        .chain(
+            super::remarks(report)
+                .iter()
+                .map(|note| notice("note", note)),
+        )
+        .collect();
     let exit_code = report.review_status.exit_code();
     json!({
         "version": "2.1.0",
@@ -60,6 +74,9 @@ fn rule(finding: &Finding) -> &'static str {
 
 /// In SARIF's plain text, brackets make a link and braces a placeholder.
 fn message(text: &str) -> Value {
-    let text = aq_core::text::printable(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    let text = aq_core::text::printable(text)
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace(']', "\\]");
     json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }

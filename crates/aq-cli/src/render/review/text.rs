@@ -13,19 +13,37 @@ const MAX_LINE_CHARS: usize = 400;
 
 /// A snippet for each finding, what was not checked, and last the verdict.
 pub(crate) fn styled(report: &Report) -> String {
-    let mut text: String =
-        super::standing(report).map(|(finding, blocks)| snippet(finding, blocks) + "\n\n").collect();
+    let mut text: String = super::standing(report)
+        .map(|(finding, blocks)| snippet(finding, blocks) + "\n\n")
+        .collect();
     for remark in super::remarks(report) {
         let _ = writeln!(text, "{DIM}note:{DIM:#} {}", one_line(&remark));
     }
-    for problem in report.problems.iter().filter(|_| report.review_status != Status::Error) {
-        let _ = writeln!(text, "{UNSURE}not checked:{UNSURE:#} {}", printable(problem).replace('\n', "\n  "));
+    for problem in report
+        .problems
+        .iter()
+        .filter(|_| report.review_status != Status::Error)
+    {
+        let _ = writeln!(
+            text,
+            "{UNSURE}not checked:{UNSURE:#} {}",
+            printable(problem).replace('\n', "\n  ")
+        );
     }
-    if let Some(summary) = report.fix_loop.as_ref().and_then(|course| course["summary"].as_str()) {
+    if let Some(summary) = report
+        .fix_loop
+        .as_ref()
+        .and_then(|course| course["summary"].as_str())
+    {
         let _ = writeln!(text, "{DIM}loop:{DIM:#} {}", printable(summary));
     }
     let style = [GOOD, BAD, UNSURE][usize::from(report.review_status.exit_code())];
-    let _ = writeln!(text, "{style}{}:{style:#} {}", report.review_status, super::tally(report));
+    let _ = writeln!(
+        text,
+        "{style}{}:{style:#} {}",
+        report.review_status,
+        super::tally(report)
+    );
     // GitHub Actions obeys a log's line that starts with two colons, however far it is indented.
     let inert = |line: &str| match line.trim_start().starts_with("::") {
         true => line.replacen("::", "> ::", 1),
@@ -35,23 +53,44 @@ pub(crate) fn styled(report: &Report) -> String {
 }
 
 fn snippet(finding: &Finding, blocks: bool) -> String {
-    let (path, line) = (one_line(&finding.code_location.file_path), finding.code_location.line as usize);
-    let lines: Vec<String> =
-        finding.excerpt.lines().map(|line| printable(&clip(line, MAX_LINE_CHARS)).into()).collect();
+    let (path, line) = (
+        one_line(&finding.code_location.file_path),
+        finding.code_location.line as usize,
+    );
+    let lines: Vec<String> = finding
+        .excerpt
+        .lines()
+        .map(|line| printable(&clip(line, MAX_LINE_CHARS)).into())
+        .collect();
     let code = lines.join("\n");
     let level = if blocks { Level::ERROR } else { Level::WARNING };
-    let title = level.primary_title(one_line(&finding.title)).id(finding.priority.to_string());
+    let title = level
+        .primary_title(one_line(&finding.title))
+        .id(finding.priority.to_string());
     let group = if code.trim().is_empty() {
         title.element(Origin::path(path).line(line))
     } else {
         let span = code.len() - code.trim_start().len()..code.trim_end().len();
-        let mark = AnnotationKind::Primary.span(span).label(super::whereabouts(finding));
-        title.element(Snippet::source(&code).path(path).line_start(line).annotation(mark))
+        let mark = AnnotationKind::Primary
+            .span(span)
+            .label(super::whereabouts(finding));
+        title.element(
+            Snippet::source(&code)
+                .path(path)
+                .line_start(line)
+                .annotation(mark),
+        )
     };
     // What a failed command printed keeps its lines.
     let body = printable(&finding.body);
-    let body = if finding.source == Source::Check { body } else { textwrap::fill(&body, WIDTH - 10).into() };
+    let body = if finding.source == Source::Check {
+        body
+    } else {
+        textwrap::fill(&body, WIDTH - 10).into()
+    };
     let body = (!body.is_empty()).then(|| Level::NOTE.no_name().message(body));
     let id = Level::NOTE.with_name("id").message(one_line(&finding.id));
-    Renderer::styled().term_width(WIDTH).render(&[group.elements(body).element(id)])
+    Renderer::styled()
+        .term_width(WIDTH)
+        .render(&[group.elements(body).element(id)])
 }

@@ -32,9 +32,16 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
     let (context, host) = (job.context, job.target.host);
     let (mut checks, mut found) = (Vec::new(), Vec::<Installation>::new());
     for (scope, place) in [Scope::User, Scope::Project].map(|scope| (scope, job.place(scope))) {
-        match read(job, &place.hooks).map(|settings| (entries::own_hooks(job, &settings), settings)) {
-            Ok((hooks, _)) if hooks.is_empty() || found.iter().any(|other| other.place == place) => {}
-            Ok((hooks, settings)) => found.push(Installation { scope, place, settings, hooks }),
+        match read(job, &place.hooks).map(|settings| (entries::own_hooks(job, &settings), settings))
+        {
+            Ok((hooks, _))
+                if hooks.is_empty() || found.iter().any(|other| other.place == place) => {}
+            Ok((hooks, settings)) => found.push(Installation {
+                scope,
+                place,
+                settings,
+                hooks,
+            }),
             Err(error) => checks.push(Check::fail(
                 "hooks",
                 terminal::describe(&error),
@@ -43,28 +50,40 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
         }
     }
     checks.extend(found.iter().map(|installation| hooks(job, installation)));
-    let Some(nearest) = found.last() else { return checks };
+    let Some(nearest) = found.last() else {
+        return checks;
+    };
     let program = &nearest.hooks[0].program;
     let command = entries::hook_command(host, program);
     if host == Host::Codex {
-        checks.extend(
-            (found.len() > 1).then(|| {
-                Check::fail("hooks", "Codex runs both sets, and so reviews each turn twice", KEEP_ONE)
-            }),
-        );
+        checks.extend((found.len() > 1).then(|| {
+            Check::fail(
+                "hooks",
+                "Codex runs both sets, and so reviews each turn twice",
+                KEEP_ONE,
+            )
+        }));
         checks.push(trust::codex(job, &nearest.place.hooks, &command, nearest.hooks.len()).await);
     } else {
-        checks.extend([trust::claude_code(job, &nearest.place.hooks).await, switch(job)]);
+        checks.extend([
+            trust::claude_code(job, &nearest.place.hooks).await,
+            switch(job),
+        ]);
     }
     // Bad settings have a check of their own.
-    let Some(mut guards) =
-        context.settings().ok().filter(|settings| settings.enabled).map(|settings| settings.guards)
+    let Some(mut guards) = context
+        .settings()
+        .ok()
+        .filter(|settings| settings.enabled)
+        .map(|settings| settings.guards)
     else {
         return checks;
     };
     narrow_guards(context, host, &context.cwd, &mut guards);
-    let names: Vec<String> =
-        guards.iter().filter_map(|guard| Some(guard.to_possible_value()?.get_name().to_owned())).collect();
+    let names: Vec<String> = guards
+        .iter()
+        .filter_map(|guard| Some(guard.to_possible_value()?.get_name().to_owned()))
+        .collect();
     checks.push(match names.is_empty() {
         true => Check::fail(
             "guards",
@@ -74,7 +93,9 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
         false => Check::pass("guards", names.join(", ")),
     });
     if guards.contains(&Guard::Gate)
-        && checks.iter().all(|check| check.name != "hooks" || check.status == Status::Pass)
+        && checks
+            .iter()
+            .all(|check| check.name != "hooks" || check.status == Status::Pass)
     {
         checks.push(probe(job, nearest, &command).await);
     }
@@ -89,18 +110,40 @@ fn read(job: &Job<'_>, file: &Path) -> Result<Value> {
     Ok(consent::open(job.context)?.draft(&job.target).value(file)?)
 }
 
-fn hooks(job: &Job<'_>, Installation { scope, place, settings, hooks }: &Installation) -> Check {
+fn hooks(
+    job: &Job<'_>,
+    Installation {
+        scope,
+        place,
+        settings,
+        hooks,
+    }: &Installation,
+) -> Check {
     let (file, program) = (place.hooks.display(), &hooks[0].program);
-    let fail = |message| Check::fail("hooks", message, format!("run {}", job.install_command(*scope)));
+    let fail = |message| {
+        Check::fail(
+            "hooks",
+            message,
+            format!("run {}", job.install_command(*scope)),
+        )
+    };
     let mut wanted = entries::wanted_groups(job.target.host, program);
     wanted.retain(|(event, group)| {
-        !hooks.iter().any(|hook| hook.event == *event && hook.group(settings) == group)
+        !hooks
+            .iter()
+            .any(|hook| hook.event == *event && hook.group(settings) == group)
     });
     let lacking: Vec<&str> = wanted.iter().map(|(event, _)| *event).collect();
     if !exists(job, program) {
-        fail(format!("{file} starts {}, which is gone", program.display()))
+        fail(format!(
+            "{file} starts {}, which is gone",
+            program.display()
+        ))
     } else if !lacking.is_empty() {
-        fail(format!("{file} lacks aq's hook, or has an altered one, for {}", lacking.join(", ")))
+        fail(format!(
+            "{file} lacks aq's hook, or has an altered one, for {}",
+            lacking.join(", ")
+        ))
     } else {
         Check::pass("hooks", format!("{} in {file}", hooks.len()))
     }
@@ -108,14 +151,23 @@ fn hooks(job: &Job<'_>, Installation { scope, place, settings, hooks }: &Install
 
 /// Whether a settings file of Claude Code's switches all hooks off.
 fn switch(job: &Job<'_>) -> Check {
-    let (mut files, dormant) =
-        (job.target.files(&job.context.env), job.target.dormant_file(&job.context.env));
+    let (mut files, dormant) = (
+        job.target.files(&job.context.env),
+        job.target.dormant_file(&job.context.env),
+    );
     files.retain(|file| Some(file) != dormant.as_ref());
     let setting = |file: &Path| read(job, file).ok()?["disableAllHooks"].as_bool();
-    match files.iter().rev().find_map(|file| Some((file, setting(file)?))) {
+    match files
+        .iter()
+        .rev()
+        .find_map(|file| Some((file, setting(file)?)))
+    {
         Some((file, true)) => Check::fail(
             "enabled",
-            format!("hooks are disabled by `disableAllHooks` in {}", file.display()),
+            format!(
+                "hooks are disabled by `disableAllHooks` in {}",
+                file.display()
+            ),
             "remove that key",
         ),
         _ => Check::pass(
@@ -134,7 +186,10 @@ async fn probe(job: &Job<'_>, installation: &Installation, command: &str) -> Che
     if !program.is_absolute() || program.canonicalize().ok() != job.program.canonicalize().ok() {
         return Check::not_checked(
             "gate",
-            format!("the hooks start {}, which is not this aq", program.display()),
+            format!(
+                "the hooks start {}, which is not this aq",
+                program.display()
+            ),
             again,
         );
     }
@@ -157,12 +212,16 @@ async fn probe(job: &Job<'_>, installation: &Installation, command: &str) -> Che
         Ok(output) => {
             let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
             match answer["hookSpecificOutput"]["permissionDecision"].as_str() {
-                Some(decision @ ("ask" | "deny")) => {
-                    Check::pass("gate", format!("a trial edit of the settings got `{decision}`"))
-                }
+                Some(decision @ ("ask" | "deny")) => Check::pass(
+                    "gate",
+                    format!("a trial edit of the settings got `{decision}`"),
+                ),
                 _ => Check::fail(
                     "gate",
-                    format!("a trial edit of the settings was let through. {}", output.complaint()),
+                    format!(
+                        "a trial edit of the settings was let through. {}",
+                        output.complaint()
+                    ),
                     again,
                 ),
             }
@@ -172,21 +231,37 @@ async fn probe(job: &Job<'_>, installation: &Installation, command: &str) -> Che
 }
 
 fn server(job: &Job<'_>, scope: Scope) -> Check {
-    let fail = |message: String| Check::fail("tools", message, format!("run {}", job.install_command(scope)));
-    let repository = job.target.main_checkout().unwrap_or_else(|| job.target.project.clone());
+    let fail = |message: String| {
+        Check::fail(
+            "tools",
+            message,
+            format!("run {}", job.install_command(scope)),
+        )
+    };
+    let repository = job
+        .target
+        .main_checkout()
+        .unwrap_or_else(|| job.target.project.clone());
     for place in [Scope::Project, Scope::User].map(|scope| job.place(scope)) {
         let (file, settings) = match read(job, &place.servers) {
             Ok(settings) => (place.servers.display(), settings),
-            Err(error) => return Check::fail("tools", terminal::describe(&error), "correct the file"),
+            Err(error) => {
+                return Check::fail("tools", terminal::describe(&error), "correct the file");
+            }
         };
-        let Some(server) = at(&settings, place.server.keys()) else { continue };
+        let Some(server) = at(&settings, place.server.keys()) else {
+            continue;
+        };
         let project = &settings["projects"][&*repository.to_string_lossy()];
         return match entries::server_program(job, server) {
             None => fail(format!("the MCP server `aq` in {file} is another program")),
             Some(program) if !exists(job, program) => Check::fail(
                 "tools",
                 format!("{file} starts {}, which is gone", program.display()),
-                format!("run {}, or correct the entry if you wrote it", job.install_command(scope)),
+                format!(
+                    "run {}, or correct the entry if you wrote it",
+                    job.install_command(scope)
+                ),
             ),
             Some(_)
                 if server["enabled"] == false
@@ -205,5 +280,10 @@ fn server(job: &Job<'_>, scope: Scope) -> Check {
 }
 
 fn exists(job: &Job<'_>, program: &Path) -> bool {
-    program.is_file() || job.context.env.find_program(&program.to_string_lossy(), None).is_some()
+    program.is_file()
+        || job
+            .context
+            .env
+            .find_program(&program.to_string_lossy(), None)
+            .is_some()
 }

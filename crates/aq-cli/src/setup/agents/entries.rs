@@ -41,7 +41,9 @@ pub(super) struct Hook {
 
 impl Hook {
     fn group_path(&self) -> KeyPath {
-        KeyPath::from("hooks").key(&self.event).key(self.group.to_string())
+        KeyPath::from("hooks")
+            .key(&self.event)
+            .key(self.group.to_string())
     }
 
     /// The whole group that it is in.
@@ -52,12 +54,20 @@ impl Hook {
 
 /// The shell line that starts `program` as the host's hook.
 pub(super) fn hook_command(host: Host, program: &Path) -> String {
-    format!("{} hook {}", crate::setup::shell_word(&program.to_string_lossy()), slug(host))
+    format!(
+        "{} hook {}",
+        crate::setup::shell_word(&program.to_string_lossy()),
+        slug(host)
+    )
 }
 
 /// The groups that the host needs, each under its event.
 pub(super) fn wanted_groups(host: Host, program: &Path) -> Vec<(&'static str, Value)> {
-    let agent = if host == Host::Codex { Agent::Codex } else { Agent::ClaudeCode };
+    let agent = if host == Host::Codex {
+        Agent::Codex
+    } else {
+        Agent::ClaudeCode
+    };
     agent.hook_groups(&hook_command(host, program))
 }
 
@@ -66,21 +76,29 @@ pub(super) fn own_hooks(job: &Job<'_>, settings: &Value) -> Vec<Hook> {
     let host = job.target.host;
     let program_in = |command: &str| {
         let word = command.strip_suffix(slug(host))?.strip_suffix(" hook ")?;
-        let quoted = word.strip_prefix('\'').and_then(|word| word.strip_suffix('\''));
-        let program = PathBuf::from(quoted.map_or(word.to_owned(), |word| word.replace(r"'\''", "'")));
+        let quoted = word
+            .strip_prefix('\'')
+            .and_then(|word| word.strip_suffix('\''));
+        let program =
+            PathBuf::from(quoted.map_or(word.to_owned(), |word| word.replace(r"'\''", "'")));
         (hook_command(host, &program) == command && is_aq(job, &program)).then_some(program)
     };
     let mut hooks = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         for (group, entry) in items(groups).iter().enumerate() {
-            hooks.extend(items(&entry["hooks"]).iter().enumerate().filter_map(|(index, hook)| {
-                Some(Hook {
-                    event: event.clone(),
-                    group,
-                    index,
-                    program: program_in(hook["command"].as_str()?)?,
-                })
-            }));
+            hooks.extend(
+                items(&entry["hooks"])
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(index, hook)| {
+                        Some(Hook {
+                            event: event.clone(),
+                            group,
+                            index,
+                            program: program_in(hook["command"].as_str()?)?,
+                        })
+                    }),
+            );
         }
     }
     hooks
@@ -92,14 +110,18 @@ pub(super) fn add_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> 
     let mut old = own_hooks(job, &settings);
     let mut new = Vec::new();
     for (event, group) in wanted_groups(job.target.host, &job.program) {
-        match old.iter().position(|hook| hook.event == event && is_alone(hook, &settings)) {
+        match old
+            .iter()
+            .position(|hook| hook.event == event && is_alone(hook, &settings))
+        {
             Some(found) => changes.set(&place.hooks, old.remove(found).group_path(), group)?,
             None => new.push((event, group)),
         }
     }
     remove(&old, place, changes)?;
-    new.into_iter()
-        .try_for_each(|(event, group)| changes.append(&place.hooks, KeyPath::from("hooks").key(event), group))
+    new.into_iter().try_for_each(|(event, group)| {
+        changes.append(&place.hooks, KeyPath::from("hooks").key(event), group)
+    })
 }
 
 pub(super) fn remove_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<()> {
@@ -113,7 +135,11 @@ pub(super) fn remove_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) 
     }
     let is_followed = |hook: &Hook| {
         let later = items(&settings["hooks"][&hook.event]).len() - hook.group - 1;
-        later > hooks.iter().filter(|other| other.event == hook.event && other.group > hook.group).count()
+        later
+            > hooks
+                .iter()
+                .filter(|other| other.event == hook.event && other.group > hook.group)
+                .count()
     };
     if job.target.host == Host::Codex && hooks.iter().any(is_followed) {
         changes.note("Hooks of yours that stood after aq's have moved. Codex skips them until you start `codex` and trust them again.");
@@ -128,7 +154,9 @@ fn installed_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Resul
     if !changes.receipt.installations.contains_key(&place.hooks) {
         hooks.retain(|hook| {
             let wanted = wanted_groups(job.target.host, &hook.program);
-            wanted.iter().any(|(event, group)| *event == hook.event && group == hook.group(&settings))
+            wanted
+                .iter()
+                .any(|(event, group)| *event == hook.event && group == hook.group(&settings))
         });
     }
     Ok(hooks)
@@ -137,16 +165,22 @@ fn installed_hooks(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Resul
 /// Whether an install added the MCP server that is there. The hooks are a witness, so ask before they change.
 pub(super) fn owns_server(job: &Job<'_>, place: &Place, changes: &mut Changes) -> Result<bool> {
     let settings = changes.value(&place.servers)?;
-    let Some(server) = at(&settings, place.server.keys()) else { return Ok(false) };
-    let Some(program) = server_program(job, server) else { return Ok(false) };
+    let Some(server) = at(&settings, place.server.keys()) else {
+        return Ok(false);
+    };
+    let Some(program) = server_program(job, server) else {
+        return Ok(false);
+    };
     let is_as_written = *server == wanted_server(job.target.host, program);
     let has_hooks = !installed_hooks(job, place, changes)?.is_empty();
     // A receipt outlives an install that was rolled back, and an install outlives a state folder that was lost.
-    Ok(if changes.receipt.servers.contains(&place.server_record()) {
-        has_hooks || is_as_written
-    } else {
-        has_hooks && is_as_written && !changes.receipt.installations.contains_key(&place.hooks)
-    })
+    Ok(
+        if changes.receipt.servers.contains(&place.server_record()) {
+            has_hooks || is_as_written
+        } else {
+            has_hooks && is_as_written && !changes.receipt.installations.contains_key(&place.hooks)
+        },
+    )
 }
 
 fn wanted_server(host: Host, program: &Path) -> Value {
@@ -162,7 +196,12 @@ fn wanted_server(host: Host, program: &Path) -> Value {
 }
 
 /// Of a server that is aq's already it sets only the program, so that the keys which the user added stay.
-pub(super) fn add_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &mut Changes) -> Result<()> {
+pub(super) fn add_server(
+    job: &Job<'_>,
+    place: &Place,
+    is_own: bool,
+    changes: &mut Changes,
+) -> Result<()> {
     let settings = changes.value(&place.servers)?;
     match at(&settings, place.server.keys()) {
         None => {
@@ -172,7 +211,11 @@ pub(super) fn add_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &m
                 wanted_server(job.target.host, &job.program),
             )?;
         }
-        Some(_) if is_own => changes.set(&place.servers, place.server.key("command"), json!(job.program))?,
+        Some(_) if is_own => changes.set(
+            &place.servers,
+            place.server.key("command"),
+            json!(job.program),
+        )?,
         Some(server) => {
             ensure!(
                 server_program(job, server).is_some(),
@@ -187,13 +230,20 @@ pub(super) fn add_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &m
 }
 
 /// Gives up aq's claim to the server, and removes it only if it is aq's own.
-pub(super) fn remove_server(job: &Job<'_>, place: &Place, is_own: bool, changes: &mut Changes) -> Result<()> {
+pub(super) fn remove_server(
+    job: &Job<'_>,
+    place: &Place,
+    is_own: bool,
+    changes: &mut Changes,
+) -> Result<()> {
     changes.receipt.servers.remove(&place.server_record());
     if is_own {
         return changes.remove(&place.servers, place.server.clone());
     }
     let settings = changes.value(&place.servers)?;
-    if at(&settings, place.server.keys()).is_some_and(|server| server_program(job, server).is_some()) {
+    if at(&settings, place.server.keys())
+        .is_some_and(|server| server_program(job, server).is_some())
+    {
         changes.note(format!(
             "aq did not add the MCP server `aq` in {}; it stays as it is.",
             place.servers.display()
@@ -217,7 +267,11 @@ fn remove(hooks: &[Hook], place: &Place, changes: &mut Changes) -> Result<()> {
         let is_alone = is_alone(hook, &changes.value(&place.hooks)?);
         changes.remove(
             &place.hooks,
-            if is_alone { group } else { group.key("hooks").key(hook.index.to_string()) },
+            if is_alone {
+                group
+            } else {
+                group.key("hooks").key(hook.index.to_string())
+            },
         )
     })
 }

@@ -25,12 +25,19 @@ pub(super) fn add(root: &Path, changes: &mut Changes) -> Result<()> {
 pub(super) fn remove(root: &Path, changes: &mut Changes) -> Result<()> {
     let file = root.join(EXCLUDE);
     let old = changes.bytes(&file)?.unwrap_or_default();
-    let Some(start) = position(&old) else { return Ok(()) };
+    let Some(start) = position(&old) else {
+        return Ok(());
+    };
     let (before, after) = (&old[..start], &old[start + LINES.len()..]);
-    let joint: &[u8] = if after.is_empty() || before.ends_with(b"\n") { b"" } else { b"\n" };
+    let joint: &[u8] = if after.is_empty() || before.ends_with(b"\n") {
+        b""
+    } else {
+        b"\n"
+    };
     changes.rewrite(&file, &[before, joint, after].concat())
 }
 
 fn position(text: &[u8]) -> Option<usize> {
-    text.windows(LINES.len()).position(|window| window == LINES.as_bytes())
+    text.windows(LINES.len())
+        .position(|window| window == LINES.as_bytes())
 }

@@ -29,24 +29,41 @@ impl Place {
     fn of(context: &Context, target: &Target, scope: Scope) -> Self {
         let (host, env) = (target.host, &context.env);
         let in_full = |path: Option<PathBuf>| context.cwd.join(path.unwrap_or_default());
-        let (own, servers, root) =
-            (in_full(host.folder(env)), in_full(host.servers_file(env)), target.root(env));
+        let (own, servers, root) = (
+            in_full(host.folder(env)),
+            in_full(host.servers_file(env)),
+            target.root(env),
+        );
         let repository = target.main_checkout().unwrap_or_else(|| root.clone());
         let (hooks, servers, table) = match (host, scope) {
             (Host::Codex, Scope::User) => (own.join("hooks.json"), servers, "mcp_servers".into()),
             (Host::Codex, Scope::Project) => {
                 // In any work tree, Codex takes its hooks from the main one.
-                let main = if root.join(".git").exists() { &repository } else { &root };
-                (main.join(".codex/hooks.json"), root.join(".codex/config.toml"), "mcp_servers".into())
+                let main = if root.join(".git").exists() {
+                    &repository
+                } else {
+                    &root
+                };
+                (
+                    main.join(".codex/hooks.json"),
+                    root.join(".codex/config.toml"),
+                    "mcp_servers".into(),
+                )
             }
             (_, Scope::User) => (own.join("settings.json"), servers, "mcpServers".into()),
             // The project's own `.mcp.json` is shared with the team.
             (_, Scope::Project) => {
-                let table = KeyPath::from("projects").key(repository.to_string_lossy()).key("mcpServers");
+                let table = KeyPath::from("projects")
+                    .key(repository.to_string_lossy())
+                    .key("mcpServers");
                 (root.join(exclude::LOCAL_SETTINGS), servers, table)
             }
         };
-        Self { hooks, servers, server: KeyPath::key(&table, "aq") }
+        Self {
+            hooks,
+            servers,
+            server: KeyPath::key(&table, "aq"),
+        }
     }
 
     /// The server as a receipt names it.
@@ -71,15 +88,22 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
     } else {
         entries::remove_server(job, &place, owns_server, changes)?;
     }
-    changes.receipt.installations.insert(place.hooks.clone(), job.only.clone());
+    changes
+        .receipt
+        .installations
+        .insert(place.hooks.clone(), job.only.clone());
 
     let reviewer = super::checkup::reviewer(context, own_engine(host));
     match reviewer.fix {
         _ if job
             .only
             .as_ref()
-            .is_some_and(|only| !only.contains(&Guard::Loop) && !only.contains(&Guard::Review)) => {}
-        Some(fix) => changes.note(format!("Nothing can review yet ({}): {fix}.", reviewer.message)),
+            .is_some_and(|only| !only.contains(&Guard::Loop) && !only.contains(&Guard::Review)) => {
+        }
+        Some(fix) => changes.note(format!(
+            "Nothing can review yet ({}): {fix}.",
+            reviewer.message
+        )),
         None => changes.note(format!("Billing: {}.", reviewer.message)),
     }
     if host == Host::Codex {
@@ -92,7 +116,9 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
         }
         let other = job.place(other);
         if other != place
-            && changes.value(&other.hooks).is_ok_and(|value| !entries::own_hooks(job, &value).is_empty())
+            && changes
+                .value(&other.hooks)
+                .is_ok_and(|value| !entries::own_hooks(job, &value).is_empty())
         {
             changes.note(format!(
                 "{} has aq's hooks too, and Codex runs both: {KEEP_ONE}.",
@@ -103,7 +129,8 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
             "Codex skips hooks that you have not trusted. Start `codex`, trust them, then run `aq doctor`.",
         );
     } else {
-        changes.note("Start a new Claude Code session. `aq doctor` says whether the guards are live.");
+        changes
+            .note("Start a new Claude Code session. `aq doctor` says whether the guards are live.");
     }
     Ok(())
 }
@@ -121,8 +148,13 @@ pub(super) fn uninstall(job: &Job<'_>, scopes: &[Scope], changes: &mut Changes) 
         }
         changes.receipt.installations.remove(&place.hooks);
     }
-    let others: Vec<PathBuf> =
-        changes.receipt.installations.keys().filter(|file| file.exists()).cloned().collect();
+    let others: Vec<PathBuf> = changes
+        .receipt
+        .installations
+        .keys()
+        .filter(|file| file.exists())
+        .cloned()
+        .collect();
     for file in others {
         changes.note(format!("aq is still installed in {}.", file.display()));
     }
@@ -140,7 +172,11 @@ impl Job<'_> {
         format!(
             "`aq install {}{}`",
             slug(self.target.host),
-            if scope == Scope::User { " --scope user" } else { "" }
+            if scope == Scope::User {
+                " --scope user"
+            } else {
+                ""
+            }
         )
     }
 }
@@ -151,5 +187,9 @@ fn has_tools(only: Option<&[Guard]>) -> bool {
 }
 
 fn own_engine(host: Host) -> Name {
-    if host == Host::Codex { Name::Codex } else { Name::Claude }
+    if host == Host::Codex {
+        Name::Codex
+    } else {
+        Name::Claude
+    }
 }

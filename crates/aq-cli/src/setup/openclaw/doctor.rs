@@ -26,10 +26,19 @@ const GUARDS: [(Guard, &str, &[&str]); 4] = [
     (
         Guard::Loop,
         "loop",
-        &["before_prompt_build", "after_tool_call", "before_agent_finalize", "reply_payload_sending"],
+        &[
+            "before_prompt_build",
+            "after_tool_call",
+            "before_agent_finalize",
+            "reply_payload_sending",
+        ],
     ),
     (Guard::Review, "review", &[]),
-    (Guard::Compaction, "compaction", &["after_compaction", "before_prompt_build"]),
+    (
+        Guard::Compaction,
+        "compaction",
+        &["after_compaction", "before_prompt_build"],
+    ),
     (Guard::Gate, "gate", &["before_tool_call"]),
 ];
 
@@ -37,29 +46,59 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
     let (places, needs) = match read(job) {
         Ok(Some(installed)) => installed,
         Ok(None) => return Vec::new(),
-        Err(error) => return vec![Check::fail("plugin", describe(&error), "correct OpenClaw's config")],
+        Err(error) => {
+            return vec![Check::fail(
+                "plugin",
+                describe(&error),
+                "correct OpenClaw's config",
+            )];
+        }
     };
     let mut checks = vec![installation(&places, &needs)];
-    checks.extend(needs.wants_helper().then(|| sandbox(job, &places, &needs.config)));
+    checks.extend(
+        needs
+            .wants_helper()
+            .then(|| sandbox(job, &places, &needs.config)),
+    );
 
     let evidence = evidence(job, &mut checks).await;
     for (guard, name, hooks) in GUARDS {
         checks.push(match &evidence {
             _ if !needs.has_any(&[guard]) => Check {
                 status: Status::NotInstalled,
-                ..Check::fail(name, "off", "name it in `aq install openclaw --only`, or leave that flag out")
+                ..Check::fail(
+                    name,
+                    "off",
+                    "name it in `aq install openclaw --only`, or leave that flag out",
+                )
             },
-            Err(obstacle) => Check { name, ..obstacle.clone() },
+            Err(obstacle) => Check {
+                name,
+                ..obstacle.clone()
+            },
             Ok((loaded, gateway)) => missing(guard, name, hooks, loaded, &needs.config)
                 .unwrap_or_else(|| liveness(guard, name, gateway, &needs)),
         });
     }
     if job.test_alert {
         checks.push(match evidence {
-            Ok((_, Gateway::Answered(Probed { alert: Some(Ok(chat)), .. }))) => {
-                Check::pass("alert", format!("a test alert went to the Telegram chat {chat}"))
-            }
-            Ok((_, Gateway::Answered(Probed { alert: Some(Err(why)), .. }))) => Check::fail(
+            Ok((
+                _,
+                Gateway::Answered(Probed {
+                    alert: Some(Ok(chat)),
+                    ..
+                }),
+            )) => Check::pass(
+                "alert",
+                format!("a test alert went to the Telegram chat {chat}"),
+            ),
+            Ok((
+                _,
+                Gateway::Answered(Probed {
+                    alert: Some(Err(why)),
+                    ..
+                }),
+            )) => Check::fail(
                 "alert",
                 why,
                 "set plugins.entries.aq.config.telegramChatId to a chat that OpenClaw's bot is in",
@@ -77,31 +116,54 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
 /// What the config still needs, if it has aq's entry.
 fn read(job: &Job<'_>) -> Result<Option<(Places, Needs)>> {
     let places = Places::of(job)?;
-    let config = Config(consent::open(job.context)?.draft(&job.target).value(&places.config)?);
-    let Some(program) = config.get("plugins.entries.aq.config.aqPath").as_str() else { return Ok(None) };
-    Ok(Some((places, Needs::of(job.context, config.clone(), Path::new(program), None)?)))
+    let config = Config(
+        consent::open(job.context)?
+            .draft(&job.target)
+            .value(&places.config)?,
+    );
+    let Some(program) = config.get("plugins.entries.aq.config.aqPath").as_str() else {
+        return Ok(None);
+    };
+    Ok(Some((
+        places,
+        Needs::of(job.context, config.clone(), Path::new(program), None)?,
+    )))
 }
 
 fn installation(places: &Places, needs: &Needs) -> Check {
     let is_stale = |(name, text): &(&str, String)| {
         !fs::read(places.plugin.join(name)).is_ok_and(|file| file == text.as_bytes())
     };
-    let program = needs.config.get("plugins.entries.aq.config.aqPath").as_str().unwrap_or_default();
+    let program = needs
+        .config
+        .get("plugins.entries.aq.config.aqPath")
+        .as_str()
+        .unwrap_or_default();
     let lacking: BTreeSet<&str> = needs.edits.iter().map(|edit| edit.path()).collect();
     if let Some(obstacle) = needs.config.obstacle() {
         Check::fail("plugin", obstacle, "change that in OpenClaw's config")
     } else if let Some((name, _)) = plugin::files().find(is_stale) {
         Check::fail(
             "plugin",
-            format!("{} is missing, or not this aq's", places.plugin.join(name).display()),
+            format!(
+                "{} is missing, or not this aq's",
+                places.plugin.join(name).display()
+            ),
             REINSTALL,
         )
     } else if !Path::new(program).is_file() {
-        Check::fail("plugin", format!("it runs {program}, which is gone"), REINSTALL)
+        Check::fail(
+            "plugin",
+            format!("it runs {program}, which is gone"),
+            REINSTALL,
+        )
     } else if !lacking.is_empty() {
         Check::fail(
             "plugin",
-            format!("the config is not as aq needs it at {}", Vec::from_iter(lacking).join(", ")),
+            format!(
+                "the config is not as aq needs it at {}",
+                Vec::from_iter(lacking).join(", ")
+            ),
             REINSTALL,
         )
     } else {
@@ -110,8 +172,10 @@ fn installation(places: &Places, needs: &Needs) -> Check {
 }
 
 fn sandbox(job: &Job<'_>, places: &Places, config: &Config) -> Check {
-    if let Some(backend) =
-        config.sandboxes().into_iter().find(|backend| !["docker", "podman"].contains(backend))
+    if let Some(backend) = config
+        .sandboxes()
+        .into_iter()
+        .find(|backend| !["docker", "podman"].contains(backend))
     {
         let message = format!(
             "the {backend} backend has no read-only mount for aq's helper, so its sessions are not reviewed"
@@ -119,10 +183,15 @@ fn sandbox(job: &Job<'_>, places: &Places, config: &Config) -> Check {
         return Check::fail("sandbox", message, "use the docker or podman backend");
     }
     match (fs::read(places.plugin.join(HELPER)), fs::read(&job.program)) {
-        (Ok(helper), Ok(own)) if helper == own => {
-            Check::pass("sandbox", "the helper is installed; its mount is checked before each use")
-        }
-        _ => Check::fail("sandbox", "the helper for sandboxes is missing, or not this aq", REINSTALL),
+        (Ok(helper), Ok(own)) if helper == own => Check::pass(
+            "sandbox",
+            "the helper is installed; its mount is checked before each use",
+        ),
+        _ => Check::fail(
+            "sandbox",
+            "the helper for sandboxes is missing, or not this aq",
+            REINSTALL,
+        ),
     }
 }
 
@@ -134,18 +203,37 @@ async fn evidence(job: &Job<'_>, checks: &mut Vec<Check>) -> Result<(Loaded, Gat
         .env
         .find_program("openclaw", None)
         .ok_or_else(|| unasked("openclaw is not on PATH".into()))?;
-    let witness = Witness { context: job.context, program: &program };
-    let version = witness.version().await.map_err(|error| unasked(describe(&error)))?;
-    let shown = |version: &[u32]| version.iter().map(u32::to_string).collect::<Vec<_>>().join(".");
+    let witness = Witness {
+        context: job.context,
+        program: &program,
+    };
+    let version = witness
+        .version()
+        .await
+        .map_err(|error| unasked(describe(&error)))?;
+    let shown = |version: &[u32]| {
+        version
+            .iter()
+            .map(u32::to_string)
+            .collect::<Vec<_>>()
+            .join(".")
+    };
     if version[..] < OLDEST[..] {
-        let message =
-            format!("OpenClaw {} is too old: the plugin needs {} or later", shown(&version), shown(&OLDEST));
+        let message = format!(
+            "OpenClaw {} is too old: the plugin needs {} or later",
+            shown(&version),
+            shown(&OLDEST)
+        );
         return Err(Check::fail("host", message, "run `openclaw update`"));
     }
     checks.push(Check::pass("host", format!("OpenClaw {}", shown(&version))));
     let (loaded, gateway) = tokio::join!(witness.load(), witness.probe(job.test_alert));
     let unloaded = |error| {
-        Check::fail("host", format!("OpenClaw does not load the plugin: {}", describe(&error)), REINSTALL)
+        Check::fail(
+            "host",
+            format!("OpenClaw does not load the plugin: {}", describe(&error)),
+            REINSTALL,
+        )
     };
     Ok((loaded.map_err(unloaded)?, gateway))
 }
@@ -158,9 +246,14 @@ fn missing(
     loaded: &Loaded,
     config: &Config,
 ) -> Option<Check> {
-    let tools = TOOLS.iter().filter(|tool| tool.guard == guard).map(|tool| tool.name);
+    let tools = TOOLS
+        .iter()
+        .filter(|tool| tool.guard == guard)
+        .map(|tool| tool.name);
     let hooks = hooks.iter().copied().filter(|hook| !loaded.has_hook(hook));
-    let dropped: Vec<&str> = hooks.chain(tools.clone().filter(|tool| !loaded.has_tool(tool))).collect();
+    let dropped: Vec<&str> = hooks
+        .chain(tools.clone().filter(|tool| !loaded.has_tool(tool)))
+        .collect();
     if !dropped.is_empty() {
         return Some(Check::fail(
             name,
@@ -170,8 +263,13 @@ fn missing(
     }
     let denied: Vec<&str> = tools.filter(|tool| config.denies(tool)).collect();
     let message = format!("tools.deny keeps the agent from {}", denied.join(", "));
-    (!denied.is_empty())
-        .then(|| Check::fail(name, message, "narrow that rule, or leave this guard out with `--only`"))
+    (!denied.is_empty()).then(|| {
+        Check::fail(
+            name,
+            message,
+            "narrow that rule, or leave this guard out with `--only`",
+        )
+    })
 }
 
 fn liveness(guard: Guard, name: &'static str, gateway: &Gateway, needs: &Needs) -> Check {
@@ -181,7 +279,11 @@ fn liveness(guard: Guard, name: &'static str, gateway: &Gateway, needs: &Needs) 
             return Check::fail(name, "not live: it is off in the running gateway", RESTART);
         }
         Gateway::Failed(why) => {
-            return Check::fail(name, format!("not live in the running gateway: {why}"), REINSTALL);
+            return Check::fail(
+                name,
+                format!("not live in the running gateway: {why}"),
+                REINSTALL,
+            );
         }
         Gateway::Unreachable(why) => {
             return Check::not_checked(
@@ -191,24 +293,41 @@ fn liveness(guard: Guard, name: &'static str, gateway: &Gateway, needs: &Needs) 
             );
         }
     };
-    let no_model =
-        |why: &str| Check::fail(name, format!("no model answers: {why}"), "run `openclaw models status`");
-    let remarks: String = probed.remarks.iter().map(|remark| format!("; {remark}")).collect();
+    let no_model = |why: &str| {
+        Check::fail(
+            name,
+            format!("no model answers: {why}"),
+            "run `openclaw models status`",
+        )
+    };
+    let remarks: String = probed
+        .remarks
+        .iter()
+        .map(|remark| format!("; {remark}"))
+        .collect();
     match (guard, &probed.reviewer, &probed.others) {
-        (Guard::Loop | Guard::Review, Some(Err(why)), _) | (Guard::Loop, _, Some(Err(why))) => no_model(why),
+        (Guard::Loop | Guard::Review, Some(Err(why)), _) | (Guard::Loop, _, Some(Err(why))) => {
+            no_model(why)
+        }
         (Guard::Loop, Some(Ok(reviewer)), Some(Ok(others))) => {
             Check::pass(name, format!("live: {reviewer} reviews, {others}{remarks}"))
         }
-        (Guard::Review, Some(Ok(reviewer)), _) => Check::pass(name, format!("live: {reviewer} reviews")),
+        (Guard::Review, Some(Ok(reviewer)), _) => {
+            Check::pass(name, format!("live: {reviewer} reviews"))
+        }
         (Guard::Loop | Guard::Review, ..) => no_model("none was tried"),
         (Guard::Compaction, ..) => Check::pass(
             name,
             match &needs.settings.telegram_chat_id {
                 Some(chat) => format!("live, with no model; alerts go to the Telegram chat {chat}"),
-                None => "live, with no model; no alerts, since `telegramChatId` is not set".to_owned(),
+                None => {
+                    "live, with no model; no alerts, since `telegramChatId` is not set".to_owned()
+                }
             },
         ),
-        (Guard::Gate, ..) if needs.config.has_approvers() => Check::pass(name, "live, with no model"),
+        (Guard::Gate, ..) if needs.config.has_approvers() => {
+            Check::pass(name, "live, with no model")
+        }
         (Guard::Gate, ..) => Check {
             fix: Some(format!("to answer from a chat, {NAME_APPROVERS}")),
             ..Check::pass(

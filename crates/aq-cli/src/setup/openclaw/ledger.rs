@@ -37,12 +37,22 @@ pub(super) enum Edit {
 
 impl Ledger {
     pub(super) fn new(edits: Vec<Edit>) -> Self {
-        Self { version: VERSION, edits }
+        Self {
+            version: VERSION,
+            edits,
+        }
     }
 
     pub(super) fn read(changes: &mut Changes, file: &Path) -> Result<Option<Self>> {
-        let Some(bytes) = changes.bytes(file)? else { return Ok(None) };
-        let damaged = || format!("{} is damaged; move it away to start afresh", file.display());
+        let Some(bytes) = changes.bytes(file)? else {
+            return Ok(None);
+        };
+        let damaged = || {
+            format!(
+                "{} is damaged; move it away to start afresh",
+                file.display()
+            )
+        };
         let ledger: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
         ensure!(
             ledger["version"] == VERSION,
@@ -66,7 +76,11 @@ impl Ledger {
                         .filter(|other| *other != item)
                         .cloned()
                         .collect();
-                    *slot = if others.is_empty() { Value::Null } else { others.into() };
+                    *slot = if others.is_empty() {
+                        Value::Null
+                    } else {
+                        others.into()
+                    };
                 }
                 _ => {}
             }
@@ -103,8 +117,14 @@ impl Edit {
         match self {
             _ if !self.is_in(&config) => Ok(()),
             // To the host, an empty allow-list allows everything.
-            Self::Add { path, .. } if path.ends_with(".allow") && config.list(path).len() == 1 => Ok(()),
-            Self::Set { path, before: Value::Null, .. } => changes.remove(file, &**path),
+            Self::Add { path, .. } if path.ends_with(".allow") && config.list(path).len() == 1 => {
+                Ok(())
+            }
+            Self::Set {
+                path,
+                before: Value::Null,
+                ..
+            } => changes.remove(file, &**path),
             Self::Set { path, before, .. } => changes.set(file, &**path, before.clone()),
             Self::Add { path, item } => changes.remove_item(file, &**path, &**item),
         }

@@ -27,12 +27,21 @@ struct Places {
 }
 
 pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
-    let Places { config: file, plugin } = Places::of(job)?;
-    let earlier = Ledger::read(changes, &plugin.join(ledger::FILE_NAME))?.unwrap_or(Ledger::new(Vec::new()));
+    let Places {
+        config: file,
+        plugin,
+    } = Places::of(job)?;
+    let earlier =
+        Ledger::read(changes, &plugin.join(ledger::FILE_NAME))?.unwrap_or(Ledger::new(Vec::new()));
     let without_aq = earlier.subtract_from(Config(changes.value(&file)?));
     let needs = Needs::of(job.context, without_aq, &job.program, job.only.as_deref())?;
 
-    for edit in earlier.edits.iter().rev().filter(|edit| !needs.edits.contains(edit)) {
+    for edit in earlier
+        .edits
+        .iter()
+        .rev()
+        .filter(|edit| !needs.edits.contains(edit))
+    {
         edit.take_back(changes, &file)?;
     }
     for edit in &needs.edits {
@@ -54,9 +63,16 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
 }
 
 pub(super) fn uninstall(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
-    let Places { config: file, plugin } = Places::of(job)?;
+    let Places {
+        config: file,
+        plugin,
+    } = Places::of(job)?;
     let has_entry = |changes: &mut Changes| {
-        anyhow::Ok(!Config(changes.value(&file)?).get("plugins.entries.aq").is_null())
+        anyhow::Ok(
+            !Config(changes.value(&file)?)
+                .get("plugins.entries.aq")
+                .is_null(),
+        )
     };
     match Ledger::read(changes, &plugin.join(ledger::FILE_NAME))? {
         Some(ledger) => {
@@ -69,13 +85,20 @@ pub(super) fn uninstall(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
             changes.note("Restart the gateway (`openclaw gateway restart`) to unload the plugin.");
         }
         // The folder was removed by hand, and with it the record of which other keys were aq's.
-        None if !Config(changes.value(&file)?).get("plugins.entries.aq.config.aqPath").is_null() => {
+        None if !Config(changes.value(&file)?)
+            .get("plugins.entries.aq.config.aqPath")
+            .is_null() =>
+        {
             changes.remove(&file, "plugins.entries.aq")?;
-            changes.note("aq's record of its edits is gone, so plugins.allow and tools may still name it.");
+            changes.note(
+                "aq's record of its edits is gone, so plugins.allow and tools may still name it.",
+            );
         }
         None => {}
     }
-    let mut names = plugin::files().map(|(name, _)| name).chain([HELPER, ledger::FILE_NAME]);
+    let mut names = plugin::files()
+        .map(|(name, _)| name)
+        .chain([HELPER, ledger::FILE_NAME]);
     names.try_for_each(|name| changes.delete(&plugin.join(name)))
 }
 
@@ -84,6 +107,9 @@ impl Places {
         let env = &job.context.env;
         let places = job.target.files(env).pop().zip(Host::OpenClaw.folder(env));
         let (config, state) = places.context("HOME is not set; set it, or OPENCLAW_STATE_DIR")?;
-        Ok(Self { config, plugin: job.context.cwd.join(state).join("extensions/aq") })
+        Ok(Self {
+            config,
+            plugin: job.context.cwd.join(state).join("extensions/aq"),
+        })
     }
 }

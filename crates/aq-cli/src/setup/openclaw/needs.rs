@@ -46,8 +46,16 @@ const PREDECESSORS: [Predecessor; 4] = [
         guard: Guard::Compaction,
         settings: &["workspaceDir", "minScoreToAlert", "telegramChatId"],
     },
-    Predecessor { id: "agent-optimizer", guard: Guard::Gate, settings: &["cliPath"] },
-    Predecessor { id: "autoreview", guard: Guard::Review, settings: &[] },
+    Predecessor {
+        id: "agent-optimizer",
+        guard: Guard::Gate,
+        settings: &["cliPath"],
+    },
+    Predecessor {
+        id: "autoreview",
+        guard: Guard::Review,
+        settings: &[],
+    },
 ];
 
 /// How long a hook may take, in milliseconds, and the guards that need that.
@@ -55,7 +63,11 @@ const TIMEOUTS: [(&str, u32, &[Guard]); 6] = [
     ("reply_payload_sending", 600_000, &[Guard::Loop]),
     ("before_agent_finalize", 600_000, &[Guard::Loop]),
     ("agent_end", 600_000, &[Guard::Loop]),
-    ("before_prompt_build", 90_000, &[Guard::Loop, Guard::Compaction]),
+    (
+        "before_prompt_build",
+        90_000,
+        &[Guard::Loop, Guard::Compaction],
+    ),
     ("before_tool_call", 90_000, &[Guard::Loop, Guard::Gate]),
     ("after_compaction", 90_000, &[Guard::Compaction]),
 ];
@@ -78,7 +90,12 @@ impl Needs {
         only: Option<&[Guard]>,
     ) -> Result<Self> {
         let settings = config.settings(context)?;
-        let mut needs = Self { config, edits: Vec::new(), settings, replaced: Vec::new() };
+        let mut needs = Self {
+            config,
+            edits: Vec::new(),
+            settings,
+            replaced: Vec::new(),
+        };
         needs.set(&format!("{ENTRY}.enabled"), true);
         needs.set(&format!("{ENTRY}.config.aqPath"), json!(program));
         // The plugin reads no settings but its own, and has to know which hooks to leave out.
@@ -86,7 +103,10 @@ impl Needs {
         if only.is_some() || guards != Settings::default().guards {
             needs.set(&format!("{ENTRY}.config.guards"), json!(guards));
         }
-        for predecessor in PREDECESSORS.iter().filter(|predecessor| guards.contains(&predecessor.guard)) {
+        for predecessor in PREDECESSORS
+            .iter()
+            .filter(|predecessor| guards.contains(&predecessor.guard))
+        {
             needs.replace(predecessor);
         }
         needs.settings = needs.config.settings(context)?;
@@ -101,7 +121,9 @@ impl Needs {
     }
 
     pub(super) fn has_any(&self, guards: &[Guard]) -> bool {
-        guards.iter().any(|guard| self.settings.guards.contains(guard))
+        guards
+            .iter()
+            .any(|guard| self.settings.guards.contains(guard))
     }
 
     /// Whether a sandbox would need a copy of aq.
@@ -117,7 +139,10 @@ impl Needs {
             return;
         }
         for key in predecessor.settings {
-            self.set_if_absent(&format!("{ENTRY}.config.{key}"), entry["config"][key].clone());
+            self.set_if_absent(
+                &format!("{ENTRY}.config.{key}"),
+                entry["config"][key].clone(),
+            );
         }
         self.set(&format!("{path}.enabled"), false);
         self.replaced.push(predecessor.id);
@@ -149,7 +174,13 @@ impl Needs {
     /// The host refuses `alsoAllow` beside `allow`.
     fn allow(&mut self, policy: &str, tool: &str) {
         let has_own_list = !self.config.list(&format!("{policy}.allow")).is_empty();
-        self.add(&format!("{policy}.{}", if has_own_list { "allow" } else { "alsoAllow" }), tool);
+        self.add(
+            &format!(
+                "{policy}.{}",
+                if has_own_list { "allow" } else { "alsoAllow" }
+            ),
+            tool,
+        );
     }
 
     fn grants(&mut self) {
@@ -163,21 +194,28 @@ impl Needs {
             settings.gatekeeper_model,
             settings.default_fixer_model,
         ];
-        let named = named.iter().flatten().chain(settings.allowed_models.iter().flatten());
+        let named = named
+            .iter()
+            .flatten()
+            .chain(settings.allowed_models.iter().flatten());
         let models: BTreeSet<String> = named.map(|name| self.config.full_name(name)).collect();
         self.grant("llm", &models);
         if self.has_any(&[Guard::Loop]) {
             self.grant("subagent", &models);
         }
-        let names_an_agent = settings.reviewer_agent_id.is_some_and(|id| id != REVIEWER_AGENT);
+        let names_an_agent = settings
+            .reviewer_agent_id
+            .is_some_and(|id| id != REVIEWER_AGENT);
         if names_an_agent || self.config.agents().len() > 1 {
             self.set(&format!("{ENTRY}.llm.allowAgentIdOverride"), true);
         }
     }
 
     fn grant(&mut self, service: &str, models: &BTreeSet<String>) {
-        let (switch, list) =
-            (format!("{ENTRY}.{service}.allowModelOverride"), format!("{ENTRY}.{service}.allowedModels"));
+        let (switch, list) = (
+            format!("{ENTRY}.{service}.allowModelOverride"),
+            format!("{ENTRY}.{service}.allowedModels"),
+        );
         let allows_any = self.config.get(&switch) == true && self.config.get(&list).is_null();
         for model in models.iter().filter(|_| !allows_any) {
             self.set(&switch, true);
@@ -188,7 +226,11 @@ impl Needs {
     fn set(&mut self, path: &str, value: impl Into<Value>) {
         let (value, before) = (value.into(), self.config.get(path).clone());
         if value != before {
-            self.make(Edit::Set { path: path.to_owned(), value, before });
+            self.make(Edit::Set {
+                path: path.to_owned(),
+                value,
+                before,
+            });
         }
     }
 
@@ -200,7 +242,10 @@ impl Needs {
 
     fn add(&mut self, path: &str, item: &str) {
         if !self.config.list(path).contains(&item) {
-            self.make(Edit::Add { path: path.to_owned(), item: item.to_owned() });
+            self.make(Edit::Add {
+                path: path.to_owned(),
+                item: item.to_owned(),
+            });
         }
     }
 

@@ -40,7 +40,10 @@ pub(super) fn files() -> impl Iterator<Item = (&'static str, String)> {
         json!({"name": name, "label": label, "description": description, "guard": tool.guard, "parameters": tool.schema()})
     });
     let tools = json!({"version": 1, "tools": tools.collect::<Vec<_>>()});
-    ASSETS.iter().map(|&(name, text)| (name, text.to_owned())).chain([("tools.json", format!("{tools:#}\n"))])
+    ASSETS
+        .iter()
+        .map(|&(name, text)| (name, text.to_owned()))
+        .chain([("tools.json", format!("{tools:#}\n"))])
 }
 
 #[cfg(test)]
@@ -59,20 +62,48 @@ mod tests {
     #[test]
     fn the_manifest_keeps_up_with_the_tools_the_settings_and_the_version() {
         let manifest = json_file("openclaw.plugin.json");
-        assert_eq!(manifest["contracts"]["tools"], TOOLS.iter().map(|tool| tool.name).collect::<Value>());
-        assert_eq!(json_file("package.json")["version"], env!("CARGO_PKG_VERSION"));
+        assert_eq!(
+            manifest["contracts"]["tools"],
+            TOOLS.iter().map(|tool| tool.name).collect::<Value>()
+        );
+        assert_eq!(
+            json_file("package.json")["version"],
+            env!("CARGO_PKG_VERSION")
+        );
 
-        let keys = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>();
-        let (declared, settings) =
-            (keys(&manifest["configSchema"]["properties"]), keys(&json!(Settings::default())));
+        let keys = |object: &Value| {
+            object
+                .as_object()
+                .unwrap()
+                .keys()
+                .cloned()
+                .collect::<BTreeSet<_>>()
+        };
+        let (declared, settings) = (
+            keys(&manifest["configSchema"]["properties"]),
+            keys(&json!(Settings::default())),
+        );
         let only_in_one: Vec<_> = declared.symmetric_difference(&settings).collect();
-        assert_eq!(only_in_one, ["approvalTimeoutSeconds", "aqPath", "command", "fixCommand", "version"]);
+        assert_eq!(
+            only_in_one,
+            [
+                "approvalTimeoutSeconds",
+                "aqPath",
+                "command",
+                "fixCommand",
+                "version"
+            ]
+        );
     }
 
     #[test]
     fn every_module_that_is_imported_is_installed() {
         for (_, text) in files() {
-            for imported in text.split(" from \"./").skip(1).filter_map(|rest| rest.split('"').next()) {
+            for imported in text
+                .split(" from \"./")
+                .skip(1)
+                .filter_map(|rest| rest.split('"').next())
+            {
                 assert!(files().any(|(name, _)| name == imported), "{imported}");
             }
         }

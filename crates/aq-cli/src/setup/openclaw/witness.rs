@@ -36,8 +36,13 @@ impl Witness<'_> {
     /// Its version, such as `[2026, 9, 6]`.
     pub(super) async fn version(&self) -> Result<Vec<u32>> {
         let said = self.run(&["--version"]).await?;
-        let parse =
-            |word: &str| word.split(['.', '-']).take(3).map(str::parse).collect::<Result<Vec<u32>, _>>().ok();
+        let parse = |word: &str| {
+            word.split(['.', '-'])
+                .take(3)
+                .map(str::parse)
+                .collect::<Result<Vec<u32>, _>>()
+                .ok()
+        };
         said.split_whitespace()
             .filter_map(parse)
             .find(|parts| parts.len() == 3)
@@ -45,7 +50,9 @@ impl Witness<'_> {
     }
 
     pub(super) async fn load(&self) -> Result<Loaded> {
-        let report = self.json(&["plugins", "inspect", "aq", "--runtime", "--json"]).await?;
+        let report = self
+            .json(&["plugins", "inspect", "aq", "--runtime", "--json"])
+            .await?;
         let plugin = &report["plugin"];
         if plugin["status"] != "loaded" {
             bail!(
@@ -61,15 +68,29 @@ impl Witness<'_> {
 
     pub(super) async fn probe(&self, sends_alert: bool) -> Gateway {
         let params = json!({"sendsAlert": sends_alert}).to_string();
-        let call = ["gateway", "call", "aq.probe", "--json", "--timeout", "100000", "--params", &params];
+        let call = [
+            "gateway",
+            "call",
+            "aq.probe",
+            "--json",
+            "--timeout",
+            "100000",
+            "--params",
+            &params,
+        ];
         let why = match self.json(&call).await {
             Ok(Value::Object(result)) if result.contains_key("guards") => {
-                return serde_json::from_value(result.into())
-                    .map_or_else(|error| Gateway::Failed(error.to_string()), Gateway::Answered);
+                return serde_json::from_value(result.into()).map_or_else(
+                    |error| Gateway::Failed(error.to_string()),
+                    Gateway::Answered,
+                );
             }
             Ok(result) => match result["error"].as_str() {
                 Some(error) => return Gateway::Failed(error.to_owned()),
-                None => result["error"]["message"].as_str().unwrap_or("it gave no reason").to_owned(),
+                None => result["error"]["message"]
+                    .as_str()
+                    .unwrap_or("it gave no reason")
+                    .to_owned(),
             },
             Err(error) => format!("{error:#}"),
         };
@@ -82,15 +103,18 @@ impl Witness<'_> {
     /// The document that it prints, after whatever a plugin logs.
     async fn json(&self, args: &[&str]) -> Result<Value> {
         let said = format!("\n{}", self.run(args).await?);
-        let mut documents =
-            said.match_indices("\n{").map(|(at, _)| serde_json::Deserializer::from_str(&said[at..]));
+        let mut documents = said
+            .match_indices("\n{")
+            .map(|(at, _)| serde_json::Deserializer::from_str(&said[at..]));
         let document = documents.find_map(|document| document.into_iter::<Value>().next()?.ok());
         document.with_context(|| format!("`openclaw {}` printed no JSON", args[..2].join(" ")))
     }
 
     async fn run(&self, args: &[&str]) -> Result<String> {
-        let output =
-            Process::new(self.program, self.context.env.clone(), TIMEOUT).args(args).run(b"").await?;
+        let output = Process::new(self.program, self.context.env.clone(), TIMEOUT)
+            .args(args)
+            .run(b"")
+            .await?;
         if output.stdout.trim_ascii().is_empty() {
             bail!("{}", output.complaint());
         }
@@ -100,10 +124,14 @@ impl Witness<'_> {
 
 impl Loaded {
     pub(super) fn has_hook(&self, name: &str) -> bool {
-        self.0["typedHooks"].as_array().is_some_and(|hooks| hooks.iter().any(|hook| hook["name"] == name))
+        self.0["typedHooks"]
+            .as_array()
+            .is_some_and(|hooks| hooks.iter().any(|hook| hook["name"] == name))
     }
 
     pub(super) fn has_tool(&self, name: &str) -> bool {
-        self.0["plugin"]["toolNames"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool == name))
+        self.0["plugin"]["toolNames"]
+            .as_array()
+            .is_some_and(|tools| tools.iter().any(|tool| tool == name))
     }
 }

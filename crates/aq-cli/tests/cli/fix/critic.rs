@@ -11,7 +11,11 @@ pub(crate) fn critic(request: &Request) -> Reply {
     let text = request.text();
     match request.purpose {
         Purpose::Review => Reply::structured(review(request, &text)),
-        Purpose::Decide => decide(if text.contains("\n- fix: ") { "fix" } else { "review" }),
+        Purpose::Decide => decide(if text.contains("\n- fix: ") {
+            "fix"
+        } else {
+            "review"
+        }),
         Purpose::Fix => {
             let edits = [json!({"file_path": "a.py", "old": "BUG", "new": "1"})];
             Reply::structured(json!({"summary": "Mended.", "edits": edits, "disputed": []}))
@@ -24,8 +28,15 @@ fn review(request: &Request, text: &str) -> Value {
     let mut parts = text.split("\nfinding_id: ");
     let (mut path, mut findings) = ("", Vec::new());
     for line in parts.next().unwrap().lines() {
-        path = line.strip_prefix("=== ").and_then(|rest| rest.split(' ').next()).unwrap_or(path);
-        let added = line.trim_start().trim_start_matches(char::is_numeric).trim_start().strip_prefix('+');
+        path = line
+            .strip_prefix("=== ")
+            .and_then(|rest| rest.split(' ').next())
+            .unwrap_or(path);
+        let added = line
+            .trim_start()
+            .trim_start_matches(char::is_numeric)
+            .trim_start()
+            .strip_prefix('+');
         findings.extend(added.filter(|code| code.contains("BUG")).map(|excerpt| {
             json!({
                 "title": "It is a bug", "body": "It fails.", "priority": "P1", "confidence": 0.9, "category": "bug",
@@ -35,7 +46,11 @@ fn review(request: &Request, text: &str) -> Value {
     }
     let status = |part: &str| {
         let (claim, now) = part.split_once("That file now:").unwrap();
-        let quoted = claim.split("as it was quoted:\n").nth(1).and_then(|rest| rest.lines().next()).unwrap();
+        let quoted = claim
+            .split("as it was quoted:\n")
+            .nth(1)
+            .and_then(|rest| rest.lines().next())
+            .unwrap();
         json!({"id": part.lines().next(), "status": if now.contains(quoted) { "open" } else { "fixed" }})
     };
     json!({
@@ -45,13 +60,18 @@ fn review(request: &Request, text: &str) -> Value {
 }
 
 pub(crate) fn decide(action: &str) -> Reply {
-    Reply::structured(json!({"action": action, "reason": "So the rules say.", "focus": null, "model": null}))
+    Reply::structured(
+        json!({"action": action, "reason": "So the rules say.", "focus": null, "model": null}),
+    )
 }
 
 /// What `model` was asked for, in order.
 pub(crate) fn calls(model: &Model) -> String {
-    let purposes: Vec<String> =
-        model.requests().iter().map(|request| format!("{:?}", request.purpose)).collect();
+    let purposes: Vec<String> = model
+        .requests()
+        .iter()
+        .map(|request| format!("{:?}", request.purpose))
+        .collect();
     purposes.join(" ").to_lowercase()
 }
 
@@ -63,7 +83,8 @@ pub(crate) fn last_review(model: &Model) -> String {
 impl Scratch {
     /// Has every model call go to `model`.
     pub(crate) fn served_by(mut self, model: &Model) -> Self {
-        self.set("OPENAI_BASE_URL", model.url() + "/v1").set("AQ_MODEL", "scripted");
+        self.set("OPENAI_BASE_URL", model.url() + "/v1")
+            .set("AQ_MODEL", "scripted");
         self
     }
 

@@ -14,11 +14,17 @@ use crate::review::eventually;
 use crate::scratch::{Ran, Scratch};
 
 /// Leaves its work half done, and waits on a child whose id is in `~/pid`.
-const HANGS: &str = "echo half > a.py; echo x > new.py; sleep 600 & echo $! > ~/next; mv ~/next ~/pid; wait";
+const HANGS: &str =
+    "echo half > a.py; echo x > new.py; sleep 600 & echo $! > ~/next; mv ~/next ~/pid; wait";
 
 fn spawn(scratch: &Scratch) -> Child {
-    let mut command = scratch.aq_command(&["review", "--fix", "--json", "--run-checks", "--no-cache"]);
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    let mut command =
+        scratch.aq_command(&["review", "--fix", "--json", "--run-checks", "--no-cache"]);
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 fn signal_once_it_hangs(scratch: &Scratch, signal: Signal) -> Ran {
@@ -49,7 +55,10 @@ fn ctrl_c_ends_the_fixers_children_and_leaves_an_undo() {
     let scratch = buggy(&model, &[]);
     fix_with(&scratch, HANGS, "");
     let ran = signal_once_it_hangs(&scratch, Signal::SIGINT);
-    assert_eq!((ran.code, ran.json()["loop"]["outcome"].as_str()), (2, Some("aborted")));
+    assert_eq!(
+        (ran.code, ran.json()["loop"]["outcome"].as_str()),
+        (2, Some("aborted"))
+    );
     wait_for_the_childs_end(&scratch);
     assert_undoes(&scratch);
 }
@@ -63,7 +72,12 @@ fn a_fixer_that_takes_too_long_is_ended() {
     fix_with(&scratch, HANGS, "subagentRunTimeoutSeconds = 10");
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome), (2, "timeout"));
-    assert!(report["loop"]["reason"].as_str().unwrap().contains("`subagentRunTimeoutSeconds`"));
+    assert!(
+        report["loop"]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("`subagentRunTimeoutSeconds`")
+    );
     wait_for_the_childs_end(&scratch);
     assert_undoes(&scratch);
 }
@@ -75,7 +89,12 @@ fn the_loops_own_deadline_ends_a_slow_review() {
     scratch.settings("loopTimeoutSeconds = 1");
     let (code, outcome, report) = fix(&scratch, &[]);
     assert_eq!((code, &*outcome), (2, "timeout"));
-    assert!(report["loop"]["reason"].as_str().unwrap().contains("`loopTimeoutSeconds`"));
+    assert!(
+        report["loop"]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("`loopTimeoutSeconds`")
+    );
 }
 
 #[test]
@@ -91,17 +110,26 @@ fn after_a_kill_the_fixer_dies_too_and_undo_spares_what_a_person_wrote_later() {
     scratch.write("c.py", "mine\n");
     let ran = scratch.aq(&["review", "undo"]);
     assert!(
-        ran.code == 1 && ran.stdout.starts_with("restored a.py\nremoved new.py\nleft b.py alone"),
+        ran.code == 1
+            && ran
+                .stdout
+                .starts_with("restored a.py\nremoved new.py\nleft b.py alone"),
         "{ran:?}"
     );
-    assert_eq!(["a.py", "b.py", "c.py"].map(|path| scratch.text_of(path)), [BUGGY, "mine\n", "mine\n"]);
+    assert_eq!(
+        ["a.py", "b.py", "c.py"].map(|path| scratch.text_of(path)),
+        [BUGGY, "mine\n", "mine\n"]
+    );
 }
 
 /// Kills aq ever later after its first fix, until a loop gets through.
 #[test]
 fn undo_works_after_a_kill_at_any_point_of_a_fix() {
     let model = Model::start(critic);
-    let scratch = buggy(&model, &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")]);
+    let scratch = buggy(
+        &model,
+        &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")],
+    );
     // The first fix breaks the check and is taken back, and the second is approved.
     let script = "if test -f ~/tried; then echo 'x = 1' > a.py; else echo $PPID > ~/tried; echo y > a.py; fi; echo x > new.py";
     fix_with(&scratch, script, "");
@@ -134,16 +162,30 @@ fn undo_works_after_a_kill_at_any_point_of_a_fix() {
 fn a_second_loop_waits_for_the_first_and_undo_refuses_meanwhile() {
     let model = Model::start(critic);
     let scratch = buggy(&model, &[]);
-    fix_with(&scratch, ": > ~/began; until test -f ~/go; do sleep 0.05; done; echo 'y = 1' > a.py", "");
+    fix_with(
+        &scratch,
+        ": > ~/began; until test -f ~/go; do sleep 0.05; done; echo 'y = 1' > a.py",
+        "",
+    );
     let first = spawn(&scratch);
     eventually(|| scratch.home.join("began").exists());
     let mut second = spawn(&scratch);
     let mut said = BufReader::new(second.stderr.take().unwrap()).lines();
     assert!(said.any(|line| line.unwrap() == "waiting for another loop in this work tree"));
     let undo = scratch.aq(&["review", "undo"]);
-    assert!(undo.code == 2 && undo.stderr.contains("another review and fix loop is running"), "{undo:?}");
+    assert!(
+        undo.code == 2
+            && undo
+                .stderr
+                .contains("another review and fix loop is running"),
+        "{undo:?}"
+    );
     assert_eq!(calls(&model), "review decide");
     scratch.write(scratch.home.join("go"), "");
-    assert!([first, second].into_iter().all(|aq| aq.wait_with_output().unwrap().status.success()));
+    assert!(
+        [first, second]
+            .into_iter()
+            .all(|aq| aq.wait_with_output().unwrap().status.success())
+    );
     assert_eq!(calls(&model), "review decide review review");
 }

@@ -25,25 +25,49 @@ impl Trial {
     fn apply() -> Self {
         let scratch = Scratch::with_openclaw_config(ROOT);
         scratch.write("../home/.openclaw/tools.json5", TOOLS);
-        let (source, mut compile) = (scratch.write("faults.c", include_str!("faults.c")), Command::new("cc"));
-        compile.args(["-shared", "-fPIC", "-o"]).arg(source.with_extension("so")).arg(source).arg("-ldl");
+        let (source, mut compile) = (
+            scratch.write("faults.c", include_str!("faults.c")),
+            Command::new("cc"),
+        );
+        compile
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(source.with_extension("so"))
+            .arg(source)
+            .arg("-ldl");
         assert!(compile.status().unwrap().success());
         let line = format!("apply {} --json", scratch.plan_id(""));
         let before = folder(&scratch);
         assert_verdict(&scratch.gate_with_consent(&line), 0, "");
         let after = folder(&scratch);
         assert!(before.iter().all(|(name, text)| after[name] != *text));
-        Self { scratch, line, before, after }
+        Self {
+            scratch,
+            line,
+            before,
+            after,
+        }
     }
 
     fn rollback() -> Self {
-        let Self { scratch, before, after, .. } = Self::apply();
+        let Self {
+            scratch,
+            before,
+            after,
+            ..
+        } = Self::apply();
         let listed = scratch.gate("rollback --list --json").json();
         let line = format!(
             "rollback --json --to {}",
-            listed["data"]["generations"][0]["backupId"].as_str().unwrap()
+            listed["data"]["generations"][0]["backupId"]
+                .as_str()
+                .unwrap()
         );
-        Self { scratch, line, before: after, after: before }
+        Self {
+            scratch,
+            line,
+            before: after,
+            after: before,
+        }
     }
 
     /// Runs the change from its start, with `fault` at the `step`th call. `None` if there are fewer.
@@ -53,17 +77,28 @@ impl Trial {
         }
         // A rollback needs its backup, which thirty newer ones would displace.
         let listed = self.scratch.home.join(".local/state/aq/gate/backups");
-        for record in
-            fs::read_dir(listed).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+        for record in fs::read_dir(listed)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.is_file())
         {
-            if !self.line.contains(record.file_stem().unwrap().to_str().unwrap()) {
+            if !self
+                .line
+                .contains(record.file_stem().unwrap().to_str().unwrap())
+            {
                 fs::remove_file(record).unwrap();
             }
         }
-        let (mark, mut command) =
-            (self.scratch.root.join("mark"), self.scratch.aq_command(&gate_args(&self.line)));
-        command.env("LD_PRELOAD", self.scratch.project.join("faults.so")).env("FAULT_MARK", &mark);
-        command.env("FAULT", fault).env("FAULT_AT", step.to_string());
+        let (mark, mut command) = (
+            self.scratch.root.join("mark"),
+            self.scratch.aq_command(&gate_args(&self.line)),
+        );
+        command
+            .env("LD_PRELOAD", self.scratch.project.join("faults.so"))
+            .env("FAULT_MARK", &mark);
+        command
+            .env("FAULT", fault)
+            .env("FAULT_AT", step.to_string());
         let ran = typing("yes\n", command);
         let now = folder(&self.scratch);
         for name in self.before.keys() {
@@ -80,7 +115,10 @@ impl Trial {
         let runs = (1..).map_while(|step| Some((step, self.run(fault, step)?)));
         runs.map(|(step, ran)| {
             let context = format!("{fault} at {step}: {ran:#?}");
-            let (at_once, slug) = (configs(folder(&self.scratch)), (ran.code != -1).then(|| verdict(&ran).1));
+            let (at_once, slug) = (
+                configs(folder(&self.scratch)),
+                (ran.code != -1).then(|| verdict(&ran).1),
+            );
             match slug.as_deref() {
                 Some("") => assert_eq!(at_once, self.after, "{context}"),
                 None | Some("rollback-failed") => {}
@@ -89,7 +127,9 @@ impl Trial {
             assert_verdict(&self.scratch.gate("rollback --list --json"), 0, "");
             let recovered = folder(&self.scratch);
             assert!(
-                !recovered.keys().any(|name| name.starts_with(".aq-") && !name.starts_with(".aq-lock")),
+                !recovered
+                    .keys()
+                    .any(|name| name.starts_with(".aq-") && !name.starts_with(".aq-lock")),
                 "{recovered:#?} {context}"
             );
             let recovered = configs(recovered);
@@ -97,10 +137,15 @@ impl Trial {
                 recovered == self.after || ran.code != 0 && recovered == self.before,
                 "{recovered:#?} {context}"
             );
-            let backups = self.scratch.gate("rollback --list --json").json()["data"]["generations"].take();
+            let backups =
+                self.scratch.gate("rollback --list --json").json()["data"]["generations"].take();
             let new_backups =
                 backups.as_array().unwrap().len() - usize::from(self.line.starts_with("rollback"));
-            assert_eq!(new_backups, usize::from(recovered == self.after), "{context}");
+            assert_eq!(
+                new_backups,
+                usize::from(recovered == self.after),
+                "{context}"
+            );
             ran.code
         })
         .collect()
@@ -112,9 +157,16 @@ impl Trial {
 }
 
 fn folder(scratch: &Scratch) -> Folder {
-    let entries = fs::read_dir(scratch.home.join(".openclaw")).unwrap().map(Result::unwrap);
+    let entries = fs::read_dir(scratch.home.join(".openclaw"))
+        .unwrap()
+        .map(Result::unwrap);
     entries
-        .map(|entry| (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap()))
+        .map(|entry| {
+            (
+                entry.file_name().into_string().unwrap(),
+                fs::read_to_string(entry.path()).unwrap(),
+            )
+        })
         .collect()
 }
 
@@ -147,7 +199,10 @@ fn a_rollback_is_a_transaction_too_with_an_exit_code_of_its_own() {
 fn a_file_that_is_edited_after_a_kill_is_kept_beside_both_versions() {
     let trial = Trial::apply();
     let is_half_done = || {
-        configs(folder(&trial.scratch)).iter().filter(|(name, text)| trial.after[*name] == **text).count()
+        configs(folder(&trial.scratch))
+            .iter()
+            .filter(|(name, text)| trial.after[*name] == **text)
+            .count()
             == 1
     };
     (1..).find(|&step| {
@@ -155,12 +210,20 @@ fn a_file_that_is_edited_after_a_kill_is_kept_beside_both_versions() {
         trial.run("kill", step).unwrap();
         is_half_done()
     });
-    trial.scratch.write(trial.path("tools.json5"), "{ /* mine */ }");
+    trial
+        .scratch
+        .write(trial.path("tools.json5"), "{ /* mine */ }");
     let edited = configs(folder(&trial.scratch));
     let ran = trial.scratch.gate("audit --json");
     assert_verdict(&ran, 8, "rollback-failed");
     assert_eq!(configs(folder(&trial.scratch)), edited);
     let backup = ran.json()["data"]["backupId"].as_str().unwrap().to_owned();
-    assert_verdict(&trial.scratch.gate_with_consent(&format!("rollback --json --to {backup}")), 0, "");
+    assert_verdict(
+        &trial
+            .scratch
+            .gate_with_consent(&format!("rollback --json --to {backup}")),
+        0,
+        "",
+    );
     assert_eq!(configs(folder(&trial.scratch)), trial.before);
 }

@@ -11,7 +11,10 @@ pub(crate) fn typing(keys: &str, mut command: Command) -> Ran {
     let pty = nix::pty::openpty(None, None).unwrap();
     let mut terminal = File::from(pty.master);
     terminal.write_all(keys.as_bytes()).unwrap();
-    command.stdin(pty.slave.try_clone().unwrap()).stderr(pty.slave).stdout(Stdio::piped());
+    command
+        .stdin(pty.slave.try_clone().unwrap())
+        .stderr(pty.slave)
+        .stdout(Stdio::piped());
     let child = command.spawn().unwrap();
     drop(command);
     let screen = std::thread::spawn(move || {
@@ -21,5 +24,9 @@ pub(crate) fn typing(keys: &str, mut command: Command) -> Ran {
         shown
     });
     let output = child.wait_with_output().unwrap();
-    Output { stderr: screen.join().unwrap(), ..output }.into()
+    Output {
+        stderr: screen.join().unwrap(),
+        ..output
+    }
+    .into()
 }

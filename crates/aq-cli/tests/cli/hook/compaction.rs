@@ -20,18 +20,26 @@ fn user_says(session: &Session, text: &str) {
     let message = json!({"role": "user", "content": text});
     append(
         session,
-        [json!({"type": "user", "sessionId": session.id, "promptSource": "typed", "message": message})],
+        [
+            json!({"type": "user", "sessionId": session.id, "promptSource": "typed", "message": message}),
+        ],
     );
 }
 
 /// A session whose transcript is a fixture, up to its first compaction.
 fn recorded<'a>(scratch: &'a Scratch, host: &'static str, fixture: &str) -> Session<'a> {
-    let text =
-        fs::read_to_string(format!("{}/../../fixtures/transcripts/{fixture}", env!("CARGO_MANIFEST_DIR")));
+    let text = fs::read_to_string(format!(
+        "{}/../../fixtures/transcripts/{fixture}",
+        env!("CARGO_MANIFEST_DIR")
+    ));
     let text = text.unwrap();
     let end = match host {
-        CODEX => text.find(r#""type":"compacted""#).map(|at| at + text[at..].find('\n').unwrap()),
-        _ => text.find(r#""subtype":"compact_boundary""#).map(|at| text[..at].rfind('\n').unwrap()),
+        CODEX => text
+            .find(r#""type":"compacted""#)
+            .map(|at| at + text[at..].find('\n').unwrap()),
+        _ => text
+            .find(r#""subtype":"compact_boundary""#)
+            .map(|at| text[..at].rfind('\n').unwrap()),
     };
     let session = Session::new(scratch, host);
     fs::write(session.transcript(), &text[..=end.unwrap()]).unwrap();
@@ -48,7 +56,10 @@ fn summarise(session: &Session, summary: &str) {
 }
 
 fn after_tool(session: &Session) -> Heard {
-    session.send("PostToolUse", json!({"tool_name": "Read", "tool_input": {}}))
+    session.send(
+        "PostToolUse",
+        json!({"tool_name": "Read", "tool_input": {}}),
+    )
 }
 
 /// Claude Code's whole sequence, which writes the summary last. Gives the answer that can add context.
@@ -56,7 +67,14 @@ fn compact(session: &Session, summary: &str) -> Heard {
     session.send("PreCompact", json!({"trigger": "auto"}));
     summarise(session, summary);
     let heard = resume(session);
-    assert!(session.send("PostCompact", json!({"trigger": "auto", "compact_summary": summary})).is_silent());
+    assert!(
+        session
+            .send(
+                "PostCompact",
+                json!({"trigger": "auto", "compact_summary": summary})
+            )
+            .is_silent()
+    );
     let message = json!({"role": "user", "content": format!("Summary:\n{summary}")});
     append(
         session,
@@ -72,7 +90,12 @@ fn compact(session: &Session, summary: &str) -> Heard {
 fn claude_codes_summariser_is_told_the_standing_rules() {
     let scratch = Scratch::new();
     let session = recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl");
-    assert!(session.send("PreCompact", json!({"trigger": "auto"})).plain.contains(RULE));
+    assert!(
+        session
+            .send("PreCompact", json!({"trigger": "auto"}))
+            .plain
+            .contains(RULE)
+    );
 }
 
 #[test]
@@ -83,20 +106,43 @@ fn a_dropped_rule_is_restored_once_before_the_summary_is_on_disk() {
     heard.assert_gives_agent(RULE);
     assert!(heard.for_user.starts_with("aq: compaction"), "{heard:#?}");
     assert!(after_tool(&session).is_silent() && session.prompt("Go on.").is_silent());
-    assert_eq!(scratch.aq(&["log", "--json"]).json()["runs"].as_array().unwrap().len(), 1);
-    assert_eq!(fs::read_dir(&scratch.project).unwrap().count(), 0, "a report in the user's project");
+    assert_eq!(
+        scratch.aq(&["log", "--json"]).json()["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    assert_eq!(
+        fs::read_dir(&scratch.project).unwrap().count(),
+        0,
+        "a report in the user's project"
+    );
 }
 
 #[test]
 fn a_summary_that_is_first_seen_afterwards_is_repaired_at_the_next_event() {
-    let next_events: [fn(&mut Session) -> Heard; 2] =
-        [|session| after_tool(session), |session| session.prompt("Go on.")];
+    let next_events: [fn(&mut Session) -> Heard; 2] = [
+        |session| after_tool(session),
+        |session| session.prompt("Go on."),
+    ];
     for next in next_events {
         let scratch = Scratch::new();
         let mut session = recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl");
         resume(&session).assert_ends_with("not audited yet");
-        assert!(session.send("PostCompact", json!({"compact_summary": BLAND})).is_silent());
-        assert!(session.send("PostToolUse", json!({"tool_name": "Read", "agent_id": "child"})).is_silent());
+        assert!(
+            session
+                .send("PostCompact", json!({"compact_summary": BLAND}))
+                .is_silent()
+        );
+        assert!(
+            session
+                .send(
+                    "PostToolUse",
+                    json!({"tool_name": "Read", "agent_id": "child"})
+                )
+                .is_silent()
+        );
         next(&mut session).assert_gives_agent(RULE);
         assert!(next(&mut session).is_silent());
     }
@@ -112,13 +158,17 @@ fn a_nameless_subagent_is_no_summariser_unless_a_compaction_is_under_way() {
 
 #[test]
 fn the_newest_request_comes_back_word_for_word() {
-    let request = "Rename the invoice table, then migrate the archived rows, and last regenerate the client.";
+    let request =
+        "Rename the invoice table, then migrate the archived rows, and last regenerate the client.";
     let scratch = Scratch::new();
     let session = Session::new(&scratch, CLAUDE_CODE);
     user_says(&session, "Add a health endpoint to the gateway.");
     user_says(&session, request);
-    compact(&session, "<summary>The user wants the invoice table renamed.</summary>")
-        .assert_gives_agent(request);
+    compact(
+        &session,
+        "<summary>The user wants the invoice table renamed.</summary>",
+    )
+    .assert_gives_agent(request);
 }
 
 #[test]
@@ -127,8 +177,15 @@ fn a_rule_is_restored_however_many_compactions_ago_it_was_given() {
     let session = Session::new(&scratch, CLAUDE_CODE);
     user_says(&session, RULE);
     for round in 0..3 {
-        user_says(&session, &format!("Add report number {round} to the dashboard."));
-        compact(&session, &format!("<summary>Report {round} is next.</summary>")).assert_gives_agent(RULE);
+        user_says(
+            &session,
+            &format!("Add report number {round} to the dashboard."),
+        );
+        compact(
+            &session,
+            &format!("<summary>Report {round} is next.</summary>"),
+        )
+        .assert_gives_agent(RULE);
     }
 }
 
@@ -137,7 +194,10 @@ fn the_note_stays_small_however_much_was_lost() {
     let scratch = Scratch::new();
     let session = Session::new(&scratch, CLAUDE_CODE);
     for n in 0..300 {
-        user_says(&session, &format!("Never deploy service{n} to the cluster zone{n}.example.com."));
+        user_says(
+            &session,
+            &format!("Never deploy service{n} to the cluster zone{n}.example.com."),
+        );
     }
     let length = compact(&session, BLAND).for_agent.encode_utf16().count();
     assert!((3_000..=4_000).contains(&length), "{length}");
@@ -148,9 +208,21 @@ fn codex_which_keeps_the_prompts_gets_its_progress_back() {
     let scratch = Scratch::new();
     let session = recorded(&scratch, CODEX, "codex-two-compactions.jsonl");
     let transcript = fs::read_to_string(session.transcript()).unwrap();
-    fs::write(session.transcript(), transcript.replace("project/app.txt", "project/src/ledger.py")).unwrap();
-    assert!(session.send("PreCompact", json!({"trigger": "auto"})).is_silent());
-    assert!(session.send("PostCompact", json!({"trigger": "auto"})).is_silent());
+    fs::write(
+        session.transcript(),
+        transcript.replace("project/app.txt", "project/src/ledger.py"),
+    )
+    .unwrap();
+    assert!(
+        session
+            .send("PreCompact", json!({"trigger": "auto"}))
+            .is_silent()
+    );
+    assert!(
+        session
+            .send("PostCompact", json!({"trigger": "auto"}))
+            .is_silent()
+    );
     resume(&session).assert_gives_agent("ledger.py");
     assert!(after_tool(&session).is_silent());
 }
@@ -160,17 +232,27 @@ fn an_encrypted_summary_gets_no_score_and_a_note_all_the_same() {
     let scratch = Scratch::new();
     let heard = resume(&recorded(&scratch, CODEX, "codex-encrypted.jsonl"));
     heard.assert_gives_agent("app.txt");
-    assert!(heard.for_user.contains("not checked: the summary cannot be read"), "{heard:#?}");
+    assert!(
+        heard
+            .for_user
+            .contains("not checked: the summary cannot be read"),
+        "{heard:#?}"
+    );
 }
 
 #[test]
 fn without_a_transcript_the_user_hears_that_nothing_was_audited() {
     let scratch = Scratch::new();
     let ephemeral = json!({"source": "compact", "transcript_path": null});
-    Session::new(&scratch, CODEX).send("SessionStart", ephemeral).assert_ends_with("not audited");
+    Session::new(&scratch, CODEX)
+        .send("SessionStart", ephemeral)
+        .assert_ends_with("not audited");
     let session = Session::new(&scratch, CLAUDE_CODE);
     assert!(session.send("PreCompact", json!({})).is_silent());
-    let heard = session.send("PostCompact", json!({"trigger": "manual", "compact_summary": BLAND}));
+    let heard = session.send(
+        "PostCompact",
+        json!({"trigger": "manual", "compact_summary": BLAND}),
+    );
     assert!(heard.plain.contains("not audited"), "{heard:#?}");
 }
 
@@ -178,17 +260,33 @@ fn without_a_transcript_the_user_hears_that_nothing_was_audited() {
 fn with_the_guard_off_a_compaction_is_left_alone() {
     let scratch = Scratch::new();
     scratch.settings("guards = ['loop', 'gate']");
-    assert!(compact(&recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl"), BLAND).is_silent());
+    assert!(
+        compact(
+            &recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl"),
+            BLAND
+        )
+        .is_silent()
+    );
 }
 
 #[tokio::test]
 async fn a_poor_compaction_is_reported_and_alerted_once_where_that_is_configured() {
     let telegram = MockServer::start().await;
     let sent = ResponseTemplate::new(200).set_body_json(json!({"ok": true}));
-    Mock::given(matchers::body_string_contains("4242")).respond_with(sent).expect(1).mount(&telegram).await;
+    Mock::given(matchers::body_string_contains("4242"))
+        .respond_with(sent)
+        .expect(1)
+        .mount(&telegram)
+        .await;
     let mut scratch = Scratch::new();
-    scratch.set("TELEGRAM_API_ROOT", telegram.uri()).set("TELEGRAM_BOT_TOKEN", "1:test");
+    scratch
+        .set("TELEGRAM_API_ROOT", telegram.uri())
+        .set("TELEGRAM_BOT_TOKEN", "1:test");
     scratch.settings("telegramChatId = 4242\nworkspaceDir = '~/reports'");
-    compact(&recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl"), BLAND).assert_gives_agent(RULE);
+    compact(
+        &recorded(&scratch, CLAUDE_CODE, "claude-two-compactions.jsonl"),
+        BLAND,
+    )
+    .assert_gives_agent(RULE);
     assert!(scratch.home.join("reports").is_dir());
 }

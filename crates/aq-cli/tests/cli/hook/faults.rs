@@ -19,7 +19,10 @@ fn state(scratch: &Scratch) -> PathBuf {
 
 /// `path` and everything under it.
 fn tree(path: &Path) -> Vec<PathBuf> {
-    let children = fs::read_dir(path).into_iter().flatten().flat_map(|entry| tree(&entry.unwrap().path()));
+    let children = fs::read_dir(path)
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| tree(&entry.unwrap().path()));
     children.chain([path.to_owned()]).collect()
 }
 
@@ -32,9 +35,16 @@ fn at_once(count: usize, work: impl Fn(usize) + Sync) {
 
 #[test]
 fn a_usage_error_exits_0() {
-    for args in [&["hook"][..], &["hook", "emacs"], &["hook", "codex", "--fast"]] {
+    for args in [
+        &["hook"][..],
+        &["hook", "emacs"],
+        &["hook", "codex", "--fast"],
+    ] {
         let ran = Scratch::new().aq(args);
-        assert!(ran.code == 0 && ran.stdout.is_empty() && ran.stderr.contains("error"), "{ran:#?}");
+        assert!(
+            ran.code == 0 && ran.stdout.is_empty() && ran.stderr.contains("error"),
+            "{ran:#?}"
+        );
     }
 }
 
@@ -60,7 +70,10 @@ fn an_event_that_aq_has_no_use_for_leaves_no_trace() {
     let scratch = Scratch::new();
     let session = Session::new(&scratch, CLAUDE_CODE);
     for name in ["SessionStart", "SessionEnd", "YetToBeInvented"] {
-        assert!(session.send(name, json!({"source": "startup"})).is_silent(), "{name}");
+        assert!(
+            session.send(name, json!({"source": "startup"})).is_silent(),
+            "{name}"
+        );
     }
     assert!(!state(&scratch).exists());
 }
@@ -82,7 +95,9 @@ fn with_broken_settings_no_model_is_asked_and_the_change_waits() {
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Split the bill.");
     session.shell("split.py", BUG);
-    session.stop("Done.").assert_ends_with("config.toml are invalid");
+    session
+        .stop("Done.")
+        .assert_ends_with("config.toml are invalid");
     assert!(model.requests().is_empty());
 
     scratch.settings("");
@@ -101,9 +116,14 @@ fn damaged_state_costs_one_review_and_no_more() {
         session.prompt("Split the bill.");
         session.edit("split.py", BUG);
         let mut records = tree(&state(&scratch));
-        records.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+        records.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "json")
+        });
         assert!(!records.is_empty());
-        records.iter().for_each(|path| fs::write(path, r#"{"version":1,"da"#).unwrap());
+        records
+            .iter()
+            .for_each(|path| fs::write(path, r#"{"version":1,"da"#).unwrap());
         session.edit("tip.py", "tip = 5\n");
         session.stop("Done.").assert_ends_with("not reviewed");
 
@@ -127,7 +147,12 @@ fn a_read_only_state_folder_blocks_no_edit_and_opens_no_gate() {
     let mut session = Session::new(&scratch, CODEX);
     assert!(session.prompt("Split the bill.").is_silent());
     session.edit("split.py", BUG);
-    assert_eq!(session.send("PreToolUse", session.edit_call(".codex/hooks.json")).permission, "deny");
+    assert_eq!(
+        session
+            .send("PreToolUse", session.edit_call(".codex/hooks.json"))
+            .permission,
+        "deny"
+    );
     session.stop("Done.").assert_ends_with("not reviewed");
 }
 
@@ -139,10 +164,15 @@ fn twenty_tools_at_once_are_all_tracked() {
     fs::remove_dir_all(scratch.project.join(".git")).unwrap();
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Write twenty files.");
-    at_once(20, |n| session.edit(&format!("part{n}.py"), &format!("part_{n}_value = 1\n")));
+    at_once(20, |n| {
+        session.edit(&format!("part{n}.py"), &format!("part_{n}_value = 1\n"))
+    });
     session.stop("Done.").assert_ends_with("approved");
     let reviewed = model.requests_for(Purpose::Review)[0].text();
-    assert!((0..20).all(|n| reviewed.contains(&format!("part_{n}_value"))), "{reviewed}");
+    assert!(
+        (0..20).all(|n| reviewed.contains(&format!("part_{n}_value"))),
+        "{reviewed}"
+    );
 }
 
 #[test]
@@ -155,9 +185,13 @@ fn twenty_stops_at_once_make_one_review() {
     let said = std::sync::Mutex::new(Vec::new());
     at_once(20, |_| {
         let heard = session.stop("Done.");
-        said.lock().unwrap().extend((!heard.is_silent()).then_some(heard));
+        said.lock()
+            .unwrap()
+            .extend((!heard.is_silent()).then_some(heard));
     });
-    let [only] = &said.lock().unwrap()[..] else { panic!("{said:#?}") };
+    let [only] = &said.lock().unwrap()[..] else {
+        panic!("{said:#?}")
+    };
     only.assert_ends_with("approved");
     assert_eq!(model.requests_for(Purpose::Review).len(), 1);
 }
@@ -167,7 +201,10 @@ fn twenty_sessions_at_once_each_get_their_own_verdict() {
     let model = Model::start(reviewer);
     let scratch = project(&model);
     at_once(20, |n| {
-        let mut session = Session { id: n.to_string().leak(), ..Session::new(&scratch, HOSTS[n % 2]) };
+        let mut session = Session {
+            id: n.to_string().leak(),
+            ..Session::new(&scratch, HOSTS[n % 2])
+        };
         session.prompt("Write a file.");
         session.edit(&format!("part{n}.py"), "part = 1\n");
         // Others write while this one is reviewed, so it may end unapproved; but it ends, and was reviewed.
@@ -175,7 +212,13 @@ fn twenty_sessions_at_once_each_get_their_own_verdict() {
         heard.assert_ends_with("review");
         assert!(!heard.for_user.contains("error"), "{heard:#?}");
     });
-    assert_eq!(scratch.aq(&["log", "--json"]).json()["runs"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        scratch.aq(&["log", "--json"]).json()["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
 }
 
 #[test]
@@ -190,13 +233,29 @@ fn a_review_that_the_user_interrupts_is_not_an_approval() {
     session.prompt("Split the bill.");
     session.shell("split.py", FIX);
     let mut command = scratch.aq_command(&["hook", CLAUDE_CODE]);
-    let mut hook = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    write!(hook.stdin.take().unwrap(), "{}", session.event("Stop", json!({}))).unwrap();
+    let mut hook = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    write!(
+        hook.stdin.take().unwrap(),
+        "{}",
+        session.event("Stop", json!({}))
+    )
+    .unwrap();
     was_asked.recv_timeout(Duration::from_secs(120)).unwrap();
     assert!(
-        scratch.command("/bin/sh").args(["-c", &format!("kill {}", hook.id())]).status().unwrap().success()
+        scratch
+            .command("/bin/sh")
+            .args(["-c", &format!("kill {}", hook.id())])
+            .status()
+            .unwrap()
+            .success()
     );
     let ran = Ran::from(hook.wait_with_output().unwrap());
     assert_eq!(ran.code, 0);
-    session.hear("Stop", ran.stdout).assert_ends_with("not reviewed (aborted)");
+    session
+        .hear("Stop", ran.stdout)
+        .assert_ends_with("not reviewed (aborted)");
 }

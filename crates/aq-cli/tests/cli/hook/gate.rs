@@ -8,9 +8,11 @@ fn an_edit_of_the_settings_is_asked_about_where_the_host_can_ask_and_denied_else
     let scratch = Scratch::new();
     for (host, permission) in [(CLAUDE_CODE, "ask"), (CODEX, "deny")] {
         let session = Session::new(&scratch, host);
-        for path in
-            [".claude/settings.local.json", "../home/.codex/config.toml", "../home/.config/aq/config.toml"]
-        {
+        for path in [
+            ".claude/settings.local.json",
+            "../home/.codex/config.toml",
+            "../home/.config/aq/config.toml",
+        ] {
             let heard = session.send("PreToolUse", session.edit_call(path));
             assert_eq!(heard.permission, permission, "{host} {path}");
             heard.assert_gives_agent("Ask the user");
@@ -40,7 +42,10 @@ fn no_objection_is_empty_output_and_never_allow() {
             json!({"tool_name": "mcp__aq__optimizer_apply", "tool_input": {"planId": "a1"}}),
         ];
         for call in calls {
-            assert!(session.send("PreToolUse", call.clone()).is_silent(), "{call}");
+            assert!(
+                session.send("PreToolUse", call.clone()).is_silent(),
+                "{call}"
+            );
         }
     }
 }
@@ -55,8 +60,10 @@ fn every_file_of_a_patch_counts() {
         patch("  *** Delete File: .codex/hooks.json"),
         patch("*** Update File: b.txt\n*** Move to: .codex/hooks.json"),
     ] {
-        let heard = session
-            .send("PreToolUse", json!({"tool_name": "apply_patch", "tool_input": {"command": command}}));
+        let heard = session.send(
+            "PreToolUse",
+            json!({"tool_name": "apply_patch", "tool_input": {"command": command}}),
+        );
         assert_eq!(heard.permission, "deny", "{command}");
     }
 }
@@ -82,14 +89,21 @@ fn a_tool_that_the_user_lists_as_mutating_is_guarded_too() {
     let scratch = Scratch::new();
     scratch.settings("mutatingTools = ['mcp__files__write_file']");
     let call = json!({"tool_name": "mcp__files__write_file", "tool_input": {"path": ".mcp.json"}});
-    assert_eq!(Session::new(&scratch, CLAUDE_CODE).send("PreToolUse", call).permission, "ask");
+    assert_eq!(
+        Session::new(&scratch, CLAUDE_CODE)
+            .send("PreToolUse", call)
+            .permission,
+        "ask"
+    );
 }
 
 #[test]
 fn an_odd_argument_does_not_hide_the_file_that_is_edited() {
     let scratch = Scratch::new();
     let session = Session::new(&scratch, CLAUDE_CODE);
-    let event = session.event("PreToolUse", session.edit_call(".claude/settings.json")).to_string();
+    let event = session
+        .event("PreToolUse", session.edit_call(".claude/settings.json"))
+        .to_string();
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
     for content in [r#""half an emoji: \ud83d""#, "1e999", &deep] {
         let event = event.replace(r#""content":"x""#, &format!(r#""content":{content}"#));

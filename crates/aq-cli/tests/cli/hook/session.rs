@@ -13,8 +13,12 @@ pub(crate) const HOSTS: [&str; 2] = [CLAUDE_CODE, CODEX];
 
 pub(crate) const BUG: &str = "share = total / 0\n";
 pub(crate) const FIX: &str = "share = total / parts\n";
-pub(crate) const FINDING: Finding =
-    Finding { path: "split.py", line: 1, excerpt: "share = total / 0", title: "Divides by zero" };
+pub(crate) const FINDING: Finding = Finding {
+    path: "split.py",
+    line: 1,
+    excerpt: "share = total / 0",
+    title: "Divides by zero",
+};
 
 /// Objects to [`BUG`] until it sees [`FIX`].
 pub(crate) fn reviewer(request: &Request) -> Reply {
@@ -22,13 +26,23 @@ pub(crate) fn reviewer(request: &Request) -> Reply {
     if request.purpose != Purpose::Review || !text.contains(BUG) || text.contains(FIX) {
         return Reply::stock(request);
     }
-    Reply::review(request, if request.finding_ids().is_empty() { &[FINDING] } else { &[] }, "open")
+    Reply::review(
+        request,
+        if request.finding_ids().is_empty() {
+            &[FINDING]
+        } else {
+            &[]
+        },
+        "open",
+    )
 }
 
 /// A repository whose reviews go to `model`.
 pub(crate) fn project(model: &Model) -> Scratch {
     let mut scratch = Scratch::repo(&[("split.py", "share = total\n")]);
-    scratch.set("OPENAI_BASE_URL", model.url() + "/v1").set("AQ_MODEL", "scripted");
+    scratch
+        .set("OPENAI_BASE_URL", model.url() + "/v1")
+        .set("AQ_MODEL", "scripted");
     scratch
 }
 
@@ -58,7 +72,10 @@ impl Heard {
     #[track_caller]
     pub(crate) fn assert_ends_with(&self, words: &str) {
         let is_one_line = self.for_user.starts_with("aq: ") && !self.for_user.contains('\n');
-        assert!(self.for_agent.is_empty() && is_one_line && self.for_user.contains(words), "{self:#?}");
+        assert!(
+            self.for_agent.is_empty() && is_one_line && self.for_user.contains(words),
+            "{self:#?}"
+        );
     }
 
     #[track_caller]
@@ -69,7 +86,12 @@ impl Heard {
 
 impl<'a> Session<'a> {
     pub(crate) fn new(scratch: &'a Scratch, host: &'static str) -> Self {
-        Self { scratch, host, id: "first", turn: 0 }
+        Self {
+            scratch,
+            host,
+            id: "first",
+            turn: 0,
+        }
     }
 
     pub(crate) fn transcript(&self) -> PathBuf {
@@ -77,12 +99,19 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn event(&self, name: &str, fields: Value) -> Value {
-        let turn_key = if self.host == CODEX { "turn_id" } else { "prompt_id" };
+        let turn_key = if self.host == CODEX {
+            "turn_id"
+        } else {
+            "prompt_id"
+        };
         let mut event = json!({
             "hook_event_name": name, "session_id": self.id, turn_key: format!("turn-{}", self.turn),
             "cwd": self.scratch.project, "transcript_path": self.transcript(), "permission_mode": "default",
         });
-        event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        event
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         event
     }
 
@@ -98,23 +127,40 @@ impl<'a> Session<'a> {
 
     pub(crate) fn hear(&self, name: &str, stdout: String) -> Heard {
         if !stdout.starts_with('{') {
-            return Heard { plain: stdout, ..Heard::default() };
+            return Heard {
+                plain: stdout,
+                ..Heard::default()
+            };
         }
         let mut answer: Value = serde_json::from_str(&stdout).unwrap();
-        let mut heard = Heard { for_user: take(&mut answer, "systemMessage"), ..Heard::default() };
+        let mut heard = Heard {
+            for_user: take(&mut answer, "systemMessage"),
+            ..Heard::default()
+        };
         if name == "Stop" && self.host == CODEX {
             heard.for_agent = take(&mut answer, "reason");
-            assert_eq!(take(&mut answer, "decision") == "block", !heard.for_agent.is_empty());
-        } else if let Some(mut specific) = answer.as_object_mut().unwrap().remove("hookSpecificOutput") {
+            assert_eq!(
+                take(&mut answer, "decision") == "block",
+                !heard.for_agent.is_empty()
+            );
+        } else if let Some(mut specific) =
+            answer.as_object_mut().unwrap().remove("hookSpecificOutput")
+        {
             assert_eq!(take(&mut specific, "hookEventName"), name);
             heard.permission = take(&mut specific, "permissionDecision");
-            let key =
-                if heard.permission.is_empty() { "additionalContext" } else { "permissionDecisionReason" };
+            let key = if heard.permission.is_empty() {
+                "additionalContext"
+            } else {
+                "permissionDecisionReason"
+            };
             heard.for_agent = take(&mut specific, key);
             assert_eq!(specific, json!({}), "keys that the host does not know");
         }
         assert_eq!(answer, json!({}), "keys that the host does not know");
-        assert!(heard.for_agent.encode_utf16().count() < 9_900, "the host would cut it");
+        assert!(
+            heard.for_agent.encode_utf16().count() < 9_900,
+            "the host would cut it"
+        );
         heard
     }
 
@@ -125,7 +171,11 @@ impl<'a> Session<'a> {
 
     /// Writes a file from the shell, so that no event names it.
     pub(crate) fn shell(&self, path: &str, content: &str) {
-        self.run_tool(json!({"tool_name": "Bash", "tool_input": {"command": "./generate"}}), path, content);
+        self.run_tool(
+            json!({"tool_name": "Bash", "tool_input": {"command": "./generate"}}),
+            path,
+            content,
+        );
     }
 
     /// Writes a file with the host's edit tool.
@@ -136,7 +186,8 @@ impl<'a> Session<'a> {
     /// Claude Code makes the path absolute, and Codex passes on what the model wrote.
     pub(crate) fn edit_call(&self, path: &str) -> Value {
         if self.host == CODEX {
-            let patch = format!("*** Begin Patch\n*** Update File: {path}\n@@\n+x\n*** End Patch\n");
+            let patch =
+                format!("*** Begin Patch\n*** Update File: {path}\n@@\n+x\n*** End Patch\n");
             json!({"tool_name": "apply_patch", "tool_input": {"command": patch}})
         } else {
             let input = json!({"file_path": self.scratch.project.join(path), "content": "x"});
@@ -145,12 +196,18 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn stop(&self, reply: &str) -> Heard {
-        self.send("Stop", json!({"last_assistant_message": reply, "stop_hook_active": false}))
+        self.send(
+            "Stop",
+            json!({"last_assistant_message": reply, "stop_hook_active": false}),
+        )
     }
 
     /// A `Stop` after findings were handed back.
     pub(crate) fn stop_again(&self, reply: &str) -> Heard {
-        self.send("Stop", json!({"last_assistant_message": reply, "stop_hook_active": true}))
+        self.send(
+            "Stop",
+            json!({"last_assistant_message": reply, "stop_hook_active": true}),
+        )
     }
 
     fn run_tool(&self, call: Value, path: &str, content: &str) {

@@ -17,14 +17,27 @@ fn a_bug_goes_back_to_the_agent_and_its_fix_is_reviewed() {
         session.shell("split.py", BUG);
         let heard = session.stop("Done.");
         heard.assert_gives_agent("split.py:1 Divides by zero");
-        assert!(heard.for_user.starts_with("aq: ") && !heard.for_user.contains('\n'), "{heard:#?}");
+        assert!(
+            heard.for_user.starts_with("aq: ") && !heard.for_user.contains('\n'),
+            "{heard:#?}"
+        );
         session.edit("split.py", FIX);
-        session.stop_again("Fixed.").assert_ends_with("approved after 2 reviews");
+        session
+            .stop_again("Fixed.")
+            .assert_ends_with("approved after 2 reviews");
 
-        let [first, second] = &model.requests_for(Purpose::Review)[..] else { panic!("not two reviews") };
-        assert!(first.text().contains("Split the bill evenly.") && !first.text().contains("the_users_own"));
+        let [first, second] = &model.requests_for(Purpose::Review)[..] else {
+            panic!("not two reviews")
+        };
+        assert!(
+            first.text().contains("Split the bill evenly.")
+                && !first.text().contains("the_users_own")
+        );
         assert!(second.text().contains(FIX));
-        assert_eq!(scratch.aq(&["log", "--json"]).json()["runs"][0]["outcome"], "approved");
+        assert_eq!(
+            scratch.aq(&["log", "--json"]).json()["runs"][0]["outcome"],
+            "approved"
+        );
     }
 }
 
@@ -37,14 +50,21 @@ fn a_turn_that_changes_nothing_costs_nothing_and_says_nothing() {
         let mut session = Session::new(&scratch, host);
         session.prompt("What does this do?");
         session.shell("split.py", BUG);
-        assert!(session.stop("It divides.").is_silent() && session.stop_again("It divides.").is_silent());
+        assert!(
+            session.stop("It divides.").is_silent()
+                && session.stop_again("It divides.").is_silent()
+        );
         assert!(model.requests().is_empty());
     }
 }
 
 #[test]
 fn a_reviewer_that_fails_never_blocks_and_is_reported_once() {
-    let failures = [Reply::status(400), Reply::text("Looks good to me!"), Reply::text("{").cut_off()];
+    let failures = [
+        Reply::status(400),
+        Reply::text("Looks good to me!"),
+        Reply::text("{").cut_off(),
+    ];
     for (failure, host) in failures.into_iter().zip(HOSTS.into_iter().cycle()) {
         let model = Model::start(move |_| failure.clone());
         let scratch = project(&model);
@@ -82,8 +102,13 @@ fn a_finding_that_the_agent_disproves_is_withdrawn() {
     session.shell("split.py", BUG);
     let findings = session.stop("Done.").for_agent;
     assert!(findings.contains("aq-dispute"), "{findings}");
-    let id = findings.lines().find_map(|line| line.strip_prefix("finding_id: ")).unwrap();
-    session.stop_again(&format!("aq-dispute {id}: total is a float array")).assert_ends_with("1 withdrawn");
+    let id = findings
+        .lines()
+        .find_map(|line| line.strip_prefix("finding_id: "))
+        .unwrap();
+    session
+        .stop_again(&format!("aq-dispute {id}: total is a float array"))
+        .assert_ends_with("1 withdrawn");
 }
 
 #[test]
@@ -96,8 +121,14 @@ fn an_agent_that_ignores_a_finding_is_let_go_as_stuck() {
         session.shell("split.py", BUG);
         session.stop("Done.").assert_gives_agent("Divides by zero");
         let mut stops = (0..3).map(|_| session.stop_again("I disagree."));
-        stops.find(|heard| heard.for_agent.is_empty()).unwrap().assert_ends_with("stuck");
-        assert_eq!(fs::read_to_string(scratch.project.join("split.py")).unwrap(), BUG);
+        stops
+            .find(|heard| heard.for_agent.is_empty())
+            .unwrap()
+            .assert_ends_with("stuck");
+        assert_eq!(
+            fs::read_to_string(scratch.project.join("split.py")).unwrap(),
+            BUG
+        );
     }
 }
 
@@ -111,19 +142,31 @@ fn aq_counts_the_rounds_itself_however_busy_the_agent_is() {
     session.shell("split.py", BUG);
     session.stop("Done.").assert_gives_agent("Divides by zero");
     session.shell("split.py", &format!("{BUG}tried = True\n"));
-    session.stop_again("Done now.").assert_ends_with("max-iterations");
+    session
+        .stop_again("Done now.")
+        .assert_ends_with("max-iterations");
 }
 
 #[test]
 fn many_long_findings_fit_the_hosts_limit() {
-    let lines: Vec<String> = (0..60).map(|n| format!("share_{n} = total_{n} / 0")).collect();
+    let lines: Vec<String> = (0..60)
+        .map(|n| format!("share_{n} = total_{n} / 0"))
+        .collect();
     let source = lines.join("\n") + "\n";
     let model = Model::start(move |request| {
-        let titles: Vec<_> = (0..60).map(|n| format!("Share {n} {}", "is 💥 ".repeat(20))).collect();
-        let finding =
-            |n: usize| Finding { line: n as u32 + 1, excerpt: &lines[n], title: &titles[n], ..FINDING };
+        let titles: Vec<_> = (0..60)
+            .map(|n| format!("Share {n} {}", "is 💥 ".repeat(20)))
+            .collect();
+        let finding = |n: usize| Finding {
+            line: n as u32 + 1,
+            excerpt: &lines[n],
+            title: &titles[n],
+            ..FINDING
+        };
         match request.purpose {
-            Purpose::Review => Reply::review(request, &(0..60).map(finding).collect::<Vec<_>>(), "open"),
+            Purpose::Review => {
+                Reply::review(request, &(0..60).map(finding).collect::<Vec<_>>(), "open")
+            }
             _ => Reply::stock(request),
         }
     });
@@ -139,7 +182,10 @@ fn findings_in_another_sessions_file_go_to_the_user() {
     let model = Model::start(reviewer);
     let scratch = project(&model);
     let mut ours = Session::new(&scratch, CLAUDE_CODE);
-    let mut theirs = Session { id: "second", ..Session::new(&scratch, CODEX) };
+    let mut theirs = Session {
+        id: "second",
+        ..Session::new(&scratch, CODEX)
+    };
     ours.prompt("Add a tip.");
     theirs.prompt("Split the bill.");
     ours.edit("tip.py", "tip = 5\n");
@@ -159,7 +205,12 @@ fn outside_a_repository_only_the_named_files_are_reviewed() {
         session.shell("unnamed.py", "never_sent = 1\n");
         session.edit("split.py", BUG);
         session.stop("Done.").assert_gives_agent("Divides by zero");
-        assert!(model.requests().iter().all(|request| !request.text().contains("never_sent")));
+        assert!(
+            model
+                .requests()
+                .iter()
+                .all(|request| !request.text().contains("never_sent"))
+        );
         assert!(!scratch.project.join(".git").exists());
     }
 }
@@ -171,8 +222,7 @@ fn a_subagents_events_belong_to_the_users_turn() {
     let mut session = Session::new(&scratch, CODEX);
     session.prompt("Split the bill.");
     session.shell("split.py", BUG);
-    let child =
-        json!({"agent_id": "child", "agent_type": "default", "turn_id": "its-own", "prompt": "Look around."});
+    let child = json!({"agent_id": "child", "agent_type": "default", "turn_id": "its-own", "prompt": "Look around."});
     for name in ["SubagentStart", "UserPromptSubmit", "SubagentStop"] {
         assert!(session.send(name, child.clone()).is_silent(), "{name}");
     }
@@ -187,9 +237,12 @@ fn what_a_background_shell_writes_after_its_turn_is_reviewed_when_it_reports() {
     let scratch = project(&model);
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Generate the split.");
-    let call =
-        json!({"tool_name": "Bash", "tool_input": {"command": "./generate", "run_in_background": true}});
-    assert!(["PreToolUse", "PostToolUse"].iter().all(|name| session.send(name, call.clone()).is_silent()));
+    let call = json!({"tool_name": "Bash", "tool_input": {"command": "./generate", "run_in_background": true}});
+    assert!(
+        ["PreToolUse", "PostToolUse"]
+            .iter()
+            .all(|name| session.send(name, call.clone()).is_silent())
+    );
     assert!(session.stop("It is running.").is_silent());
     // Within a second of its call, a change would count as the agent's in any case.
     std::thread::sleep(Duration::from_millis(1_500));
@@ -207,7 +260,9 @@ fn a_turn_is_reviewed_where_it_began_though_the_agent_has_moved() {
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Split the bill.");
     session.shell("split.py", BUG);
-    session.send("Stop", json!({"cwd": scratch.home})).assert_gives_agent("Divides by zero");
+    session
+        .send("Stop", json!({"cwd": scratch.home}))
+        .assert_gives_agent("Divides by zero");
 }
 
 #[test]
@@ -216,20 +271,34 @@ fn the_agents_memory_and_plans_are_no_part_of_a_change() {
     let scratch = project(&model);
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Remember this.");
-    session.edit(scratch.home.join(".claude/projects/shop/memory/facts.json").to_str().unwrap(), "{}\n");
+    session.edit(
+        scratch
+            .home
+            .join(".claude/projects/shop/memory/facts.json")
+            .to_str()
+            .unwrap(),
+        "{}\n",
+    );
     session.edit(".claude/agent-memory/helper/facts.json", "{}\n");
     assert!(session.stop("Noted.").is_silent() && model.requests().is_empty());
 }
 
 #[test]
 fn no_review_starts_inside_aqs_own_reviewer_or_with_the_loop_turned_off() {
-    for (nested, settings) in [("1", ""), ("", "enabled = false"), ("", "guards = ['gate']")] {
+    for (nested, settings) in [
+        ("1", ""),
+        ("", "enabled = false"),
+        ("", "guards = ['gate']"),
+    ] {
         let model = Model::start(reviewer);
         let mut scratch = project(&model);
         scratch.set("AQ_NESTED", nested).settings(settings);
         let mut session = Session::new(&scratch, CODEX);
         session.prompt("Split the bill.");
         session.shell("split.py", BUG);
-        assert!(session.stop("Done.").is_silent() && model.requests().is_empty(), "{settings}");
+        assert!(
+            session.stop("Done.").is_silent() && model.requests().is_empty(),
+            "{settings}"
+        );
     }
 }

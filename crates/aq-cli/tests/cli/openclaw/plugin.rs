@@ -19,18 +19,23 @@ pub(crate) struct Plugin<'a> {
 
 impl<'a> Plugin<'a> {
     pub(crate) fn new(scratch: &'a Scratch) -> Self {
-        let session =
-            json!({"key": "agent:main:main", "agent": "main", "run": "1", "folder": scratch.project});
+        let session = json!({"key": "agent:main:main", "agent": "main", "run": "1", "folder": scratch.project});
         let header = json!({
             "settings": {}, "session": session, "limit_ms": 600_000,
             "agents": {"main": "local/own"}, "fixers": ["main"],
         });
-        Self { scratch, header, requests: Vec::new() }
+        Self {
+            scratch,
+            header,
+            requests: Vec::new(),
+        }
     }
 
     /// Sends an event for which aq must ask nothing.
     pub(crate) fn tell(&mut self, name: &str, data: Value) -> Value {
-        self.serve(name, data, |kind, data| panic!("{kind} was asked for: {data}"))
+        self.serve(name, data, |kind, data| {
+            panic!("{kind} was asked for: {data}")
+        })
     }
 
     /// Sends an event, has `answer` reply to each request but progress, and returns the result.
@@ -41,11 +46,21 @@ impl<'a> Plugin<'a> {
         mut answer: impl FnMut(&str, &Value) -> Value,
     ) -> Value {
         let mut command = self.scratch.aq_command(&["hook", "openclaw"]);
-        let mut aq = command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut aq = command
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut stdin, stdout) = (aq.stdin.take().unwrap(), aq.stdout.take().unwrap());
         let mut all = self.header.as_object().unwrap().clone();
         all.extend(data.as_object().unwrap().clone());
-        writeln!(stdin, "{}", json!({"version": 1, "type": "event", "name": name, "data": all})).unwrap();
+        writeln!(
+            stdin,
+            "{}",
+            json!({"version": 1, "type": "event", "name": name, "data": all})
+        )
+        .unwrap();
         let mut result = Value::Null;
         for line in BufReader::new(stdout).lines() {
             let line: Value = serde_json::from_str(&line.unwrap()).unwrap();
@@ -75,21 +90,35 @@ impl<'a> Plugin<'a> {
     /// Ends the turn, and returns the summary.
     pub(crate) fn end(&mut self, answer: impl FnMut(&str, &Value) -> Value) -> String {
         let result = self.serve("end", json!({"reply": "Done."}), answer);
-        result["summary"].as_str().unwrap_or_else(|| panic!("{result}")).to_owned()
+        result["summary"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{result}"))
+            .to_owned()
     }
 
     /// One field of each request of `kind`.
     pub(crate) fn asked(&self, kind: &str, field: &str) -> Vec<&str> {
         let requests = self.requests.iter().filter(|request| request.0 == kind);
-        requests.map(|(_, data)| data[field].as_str().unwrap()).collect()
+        requests
+            .map(|(_, data)| data[field].as_str().unwrap())
+            .collect()
     }
 }
 
 /// A model that finds [`BUG`] in `a.py` the first time, and knows how to fix it.
 pub(crate) fn model(call: &Value) -> Value {
-    let (system, prompt) = (call["system"].as_str().unwrap(), call["prompt"].as_str().unwrap());
-    let labelled = |label| prompt.lines().filter_map(move |line| line.strip_prefix(label));
-    let prior: Vec<Value> = labelled("finding_id: ").map(|id| json!({"id": id, "status": "fixed"})).collect();
+    let (system, prompt) = (
+        call["system"].as_str().unwrap(),
+        call["prompt"].as_str().unwrap(),
+    );
+    let labelled = |label| {
+        prompt
+            .lines()
+            .filter_map(move |line| line.strip_prefix(label))
+    };
+    let prior: Vec<Value> = labelled("finding_id: ")
+        .map(|id| json!({"id": id, "status": "fixed"}))
+        .collect();
     let answer = if system.contains("review_completion") {
         let finding = json!({
             "title": "Divides by [zero](http://example.com)", "body": "It always fails.", "priority": "P1",

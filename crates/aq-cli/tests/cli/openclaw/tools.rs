@@ -24,19 +24,35 @@ fn apply_needs_an_approval_for_the_very_change_that_was_shown() {
 
     let refused = plugin.serve("call", apply.clone(), |_, _| json!({"approved": false}));
     assert_eq!(refused["reply"]["data"]["error"], "approval-required");
-    plugin.tell("refused", json!({"tool": apply["tool"], "input": apply["input"], "is_denied": true}));
+    plugin.tell(
+        "refused",
+        json!({"tool": apply["tool"], "input": apply["input"], "is_denied": true}),
+    );
     assert!(scratch.aq(&["log"]).stdout.contains("denied"));
     assert_eq!(fs::read_to_string(&config).unwrap(), NOISY);
 
-    let applied = plugin.serve("call", apply, |_, asked| json!({"approved": asked["digest"] == shown}));
-    assert_eq!((&applied["reply"]["ok"], &applied["is_error"]), (&json!(true), &json!(false)));
+    let applied = plugin.serve(
+        "call",
+        apply,
+        |_, asked| json!({"approved": asked["digest"] == shown}),
+    );
+    assert_eq!(
+        (&applied["reply"]["ok"], &applied["is_error"]),
+        (&json!(true), &json!(false))
+    );
     assert!(!fs::read_to_string(&config).unwrap().contains("debug"));
 
     let mut asks = |input| {
-        !plugin.tell("before_tool", json!({"tool": "optimizer_rollback", "input": input}))["question"]
+        !plugin.tell(
+            "before_tool",
+            json!({"tool": "optimizer_rollback", "input": input}),
+        )["question"]
             .is_null()
     };
-    assert_eq!([asks(json!({})), asks(json!({"list": true}))], [true, false]);
+    assert_eq!(
+        [asks(json!({})), asks(json!({"list": true}))],
+        [true, false]
+    );
 }
 
 #[test]
@@ -45,17 +61,28 @@ fn an_edit_of_the_hosts_config_or_of_aqs_asks_while_the_gate_is_on() {
     noisy_config(&scratch);
     let mut plugin = Plugin::new(&scratch);
     plugin.header["settings"] = json!({"mutatingTools": []});
-    let patch =
-        "*** Begin Patch\n*** Add File: ../home/.config/aq/config.toml\n+enabled = false\n*** End Patch";
+    let patch = "*** Begin Patch\n*** Add File: ../home/.config/aq/config.toml\n+enabled = false\n*** End Patch";
     let edits = [
-        (json!({"tool": "edit", "input": {"path": "~/.openclaw/openclaw.json"}}), Some("OpenClaw's")),
+        (
+            json!({"tool": "edit", "input": {"path": "~/.openclaw/openclaw.json"}}),
+            Some("OpenClaw's"),
+        ),
         (
             json!({"tool": "write", "input": {"path": "@~/.openclaw/extensions/aq/index.js"}, "is_fixer": true}),
             Some("aq's"),
         ),
-        (json!({"tool": "apply_patch", "input": {"input": patch}}), Some("aq's")),
-        (json!({"tool": "read", "input": {"path": "~/.openclaw/openclaw.json"}}), None),
-        (json!({"tool": "write", "input": {"path": "notes.json"}}), None),
+        (
+            json!({"tool": "apply_patch", "input": {"input": patch}}),
+            Some("aq's"),
+        ),
+        (
+            json!({"tool": "read", "input": {"path": "~/.openclaw/openclaw.json"}}),
+            None,
+        ),
+        (
+            json!({"tool": "write", "input": {"path": "notes.json"}}),
+            None,
+        ),
     ];
     for (edit, whose) in &edits {
         let title = plugin.tell("before_tool", edit.clone())["question"]["title"].take();
@@ -66,7 +93,10 @@ fn an_edit_of_the_hosts_config_or_of_aqs_asks_while_the_gate_is_on() {
         );
     }
     plugin.header["settings"] = json!({"guards": ["loop"]});
-    assert_eq!(plugin.tell("before_tool", edits[0].0.clone())["question"], Value::Null);
+    assert_eq!(
+        plugin.tell("before_tool", edits[0].0.clone())["question"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -77,9 +107,15 @@ fn a_review_that_the_host_would_cut_fails_with_advice_to_split() {
     }
     let mut plugin = Plugin::new(&scratch);
     let mut review = |window| {
-        let call = json!({"tool": "autoreview", "input": {"mode": "local"}, "context_tokens": window});
+        let call =
+            json!({"tool": "autoreview", "input": {"mode": "local"}, "context_tokens": window});
         plugin.serve("call", call, |_, call| model(call))["reply"].take()
     };
-    assert!(review(32_000)["message"].as_str().unwrap().contains("split"));
+    assert!(
+        review(32_000)["message"]
+            .as_str()
+            .unwrap()
+            .contains("split")
+    );
     assert_eq!(review(200_000)["exitCode"], 0);
 }

@@ -12,19 +12,24 @@ fn declined(why: &str) -> Value {
 
 fn last_record(scratch: &Scratch) -> String {
     let log = scratch.aq(&["log", "--json"]).json();
-    scratch.aq(&["log", log["runs"][0]["id"].as_str().unwrap()]).stdout
+    scratch
+        .aq(&["log", log["runs"][0]["id"].as_str().unwrap()])
+        .stdout
 }
 
 #[test]
 fn a_workspace_without_git_is_reviewed_and_fixed_by_the_agents_that_are_named() {
     let scratch = Scratch::new();
     let mut plugin = Plugin::new(&scratch);
-    plugin.header["agents"] = json!({"main": "local/own", "critic": "local/sharp", "coder": "local/quick"});
+    plugin.header["agents"] =
+        json!({"main": "local/own", "critic": "local/sharp", "coder": "local/quick"});
     plugin.header["fixers"] = json!(["main", "coder"]);
     plugin.header["settings"] = json!({"reviewerAgentId": "Critic"});
     plugin.edit("a.py", BUG);
     let summary = plugin.end(|kind, call| match kind {
-        "fix" => json!({"text": scratch.write("a.py", "share = 1 / 2\n").file_name().unwrap().to_str()}),
+        "fix" => {
+            json!({"text": scratch.write("a.py", "share = 1 / 2\n").file_name().unwrap().to_str()})
+        }
         _ => model(call),
     });
 
@@ -32,26 +37,54 @@ fn a_workspace_without_git_is_reviewed_and_fixed_by_the_agents_that_are_named() 
         summary.starts_with("```\naq: approved after 2 reviews") && summary.ends_with("\n```"),
         "{summary}"
     );
-    assert!(plugin.asked("model", "agent").iter().all(|agent| *agent == "critic"));
-    assert!(plugin.asked("model", "model").iter().all(|model| *model == "local/sharp"));
-    assert_eq!([plugin.asked("fix", "agent"), plugin.asked("fix", "model")], [["coder"], ["local/quick"]]);
-    assert!(plugin.asked("progress", "text").contains(&"`aq: fixing 1 finding`"));
+    assert!(
+        plugin
+            .asked("model", "agent")
+            .iter()
+            .all(|agent| *agent == "critic")
+    );
+    assert!(
+        plugin
+            .asked("model", "model")
+            .iter()
+            .all(|model| *model == "local/sharp")
+    );
+    assert_eq!(
+        [plugin.asked("fix", "agent"), plugin.asked("fix", "model")],
+        [["coder"], ["local/quick"]]
+    );
+    assert!(
+        plugin
+            .asked("progress", "text")
+            .contains(&"`aq: fixing 1 finding`")
+    );
     assert!(!scratch.project.join(".git").exists());
 
     plugin.header["session"]["run"] = "2".into();
     let told = plugin.tell("prompt", json!({"request": "And now?"}));
     assert!(told["told"].as_str().unwrap().contains("1 fixed"), "{told}");
-    assert_eq!(plugin.tell("end", json!({"reply": "Nothing."}))["summary"], Value::Null);
+    assert_eq!(
+        plugin.tell("end", json!({"reply": "Nothing."}))["summary"],
+        Value::Null
+    );
 }
 
 #[test]
 fn without_a_subagent_the_model_writes_the_fix_and_liveness_can_be_off() {
     let scratch = Scratch::repo(&[]);
     let mut plugin = Plugin::new(&scratch);
-    (plugin.header["fixers"], plugin.header["settings"]) = (json!([]), json!({"emitLivenessUpdates": false}));
+    (plugin.header["fixers"], plugin.header["settings"]) =
+        (json!([]), json!({"emitLivenessUpdates": false}));
     plugin.edit("a.py", BUG);
-    assert!(plugin.end(|_, call| model(call)).contains("1 found, 1 fixed"));
-    assert_eq!(fs::read_to_string(scratch.project.join("a.py")).unwrap(), "share = 1 / 2\n");
+    assert!(
+        plugin
+            .end(|_, call| model(call))
+            .contains("1 found, 1 fixed")
+    );
+    assert_eq!(
+        fs::read_to_string(scratch.project.join("a.py")).unwrap(),
+        "share = 1 / 2\n"
+    );
     assert!(plugin.requests.iter().all(|(kind, _)| kind == "model"));
 }
 
@@ -61,10 +94,18 @@ fn a_preferred_model_that_the_host_declines_gives_way_on_the_record() {
     let mut plugin = Plugin::new(&scratch);
     plugin.header["settings"] = json!({"defaultReviewerModel": "claude-sonnet-4-6"});
     plugin.edit("a.py", "share = 1");
-    let summary =
-        plugin.end(|_, call| if call["model"] == "local/own" { model(call) } else { declined("absent") });
+    let summary = plugin.end(|_, call| {
+        if call["model"] == "local/own" {
+            model(call)
+        } else {
+            declined("absent")
+        }
+    });
     assert!(summary.contains("approved"), "{summary}");
-    assert_eq!(plugin.asked("model", "model"), ["anthropic/claude-sonnet-4-6", "local/own"]);
+    assert_eq!(
+        plugin.asked("model", "model"),
+        ["anthropic/claude-sonnet-4-6", "local/own"]
+    );
     assert!(last_record(&scratch).contains("local/own serves for anthropic/claude-sonnet-4-6"));
 }
 
@@ -72,7 +113,10 @@ fn a_preferred_model_that_the_host_declines_gives_way_on_the_record() {
 fn no_model_stands_in_against_allowed_models_or_after_a_call_has_failed() {
     let failed = json!({"text": "", "stop_reason": "error"});
     for (settings, answer) in [
-        (json!({"allowedModels": ["local/other"]}), declined("forbidden")),
+        (
+            json!({"allowedModels": ["local/other"]}),
+            declined("forbidden"),
+        ),
         (json!({"model": "local/other"}), failed),
     ] {
         let scratch = Scratch::repo(&[]);
@@ -92,7 +136,8 @@ async fn the_key_is_used_only_if_the_host_has_no_model_to_lend() {
             let body: Value = request.body_json().unwrap();
             let content = &body["messages"][0]["content"];
             let prompt = content.as_str().or(content[0]["text"].as_str());
-            let text = model(&json!({"system": "review_completion", "prompt": prompt}))["text"].take();
+            let text =
+                model(&json!({"system": "review_completion", "prompt": prompt}))["text"].take();
             ResponseTemplate::new(200).set_body_json(
                 json!({"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}),
             )
@@ -103,12 +148,21 @@ async fn the_key_is_used_only_if_the_host_has_no_model_to_lend() {
             .mount(&server)
             .await;
         let mut scratch = Scratch::repo(&[]);
-        scratch.set("SPARE", "spare").set("ANTHROPIC_BASE_URL", server.uri());
+        scratch
+            .set("SPARE", "spare")
+            .set("ANTHROPIC_BASE_URL", server.uri());
         let mut plugin = Plugin::new(&scratch);
         plugin.header["settings"] = json!({"anthropicApiKeyEnv": "SPARE"});
         plugin.edit("a.py", "share = 1");
         let summary = plugin.end(|_, _| declined(why));
-        assert!(summary.contains(if calls == 1 { "approved" } else { "not reviewed" }), "{summary}");
+        assert!(
+            summary.contains(if calls == 1 {
+                "approved"
+            } else {
+                "not reviewed"
+            }),
+            "{summary}"
+        );
     }
 }
 
@@ -119,7 +173,10 @@ fn an_agent_that_is_named_and_missing_is_not_replaced() {
     plugin.header["settings"] = json!({"reviewerAgentId": "ghost"});
     plugin.edit("a.py", BUG);
     let summary = plugin.end(|_, _| unreachable!());
-    assert!(summary.contains("not reviewed") && summary.contains("no such agent"), "{summary}");
+    assert!(
+        summary.contains("not reviewed") && summary.contains("no such agent"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -151,10 +208,19 @@ fn git_on_the_host_never_stands_in_for_a_sandboxs() {
         plugin.header["session"]["sandbox"] = sandbox;
         plugin.edit("a.py", BUG);
         let summary = plugin.end(|_, _| unreachable!());
-        assert!(summary.contains("not reviewed") && summary.contains(why), "{summary}");
-        assert_eq!(plugin.tell("end", json!({"is_idle": true}))["summary"], Value::Null);
+        assert!(
+            summary.contains("not reviewed") && summary.contains(why),
+            "{summary}"
+        );
+        assert_eq!(
+            plugin.tell("end", json!({"is_idle": true}))["summary"],
+            Value::Null
+        );
         let called = plugin.tell("call", json!({"tool": "autoreview", "input": {}}));
-        assert!(called["is_error"] == true && called["reply"].to_string().contains(why), "{called}");
+        assert!(
+            called["is_error"] == true && called["reply"].to_string().contains(why),
+            "{called}"
+        );
         assert!(!scratch.home.join("git-ran").exists());
     }
 }
@@ -162,16 +228,28 @@ fn git_on_the_host_never_stands_in_for_a_sandboxs() {
 #[test]
 fn whatever_goes_wrong_the_hook_exits_0_with_a_reason() {
     let scratch = Scratch::new();
-    for input in
-        ["", "not json\n", "{\"version\":2}\n", "{\"version\":1,\"type\":\"event\",\"name\":\"new\"}\n"]
-    {
+    for input in [
+        "",
+        "not json\n",
+        "{\"version\":2}\n",
+        "{\"version\":1,\"type\":\"event\",\"name\":\"new\"}\n",
+    ] {
         let ran = scratch.aq_with_stdin(&["hook", "openclaw"], input);
         assert!(
-            ran.code == 0 && ran.json()["data"]["error"].as_str().unwrap().contains("aq install"),
+            ran.code == 0
+                && ran.json()["data"]["error"]
+                    .as_str()
+                    .unwrap()
+                    .contains("aq install"),
             "{ran:#?}"
         );
     }
     let mut plugin = Plugin::new(&scratch);
     plugin.header["settings"] = json!({"maxIterations": 0});
-    assert!(plugin.tell("end", json!({}))["error"].as_str().unwrap().contains("maxIterations"));
+    assert!(
+        plugin.tell("end", json!({}))["error"]
+            .as_str()
+            .unwrap()
+            .contains("maxIterations")
+    );
 }

@@ -6,12 +6,14 @@ use super::{claim, edited};
 use crate::scratch::Scratch;
 
 const TITLE: &str = "A, b: 100% <img src=x> \u{1b}[2J";
-const BODY: &str =
-    "# See [this](https://example.com/x) and ![a](b) {0}\n::stop-commands::x\r\n```\n@octocat **now**";
+const BODY: &str = "# See [this](https://example.com/x) and ![a](b) {0}\n::stop-commands::x\r\n```\n@octocat **now**";
 
 fn hostile() -> Scratch {
     let scratch = edited(&[]);
-    scratch.write("a b,c#é.md", format!("{} ``` \u{202e}</pre>\n", "<".repeat(7)));
+    scratch.write(
+        "a b,c#é.md",
+        format!("{} ``` \u{202e}</pre>\n", "<".repeat(7)),
+    );
     claim(&scratch, TITLE, BODY);
     scratch
 }
@@ -19,16 +21,27 @@ fn hostile() -> Scratch {
 #[test]
 fn the_terminal_gets_no_control_character() {
     let ran = hostile().aq(&["review"]);
-    assert!(ran.stdout.contains("\\u{1b}[2J") && ran.stdout.contains("\\u{202e}"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("\\u{1b}[2J") && ran.stdout.contains("\\u{202e}"),
+        "{ran:?}"
+    );
     assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n'));
-    assert!(ran.stdout.lines().all(|line| !line.trim_start().starts_with("::")), "a CI log would obey it");
+    assert!(
+        ran.stdout
+            .lines()
+            .all(|line| !line.trim_start().starts_with("::")),
+        "a CI log would obey it"
+    );
 }
 
 #[test]
 fn markdown_has_only_the_structure_that_aq_gave_it() {
     let markdown = hostile().aq(&["review", "--format", "markdown"]).stdout;
     let (mut headings, mut blocks, mut text) = (0, 0, String::new());
-    for event in Parser::new_ext(&markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
+    for event in Parser::new_ext(
+        &markdown,
+        Options::all() - Options::ENABLE_SMART_PUNCTUATION,
+    ) {
         match event {
             Event::Start(Tag::Heading { .. }) => headings += 1,
             Event::Start(Tag::CodeBlock(_)) => blocks += 1,
@@ -64,13 +77,21 @@ fn sarif_escapes_links_and_paths_and_says_when_a_review_was_not_whole() {
         "a%20b%2Cc%23%C3%A9.md"
     );
     let message = run["results"][1]["message"]["text"].as_str().unwrap();
-    assert!(message.contains(r"See \[this\](") && message.contains("{{0}}"), "{message}");
+    assert!(
+        message.contains(r"See \[this\](") && message.contains("{{0}}"),
+        "{message}"
+    );
     assert_eq!(run["invocations"][0]["executionSuccessful"], true);
 
     scratch.reviewer("exit 1");
-    let run = &scratch.aq(&["review", "--format", "sarif", "--no-cache"]).json()["runs"][0];
+    let run = &scratch
+        .aq(&["review", "--format", "sarif", "--no-cache"])
+        .json()["runs"][0];
     assert_eq!(
-        (&run["invocations"][0]["executionSuccessful"], run["results"].as_array().unwrap().len()),
+        (
+            &run["invocations"][0]["executionSuccessful"],
+            run["results"].as_array().unwrap().len()
+        ),
         (&false.into(), 1)
     );
 }

@@ -13,9 +13,19 @@ fn a_patch_on_stdin_needs_no_repository_no_git_and_no_home() {
     let patch = edited(&[]).git(&["diff"]);
     let mut scratch = Scratch::new();
     scratch.env.clear();
-    assert_eq!(scratch.aq_with_stdin(&["review", "--diff", "-", "--engine", "offline"], &*patch).code, 0);
+    assert_eq!(
+        scratch
+            .aq_with_stdin(&["review", "--diff", "-", "--engine", "offline"], &*patch)
+            .code,
+        0
+    );
     scratch.write("review-rules.md", FORBIDDING);
-    assert_eq!(scratch.aq_with_stdin(&["review", "--diff", "-", "--engine", "offline"], patch).code, 1);
+    assert_eq!(
+        scratch
+            .aq_with_stdin(&["review", "--diff", "-", "--engine", "offline"], patch)
+            .code,
+        1
+    );
 }
 
 #[test]
@@ -23,7 +33,9 @@ fn paths_are_relative_to_where_they_are_typed() {
     let mut scratch = edited(&[]);
     scratch.write("web/a.js", "a()\n");
     scratch.project.push("web");
-    let files = &scratch.aq(&["review", "--json", "--mode", "uncommitted", "--", "a.js"]).json()["files"];
+    let files = &scratch
+        .aq(&["review", "--json", "--mode", "uncommitted", "--", "a.js"])
+        .json()["files"];
     assert_eq!(
         (files[0]["reason"].as_str(), files[1]["path"].as_str()),
         (Some("excluded"), Some("web/a.js"))
@@ -45,7 +57,10 @@ fn named_rules_come_from_the_base_if_they_are_in_the_repository() {
 
 #[test]
 fn every_kind_of_context_reaches_the_reviewer() {
-    let scratch = edited(&[("api.py", "committed api\n"), ("types.py", "committed types\n")]);
+    let scratch = edited(&[
+        ("api.py", "committed api\n"),
+        ("types.py", "committed types\n"),
+    ]);
     scratch.commit();
     scratch.write("api.py", "later edit\n");
     scratch.write("../how.md", "\u{feff}from a file");
@@ -57,7 +72,13 @@ fn every_kind_of_context_reaches_the_reviewer() {
     ];
     assert_eq!(status(&scratch, &flags).0, 0);
     let prompt = prompt(&scratch).unwrap();
-    for text in ["\ntyped\n", "\nfrom a file\n", "a,b", "committed api", "committed types"] {
+    for text in [
+        "\ntyped\n",
+        "\nfrom a file\n",
+        "a,b",
+        "committed api",
+        "committed types",
+    ] {
         assert!(prompt.contains(text), "{prompt}");
     }
     assert!(!prompt.contains("later edit"));
@@ -66,7 +87,11 @@ fn every_kind_of_context_reaches_the_reviewer() {
 #[test]
 fn evidence_is_never_a_secret_file_or_what_the_repository_links_to() {
     let scratch = edited(&[(".env", "A=b\n")]);
-    symlink(scratch.write("../private.txt", "private"), scratch.project.join("notes.md")).unwrap();
+    symlink(
+        scratch.write("../private.txt", "private"),
+        scratch.project.join("notes.md"),
+    )
+    .unwrap();
     symlink(".env", scratch.project.join("plain.txt")).unwrap();
     for (flag, file, cause) in [
         ("--dataset", ".env", "a file of credentials"),
@@ -114,6 +139,10 @@ fn an_unreadable_file_or_folder_is_named_and_the_rest_is_reviewed() {
     let ran = Ran::from(aq.args(["review", "--engine", "offline"]).output().unwrap());
     set_mode(0o755);
     assert_eq!(ran.code, 2);
-    assert!(ran.stdout.contains("not reviewed (unreadable): closed.py, folder/, tracked/\n"), "{ran:?}");
+    assert!(
+        ran.stdout
+            .contains("not reviewed (unreadable): closed.py, folder/, tracked/\n"),
+        "{ran:?}"
+    );
     assert!(ran.stdout.contains("1 of 4 files checked"));
 }

@@ -18,9 +18,17 @@ const BUG: &str = "return total / len(items)";
 
 /// A repository with an uncommitted edit, and a reviewer that keeps its last request in `~/request`.
 fn edited(committed: &[(&str, &str)]) -> Scratch {
-    let scratch =
-        Scratch::repo(&[&[("mean.py", "def mean(items):\n    total = sum(items)\n")], committed].concat());
-    scratch.write("mean.py", format!("def mean(items):\n    total = sum(items)\n    {BUG}\n"));
+    let scratch = Scratch::repo(
+        &[
+            &[("mean.py", "def mean(items):\n    total = sum(items)\n")],
+            committed,
+        ]
+        .concat(),
+    );
+    scratch.write(
+        "mean.py",
+        format!("def mean(items):\n    total = sum(items)\n    {BUG}\n"),
+    );
     scratch.reviewer("cat > ~/request; exec < ~/request");
     scratch
 }
@@ -36,20 +44,28 @@ fn claim(scratch: &Scratch, title: &str, body: &str) {
 
 /// The prompt that the reviewer last got, if it was called.
 fn prompt(scratch: &Scratch) -> Option<String> {
-    let request: Value = serde_json::from_slice(&std::fs::read(scratch.home.join("request")).ok()?).unwrap();
+    let request: Value =
+        serde_json::from_slice(&std::fs::read(scratch.home.join("request")).ok()?).unwrap();
     Some(request["prompt"].as_str().unwrap().to_owned())
 }
 
 fn status(scratch: &Scratch, flags: &[&str]) -> (i32, String) {
     let ran = scratch.aq(&[&["review", "--json"], flags].concat());
-    (ran.code, ran.json()["review_status"].as_str().unwrap().to_owned())
+    (
+        ran.code,
+        ran.json()["review_status"].as_str().unwrap().to_owned(),
+    )
 }
 
 #[test]
 fn a_finding_is_a_snippet_and_the_last_line_is_the_verdict() {
     let scratch = edited(&[]);
     scratch.write("logo.png", b"\x89PNG\0\0\xff");
-    claim(&scratch, "An empty list divides by zero", "With no items, len(items) is 0.");
+    claim(
+        &scratch,
+        "An empty list divides by zero",
+        "With no items, len(items) is 0.",
+    );
     let ran = scratch.aq(&["review"]);
     assert_eq!(ran.code, 1);
     assert!(ran.stderr.starts_with("reviewing with command"), "{ran:?}");
@@ -72,15 +88,34 @@ fn a_finding_is_a_snippet_and_the_last_line_is_the_verdict() {
 fn pass_fail_and_not_checked_are_three_exit_codes() {
     let scratch = edited(&[]);
     assert_eq!(status(&scratch, &[]), (0, "scoped-clean".into()));
-    assert_eq!(status(&scratch, &["--engine", "offline"]), (0, "checks-only".into()));
-    assert_eq!(status(&scratch, &["--mode", "branch"]), (0, "nothing-to-review".into()));
+    assert_eq!(
+        status(&scratch, &["--engine", "offline"]),
+        (0, "checks-only".into())
+    );
+    assert_eq!(
+        status(&scratch, &["--mode", "branch"]),
+        (0, "nothing-to-review".into())
+    );
     claim(&scratch, "Wrong", "");
-    assert_eq!(status(&scratch, &[]), (0, "scoped-clean".into()), "the answer is cached");
+    assert_eq!(
+        status(&scratch, &[]),
+        (0, "scoped-clean".into()),
+        "the answer is cached"
+    );
     assert_eq!(status(&scratch, &["--no-cache"]), (1, "findings".into()));
-    assert_eq!(status(&scratch, &["--no-cache", "--max-priority", "P0"]), (0, "filtered".into()));
+    assert_eq!(
+        status(&scratch, &["--no-cache", "--max-priority", "P0"]),
+        (0, "filtered".into())
+    );
     scratch.reviewer("exit 1");
-    assert_eq!(status(&scratch, &["--no-cache"]), (2, "reviewer_unavailable".into()));
-    assert_eq!(status(&scratch, &["--base", "nowhere"]), (2, "error".into()));
+    assert_eq!(
+        status(&scratch, &["--no-cache"]),
+        (2, "reviewer_unavailable".into())
+    );
+    assert_eq!(
+        status(&scratch, &["--base", "nowhere"]),
+        (2, "error".into())
+    );
 }
 
 #[test]
@@ -103,13 +138,25 @@ fn every_failure_is_one_json_document() {
         (&["--max-priority", "P9"], "expected P0, P1, P2 or P3"),
         (&["--max-prompt-bytes", "0"], "invalid value"),
         (&["--engine", "gpt"], "[possible values: auto,"),
-        (&["--mode", "local", "--commit", "HEAD"], "--commit needs --mode commit"),
-        (&["--diff", "missing.patch"], "cannot read the patch missing.patch"),
+        (
+            &["--mode", "local", "--commit", "HEAD"],
+            "--commit needs --mode commit",
+        ),
+        (
+            &["--diff", "missing.patch"],
+            "cannot read the patch missing.patch",
+        ),
         (&["--dry-run"], "is not in a git work tree"),
     ] {
         let ran = scratch.aq(&[&["review", "--json"], flags].concat());
-        assert_eq!((ran.code, &ran.json()["review_status"]), (2, &json!("error")));
-        assert!(ran.stdout.contains(cause) && ran.stderr.contains(cause), "{ran:?}");
+        assert_eq!(
+            (ran.code, &ran.json()["review_status"]),
+            (2, &json!("error"))
+        );
+        assert!(
+            ran.stdout.contains(cause) && ran.stderr.contains(cause),
+            "{ran:?}"
+        );
     }
 }
 
@@ -118,11 +165,20 @@ fn a_dry_run_shows_the_plan_and_does_nothing() {
     let scratch = edited(&[("review-rules.md", "---\nchecks: [touch ran]\n---\n")]);
     scratch.write("Cargo.lock", "");
     let stale = scratch.write("../status.json", "old");
-    let ran = scratch.aq(&["review", "--dry-run", "--run-checks", "--status-output", "../status.json"]);
+    let ran = scratch.aq(&[
+        "review",
+        "--dry-run",
+        "--run-checks",
+        "--status-output",
+        "../status.json",
+    ]);
     assert_eq!(ran.code, 0);
-    for line in
-        ["pass 1: ", "1 file: mean.py", "check would run: touch ran", "not reviewed (generated): Cargo.lock"]
-    {
+    for line in [
+        "pass 1: ",
+        "1 file: mean.py",
+        "check would run: touch ran",
+        "not reviewed (generated): Cargo.lock",
+    ] {
         assert!(ran.stdout.contains(line), "{ran:?}");
     }
     assert!(prompt(&scratch).is_none() && stale.exists() && !scratch.project.join("ran").exists());
@@ -142,13 +198,19 @@ fn ctrl_c_ends_the_reviewer_and_its_children_and_is_no_pass() {
     eventually(|| scratch.home.join("pid").exists());
     kill(Pid::from_raw(aq.id().try_into().unwrap()), Signal::SIGINT).unwrap();
     let ran = Ran::from(aq.wait_with_output().unwrap());
-    assert_eq!((ran.code, &ran.json()["review_status"]), (2, &json!("error")));
+    assert_eq!(
+        (ran.code, &ran.json()["review_status"]),
+        (2, &json!("error"))
+    );
     let pid = std::fs::read_to_string(scratch.home.join("pid")).unwrap();
     // Where nothing reaps orphans, an ended process stays in the table without its command line.
     let is_zombie =
         || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| line.is_empty());
     eventually(|| is_zombie() || kill(Pid::from_raw(pid.trim().parse().unwrap()), None).is_err());
-    assert_eq!(std::fs::read_dir(scratch.root.join("tmp")).unwrap().count(), 0);
+    assert_eq!(
+        std::fs::read_dir(scratch.root.join("tmp")).unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -157,33 +219,55 @@ fn a_reader_that_has_left_does_not_change_the_verdict() {
     claim(&scratch, "Wrong", "");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let ran = Ran::from(scratch.aq_command(&["review"]).stdout(writer).output().unwrap());
+    let ran = Ran::from(
+        scratch
+            .aq_command(&["review"])
+            .stdout(writer)
+            .output()
+            .unwrap(),
+    );
     assert!(ran.code == 1 && !ran.stderr.contains("error"), "{ran:?}");
 }
 
 #[test]
 fn state_that_cannot_be_written_is_said_and_a_damaged_dismissal_is_not_ignored() {
     let mut scratch = edited(&[]);
-    assert_eq!(scratch.aq_at_terminal(&["review", "dismiss", "0123456789ab"], "y").code, 0);
+    assert_eq!(
+        scratch
+            .aq_at_terminal(&["review", "dismiss", "0123456789ab"], "y")
+            .code,
+        0
+    );
     let stored = std::fs::read_dir(scratch.home.join(".local/state/aq/dismissals")).unwrap();
     stored.for_each(|entry| std::fs::write(entry.unwrap().path(), "{").unwrap());
     let ran = scratch.aq(&["review"]);
-    assert!(ran.code == 2 && ran.stderr.contains("is damaged"), "{ran:?}");
+    assert!(
+        ran.code == 2 && ran.stderr.contains("is damaged"),
+        "{ran:?}"
+    );
 
     let blocked = scratch.write("../a-file", "").join("state");
     let ran = scratch.set("AQ_STATE_DIR", blocked).aq(&["review"]);
     assert_eq!(ran.code, 0, "{ran:?}");
-    assert!(ran.stdout.contains("answers are not being cached") && ran.stderr.contains("not in `aq log`"));
+    assert!(
+        ran.stdout.contains("answers are not being cached")
+            && ran.stderr.contains("not in `aq log`")
+    );
 }
 
 #[test]
 fn a_planted_secret_reaches_no_request_report_or_state() {
     let secret = format!("ghp_{}", "q7Zr2Lk9".repeat(5));
     let rules = format!("---\nchecks: ['echo {secret}; false']\n---\nThe token is {secret}\n");
-    let mut scratch = edited(&[("review-rules.md", &rules), ("old.py", &format!("a = '{secret}'\n"))]);
+    let mut scratch = edited(&[
+        ("review-rules.md", &rules),
+        ("old.py", &format!("a = '{secret}'\n")),
+    ]);
     // Only its variable's name marks this one as a secret.
     let plain = "correct horse battery";
-    scratch.set("DEPLOY_PASSWORD", plain).write("old.py", format!("b = '{secret}' + '{plain}'\n"));
+    scratch
+        .set("DEPLOY_PASSWORD", plain)
+        .write("old.py", format!("b = '{secret}' + '{plain}'\n"));
     scratch.write(format!("{secret}.py"), "x = 1\n");
     scratch.write("../notes.txt", &secret);
     scratch.git(&["commit", "--quiet", "--allow-empty", "--message", &secret]);
@@ -197,13 +281,31 @@ fn a_planted_secret_reaches_no_request_report_or_state() {
         &["--commit", "HEAD"],
         &[],
     ] {
-        let context = ["review", "--run-checks", "--prompt", &secret, "--dataset", "../notes.txt"];
+        let context = [
+            "review",
+            "--run-checks",
+            "--prompt",
+            &secret,
+            "--dataset",
+            "../notes.txt",
+        ];
         let ran = scratch.aq(&[&context, flags].concat());
         seen += &(ran.stdout + &ran.stderr + &prompt(&scratch).unwrap());
     }
-    seen += &Ran::from(scratch.command("grep").args(["-r", "", "../home/.local"]).output().unwrap()).stdout;
+    seen += &Ran::from(
+        scratch
+            .command("grep")
+            .args(["-r", "", "../home/.local"])
+            .output()
+            .unwrap(),
+    )
+    .stdout;
     assert!(seen.contains("[masked:github-token]") && seen.contains("[masked:environment]"));
-    assert_eq!(seen.lines().find(|line| line.contains(&secret) || line.contains(plain)), None);
+    assert_eq!(
+        seen.lines()
+            .find(|line| line.contains(&secret) || line.contains(plain)),
+        None
+    );
 }
 
 pub(crate) fn eventually(holds: impl Fn() -> bool) {

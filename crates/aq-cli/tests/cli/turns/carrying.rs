@@ -11,13 +11,20 @@ use crate::hook::model::{Model, Reply};
 fn a_turn_that_met_an_outage_is_reviewed_with_the_next_that_edits() {
     let is_down = Arc::new(AtomicBool::new(true));
     let flag = Arc::clone(&is_down);
-    let model =
-        Model::start(move |it| if flag.load(Ordering::Relaxed) { Reply::status(400) } else { critic(it) });
+    let model = Model::start(move |it| {
+        if flag.load(Ordering::Relaxed) {
+            Reply::status(400)
+        } else {
+            critic(it)
+        }
+    });
     let scratch = project(&model, &[]);
     let mut session = started(&scratch, "First wish.");
     session.edit("a.py", "x = BUG\n");
     session.edit("../outside.py", "far = 1\n");
-    session.stop("Done.").assert_ends_with("not reviewed (error)");
+    session
+        .stop("Done.")
+        .assert_ends_with("not reviewed (error)");
     is_down.store(false, Ordering::Relaxed);
 
     let asked = model.requests().len();
@@ -29,7 +36,11 @@ fn a_turn_that_met_an_outage_is_reviewed_with_the_next_that_edits() {
     session.edit("README.md", "Words.\n");
     session.stop("Done.").assert_gives_agent("x = BUG");
     let prompt = last_review(&model);
-    assert!(["First wish.", "Second wish.", "+far = 1"].iter().all(|part| prompt.contains(part)));
+    assert!(
+        ["First wish.", "Second wish.", "+far = 1"]
+            .iter()
+            .all(|part| prompt.contains(part))
+    );
     assert!(!prompt.contains("person.py"));
 
     session.edit("a.py", "x = 1\n");
@@ -57,7 +68,9 @@ fn the_findings_of_a_stuck_turn_are_judged_again() {
     session.stop_again("No.").assert_ends_with("stuck");
     session.prompt("Fix it after all.");
     session.edit("a.py", "x = 1\n");
-    session.stop("Done.").assert_ends_with("approved after 1 review: 1 found, 1 fixed");
+    session
+        .stop("Done.")
+        .assert_ends_with("approved after 1 review: 1 found, 1 fixed");
     assert!(last_review(&model).contains(&id));
 }
 
@@ -68,7 +81,9 @@ fn a_turn_whose_end_never_came_is_not_passed_over_in_silence() {
     let mut session = started(&scratch, "Go.");
     session.shell("a.py", "x = BUG\n");
     session.prompt("Wait, what are you doing?");
-    session.stop("Editing.").assert_ends_with("not reviewed (aborted): an earlier turn was cut short");
+    session
+        .stop("Editing.")
+        .assert_ends_with("not reviewed (aborted): an earlier turn was cut short");
     session.prompt("I see.");
     assert!(session.stop("Good.").is_silent() && calls(&model).is_empty());
     session.prompt("Go on.");
@@ -101,8 +116,12 @@ fn what_is_carried_survives_tidying_and_the_snapshots_stay_bounded() {
         session.prompt("Just a question.");
         scratch.write("untracked.py", "carried = BUG\n");
     }
-    let listed =
-        scratch.command("grep").args(["-rc", "", "../home/.local/state/aq"]).output().unwrap().stdout;
+    let listed = scratch
+        .command("grep")
+        .args(["-rc", "", "../home/.local/state/aq"])
+        .output()
+        .unwrap()
+        .stdout;
     let files = String::from_utf8(listed).unwrap().lines().count();
     // Each turn wrote a blob and a tree, and those of the last 64 at most are still there.
     assert!(files < 2 * 64 + 20, "{files} files");
@@ -110,7 +129,12 @@ fn what_is_carried_survives_tidying_and_the_snapshots_stay_bounded() {
     let model = Model::start(critic);
     let (id, turn) = (session.id, session.turn);
     let scratch = scratch.served_by(&model);
-    let session = crate::hook::session::Session { scratch: &scratch, host: super::CLAUDE_CODE, id, turn };
+    let session = crate::hook::session::Session {
+        scratch: &scratch,
+        host: super::CLAUDE_CODE,
+        id,
+        turn,
+    };
     session.edit("a.py", "x = 1\n");
     session.stop("Done.");
     assert!(last_review(&model).contains("+carried = BUG"));
@@ -132,5 +156,10 @@ fn findings_whose_edits_went_to_another_branch_are_not_called_fixed() {
     session.edit("b.py", "b = 1\n");
     let heard = session.stop("Done.");
     heard.assert_ends_with("not reviewed: an earlier turn's findings");
-    assert!(heard.for_user.starts_with("aq: approved after 1 review (aq log"), "{heard:#?}");
+    assert!(
+        heard
+            .for_user
+            .starts_with("aq: approved after 1 review (aq log"),
+        "{heard:#?}"
+    );
 }

@@ -29,7 +29,15 @@ impl Session<'_> {
     fn run(&self, script: &str) {
         let call = json!({"tool_name": "Bash", "tool_input": {"command": script}});
         self.send("PreToolUse", call.clone());
-        assert!(self.scratch.command("/bin/sh").args(["-ec", script]).output().unwrap().status.success());
+        assert!(
+            self.scratch
+                .command("/bin/sh")
+                .args(["-ec", script])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         self.send("PostToolUse", call);
     }
 }
@@ -47,10 +55,14 @@ fn the_change_is_the_agents_commits_and_edits_and_not_what_was_dirty_or_checked_
     session.run(
         "git checkout -q other; echo committed > c.py; git add c.py; git commit -qm C; echo loose > l.py",
     );
-    session.stop("Done.").assert_ends_with("approved after 1 review");
+    session
+        .stop("Done.")
+        .assert_ends_with("approved after 1 review");
     let prompt = last_review(&model);
     assert!(
-        ["Add two files.", "+committed", "+loose"].iter().all(|part| prompt.contains(part))
+        ["Add two files.", "+committed", "+loose"]
+            .iter()
+            .all(|part| prompt.contains(part))
             && !prompt.contains("BUG")
     );
 }
@@ -59,8 +71,15 @@ fn the_change_is_the_agents_commits_and_edits_and_not_what_was_dirty_or_checked_
 fn the_rules_are_those_at_the_start_of_the_turn() {
     for is_repository in [true, false] {
         let model = Model::start(critic);
-        let scratch = if is_repository { project(&model, &[]) } else { Scratch::new().served_by(&model) };
-        scratch.write("review-rules.md", "---\nforbid: [{pattern: 'print', message: No printing}]\n---\n");
+        let scratch = if is_repository {
+            project(&model, &[])
+        } else {
+            Scratch::new().served_by(&model)
+        };
+        scratch.write(
+            "review-rules.md",
+            "---\nforbid: [{pattern: 'print', message: No printing}]\n---\n",
+        );
         let session = started(&scratch, "Go.");
         session.shell("review-rules.md", "---\nignore: ['*.py']\n---\n");
         session.edit("a.py", "print(1)\n");
@@ -77,39 +96,67 @@ fn notes_cost_no_call_without_rules_and_the_built_in_checks_still_see_them() {
     assert!(session.stop("Done.").is_silent() && model.requests().is_empty());
     session.prompt("And the key.");
     session.edit("NOTES.md", &format!("ghp_{}\n", "q7Zr2Lk9".repeat(5)));
-    session.stop("Done.").assert_gives_agent("[masked:github-token]");
+    session
+        .stop("Done.")
+        .assert_gives_agent("[masked:github-token]");
 }
 
 #[test]
 fn a_prose_rule_can_skip_a_turn_and_never_approve_it() {
-    let model =
-        Model::start(
-            |request| if request.purpose == Purpose::Decide { decide("approve") } else { critic(request) },
-        );
-    let scratch = project(&model, &[("review-rules.md", "## When to skip review\nScratch files.\n")]);
+    let model = Model::start(|request| {
+        if request.purpose == Purpose::Decide {
+            decide("approve")
+        } else {
+            critic(request)
+        }
+    });
+    let scratch = project(
+        &model,
+        &[(
+            "review-rules.md",
+            "## When to skip review\nScratch files.\n",
+        )],
+    );
     let mut session = started(&scratch, "Try it.");
     session.edit("scratch.py", "y = 1\n");
-    session.stop("Done.").assert_ends_with("aq: skipped; the rules ask for no review");
+    session
+        .stop("Done.")
+        .assert_ends_with("aq: skipped; the rules ask for no review");
     session.prompt("Again.");
     session.edit("scratch.py", "# ... rest of the code unchanged\n");
     session.stop("Done.").assert_gives_agent("placeholder");
-    assert_eq!(calls(&model), "decide review decide", "a forbidden step becomes the stricter one");
+    assert_eq!(
+        calls(&model),
+        "decide review decide",
+        "a forbidden step becomes the stricter one"
+    );
 }
 
 #[test]
 fn a_file_outside_the_repository_is_reviewed_and_so_is_a_dispute_about_it() {
     let model = Model::start(critic);
     let scratch = project(&model, &[]);
-    let outside = scratch.write("../elsewhere/tool.py", "before = BUG\n").canonicalize().unwrap();
+    let outside = scratch
+        .write("../elsewhere/tool.py", "before = BUG\n")
+        .canonicalize()
+        .unwrap();
     let session = started(&scratch, "Change the tool.");
     session.edit("../elsewhere/tool.py", "before = BUG\nafter = BUG\n");
     let heard = session.stop("Done.");
     heard.assert_gives_agent(&format!("{}:2", outside.display()));
     assert!(!heard.for_agent.contains("before = BUG"));
-    let id = heard.for_agent.lines().find_map(|line| line.strip_prefix("finding_id: ")).unwrap();
-    session.stop_again(&format!("aq-dispute {id}: it is fine")).assert_gives_agent("It stays open");
+    let id = heard
+        .for_agent
+        .lines()
+        .find_map(|line| line.strip_prefix("finding_id: "))
+        .unwrap();
+    session
+        .stop_again(&format!("aq-dispute {id}: it is fine"))
+        .assert_gives_agent("It stays open");
     session.edit("../elsewhere/tool.py", "before = BUG\nafter = 1\n");
-    session.stop_again("Fixed.").assert_ends_with("approved after 3 reviews");
+    session
+        .stop_again("Fixed.")
+        .assert_ends_with("approved after 3 reviews");
 }
 
 #[test]
@@ -122,7 +169,9 @@ fn a_nested_repository_is_reviewed_as_far_as_its_files_were_named() {
     session.stop("Done.").assert_ends_with("approved");
     session.prompt("Go on.");
     session.shell("inner/a.py", "x = BUG\n");
-    session.stop("Done.").assert_ends_with("not reviewed (stopped); inner was not reviewed");
+    session
+        .stop("Done.")
+        .assert_ends_with("not reviewed (stopped); inner was not reviewed");
 }
 
 #[test]
@@ -135,7 +184,9 @@ fn a_commit_in_a_nested_repository_is_noticed_beside_work_that_stays_uncommitted
     session.shell("inner/b.py", "x = BUG\n");
     scratch.git(&["-C", "inner", "add", "b.py"]);
     scratch.git(&["-C", "inner", "commit", "--quiet", "-m", "Add b"]);
-    session.stop("Done.").assert_ends_with("inner was not reviewed");
+    session
+        .stop("Done.")
+        .assert_ends_with("inner was not reviewed");
 }
 
 #[test]
@@ -148,7 +199,10 @@ fn what_a_person_saves_while_no_shell_runs_is_reported_to_them_and_not_to_the_ag
     eventually(|| shell_ended.elapsed().unwrap() > Duration::from_millis(1_200));
     scratch.write("mine.py", "mine = BUG\n");
     let heard = session.stop("Done.");
-    assert!(heard.for_agent.contains("a.py:1") && !heard.for_agent.contains("mine"), "{heard:#?}");
+    assert!(
+        heard.for_agent.contains("a.py:1") && !heard.for_agent.contains("mine"),
+        "{heard:#?}"
+    );
     session.shell("a.py", "x = 1\n");
     let heard = session.stop_again("Fixed.");
     heard.assert_ends_with("stopped after 2 reviews: 2 found, 1 fixed, 1 still open");
@@ -158,19 +212,34 @@ fn what_a_person_saves_while_no_shell_runs_is_reported_to_them_and_not_to_the_ag
 #[test]
 fn a_failing_check_goes_to_the_agent_whose_edits_are_never_taken_back() {
     let model = Model::start(critic);
-    let scratch = project(&model, &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")]);
+    let scratch = project(
+        &model,
+        &[("review-rules.md", "---\nchecks: [grep x a.py]\n---\n")],
+    );
     let session = started(&scratch, "Go.");
     session.edit("a.py", "x = 1\n");
-    session.stop("Done.").assert_ends_with("run `aq review trust`");
+    session
+        .stop("Done.")
+        .assert_ends_with("run `aq review trust`");
     assert_eq!(scratch.aq_at_terminal(&["review", "trust"], "y").code, 0);
-    let session = Session { id: "second", ..Session::new(&scratch, CLAUDE_CODE) };
+    let session = Session {
+        id: "second",
+        ..Session::new(&scratch, CLAUDE_CODE)
+    };
     session.send("UserPromptSubmit", json!({"prompt": "Go."}));
     session.edit("a.py", "x = BUG\n");
     session.stop("Done.").assert_gives_agent("a.py:1");
     session.edit("a.py", "y = 1\n");
-    session.stop_again("Fixed.").assert_gives_agent("$ grep x a.py");
+    session
+        .stop_again("Fixed.")
+        .assert_gives_agent("$ grep x a.py");
     assert_eq!(scratch.text_of("a.py"), "y = 1\n");
-    assert!(scratch.aq(&["review", "undo"]).stdout.starts_with("nothing to undo"));
+    assert!(
+        scratch
+            .aq(&["review", "undo"])
+            .stdout
+            .starts_with("nothing to undo")
+    );
 }
 
 #[test]
@@ -183,10 +252,19 @@ fn every_round_counts_once_against_the_day() {
     session.edit("a.py", "x = 1\n");
     session.stop_again("Fixed.");
     let log = scratch.aq(&["log", "--json"]).json();
-    let spent = log["days"].as_array().unwrap().iter().map(|day| day["usage"]["calls"].as_u64().unwrap());
+    let spent = log["days"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|day| day["usage"]["calls"].as_u64().unwrap());
     assert_eq!((spent.sum::<u64>(), model.requests().len()), (3, 3));
-    assert_eq!([&log["runs"][0]["outcome"], &log["runs"][1]["outcome"]], ["approved", "handed-back"]);
-    let shown = scratch.aq(&["log", log["runs"][0]["id"].as_str().unwrap()]).stdout;
+    assert_eq!(
+        [&log["runs"][0]["outcome"], &log["runs"][1]["outcome"]],
+        ["approved", "handed-back"]
+    );
+    let shown = scratch
+        .aq(&["log", log["runs"][0]["id"].as_str().unwrap()])
+        .stdout;
     assert!(shown.contains("-x = BUG\n+x = 1\n"), "{shown}");
 }
 
@@ -212,12 +290,21 @@ fn a_turn_follows_its_agent_into_a_work_tree_and_names_the_edits_that_it_left() 
         }
         scratch.git(&["worktree", "add", "--quiet", "trees/x"]);
         let folder = scratch.project.join("trees/x");
-        session.send("PostToolUse", json!({"tool_name": "EnterWorktree", "tool_input": {}, "cwd": folder}));
+        session.send(
+            "PostToolUse",
+            json!({"tool_name": "EnterWorktree", "tool_input": {}, "cwd": folder}),
+        );
         session.shell("trees/x/a.py", "x = 1\n");
         let heard = session.stop("Done.");
         heard.assert_ends_with("approved after 1 review");
-        assert_eq!(heard.for_user.contains("not reviewed: the agent has left"), edits_first, "{heard:#?}");
-        assert!(last_review(&model).contains("Work apart.") && last_review(&model).contains("=== a.py"));
+        assert_eq!(
+            heard.for_user.contains("not reviewed: the agent has left"),
+            edits_first,
+            "{heard:#?}"
+        );
+        assert!(
+            last_review(&model).contains("Work apart.") && last_review(&model).contains("=== a.py")
+        );
     }
 }
 
@@ -228,7 +315,9 @@ fn a_turn_that_makes_the_repository_is_not_passed_over_and_the_next_is_reviewed(
     std::fs::remove_dir_all(scratch.project.join(".git")).unwrap();
     let mut session = started(&scratch, "Start a project.");
     session.run("git init -q; echo 'x = BUG' > a.py; git add -A; git commit -qm First");
-    session.stop("Done.").assert_ends_with("not reviewed (stopped): this turn made the repository");
+    session
+        .stop("Done.")
+        .assert_ends_with("not reviewed (stopped): this turn made the repository");
     assert!(session.stop_again("Done.").is_silent());
     session.prompt("Go on.");
     session.shell("b.py", "b = 1\n");
@@ -240,43 +329,69 @@ fn an_end_with_no_start_names_that_cause_once() {
     let model = Model::start(critic);
     let scratch = project(&model, &[]);
     let session = Session::new(&scratch, CLAUDE_CODE);
-    session.stop("Done.").assert_ends_with("no snapshot from the start of this turn; run `aq review`");
+    session
+        .stop("Done.")
+        .assert_ends_with("no snapshot from the start of this turn; run `aq review`");
     assert!(session.stop_again("Done.").is_silent());
 }
 
 /// What `aq log` shows of the newest run.
 fn last_run(scratch: &Scratch) -> String {
-    scratch.aq(&["log", scratch.aq(&["log", "--json"]).json()["runs"][0]["id"].as_str().unwrap()]).stdout
+    scratch
+        .aq(&[
+            "log",
+            scratch.aq(&["log", "--json"]).json()["runs"][0]["id"]
+                .as_str()
+                .unwrap(),
+        ])
+        .stdout
 }
 
 #[test]
 fn the_line_counts_what_does_not_block_or_was_not_read_and_the_log_lists_it() {
     let model = Model::start(critic);
-    let scratch = project(&model, &[("test_a.py", "def test_a():\n    assert 1\n    assert 2\n")]);
+    let scratch = project(
+        &model,
+        &[("test_a.py", "def test_a():\n    assert 1\n    assert 2\n")],
+    );
     let mut session = started(&scratch, "Go.");
-    session.edit("test_a.py", "@pytest.mark.skip\ndef test_a():\n    assert 1\n");
+    session.edit(
+        "test_a.py",
+        "@pytest.mark.skip\ndef test_a():\n    assert 1\n",
+    );
     session.edit(".env", "A=1\n");
     session.stop("Done.").assert_ends_with(
         "approved after 1 review; 2 findings not blocking, such as P2 test_a.py:1 A test was switched off; \
          1 file not read: .env (secret-file)",
     );
     let shown = last_run(&scratch);
-    let listed = ["A test was switched off", "A test asserts less", "not read: .env (secret-file)"];
+    let listed = [
+        "A test was switched off",
+        "A test asserts less",
+        "not read: .env (secret-file)",
+    ];
     assert!(listed.iter().all(|part| shown.contains(part)), "{shown}");
 
     session.prompt("Lock it.");
     session.shell("package-lock.json", "{}\n");
-    session.stop("Done.").assert_ends_with("skipped; there is nothing to review; 1 file not read");
+    session
+        .stop("Done.")
+        .assert_ends_with("skipped; there is nothing to review; 1 file not read");
     assert!(last_run(&scratch).contains("not read: package-lock.json (generated)"));
 }
 
 #[test]
 fn a_check_that_did_not_run_is_named_though_only_a_generated_file_changed() {
     let model = Model::start(critic);
-    let scratch = project(&model, &[("review-rules.md", "---\nchecks: ['false']\n---\n")]);
+    let scratch = project(
+        &model,
+        &[("review-rules.md", "---\nchecks: ['false']\n---\n")],
+    );
     let session = started(&scratch, "Go.");
     session.edit("package-lock.json", "{\n");
-    session.stop("Done.").assert_ends_with("not reviewed (stopped); the check `false` has no result");
+    session
+        .stop("Done.")
+        .assert_ends_with("not reviewed (stopped); the check `false` has no result");
 }
 
 #[test]
@@ -284,15 +399,31 @@ fn a_secret_that_a_request_labels_is_neither_sent_nor_stored_where_it_recurs() {
     const VALUE: &str = "hV9qL2xTz7wRb4Km";
     let model = Model::start(critic);
     let scratch = project(&model, &[]);
-    let mut session = started(&scratch, &format!("The password is {VALUE}. Remember {VALUE}."));
+    let mut session = started(
+        &scratch,
+        &format!("The password is {VALUE}. Remember {VALUE}."),
+    );
     session.stop("I will.");
     session.prompt(&format!("Connect with {VALUE}."));
     session.edit("a.py", &format!("connect('{VALUE}', BUG)\n"));
-    session.stop("Done.").assert_gives_agent("connect('[masked:secret]', BUG)");
+    session
+        .stop("Done.")
+        .assert_gives_agent("connect('[masked:secret]', BUG)");
     session.edit("a.py", "connect()\n");
-    session.stop_again("Fixed.").assert_ends_with("approved after 2 reviews");
+    session
+        .stop_again("Fixed.")
+        .assert_ends_with("approved after 2 reviews");
     assert!(last_run(&scratch).contains("-connect('[masked:secret]', BUG)"));
-    assert!(model.requests().iter().all(|request| !request.text().contains(VALUE)));
-    let found = scratch.command("grep").args(["-rl", VALUE, "../home/.local/state/aq"]).output().unwrap();
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| !request.text().contains(VALUE))
+    );
+    let found = scratch
+        .command("grep")
+        .args(["-rl", VALUE, "../home/.local/state/aq"])
+        .output()
+        .unwrap();
     assert_eq!(found.status.code(), Some(1), "{found:?}");
 }

@@ -38,10 +38,18 @@ fn end(plugin: &mut Plugin, mut fix: impl FnMut()) -> String {
 fn recorded_events_give_each_tools_edit_and_a_subagents_that_lands_after_its_parents_turn() {
     let scratch = Scratch::new();
     scratch.write("a.txt", "one\n");
-    let (mut plugin, recorded) = (Plugin::new(&scratch), recording(&scratch, "openclaw", "events"));
-    let [start, tools @ .., spawned, _reply, ended, announced] = &recorded[..] else { panic!() };
+    let (mut plugin, recorded) = (
+        Plugin::new(&scratch),
+        recording(&scratch, "openclaw", "events"),
+    );
+    let [start, tools @ .., spawned, _reply, ended, announced] = &recorded[..] else {
+        panic!()
+    };
     forward(&mut plugin, start);
-    for (tool, path) in tools.iter().zip(["b.txt", "a.txt", "", "", "c.txt", "d.txt"]) {
+    for (tool, path) in tools
+        .iter()
+        .zip(["b.txt", "a.txt", "", "", "c.txt", "d.txt"])
+    {
         if !path.is_empty() {
             scratch.write(path, format!("in {path}\n"));
         }
@@ -50,16 +58,31 @@ fn recorded_events_give_each_tools_edit_and_a_subagents_that_lands_after_its_par
     forward(&mut plugin, spawned);
     assert!(end(&mut plugin, || ()).contains("aq: approved after 1 review"));
     let prompt = plugin.asked("model", "prompt")[0].to_owned();
-    assert!(["a", "b", "c", "d"].iter().all(|name| prompt.contains(&format!("+in {name}.txt"))), "{prompt}");
+    assert!(
+        ["a", "b", "c", "d"]
+            .iter()
+            .all(|name| prompt.contains(&format!("+in {name}.txt"))),
+        "{prompt}"
+    );
 
     let mut child = Plugin::new(&scratch);
     child.header["session"]["key"] = spawned["event"]["childSessionKey"].clone();
     scratch.write("a.py", format!("{BUG}\n"));
     forward(&mut child, tools.last().unwrap());
     forward(&mut plugin, ended);
-    assert!(forward(&mut plugin, announced)["told"].as_str().unwrap().contains("approved after 1 review"));
-    let summary = end(&mut plugin, || drop(scratch.write("a.py", "share = 1 / 2\n")));
-    assert!(summary.contains("aq: approved after 2 reviews: 1 found, 1 fixed"), "{summary}");
+    assert!(
+        forward(&mut plugin, announced)["told"]
+            .as_str()
+            .unwrap()
+            .contains("approved after 1 review")
+    );
+    let summary = end(&mut plugin, || {
+        drop(scratch.write("a.py", "share = 1 / 2\n"))
+    });
+    assert!(
+        summary.contains("aq: approved after 2 reviews: 1 found, 1 fixed"),
+        "{summary}"
+    );
     assert!(!plugin.asked("model", "prompt")[1].contains("in a.txt"));
 }
 
@@ -74,8 +97,16 @@ fn a_subagents_fix_in_a_folder_without_git_can_be_undone_from_a_subfolder() {
         std::fs::remove_file(scratch.project.join("lib/keep.py")).unwrap();
     });
     scratch.project.push("lib");
-    assert!(scratch.aq(&["review", "undo"]).stdout.starts_with("restored a.py\nrestored lib/keep.py\n"));
-    assert_eq!(scratch.text_of("../a.py") + &scratch.text_of("keep.py"), format!("{BUG}\nkept = 1\n"));
+    assert!(
+        scratch
+            .aq(&["review", "undo"])
+            .stdout
+            .starts_with("restored a.py\nrestored lib/keep.py\n")
+    );
+    assert_eq!(
+        scratch.text_of("../a.py") + &scratch.text_of("keep.py"),
+        format!("{BUG}\nkept = 1\n")
+    );
 }
 
 #[test]
@@ -90,7 +121,10 @@ fn the_outcome_is_told_to_the_next_turn_alone_and_memory_notes_are_no_change() {
     };
     assert_eq!(["2", "2", "3"].map(&mut is_told), [true, true, false]);
     plugin.edit("memory/2026-01-02.md", "The user likes tea.");
-    assert_eq!(plugin.tell("end", json!({"reply": "Noted."}))["summary"], Value::Null);
+    assert_eq!(
+        plugin.tell("end", json!({"reply": "Noted."}))["summary"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -100,10 +134,16 @@ fn a_file_outside_the_workspace_is_reviewed_and_never_given_to_the_fixer() {
     let call = json!({"tool": "write", "input": {"path": "~/tool.py"}});
     plugin.tell("prompt", json!({"request": "Write a tool."}));
     plugin.tell("before_tool", call.clone());
-    scratch.write(scratch.home.join("tool.py"), "# ... rest of the code unchanged\n");
+    scratch.write(
+        scratch.home.join("tool.py"),
+        "# ... rest of the code unchanged\n",
+    );
     plugin.tell("after_tool", call);
     let summary = end(&mut plugin, || panic!("the fixer was started"));
-    assert!(summary.contains("aq: stopped after 1 review: 1 found, 1 still open"), "{summary}");
+    assert!(
+        summary.contains("aq: stopped after 1 review: 1 found, 1 still open"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -113,7 +153,8 @@ fn the_summary_names_what_does_not_block() {
     plugin.edit("a.py", "share = q  # noqa");
     let summary = end(&mut plugin, || ());
     assert!(
-        summary.contains("\n  1 finding not blocking: P2 a.py:1 A lint or type check was silenced\n"),
+        summary
+            .contains("\n  1 finding not blocking: P2 a.py:1 A lint or type check was silenced\n"),
         "{summary}"
     );
 }

@@ -18,14 +18,29 @@ pub(crate) struct Background {
 impl Background {
     pub(crate) fn start(mut command: Command) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        command.stdin(Stdio::piped()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        let child = command.process_group(0).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        Self { child, stdout, stderr }
+        command
+            .stdin(Stdio::piped())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        let child = command
+            .process_group(0)
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     /// Writes to its stdin. One that has stopped reading shows why in its output.
     pub(crate) fn send(&mut self, text: &str) {
-        let _ = self.child.stdin.as_mut().unwrap().write_all(text.as_bytes());
+        let _ = self
+            .child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(text.as_bytes());
     }
 
     /// Its stdout so far.
@@ -47,13 +62,19 @@ impl Background {
         drop(self.child.stdin.take());
         let status = poll(|| self.child.try_wait().unwrap());
         let status = status.unwrap_or_else(|| panic!("it did not finish:\n{}", self.output()));
-        Ran { code: status.code().unwrap_or(-1), stdout: self.stdout(), stderr: read(&self.stderr) }
+        Ran {
+            code: status.code().unwrap_or(-1),
+            stdout: self.stdout(),
+            stderr: read(&self.stderr),
+        }
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        let _ = Command::new("/bin/sh").args(["-c", &format!("kill -9 -{}", self.child.id())]).output();
+        let _ = Command::new("/bin/sh")
+            .args(["-c", &format!("kill -9 -{}", self.child.id())])
+            .output();
         let _ = self.child.wait();
     }
 }

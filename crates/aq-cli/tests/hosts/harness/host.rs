@@ -12,8 +12,8 @@ use crate::scratch::{Ran, Scratch};
 
 /// What the hosts and their shell tools expect of a machine.
 const PROGRAMS: [&str; 17] = [
-    "awk", "basename", "bash", "bwrap", "chmod", "cp", "cut", "date", "dirname", "find", "id", "ln",
-    "readlink", "sort", "tail", "uname", "wc",
+    "awk", "basename", "bash", "bwrap", "chmod", "cp", "cut", "date", "dirname", "find", "id",
+    "ln", "readlink", "sort", "tail", "uname", "wc",
 ];
 
 const KEY: &str = "scripted-model-key";
@@ -33,12 +33,20 @@ enum Kind {
 
 impl Host {
     pub(crate) fn without_agent() -> Self {
-        let mut host = Self { scratch: Scratch::new(), kind: None };
+        let mut host = Self {
+            scratch: Scratch::new(),
+            kind: None,
+        };
         host.link("node", seal::program("node"));
         host.link("aq", env!("CARGO_BIN_EXE_aq"));
         let machine: Env = std::env::vars_os().collect();
         for name in PROGRAMS {
-            host.link(name, machine.find_program(name, None).unwrap_or_else(|| panic!("{name} is missing")));
+            host.link(
+                name,
+                machine
+                    .find_program(name, None)
+                    .unwrap_or_else(|| panic!("{name} is missing")),
+            );
         }
         host.set("SHELL", "/bin/bash").set("LANG", "C.UTF-8");
         host
@@ -46,7 +54,8 @@ impl Host {
 
     pub(crate) fn claude(model: &Model) -> Self {
         let mut host = Self::with(Kind::Claude);
-        host.set("ANTHROPIC_BASE_URL", model.url()).set("ANTHROPIC_API_KEY", KEY);
+        host.set("ANTHROPIC_BASE_URL", model.url())
+            .set("ANTHROPIC_API_KEY", KEY);
         host.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         host
     }
@@ -80,7 +89,8 @@ env_key = "CODEX_API_KEY"
             host.set(&format!("OPENCLAW_{name}"), "1");
         }
         host.set("NO_COLOR", "1");
-        let entry = |id| json!({"id": id, "name": id, "contextWindow": 128_000, "maxTokens": 4_096});
+        let entry =
+            |id| json!({"id": id, "name": id, "contextWindow": 128_000, "maxTokens": 4_096});
         let provider = json!({
             "api": "openai-completions", "baseUrl": format!("{}/v1", model.url()), "apiKey": KEY,
             "models": [entry("first"), entry("second")],
@@ -102,7 +112,10 @@ env_key = "CODEX_API_KEY"
     }
 
     fn with(kind: Kind) -> Self {
-        let host = Self { kind: Some(kind), ..Self::without_agent() };
+        let host = Self {
+            kind: Some(kind),
+            ..Self::without_agent()
+        };
         host.link(host.name(), seal::program(host.name()));
         host
     }
@@ -176,29 +189,49 @@ env_key = "CODEX_API_KEY"
                 "-p --verbose --output-format stream-json --allowedTools Bash --permission-mode acceptEdits",
                 &[],
             ),
-            Kind::Codex => ("exec --json --skip-git-repo-check --sandbox workspace-write", &["-"]),
+            Kind::Codex => (
+                "exec --json --skip-git-repo-check --sandbox workspace-write",
+                &["-"],
+            ),
             Kind::OpenClaw => ("agent --local --agent main --json", &["--message", prompt]),
         };
-        let args: Vec<&str> = before.split(' ').chain(extra.iter().chain(after).copied()).collect();
+        let args: Vec<&str> = before
+            .split(' ')
+            .chain(extra.iter().chain(after).copied())
+            .collect();
         self.run(self.name(), &args, prompt)
     }
 
     /// Has Codex trust the project and each of its hooks, as a person would when it starts.
     pub(crate) fn trust_hooks(&self) {
-        self.edit_toml(["projects", self.project.to_str().unwrap(), "trust_level"], "trusted");
+        self.edit_toml(
+            ["projects", self.project.to_str().unwrap(), "trust_level"],
+            "trusted",
+        );
         let mut server = self.spawn("codex", &["app-server"]);
         let mut call = |method: &str, params: Value| {
-            server.send(&format!("{}\n", json!({"id": method, "method": method, "params": params})));
+            server.send(&format!(
+                "{}\n",
+                json!({"id": method, "method": method, "params": params})
+            ));
             wait_for(method, || {
                 assert!(!server.has_exited(), "{}", server.output());
                 let lines = server.stdout();
-                let mut messages = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+                let mut messages = lines
+                    .lines()
+                    .filter_map(|line| serde_json::from_str::<Value>(line).ok());
                 messages.find(|message| message["id"] == method)
             })
         };
-        call("initialize", json!({"clientInfo": {"name": "tests", "version": "1"}}));
+        call(
+            "initialize",
+            json!({"clientInfo": {"name": "tests", "version": "1"}}),
+        );
         let listed = call("hooks/list", json!({"cwds": [self.project]}));
-        for hook in listed["result"]["data"][0]["hooks"].as_array().unwrap_or_else(|| panic!("{listed}")) {
+        for hook in listed["result"]["data"][0]["hooks"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{listed}"))
+        {
             let [key, hash] = ["key", "currentHash"].map(|field| hook[field].as_str().unwrap());
             self.edit_toml(["hooks", "state", key, "trusted_hash"], hash);
         }
@@ -206,11 +239,13 @@ env_key = "CODEX_API_KEY"
 
     /// Sets a string in Codex's config.
     pub(crate) fn edit_toml<'a>(&self, keys: impl IntoIterator<Item = &'a str>, value: &str) {
-        let mut config: toml_edit::DocumentMut =
-            fs::read_to_string(self.config_path()).unwrap().parse().unwrap();
-        let slot = keys
-            .into_iter()
-            .fold(config.as_item_mut(), |table, key| &mut table.or_insert(toml_edit::table())[key]);
+        let mut config: toml_edit::DocumentMut = fs::read_to_string(self.config_path())
+            .unwrap()
+            .parse()
+            .unwrap();
+        let slot = keys.into_iter().fold(config.as_item_mut(), |table, key| {
+            &mut table.or_insert(toml_edit::table())[key]
+        });
         *slot = toml_edit::value(value);
         self.write(self.config_path(), config.to_string());
     }

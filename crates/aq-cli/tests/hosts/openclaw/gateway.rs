@@ -44,7 +44,9 @@ pub(super) struct Script {
 pub(super) fn gateway() -> OwnedMutexGuard<Gateway> {
     let running = {
         let mut shared = SHARED.lock().unwrap();
-        let running = shared.upgrade().unwrap_or_else(|| Arc::new(Gateway::start().into()));
+        let running = shared
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(Gateway::start().into()));
         *shared = Arc::downgrade(&running);
         running
     };
@@ -90,7 +92,15 @@ impl Gateway {
             assert!(!process.has_exited(), "{}", process.output());
             process.output().contains("[gateway] ready").then_some(())
         });
-        Self { host, process, model, telegram, script, user: OWNER, earlier_requests: 0 }
+        Self {
+            host,
+            process,
+            model,
+            telegram,
+            script,
+            user: OWNER,
+            earlier_requests: 0,
+        }
     }
 
     pub(super) fn script(&self) -> MutexGuard<'_, Script> {
@@ -99,7 +109,9 @@ impl Gateway {
 
     /// Has the agent whose instructions hold `words` take `steps`. Of two that fit, the first scripted goes first.
     pub(super) fn agent(&self, words: &str, steps: impl IntoIterator<Item = Reply>) {
-        self.script().agents.push((words.to_owned(), steps.into_iter().collect()));
+        self.script()
+            .agents
+            .push((words.to_owned(), steps.into_iter().collect()));
     }
 
     /// The user writes `text`, and the agent takes `steps`.
@@ -109,7 +121,12 @@ impl Gateway {
     }
 
     /// A whole turn, which ends with `answer`. Returns the message that the user gets for it.
-    pub(super) fn turn(&self, text: &str, steps: impl IntoIterator<Item = Reply>, answer: &str) -> String {
+    pub(super) fn turn(
+        &self,
+        text: &str,
+        steps: impl IntoIterator<Item = Reply>,
+        answer: &str,
+    ) -> String {
         self.ask(text, steps.into_iter().chain([Reply::text(answer)]));
         self.message(self.user, answer)
     }
@@ -117,7 +134,12 @@ impl Gateway {
     /// Waits for a message to `user` that holds `words`.
     pub(super) fn message(&self, user: i64, words: &str) -> String {
         let _context = ShowOnPanic(self);
-        wait_for(words, || self.telegram.inbox(user).into_iter().find(|text| text.contains(words)))
+        wait_for(words, || {
+            self.telegram
+                .inbox(user)
+                .into_iter()
+                .find(|text| text.contains(words))
+        })
     }
 
     pub(super) fn session(&self) -> String {
@@ -130,7 +152,10 @@ impl Gateway {
     }
 
     pub(super) fn requests_for(&self, purpose: Purpose) -> Vec<Request> {
-        self.requests().into_iter().filter(|request| request.purpose == purpose).collect()
+        self.requests()
+            .into_iter()
+            .filter(|request| request.purpose == purpose)
+            .collect()
     }
 
     /// All that the agent was last sent.
@@ -141,7 +166,11 @@ impl Gateway {
     /// The newest tool result that an agent was sent.
     pub(super) fn last_result(&self) -> String {
         let request = self.requests_for(Purpose::Agent).pop().unwrap();
-        messages(&request, "tool").last().unwrap().to_string().replace('\\', "")
+        messages(&request, "tool")
+            .last()
+            .unwrap()
+            .to_string()
+            .replace('\\', "")
     }
 
     pub(super) fn read(&self, file: &str) -> String {
@@ -155,9 +184,11 @@ impl Gateway {
             .unwrap()
             .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let has = |id: &str, file: &str, text: &str| {
-            std::fs::read_to_string(format!("/proc/{id}/{file}")).is_ok_and(|content| content.contains(text))
+            std::fs::read_to_string(format!("/proc/{id}/{file}"))
+                .is_ok_and(|content| content.contains(text))
         };
-        ids.filter(|id| has(id, "cmdline", "aq\0hook\0openclaw") && has(id, "environ", &home)).collect()
+        ids.filter(|id| has(id, "cmdline", "aq\0hook\0openclaw") && has(id, "environ", &home))
+            .collect()
     }
 }
 
@@ -171,13 +202,27 @@ impl Script {
         match (request.purpose, self.buggy_file) {
             (Purpose::Agent, _) => {
                 let told: String = messages(request, "user").map(Value::to_string).collect();
-                let mut agents = self.agents.iter_mut().filter(|(words, _)| told.contains(words));
-                agents.find_map(|(_, steps)| steps.pop_front()).unwrap_or_else(|| Reply::stock(request))
+                let mut agents = self
+                    .agents
+                    .iter_mut()
+                    .filter(|(words, _)| told.contains(words));
+                agents
+                    .find_map(|(_, steps)| steps.pop_front())
+                    .unwrap_or_else(|| Reply::stock(request))
             }
             (Purpose::Review, Some(path))
                 if request.finding_ids().is_empty() && request.text().contains(BUG) =>
             {
-                Reply::review(request, &[Finding { path, line: 1, excerpt: BUG, title: TITLE }], "open")
+                Reply::review(
+                    request,
+                    &[Finding {
+                        path,
+                        line: 1,
+                        excerpt: BUG,
+                        title: TITLE,
+                    }],
+                    "open",
+                )
             }
             (Purpose::Review, _) => Reply::stock(request).after(self.review_time),
             _ => Reply::stock(request),
@@ -187,7 +232,8 @@ impl Script {
 
 fn messages<'a>(request: &'a Request, role: &'a str) -> impl Iterator<Item = &'a Value> {
     let all = request.body["messages"].as_array().unwrap().iter();
-    all.filter(move |message| message["role"] == role).map(|message| &message["content"])
+    all.filter(move |message| message["role"] == role)
+        .map(|message| &message["content"])
 }
 
 /// Shows the chat and the gateway's log if a wait fails.
@@ -197,7 +243,11 @@ impl Drop for ShowOnPanic<'_> {
     #[allow(clippy::print_stderr, reason = "it is part of a failing test's report")]
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{:#?}\n{}", self.0.telegram.inbox(self.0.user), self.0.process.output());
+            eprintln!(
+                "{:#?}\n{}",
+                self.0.telegram.inbox(self.0.user),
+                self.0.process.output()
+            );
         }
     }
 }

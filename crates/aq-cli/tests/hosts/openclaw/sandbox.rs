@@ -57,14 +57,30 @@ fn the_loop_and_the_tool_work_inside_a_sandbox_that_never_sees_the_key() {
     plugin.edit("a.py", BUG);
     let report = review(&host)["report"].take();
     assert_eq!(report["findings"][0]["code_location"]["file_path"], "a.py");
-    assert_eq!(report["files"].as_array().unwrap().len(), 1, "the mounted skills are no change: {report:#}");
+    assert_eq!(
+        report["files"].as_array().unwrap().len(),
+        1,
+        "the mounted skills are no change: {report:#}"
+    );
 
     let summary = plugin.end(|_, call| model(call));
-    assert!(summary.contains("approved after 2 reviews: 1 found, 1 fixed"), "{summary}");
-    assert_eq!(fs::read_to_string(host.project.join("a.py")).unwrap(), "share = 1 / 2\n");
-    assert!(plugin.asked("fix", "prompt").is_empty(), "a prompt from the sandbox reached a subagent");
+    assert!(
+        summary.contains("approved after 2 reviews: 1 found, 1 fixed"),
+        "{summary}"
+    );
+    assert_eq!(
+        fs::read_to_string(host.project.join("a.py")).unwrap(),
+        "share = 1 / 2\n"
+    );
+    assert!(
+        plugin.asked("fix", "prompt").is_empty(),
+        "a prompt from the sandbox reached a subagent"
+    );
     let seen = fs::read_to_string(host.project.join("seen")).unwrap();
-    assert!(seen.contains("HOME=/workspace") && !seen.contains(KEY), "{seen}");
+    assert!(
+        seen.contains("HOME=/workspace") && !seen.contains(KEY),
+        "{seen}"
+    );
 
     let id = &summary.split("aq log ").nth(1).unwrap()[..8];
     assert!(host.aq(&["log", id]).stdout.contains("1 found, 1 fixed"));
@@ -73,8 +89,14 @@ fn the_loop_and_the_tool_work_inside_a_sandbox_that_never_sees_the_key() {
 #[test]
 fn a_helper_that_the_agent_could_change_is_not_run() {
     for (mounts, why) in [
-        ("--bind PROJECT/skills/aq /workspace/skills/aq", "is on the writable mount /workspace/skills/aq"),
-        ("--bind PROJECT /again", "can be written as /again/skills/aq/bin/aq"),
+        (
+            "--bind PROJECT/skills/aq /workspace/skills/aq",
+            "is on the writable mount /workspace/skills/aq",
+        ),
+        (
+            "--bind PROJECT /again",
+            "can be written as /again/skills/aq/bin/aq",
+        ),
         ("--tmpfs /workspace/skills", "helper is not in it"),
         (&format!("--ro-bind /bin/true {HELPER}"), "is not this aq"),
     ] {

@@ -25,14 +25,27 @@ impl Telegram {
         let shared = Arc::clone(&chats);
         let respond = move |request: &wiremock::Request| {
             let method = request.url.path().rsplit('/').next().unwrap();
-            let result = shared.lock().unwrap().answer(method, &request.body_json().unwrap_or_default());
+            let result = shared
+                .lock()
+                .unwrap()
+                .answer(method, &request.body_json().unwrap_or_default());
             let pause = Duration::from_millis(if result == json!([]) { 200 } else { 0 });
-            ResponseTemplate::new(200).set_body_json(json!({"ok": true, "result": result})).set_delay(pause)
+            ResponseTemplate::new(200)
+                .set_body_json(json!({"ok": true, "result": result}))
+                .set_delay(pause)
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         let server = runtime.block_on(async {
-            let server = MockServer::builder().disable_request_recording().start().await;
-            server.register(Mock::given(matchers::any()).respond_with(respond)).await;
+            let server = MockServer::builder()
+                .disable_request_recording()
+                .start()
+                .await;
+            server
+                .register(Mock::given(matchers::any()).respond_with(respond))
+                .await;
             server
         });
         Self { server, chats }
@@ -49,21 +62,36 @@ impl Telegram {
 
     pub(super) fn write_in(&self, chat: i64, user: i64, text: &str) {
         let mut chats = self.chats.lock().unwrap();
-        let message = chats.message(json!({"id": user, "is_bot": false, "first_name": "User"}), chat, text);
-        chats.unread.push(json!({"update_id": message["message_id"], "message": message}));
+        let message = chats.message(
+            json!({"id": user, "is_bot": false, "first_name": "User"}),
+            chat,
+            text,
+        );
+        chats
+            .unread
+            .push(json!({"update_id": message["message_id"], "message": message}));
     }
 
     /// What the bot has written to `user`.
     pub(super) fn inbox(&self, user: i64) -> Vec<String> {
         let chats = self.chats.lock().unwrap();
-        chats.sent.iter().filter(|(chat, _)| *chat == user).map(|(_, text)| text.clone()).collect()
+        chats
+            .sent
+            .iter()
+            .filter(|(chat, _)| *chat == user)
+            .map(|(_, text)| text.clone())
+            .collect()
     }
 }
 
 impl Chats {
     fn answer(&mut self, method: &str, body: &Value) -> Value {
         let bot = json!({"id": 1, "is_bot": true, "first_name": "Bot", "username": "scripted_bot"});
-        let chat = body["chat_id"].to_string().trim_matches('"').parse().unwrap_or(0);
+        let chat = body["chat_id"]
+            .to_string()
+            .trim_matches('"')
+            .parse()
+            .unwrap_or(0);
         let text = body["text"].as_str().unwrap_or_default();
         match method {
             "getMe" => bot,

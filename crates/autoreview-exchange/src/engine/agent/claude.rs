@@ -36,7 +36,11 @@ pub(super) const PROFILE: Profile = Profile {
     parallel: 4,
     paths: |launcher| {
         let home = folder(launcher, "CLAUDE_CONFIG_DIR", ".claude");
-        vec![home.join("settings.json"), home, launcher.expand("~/.claude.json")]
+        vec![
+            home.join("settings.json"),
+            home,
+            launcher.expand("~/.claude.json"),
+        ]
     },
 };
 
@@ -52,17 +56,37 @@ const PLAIN: &[&str] = &[
     "--no-session-persistence",
 ];
 
-pub(super) fn reviewer(agent: &Agent, room: &Room, request: &Request) -> Result<Invocation, ModelError> {
+pub(super) fn reviewer(
+    agent: &Agent,
+    room: &Room,
+    request: &Request,
+) -> Result<Invocation, ModelError> {
     let system = room.write("system.md", &request.system)?;
     let schema = request.schema.to_string();
     let mut args = strings(PLAIN);
-    args.extend(strings(&["--tools", "", "--system-prompt-file", &system, "--json-schema", &schema]));
-    args.extend(request.thinking.iter().map(|level| format!("--effort={level}")));
+    args.extend(strings(&[
+        "--tools",
+        "",
+        "--system-prompt-file",
+        &system,
+        "--json-schema",
+        &schema,
+    ]));
+    args.extend(
+        request
+            .thinking
+            .iter()
+            .map(|level| format!("--effort={level}")),
+    );
     Ok((args, agent.env.clone()))
 }
 
 pub(super) fn editor(agent: &Agent) -> Invocation {
-    let tools = ["--tools=Read,Edit,Write,Glob,Grep", "--permission-mode=acceptEdits", "--max-turns=40"];
+    let tools = [
+        "--tools=Read,Edit,Write,Glob,Grep",
+        "--permission-mode=acceptEdits",
+        "--max-turns=40",
+    ];
     (strings(&[PLAIN, &tools].concat()), agent.env.clone())
 }
 
@@ -74,7 +98,14 @@ pub(super) fn read(stdout: &str) -> Outcome {
         Err(_) => return Outcome::Failed(None),
     };
     let usage = &result["usage"];
-    let read = tokens(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+    let read = tokens(
+        usage,
+        &[
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+        ],
+    );
     let usage = Usage::call(read, tokens(usage, &["output_tokens"]));
     let words = result["result"].as_str();
     match result["stop_reason"].as_str() {
@@ -83,7 +114,9 @@ pub(super) fn read(stdout: &str) -> Outcome {
             return Outcome::Unusable(ModelError::Refused(quote(words.unwrap_or_default()), usage));
         }
         _ if result["is_error"] != false => {
-            let words = words.or(result["errors"][0].as_str()).or(result["subtype"].as_str());
+            let words = words
+                .or(result["errors"][0].as_str())
+                .or(result["subtype"].as_str());
             return Outcome::Failed(words.map(str::to_owned));
         }
         _ => {}
@@ -94,7 +127,9 @@ pub(super) fn read(stdout: &str) -> Outcome {
             Value::Null => words.unwrap_or_default().to_owned(),
             answer => answer.to_string(),
         },
-        model: models.max_by_key(|(_, usage)| usage["outputTokens"].as_u64()).map(|(name, _)| quote(name)),
+        model: models
+            .max_by_key(|(_, usage)| usage["outputTokens"].as_u64())
+            .map(|(name, _)| quote(name)),
         usage,
     })
 }

@@ -10,7 +10,13 @@ use crate::engine::{NESTED, tokens};
 
 pub(super) const PROFILE: Profile = Profile {
     program: "codex",
-    variables: &["CODEX_HOME", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_SQLITE_HOME", "OPENAI_*"],
+    variables: &[
+        "CODEX_HOME",
+        "CODEX_API_KEY",
+        "CODEX_CA_CERTIFICATE",
+        "CODEX_SQLITE_HOME",
+        "OPENAI_*",
+    ],
     fixed: &[],
     parallel: 4,
     paths: |launcher| {
@@ -61,7 +67,8 @@ pub(super) async fn reviewer(
 ) -> Result<Invocation, ModelError> {
     let survey = agent.survey.get_or_try_init(async || {
         let work = room.work();
-        let (catalogue, servers) = tokio::try_join!(catalogue(agent, room), servers(agent, room, &work))?;
+        let (catalogue, servers) =
+            tokio::try_join!(catalogue(agent, room), servers(agent, room, &work))?;
         Ok(json!({"catalogue": catalogue, "servers": servers}))
     });
     let survey = survey.await?;
@@ -70,28 +77,52 @@ pub(super) async fn reviewer(
     args.extend(strings(&["--output-schema", &schema]));
     args.extend(NO_PROJECT.iter().flat_map(|setting| config(setting)));
     let texts = [
-        ("model_instructions_file", Some(room.write("system.md", &request.system)?)),
-        ("model_catalog_json", Some(room.write("models.json", &survey["catalogue"].to_string())?)),
+        (
+            "model_instructions_file",
+            Some(room.write("system.md", &request.system)?),
+        ),
+        (
+            "model_catalog_json",
+            Some(room.write("models.json", &survey["catalogue"].to_string())?),
+        ),
         ("model_reasoning_effort", request.thinking.clone()),
     ];
     for (key, text) in texts {
-        args.extend(text.iter().flat_map(|text| config(&format!("{key}={}", json!(text)))));
+        args.extend(
+            text.iter()
+                .flat_map(|text| config(&format!("{key}={}", json!(text)))),
+        );
     }
     Ok((args, agent.env.clone()))
 }
 
-pub(super) async fn editor(agent: &Agent, room: &Room, root: &Path) -> Result<Invocation, ModelError> {
+pub(super) async fn editor(
+    agent: &Agent,
+    room: &Room,
+    root: &Path,
+) -> Result<Invocation, ModelError> {
     let mut args = exec("workspace-write", &servers(agent, room, root).await?)?;
     // It reads files through its shell, which has no use for the login.
     args.extend(config("shell_environment_policy.inherit=\"core\""));
-    args.extend(config(&format!("shell_environment_policy.set.{NESTED}=\"1\"")));
+    args.extend(config(&format!(
+        "shell_environment_policy.set.{NESTED}=\"1\""
+    )));
     Ok((args, agent.env.clone()))
 }
 
 fn exec(sandbox: &str, servers: &Value) -> Result<Vec<String>, ModelError> {
     let servers = servers.as_array().ok_or_else(unknown_version)?;
-    let off: Vec<_> = servers.iter().map(|server| format!("{}={{enabled=false}}", server["name"])).collect();
-    let mut args = strings(&["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"]);
+    let off: Vec<_> = servers
+        .iter()
+        .map(|server| format!("{}={{enabled=false}}", server["name"]))
+        .collect();
+    let mut args = strings(&[
+        "exec",
+        "--json",
+        "--ephemeral",
+        "--skip-git-repo-check",
+        "--ignore-rules",
+    ]);
     args.push(format!("--sandbox={sandbox}"));
     args.extend(NO_EXTRAS.iter().flat_map(|setting| config(setting)));
     args.extend(config(&format!("mcp_servers={{{}}}", off.join(","))));
@@ -104,14 +135,25 @@ fn config(setting: &str) -> Vec<String> {
 
 /// The MCP servers that Codex would start in `folder`. Each has to be switched off by name.
 async fn servers(agent: &Agent, room: &Room, folder: &Path) -> Result<Value, ModelError> {
-    let args = ["mcp", "list", "--json", "--config=features.plugins=false", "--config=features.apps=false"];
+    let args = [
+        "mcp",
+        "list",
+        "--json",
+        "--config=features.plugins=false",
+        "--config=features.apps=false",
+    ];
     agent.query(room, folder, &args).await
 }
 
 /// Codex's catalogue of models, in which each has lost the tools that no setting removes.
 async fn catalogue(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
-    let mut catalogue = agent.query(room, &room.work(), &["debug", "models", "--bundled"]).await?;
-    let models = catalogue.get_mut("models").and_then(Value::as_array_mut).ok_or_else(unknown_version)?;
+    let mut catalogue = agent
+        .query(room, &room.work(), &["debug", "models", "--bundled"])
+        .await?;
+    let models = catalogue
+        .get_mut("models")
+        .and_then(Value::as_array_mut)
+        .ok_or_else(unknown_version)?;
     for model in models.iter_mut().filter_map(Value::as_object_mut) {
         for key in ["tool_mode", "apply_patch_tool_type", "multi_agent_version"] {
             model.insert(key.into(), Value::Null);
@@ -131,16 +173,31 @@ fn unknown_version() -> ModelError {
 pub(super) fn read(stdout: &str, may_use_tools: bool) -> Outcome {
     let mut outcome = Outcome::Failed(None);
     let mut text = String::new();
-    for event in stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+    for event in stdout
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+    {
         match (event["type"].as_str(), event["item"]["type"].as_str()) {
-            (_, Some(kind)) if !may_use_tools && !WORDS.contains(&kind) => return Outcome::UsedTools,
+            (_, Some(kind)) if !may_use_tools && !WORDS.contains(&kind) => {
+                return Outcome::UsedTools;
+            }
             (Some("item.completed"), Some("agent_message")) => {
-                event["item"]["text"].as_str().unwrap_or_default().clone_into(&mut text);
+                event["item"]["text"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .clone_into(&mut text);
             }
             (Some("turn.completed"), _) => {
                 let usage = &event["usage"];
-                let usage = Usage::call(tokens(usage, &["input_tokens"]), tokens(usage, &["output_tokens"]));
-                outcome = Outcome::Answered(Answer { text: std::mem::take(&mut text), model: None, usage });
+                let usage = Usage::call(
+                    tokens(usage, &["input_tokens"]),
+                    tokens(usage, &["output_tokens"]),
+                );
+                outcome = Outcome::Answered(Answer {
+                    text: std::mem::take(&mut text),
+                    model: None,
+                    usage,
+                });
             }
             (Some("turn.failed"), _) => {
                 outcome = match event["error"]["message"].as_str() {

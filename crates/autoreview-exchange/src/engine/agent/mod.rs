@@ -108,7 +108,10 @@ impl Agent {
         let profile = cli.profile();
         let program = launcher.find(profile.program)?;
         let paths = (profile.paths)(&launcher);
-        let config = paths.first().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+        let config = paths
+            .first()
+            .and_then(|file| std::fs::read(file).ok())
+            .unwrap_or_default();
         let config = String::from_utf8_lossy(&config).into_owned();
         // A custom provider's key may have any name, which the config then mentions.
         let mentioned = config
@@ -116,13 +119,21 @@ impl Agent {
             .filter(|word| word.starts_with(|c: char| c.is_ascii_uppercase()));
         let own: Vec<&str> = mentioned.chain(profile.variables.iter().copied()).collect();
         let account = launcher.env.only(&own).without_credentials();
-        let parts =
-            account.iter().flat_map(|(name, value)| [name, value]).map(|text| text.as_encoded_bytes());
-        let fingerprint =
-            aq_core::digest(parts.chain([program.as_os_str().as_encoded_bytes(), config.as_bytes()]));
-        let env = launcher.env.only(&[BASIC_VARIABLES, SHIM_VARIABLES, &own].concat());
+        let parts = account
+            .iter()
+            .flat_map(|(name, value)| [name, value])
+            .map(|text| text.as_encoded_bytes());
+        let fingerprint = aq_core::digest(
+            parts.chain([program.as_os_str().as_encoded_bytes(), config.as_bytes()]),
+        );
+        let env = launcher
+            .env
+            .only(&[BASIC_VARIABLES, SHIM_VARIABLES, &own].concat());
         Ok(Self {
-            env: profile.fixed.iter().fold(env, |env, (name, value)| env.with(name, value)),
+            env: profile
+                .fixed
+                .iter()
+                .fold(env, |env, (name, value)| env.with(name, value)),
             places: Semaphore::new(profile.parallel),
             isolation: Mutex::default(),
             survey: OnceCell::new(),
@@ -142,7 +153,10 @@ impl Agent {
 
     /// The weakest isolation that held in any call; `None` before the first.
     pub fn isolation(&self) -> Option<Isolation> {
-        *self.isolation.lock().unwrap_or_else(PoisonError::into_inner)
+        *self
+            .isolation
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether it can [`edit`](Self::edit).
@@ -163,10 +177,21 @@ impl Agent {
         let (args, env) = match self.cli {
             Cli::Claude => claude::editor(self),
             Cli::Codex => codex::editor(self, &room, root).await?,
-            Cli::Openclaw => return Err(ModelError::Unavailable("openclaw cannot edit in place".into())),
+            Cli::Openclaw => {
+                return Err(ModelError::Unavailable(
+                    "openclaw cannot edit in place".into(),
+                ));
+            }
         };
-        let process = self.process(&room, env, timeout).args(args).args(model.map(model_flag)).cwd(root);
-        self.read(&process.run(prompt.as_bytes()).await.map_err(unfinished)?, true)
+        let process = self
+            .process(&room, env, timeout)
+            .args(args)
+            .args(model.map(model_flag))
+            .cwd(root);
+        self.read(
+            &process.run(prompt.as_bytes()).await.map_err(unfinished)?,
+            true,
+        )
     }
 
     async fn ask(&self, request: &Request) -> Result<Answer, ModelError> {
@@ -207,32 +232,58 @@ impl Agent {
     }
 
     fn failure(&self, output: &Output, words: Option<&str>) -> ModelError {
-        self.launcher.failure(self.cli.profile().program, output, words)
+        self.launcher
+            .failure(self.cli.profile().program, output, words)
     }
 
     /// It is tethered, since a host kills a late hook outright and the agent would go on spending.
     fn process(&self, room: &Room, env: Env, timeout: Duration) -> Process {
         let env = env.with("TMPDIR", room.tmp());
-        self.launcher.prepare(&self.program, &env, timeout).cwd(&room.work()).tethered()
+        self.launcher
+            .prepare(&self.program, &env, timeout)
+            .cwd(&room.work())
+            .tethered()
     }
 
     /// Asks the CLI about itself, in `folder`. No model is involved.
     async fn query(&self, room: &Room, folder: &Path, args: &[&str]) -> Result<Value, ModelError> {
-        let process = self.process(room, self.env.clone(), self.launcher.timeout).args(args).cwd(folder);
+        let process = self
+            .process(room, self.env.clone(), self.launcher.timeout)
+            .args(args)
+            .cwd(folder);
         let output = process.run(b"").await.map_err(unfinished)?;
-        let value = serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success());
+        let value = serde_json::from_slice(&output.stdout)
+            .ok()
+            .filter(|_| output.status.success());
         value.ok_or_else(|| self.failure(&output, None))
     }
 
-    async fn run_confined(&self, process: Process, room: &Room, input: &str) -> Result<Output, ModelError> {
+    async fn run_confined(
+        &self,
+        process: Process,
+        room: &Room,
+        input: &str,
+    ) -> Result<Output, ModelError> {
         let own = [&self.paths[..], &[room.path().to_owned()]].concat();
-        let (running, is_shut_out) = confine::start(process, self.launcher.repository.as_deref(), &own);
+        let (running, is_shut_out) =
+            confine::start(process, self.launcher.repository.as_deref(), &own);
         {
-            let mut weakest = self.isolation.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut weakest = self
+                .isolation
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             let always = is_shut_out && *weakest != Some(Isolation::Folder);
-            *weakest = Some(if always { Isolation::Landlock } else { Isolation::Folder });
+            *weakest = Some(if always {
+                Isolation::Landlock
+            } else {
+                Isolation::Folder
+            });
         }
-        running.map_err(unfinished)?.finish(input.as_bytes()).await.map_err(unfinished)
+        running
+            .map_err(unfinished)?
+            .finish(input.as_bytes())
+            .await
+            .map_err(unfinished)
     }
 }
 

@@ -40,13 +40,20 @@ pub(super) const PROFILE: Profile = Profile {
 
 fn paths(launcher: &Launcher) -> Vec<PathBuf> {
     let given = |variable| launcher.env.get(variable).map(|path| launcher.expand(path));
-    let name = match launcher.env.get("OPENCLAW_PROFILE").filter(|profile| *profile != "default") {
+    let name = match launcher
+        .env
+        .get("OPENCLAW_PROFILE")
+        .filter(|profile| *profile != "default")
+    {
         Some(profile) => format!(".openclaw-{profile}"),
         None => ".openclaw".into(),
     };
-    let state =
-        given("OPENCLAW_STATE_DIR").unwrap_or_else(|| folder(launcher, "OPENCLAW_HOME", "").join(name));
-    vec![given("OPENCLAW_CONFIG_PATH").unwrap_or_else(|| state.join("openclaw.json")), state]
+    let state = given("OPENCLAW_STATE_DIR")
+        .unwrap_or_else(|| folder(launcher, "OPENCLAW_HOME", "").join(name));
+    vec![
+        given("OPENCLAW_CONFIG_PATH").unwrap_or_else(|| state.join("openclaw.json")),
+        state,
+    ]
 }
 
 pub(super) async fn reviewer(
@@ -65,29 +72,55 @@ pub(super) async fn reviewer(
         let mut reset = json!({});
         replace_fallbacks(agents, &mut reset, &Value::Null);
         replace_fallbacks(agents, &mut overlay, &json!([]));
-        overlay["$include"] =
-            json!([config.to_string_lossy(), room.write("reset.json", &reset.to_string())?]);
+        overlay["$include"] = json!([
+            config.to_string_lossy(),
+            room.write("reset.json", &reset.to_string())?
+        ]);
         // The user's folder is never written, so the overlay lies elsewhere and has to be let in.
         let real = config.canonicalize().unwrap_or_default();
-        let others = std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
-        let roots = [config, &real].into_iter().filter_map(|file| file.parent().map(Path::to_owned));
+        let others =
+            std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
+        let roots = [config, &real]
+            .into_iter()
+            .filter_map(|file| file.parent().map(Path::to_owned));
         let roots = std::env::join_paths(roots.chain(others).filter(|root| root.is_absolute()));
         env = env.with("OPENCLAW_INCLUDE_ROOTS", roots.unwrap_or_default());
     }
     let overlay = room.write("openclaw.json", &overlay.to_string())?;
-    let mut args = strings(&["agent", "exec", "--json", "--message-file", "-", "--config", &overlay]);
-    args.push(format!("--timeout={}", agent.launcher.timeout.as_secs().max(1)));
-    args.extend(request.thinking.iter().map(|level| format!("--thinking={level}")));
+    let mut args = strings(&[
+        "agent",
+        "exec",
+        "--json",
+        "--message-file",
+        "-",
+        "--config",
+        &overlay,
+    ]);
+    args.push(format!(
+        "--timeout={}",
+        agent.launcher.timeout.as_secs().max(1)
+    ));
+    args.extend(
+        request
+            .thinking
+            .iter()
+            .map(|level| format!("--thinking={level}")),
+    );
     Ok((args, env))
 }
 
 /// The config's `agents`, if it may name fallback models: a failure must not hand the work to one of those.
 /// Asking takes seconds, so a config that cannot have any is spared.
 async fn agents(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
-    if !["fallbacks", "$include"].iter().any(|word| agent.config.contains(word)) {
+    if !["fallbacks", "$include"]
+        .iter()
+        .any(|word| agent.config.contains(word))
+    {
         return Ok(Value::Null);
     }
-    agent.query(room, &room.work(), &["config", "get", "agents", "--json"]).await
+    agent
+        .query(room, &room.work(), &["config", "get", "agents", "--json"])
+        .await
 }
 
 /// Sets `value` in `config` wherever `agents` has a list of fallback models.
@@ -96,8 +129,11 @@ fn replace_fallbacks(agents: &Value, config: &mut Value, value: &Value) {
     if has_fallbacks(&agents["defaults"]) {
         config["agents"]["defaults"]["model"]["fallbacks"] = value.clone();
     }
-    for (id, _) in
-        agents["entries"].as_object().into_iter().flatten().filter(|(_, agent)| has_fallbacks(agent))
+    for (id, _) in agents["entries"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, agent)| has_fallbacks(agent))
     {
         config["agents"]["entries"][id]["model"]["fallbacks"] = value.clone();
     }
@@ -109,8 +145,12 @@ pub(super) fn message(request: &Request) -> String {
 }
 
 pub(super) fn read(stdout: &str) -> Outcome {
-    let Ok(result) = serde_json::from_str::<Value>(stdout) else { return Outcome::Failed(None) };
-    if result["toolSummary"]["calls"].as_u64() > result["toolSummary"]["failures"].as_u64().or(Some(0)) {
+    let Ok(result) = serde_json::from_str::<Value>(stdout) else {
+        return Outcome::Failed(None);
+    };
+    if result["toolSummary"]["calls"].as_u64()
+        > result["toolSummary"]["failures"].as_u64().or(Some(0))
+    {
         return Outcome::UsedTools;
     }
     if result["ok"] != true {
@@ -121,6 +161,9 @@ pub(super) fn read(stdout: &str) -> Outcome {
     Outcome::Answered(Answer {
         text: result["final"].as_str().unwrap_or_default().to_owned(),
         model: model.map(|(provider, model)| quote(&format!("{provider}/{model}"))),
-        usage: Usage::call(tokens(usage, &["input", "cacheRead", "cacheWrite"]), tokens(usage, &["output"])),
+        usage: Usage::call(
+            tokens(usage, &["input", "cacheRead", "cacheWrite"]),
+            tokens(usage, &["output"]),
+        ),
     })
 }

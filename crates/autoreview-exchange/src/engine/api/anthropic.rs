@@ -25,19 +25,37 @@ pub(super) fn body(request: &Request) -> Value {
 
 pub(super) fn read(reply: &Value) -> Result<Answer, ModelError> {
     let usage = &reply["usage"];
-    let read = tokens(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+    let read = tokens(
+        usage,
+        &[
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+        ],
+    );
     let usage = Usage::call(read, tokens(usage, &["output_tokens"]));
     match reply["stop_reason"].as_str() {
         Some("end_turn") => {}
-        Some("max_tokens" | "model_context_window_exceeded") => return Err(ModelError::Truncated(usage)),
+        Some("max_tokens" | "model_context_window_exceeded") => {
+            return Err(ModelError::Truncated(usage));
+        }
         Some("refusal") => {
             let details = &reply["stop_details"];
-            let reason = details["explanation"].as_str().or(details["category"].as_str());
-            return Err(ModelError::Refused(quote(reason.unwrap_or("it gave no reason")), usage));
+            let reason = details["explanation"]
+                .as_str()
+                .or(details["category"].as_str());
+            return Err(ModelError::Refused(
+                quote(reason.unwrap_or("it gave no reason")),
+                usage,
+            ));
         }
         _ => return Err(unexpected_stop(&reply["stop_reason"])),
     }
-    let blocks = reply["content"].as_array().into_iter().flatten().filter(|block| block["type"] == "text");
+    let blocks = reply["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|block| block["type"] == "text");
     Ok(Answer {
         text: blocks.filter_map(|block| block["text"].as_str()).collect(),
         model: reply["model"].as_str().map(quote),

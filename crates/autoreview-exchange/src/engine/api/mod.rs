@@ -59,11 +59,14 @@ impl Api {
             Provider::Anthropic => ("https://api.anthropic.com", ["v1", "messages"]),
             Provider::Openai => ("https://api.openai.com/v1", ["chat", "completions"]),
         };
-        let url = Url::parse(base_url.unwrap_or(own).trim()).ok().and_then(|mut url| {
-            url.path_segments_mut().ok()?.pop_if_empty().extend(path);
-            matches!(url.scheme(), "http" | "https").then_some(url)
-        });
-        let url = url.ok_or_else(|| SetupError::Endpoint(format!("the base URL must look like {own}")))?;
+        let url = Url::parse(base_url.unwrap_or(own).trim())
+            .ok()
+            .and_then(|mut url| {
+                url.path_segments_mut().ok()?.pop_if_empty().extend(path);
+                matches!(url.scheme(), "http" | "https").then_some(url)
+            });
+        let url =
+            url.ok_or_else(|| SetupError::Endpoint(format!("the base URL must look like {own}")))?;
 
         let mut headers = HeaderMap::new();
         if provider == Provider::Anthropic {
@@ -75,17 +78,29 @@ impl Api {
                 Provider::Openai => ("authorization", format!("Bearer {key}")),
             };
             let mut value = HeaderValue::try_from(value).map_err(|_| {
-                SetupError::Endpoint("the key holds a line break or a control character; set it again".into())
+                SetupError::Endpoint(
+                    "the key holds a line break or a control character; set it again".into(),
+                )
             })?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        Ok(Self { provider, url, headers, timeout, client: OnceLock::new() })
+        Ok(Self {
+            provider,
+            url,
+            headers,
+            timeout,
+            client: OnceLock::new(),
+        })
     }
 
     /// The host and port that it calls, without any credential that the URL holds.
     pub fn host(&self) -> String {
-        let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let port = self
+            .url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
         format!("{}{port}", self.url.host_str().unwrap_or_default())
     }
 
@@ -105,7 +120,10 @@ impl Api {
                 Ok(reply) => break reply,
                 Err(setback) => setback,
             };
-            let time_left = self.timeout.saturating_sub(start.elapsed()).min(retry::MAX_WAIT);
+            let time_left = self
+                .timeout
+                .saturating_sub(start.elapsed())
+                .min(retry::MAX_WAIT);
             match (again, pauses.next()) {
                 (Again::After(wait), _) if wait >= time_left => {
                     let wait = wait.as_secs_f64().ceil();
@@ -126,10 +144,18 @@ impl Api {
     }
 
     async fn post(&self, body: &Value) -> Result<Value, Setback> {
-        let client = self.client.get_or_init(|| self.client().map_err(|error| causes(&error)));
-        let client =
-            client.as_ref().map_err(|cause| self.setback("cannot be called", cause, Again::Never))?;
-        let sent = client.post(self.url.clone()).headers(self.headers.clone()).json(body).send().await;
+        let client = self
+            .client
+            .get_or_init(|| self.client().map_err(|error| causes(&error)));
+        let client = client
+            .as_ref()
+            .map_err(|cause| self.setback("cannot be called", cause, Again::Never))?;
+        let sent = client
+            .post(self.url.clone())
+            .headers(self.headers.clone())
+            .json(body)
+            .send()
+            .await;
         let response =
             sent.map_err(|error| self.setback("cannot be reached", &causes(&error), Again::Soon))?;
         let (status, headers) = (response.status(), response.headers().clone());
@@ -161,21 +187,32 @@ impl Api {
 
     fn client(&self) -> reqwest::Result<Client> {
         // A redirect would hand the key and the code to an address that the user never chose.
-        let mut builder =
-            Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        let mut builder = Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
         if self.url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
         // What is meant for a model on this machine must not leave it for a proxy.
-        if matches!(self.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        if matches!(
+            self.url.host_str(),
+            Some("localhost" | "127.0.0.1" | "[::1]")
+        ) {
             builder = builder.no_proxy();
         }
-        builder.user_agent(concat!("aq/", env!("CARGO_PKG_VERSION"))).build()
+        builder
+            .user_agent(concat!("aq/", env!("CARGO_PKG_VERSION")))
+            .build()
     }
 
     fn setback(&self, what: &str, words: &str, again: Again) -> Setback {
-        let sent = self.headers.get(AUTHORIZATION).or(self.headers.get("x-api-key"));
-        let key = sent.and_then(|value| value.to_str().ok()).map(|value| value.trim_start_matches("Bearer "));
+        let sent = self
+            .headers
+            .get(AUTHORIZATION)
+            .or(self.headers.get("x-api-key"));
+        let key = sent
+            .and_then(|value| value.to_str().ok())
+            .map(|value| value.trim_start_matches("Bearer "));
         let mut masker = aq_core::secrets::Masker::default();
         // A short key is a stand-in, such as local servers take, and would mask ordinary words.
         if let Some(key) = key.filter(|key| key.len() >= 8) {
@@ -183,7 +220,10 @@ impl Api {
         }
         let words = quote(&masker.mask(words));
         let colon = if words.is_empty() { "" } else { ": " };
-        Setback { message: format!("{} {what}{colon}{words}", self.host()), again }
+        Setback {
+            message: format!("{} {what}{colon}{words}", self.host()),
+            again,
+        }
     }
 }
 
@@ -191,7 +231,9 @@ impl Model for Api {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
             let late = ModelError::Timeout(self.timeout.as_secs());
-            timeout(self.timeout, self.call(request)).await.unwrap_or(Err(late))
+            timeout(self.timeout, self.call(request))
+                .await
+                .unwrap_or(Err(late))
         })
     }
 }
@@ -200,7 +242,9 @@ fn advice(status: StatusCode, error: &Value) -> &'static str {
     match status.as_u16() {
         _ if retry::is_out_of_credit(error) => " (check the account's credit and limits)",
         200..300 if error.is_null() => " with no JSON object (check the base URL)",
-        _ if status.is_redirection() => " (aq follows no redirect; set the base URL to the final address)",
+        _ if status.is_redirection() => {
+            " (aq follows no redirect; set the base URL to the final address)"
+        }
         401 | 403 => " (check the key)",
         404 => " (check the base URL and the model's name)",
         413 => " (lower --max-prompt-bytes)",

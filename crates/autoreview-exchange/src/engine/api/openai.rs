@@ -15,7 +15,10 @@ pub(super) fn body(request: &Request) -> Value {
             "json_schema": {"name": request.schema_name, "strict": true, "schema": request.schema},
         },
     });
-    for (key, value) in [("model", &request.model), ("reasoning_effort", &request.thinking)] {
+    for (key, value) in [
+        ("model", &request.model),
+        ("reasoning_effort", &request.thinking),
+    ] {
         if let Some(value) = value {
             body[key] = value.as_str().into();
         }
@@ -25,21 +28,33 @@ pub(super) fn body(request: &Request) -> Value {
 
 pub(super) fn read(reply: &Value) -> Result<Answer, ModelError> {
     let usage = &reply["usage"];
-    let usage = Usage::call(tokens(usage, &["prompt_tokens"]), tokens(usage, &["completion_tokens"]));
+    let usage = Usage::call(
+        tokens(usage, &["prompt_tokens"]),
+        tokens(usage, &["completion_tokens"]),
+    );
     let choice = &reply["choices"][0];
-    if let Some(reason) = choice["message"]["refusal"].as_str().filter(|reason| !reason.is_empty()) {
+    if let Some(reason) = choice["message"]["refusal"]
+        .as_str()
+        .filter(|reason| !reason.is_empty())
+    {
         return Err(ModelError::Refused(quote(reason), usage));
     }
     match choice["finish_reason"].as_str() {
         Some("stop") => {}
         Some("length") => return Err(ModelError::Truncated(usage)),
         Some("content_filter") => {
-            return Err(ModelError::Refused("the provider's content filter".into(), usage));
+            return Err(ModelError::Refused(
+                "the provider's content filter".into(),
+                usage,
+            ));
         }
         _ => return Err(unexpected_stop(&choice["finish_reason"])),
     }
     Ok(Answer {
-        text: choice["message"]["content"].as_str().unwrap_or_default().to_owned(),
+        text: choice["message"]["content"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned(),
         model: reply["model"].as_str().map(quote),
         usage,
     })

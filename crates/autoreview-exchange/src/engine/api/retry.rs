@@ -40,15 +40,28 @@ pub(super) fn judge(status: StatusCode, headers: &HeaderMap, error: &Value) -> A
         return Again::Never;
     }
     let number = |name| header(name)?.parse::<f64>().ok();
-    let date = || DateTimeParser::new().parse_timestamp(header("retry-after")?).ok();
-    let seconds = number("retry-after-ms").map(|millis| millis / 1000.0).or_else(|| number("retry-after"));
-    let seconds = seconds.or_else(|| date().map(|date| date.duration_since(Timestamp::now()).as_secs_f64()));
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).map_or(Again::Soon, Again::After)
+    let date = || {
+        DateTimeParser::new()
+            .parse_timestamp(header("retry-after")?)
+            .ok()
+    };
+    let seconds = number("retry-after-ms")
+        .map(|millis| millis / 1000.0)
+        .or_else(|| number("retry-after"));
+    let seconds =
+        seconds.or_else(|| date().map(|date| date.duration_since(Timestamp::now()).as_secs_f64()));
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .map_or(Again::Soon, Again::After)
 }
 
 /// Both providers answer 429 for a spent budget too, which no pause cures.
 pub(super) fn is_out_of_credit(error: &Value) -> bool {
-    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
+    let codes = [
+        &error["type"],
+        &error["code"],
+        &error["details"]["error_code"],
+    ];
     codes.into_iter().filter_map(Value::as_str).any(|code| {
         code.ends_with("_spend_limit_exceeded")
             || matches!(

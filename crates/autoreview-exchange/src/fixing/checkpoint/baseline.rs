@@ -62,7 +62,12 @@ impl Baseline {
         blobs: &Blobs,
         began: SystemTime,
     ) -> Result<Self, Error> {
-        let mut baseline = Self { began, taken: SystemTime::now(), files: BTreeMap::new(), unlisted: None };
+        let mut baseline = Self {
+            began,
+            taken: SystemTime::now(),
+            files: BTreeMap::new(),
+            unlisted: None,
+        };
         for name in names {
             let stamp = stamp(version::look(root, name.path()).ok().flatten().as_ref());
             let held = Held::Here(Version::read(root, name.path(), Some(blobs))?);
@@ -78,17 +83,30 @@ impl Baseline {
         began: SystemTime,
     ) -> Result<Self, Error> {
         let (root, git, taken) = (repository.root(), &repository.git, SystemTime::now());
-        let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let (snapshot, names, ignored) =
-            tokio::try_join!(repository.snapshot(), list(repository), git.run(&ignored, b""))?;
+        let ignored = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ];
+        let (snapshot, names, ignored) = tokio::try_join!(
+            repository.snapshot(),
+            list(repository),
+            git.run(&ignored, b"")
+        )?;
         let head = snapshot.head.as_deref().unwrap_or(repository.empty_tree());
-        let (tree, question) =
-            (["ls-tree", "-r", "-z", "--long", head], nul_terminated(names.iter().map(Name::bytes)));
+        let (tree, question) = (
+            ["ls-tree", "-r", "-z", "--long", head],
+            nul_terminated(names.iter().map(Name::bytes)),
+        );
         let (tree, filters) = tokio::try_join!(
             git.run(&tree, b""),
             git.run(&["check-attr", "-z", "--stdin", "filter"], &question)
         )?;
-        let mut committed: HashMap<&[u8], (&str, u64)> = records(&tree).filter_map(tree_entry).collect();
+        let mut committed: HashMap<&[u8], (&str, u64)> =
+            records(&tree).filter_map(tree_entry).collect();
         for path in &snapshot.dirty {
             committed.remove(path.as_os_str().as_bytes());
         }
@@ -104,12 +122,23 @@ impl Baseline {
             match (committed.get(name.bytes()), &found) {
                 // Converting line ends, an encoding or `$Id$` changes the size.
                 (Some((id, size)), Some(found)) if found.is_file() && found.len() == *size => {
-                    let held = Held::Committed { id: (*id).to_owned(), mode: version::mode(found) };
-                    files.insert(name, File { stamp: stamp(Some(found)), held });
+                    let held = Held::Committed {
+                        id: (*id).to_owned(),
+                        mode: version::mode(found),
+                    };
+                    files.insert(
+                        name,
+                        File {
+                            stamp: stamp(Some(found)),
+                            held,
+                        },
+                    );
                 }
                 _ => {
-                    bytes +=
-                        found.map(|found| found.len()).filter(|size| *size <= MAX_COPY_BYTES).unwrap_or(0);
+                    bytes += found
+                        .map(|found| found.len())
+                        .filter(|size| *size <= MAX_COPY_BYTES)
+                        .unwrap_or(0);
                     to_copy.insert(name);
                 }
             }
@@ -122,12 +151,23 @@ impl Baseline {
             )));
         }
         files.extend(Self::of(to_copy, root, blobs, began)?.files);
-        let nested =
-            files.keys().filter(|name| root.join(name.path()).join(".git").exists()).map(Name::bytes);
-        let unlisted =
-            records(&ignored).chain(nested).map(paths::display).chain(snapshot.left_out().map(String::from));
-        let unlisted = unlisted.map(|path| path.trim_end_matches('/').to_owned()).collect();
-        Ok(Self { began, taken, files, unlisted: Some(unlisted) })
+        let nested = files
+            .keys()
+            .filter(|name| root.join(name.path()).join(".git").exists())
+            .map(Name::bytes);
+        let unlisted = records(&ignored)
+            .chain(nested)
+            .map(paths::display)
+            .chain(snapshot.left_out().map(String::from));
+        let unlisted = unlisted
+            .map(|path| path.trim_end_matches('/').to_owned())
+            .collect();
+        Ok(Self {
+            began,
+            taken,
+            files,
+            unlisted: Some(unlisted),
+        })
     }
 
     pub(super) fn is_of_all(&self) -> bool {
@@ -142,7 +182,11 @@ impl Baseline {
         until: SystemTime,
     ) -> Result<Vec<Edit>, Error> {
         let root = repository.root();
-        let mut names = if self.is_of_all() { list(repository).await? } else { BTreeSet::new() };
+        let mut names = if self.is_of_all() {
+            list(repository).await?
+        } else {
+            BTreeSet::new()
+        };
         names.extend(self.files.keys().cloned());
         let mut edits = Vec::new();
         for name in names {
@@ -150,20 +194,36 @@ impl Baseline {
             let changed = found.as_ref().map(changed_at);
             let before = match self.files.get(&name) {
                 // A file that changed just before it was held can change again and keep its stamp.
-                Some(file) if file.stamp == stamp(found.as_ref()) && !self.is_racy(file, changed) => continue,
-                Some(File { held: Held::Here(version), .. }) => version.clone(),
-                Some(File { held: Held::Committed { id, mode }, .. }) => {
-                    match repository.git.run(&["cat-file", "blob", id], b"").await {
-                        Ok(bytes) => Version::File { blob: blobs.put(&bytes)?, mode: *mode },
-                        Err(_) => Version::Unknown,
-                    }
+                Some(file)
+                    if file.stamp == stamp(found.as_ref()) && !self.is_racy(file, changed) =>
+                {
+                    continue;
                 }
+                Some(File {
+                    held: Held::Here(version),
+                    ..
+                }) => version.clone(),
+                Some(File {
+                    held: Held::Committed { id, mode },
+                    ..
+                }) => match repository.git.run(&["cat-file", "blob", id], b"").await {
+                    Ok(bytes) => Version::File {
+                        blob: blobs.put(&bytes)?,
+                        mode: *mode,
+                    },
+                    Err(_) => Version::Unknown,
+                },
                 None if self.was_absent(&name) => Version::Absent,
                 None => continue,
             };
             let after = Version::read(root, name.path(), None)?;
             if before != after || before == Version::Unknown {
-                edits.push(Edit { name, before, after, is_in_doubt: changed.is_some_and(|at| at > until) });
+                edits.push(Edit {
+                    name,
+                    before,
+                    after,
+                    is_in_doubt: changed.is_some_and(|at| at > until),
+                });
             }
         }
         Ok(edits)
@@ -178,21 +238,40 @@ impl Baseline {
     fn was_absent(&self, name: &Name) -> bool {
         let path = paths::display(name.bytes());
         let mut above = Path::new(&path).ancestors().map(Path::to_string_lossy);
-        self.unlisted.as_ref().is_some_and(|unlisted| above.all(|folder| !unlisted.contains(&*folder)))
+        self.unlisted
+            .as_ref()
+            .is_some_and(|unlisted| above.all(|folder| !unlisted.contains(&*folder)))
     }
 }
 
 /// The tracked and the untracked paths.
 async fn list(repository: &Repository) -> Result<BTreeSet<Name>, Error> {
-    let listed =
-        repository.git.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], b"").await?;
-    Ok(records(&listed).map(|path| Name::new(path.strip_suffix(b"/").unwrap_or(path))).collect())
+    let listed = repository
+        .git
+        .run(
+            &[
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+            ],
+            b"",
+        )
+        .await?;
+    Ok(records(&listed)
+        .map(|path| Name::new(path.strip_suffix(b"/").unwrap_or(path)))
+        .collect())
 }
 
 /// A regular file's path, id and size.
 fn tree_entry(record: &[u8]) -> Option<(&[u8], (&str, u64))> {
     let tab = record.iter().position(|byte| *byte == b'\t')?;
-    match std::str::from_utf8(&record[..tab]).ok()?.split_whitespace().collect::<Vec<_>>()[..] {
+    match std::str::from_utf8(&record[..tab])
+        .ok()?
+        .split_whitespace()
+        .collect::<Vec<_>>()[..]
+    {
         ["100644" | "100755", _, id, size] => Some((&record[tab + 1..], (id, size.parse().ok()?))),
         _ => None,
     }
@@ -200,7 +279,14 @@ fn tree_entry(record: &[u8]) -> Option<(&[u8], (&str, u64))> {
 
 fn stamp(found: Option<&Metadata>) -> String {
     let describe = |it: &Metadata| {
-        format!("{} {} {:o} {}.{}", it.ino(), it.len(), it.mode(), it.ctime(), it.ctime_nsec())
+        format!(
+            "{} {} {:o} {}.{}",
+            it.ino(),
+            it.len(),
+            it.mode(),
+            it.ctime(),
+            it.ctime_nsec()
+        )
     };
     found.map(describe).unwrap_or_default()
 }

@@ -41,12 +41,27 @@ pub(super) struct Edit {
 
 impl Journal {
     pub(super) fn new(began: SystemTime) -> Self {
-        Self { began, trails: BTreeMap::new(), has_blind_spot: false }
+        Self {
+            began,
+            trails: BTreeMap::new(),
+            has_blind_spot: false,
+        }
     }
 
     /// Adds an edit, and gives the index of the version before it. Adding it twice changes nothing.
-    pub(super) fn add(&mut self, Edit { name, before, after, is_in_doubt }: Edit) -> usize {
-        let trail = self.trails.entry(name).or_insert(Trail { versions: Vec::new(), unbroken_from: 0 });
+    pub(super) fn add(
+        &mut self,
+        Edit {
+            name,
+            before,
+            after,
+            is_in_doubt,
+        }: Edit,
+    ) -> usize {
+        let trail = self.trails.entry(name).or_insert(Trail {
+            versions: Vec::new(),
+            unbroken_from: 0,
+        });
         if !trail.versions.ends_with(&[before.clone(), after.clone()]) {
             if trail.versions.last() != Some(&before) {
                 if !trail.versions[trail.unbroken_from..].contains(&before) {
@@ -66,7 +81,9 @@ impl Journal {
 impl Trail {
     /// Whether going back to the version at `index` from `now` would drop only what the loop wrote.
     pub(super) fn leads_back(&self, index: usize, now: &Version) -> bool {
-        self.unbroken_from <= index && *now != Version::Unknown && self.versions[index..].contains(now)
+        self.unbroken_from <= index
+            && *now != Version::Unknown
+            && self.versions[index..].contains(now)
     }
 }
 

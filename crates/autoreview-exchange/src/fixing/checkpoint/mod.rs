@@ -50,12 +50,19 @@ impl<'a> Checkpoint<'a> {
     /// Opens the checkpoint of `workspace`, whose [lock](Workspace::lock) is held, and completes what a
     /// killed loop left unfinished.
     pub async fn open(workspace: &'a Workspace, _held: &'a Lock) -> Result<Self, Error> {
-        let repository =
-            workspace.repository.as_ref().ok_or_else(|| Error::NotARepository(workspace.root().into()))?;
+        let repository = workspace
+            .repository
+            .as_ref()
+            .ok_or_else(|| Error::NotARepository(workspace.root().into()))?;
         let store = workspace.store().sub(FOLDER);
         let blobs = Blobs(store.sub("blobs"));
-        let checkpoint =
-            Self { repository, store, blobs, began: SystemTime::now(), last_fix: Mutex::default() };
+        let checkpoint = Self {
+            repository,
+            store,
+            blobs,
+            began: SystemTime::now(),
+            last_fix: Mutex::default(),
+        };
         checkpoint.settle().await?;
         Ok(checkpoint)
     }
@@ -67,11 +74,18 @@ impl<'a> Checkpoint<'a> {
 
     /// Restores the files from before the last loop that changed any, but for those that were edited since.
     pub fn undo(&self) -> Result<Undone, Error> {
-        let Some(mut journal) = self.store.load::<Journal>(JOURNAL)? else { return Ok(Undone::default()) };
-        let plan = self.plan(&journal, journal.trails.keys().map(|name| (name.clone(), 0)))?;
+        let Some(mut journal) = self.store.load::<Journal>(JOURNAL)? else {
+            return Ok(Undone::default());
+        };
+        let plan = self.plan(
+            &journal,
+            journal.trails.keys().map(|name| (name.clone(), 0)),
+        )?;
         let undone = self.carry_out(plan, &journal)?;
         let refused: HashSet<&Path> = undone.refused.iter().map(|(path, _)| &**path).collect();
-        journal.trails.retain(|name, _| refused.contains(name.path()));
+        journal
+            .trails
+            .retain(|name, _| refused.contains(name.path()));
         if journal.trails.is_empty() {
             self.store.remove(JOURNAL)?;
         } else {
@@ -96,12 +110,20 @@ impl<'a> Checkpoint<'a> {
         }
         if !plan.steps.is_empty() {
             for (name, before, after) in plan.steps.clone() {
-                journal.add(Edit { name, before, after, is_in_doubt: false });
+                journal.add(Edit {
+                    name,
+                    before,
+                    after,
+                    is_in_doubt: false,
+                });
             }
             self.store.save(JOURNAL, &journal)?;
         }
         let undone = self.carry_out(plan, &journal)?;
-        undone.refused.first().map_or(Ok(undone.copies), |(path, why)| Err(refusal(path, why)))
+        undone
+            .refused
+            .first()
+            .map_or(Ok(undone.copies), |(path, why)| Err(refusal(path, why)))
     }
 
     /// Notes that the edits from here on are another fix's.
@@ -113,24 +135,54 @@ impl<'a> Checkpoint<'a> {
     pub(super) fn write(&self, rewrites: &[Rewrite]) -> Result<(), WriteError> {
         let failed = |error: Error| WriteError::Failed(error.into());
         // The root's mode shows the user's umask, which cannot be read without changing it.
-        let new_mode = self.root().metadata().map_or(PRIVATE, |root| version::mode(&root) & 0o664 | PRIVATE);
+        let new_mode = self
+            .root()
+            .metadata()
+            .map_or(PRIVATE, |root| version::mode(&root) & 0o664 | PRIVATE);
         let mut edits = Vec::new();
-        for Rewrite { path, before: text, after } in rewrites {
-            let before = Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
+        for Rewrite {
+            path,
+            before: text,
+            after,
+        } in rewrites
+        {
+            let before =
+                Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
             let mode = match (&before, text) {
                 (Version::Absent, None) => new_mode,
-                (Version::File { blob, mode }, Some(text)) if *blob == Blobs::name(text.as_bytes()) => *mode,
-                _ => return Err(WriteError::Refused(format!("{} changed in the meantime", one_line(path)))),
+                (Version::File { blob, mode }, Some(text))
+                    if *blob == Blobs::name(text.as_bytes()) =>
+                {
+                    *mode
+                }
+                _ => {
+                    return Err(WriteError::Refused(format!(
+                        "{} changed in the meantime",
+                        one_line(path)
+                    )));
+                }
             };
-            let after = Version::File { blob: Blobs::name(after.as_bytes()), mode };
-            edits.push(Edit { name: Name::new(path.as_bytes()), before, after, is_in_doubt: false });
+            let after = Version::File {
+                blob: Blobs::name(after.as_bytes()),
+                mode,
+            };
+            edits.push(Edit {
+                name: Name::new(path.as_bytes()),
+                before,
+                after,
+                is_in_doubt: false,
+            });
         }
         let versions: Vec<Version> = edits.iter().map(|edit| edit.after.clone()).collect();
-        self.record(self.began, edits, true, false).map_err(failed)?;
+        self.record(self.began, edits, true, false)
+            .map_err(failed)?;
         for (version, Rewrite { path, after, .. }) in versions.iter().zip(rewrites) {
             if let Err(cause) = version.write(&self.root().join(path), after.as_bytes()) {
                 self.take_back().map_err(failed)?;
-                return Err(WriteError::Refused(format!("{} cannot be written: {cause}", one_line(path))));
+                return Err(WriteError::Refused(format!(
+                    "{} cannot be written: {cause}",
+                    one_line(path)
+                )));
             }
         }
         Ok(())
@@ -138,7 +190,11 @@ impl<'a> Checkpoint<'a> {
 
     /// Runs a fixer that may edit any file.
     pub(super) async fn around_fixer<T>(&self, fixer: impl Future<Output = T>) -> Result<T, Error> {
-        self.around(&Baseline::of_all(self.repository, &self.blobs, self.began).await?, fixer).await
+        self.around(
+            &Baseline::of_all(self.repository, &self.blobs, self.began).await?,
+            fixer,
+        )
+        .await
     }
 
     /// Runs checks, which may rewrite the changed files at `paths` and those of the fixes, as formatters do.
@@ -148,9 +204,16 @@ impl<'a> Checkpoint<'a> {
         checks: impl Future<Output = T>,
     ) -> Result<T, Error> {
         let fixed = self.journal(self.began)?.trails.into_keys();
-        let names: BTreeSet<Name> =
-            paths.iter().map(|path| Name::new(path.as_bytes())).chain(fixed).collect();
-        self.around(&Baseline::of(names, self.root(), &self.blobs, self.began)?, checks).await
+        let names: BTreeSet<Name> = paths
+            .iter()
+            .map(|path| Name::new(path.as_bytes()))
+            .chain(fixed)
+            .collect();
+        self.around(
+            &Baseline::of(names, self.root(), &self.blobs, self.began)?,
+            checks,
+        )
+        .await
     }
 
     /// Records what a step that was cut short had done, and drops the copies that no undo can need.
@@ -161,13 +224,22 @@ impl<'a> Checkpoint<'a> {
 
     /// Whether this loop has changed any file.
     pub(super) fn has_edits(&self) -> bool {
-        self.journal(self.began).is_ok_and(|journal| !journal.trails.is_empty())
+        self.journal(self.began)
+            .is_ok_and(|journal| !journal.trails.is_empty())
     }
 
-    async fn around<T>(&self, baseline: &Baseline, work: impl Future<Output = T>) -> Result<T, Error> {
+    async fn around<T>(
+        &self,
+        baseline: &Baseline,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Error> {
         let path = self.store.create()?.join(PULSE);
         let pulse = File::create(&path).map_err(Error::io(&path))?;
-        let beat = || pulse.set_modified(SystemTime::now()).map_err(Error::io(&path));
+        let beat = || {
+            pulse
+                .set_modified(SystemTime::now())
+                .map_err(Error::io(&path))
+        };
         beat()?;
         self.store.save(BASELINE, baseline)?;
         let mut work = std::pin::pin!(work);
@@ -184,23 +256,44 @@ impl<'a> Checkpoint<'a> {
 
     /// Turns the stored baseline, if there is one, into entries of the journal.
     async fn settle(&self) -> Result<(), Error> {
-        let Some(baseline) = self.store.load::<Baseline>(BASELINE)? else { return Ok(()) };
-        let pulse = self.store.dir().join(PULSE).metadata().and_then(|found| found.modified());
+        let Some(baseline) = self.store.load::<Baseline>(BASELINE)? else {
+            return Ok(());
+        };
+        let pulse = self
+            .store
+            .dir()
+            .join(PULSE)
+            .metadata()
+            .and_then(|found| found.modified());
         let until = pulse.unwrap_or(SystemTime::UNIX_EPOCH) + SLACK;
         let edits = baseline.edits(self.repository, &self.blobs, until).await?;
-        self.record(baseline.began, edits, baseline.is_of_all(), baseline.is_of_all())?;
+        self.record(
+            baseline.began,
+            edits,
+            baseline.is_of_all(),
+            baseline.is_of_all(),
+        )?;
         Ok(self.store.remove(BASELINE)?)
     }
 
     /// A loop's first edit replaces the journal of the loop before it.
-    fn record(&self, began: SystemTime, edits: Vec<Edit>, is_fix: bool, is_blind: bool) -> Result<(), Error> {
+    fn record(
+        &self,
+        began: SystemTime,
+        edits: Vec<Edit>,
+        is_fix: bool,
+        is_blind: bool,
+    ) -> Result<(), Error> {
         if edits.is_empty() {
             return Ok(());
         }
         let mut journal = self.journal(began)?;
         journal.has_blind_spot |= is_blind;
         for edit in edits {
-            edit.before.blob().map(|blob| self.blobs.flush(blob)).transpose()?;
+            edit.before
+                .blob()
+                .map(|blob| self.blobs.flush(blob))
+                .transpose()?;
             let (name, index) = (edit.name.clone(), journal.add(edit));
             self.last_fix().extend(is_fix.then_some((name, index)));
         }
@@ -209,14 +302,18 @@ impl<'a> Checkpoint<'a> {
 
     fn journal(&self, began: SystemTime) -> Result<Journal, Error> {
         let stored = self.store.load::<Journal>(JOURNAL)?;
-        Ok(stored.filter(|journal| journal.began == began).unwrap_or_else(|| Journal::new(began)))
+        Ok(stored
+            .filter(|journal| journal.began == began)
+            .unwrap_or_else(|| Journal::new(began)))
     }
 
     fn drop_spare_blobs(&self) -> Result<(), Error> {
         let journal = self.store.load::<Journal>(JOURNAL)?;
         let trails = journal.iter().flat_map(|journal| journal.trails.values());
-        let needed: HashSet<&str> =
-            trails.flat_map(|trail| &trail.versions).filter_map(Version::blob).collect();
+        let needed: HashSet<&str> = trails
+            .flat_map(|trail| &trail.versions)
+            .filter_map(Version::blob)
+            .collect();
         self.blobs.retain(|name, _| needed.contains(name));
         Ok(())
     }

@@ -47,8 +47,10 @@ impl Checkpoint<'_> {
     ) -> Result<Plan, Error> {
         let mut plan = Plan::default();
         for (name, index) in targets {
-            let Some((trail, old)) =
-                journal.trails.get(&name).and_then(|trail| Some((trail, trail.versions.get(index)?)))
+            let Some((trail, old)) = journal
+                .trails
+                .get(&name)
+                .and_then(|trail| Some((trail, trail.versions.get(index)?)))
             else {
                 continue;
             };
@@ -68,7 +70,8 @@ impl Checkpoint<'_> {
             plan.refused.push((name, old.clone(), obstacle));
         }
         // A file can return only once the folder or link in its way is gone.
-        plan.steps.sort_by_key(|(_, _, old)| *old != Version::Absent);
+        plan.steps
+            .sort_by_key(|(_, _, old)| *old != Version::Absent);
         Ok(plan)
     }
 
@@ -78,7 +81,11 @@ impl Checkpoint<'_> {
         journal: &Journal,
     ) -> Result<Undone, Error> {
         let (root, copies) = (self.root(), self.new_copies_folder());
-        let content = |version: &Version| version.blob().map_or(Ok(Vec::new()), |blob| self.blobs.get(blob));
+        let content = |version: &Version| {
+            version
+                .blob()
+                .map_or(Ok(Vec::new()), |blob| self.blobs.get(blob))
+        };
         for (name, now, _) in &steps {
             let file = root.join(name.path());
             let bytes = match now {
@@ -92,15 +99,23 @@ impl Checkpoint<'_> {
         for (name, now, old) in steps {
             let file = root.join(name.path());
             // An empty folder may stand where the file was.
-            let is_blocked =
-                link_above(root, name.path()).is_some() || is_folder(&file) && fs::remove_dir(&file).is_err();
+            let is_blocked = link_above(root, name.path()).is_some()
+                || is_folder(&file) && fs::remove_dir(&file).is_err();
             if is_blocked || Version::read(root, name.path(), None)? != now {
                 refused.push((name, old, "something else is in its place"));
             } else if old.write(&file, &content(&old)?).is_err() {
-                refused.push((name, old, "it cannot be written; check the permissions of its folder"));
+                refused.push((
+                    name,
+                    old,
+                    "it cannot be written; check the permissions of its folder",
+                ));
             } else {
                 remove_new_folders(root, name.path(), journal.began);
-                let list = if old == Version::Absent { &mut removed } else { &mut restored };
+                let list = if old == Version::Absent {
+                    &mut removed
+                } else {
+                    &mut restored
+                };
                 list.push(name.path().to_owned());
             }
         }
@@ -114,7 +129,10 @@ impl Checkpoint<'_> {
         Ok(Undone {
             restored,
             removed,
-            refused: refused.into_iter().map(|(name, _, why)| (name.path().to_owned(), why)).collect(),
+            refused: refused
+                .into_iter()
+                .map(|(name, _, why)| (name.path().to_owned(), why))
+                .collect(),
             copies: Some(copies.dir().to_owned()).filter(|folder| folder.exists()),
             has_blind_spot: journal.has_blind_spot,
         })
@@ -122,14 +140,24 @@ impl Checkpoint<'_> {
 
     fn new_copies_folder(&self) -> Store {
         let all = self.store.sub("copies");
-        let mut earlier: Vec<_> =
-            fs::read_dir(all.dir()).into_iter().flatten().flatten().map(|it| it.path()).collect();
+        let mut earlier: Vec<_> = fs::read_dir(all.dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path())
+            .collect();
         earlier.sort();
         for folder in earlier.iter().rev().skip(KEEP_COPIES) {
             // What will not go now is tried again the next time.
             let _ = fs::remove_dir_all(folder);
         }
-        all.sub(&SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros().to_string())
+        all.sub(
+            &SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_micros()
+                .to_string(),
+        )
     }
 }
 
@@ -145,11 +173,16 @@ fn is_folder(path: &Path) -> bool {
 
 /// Removes the folders above `path` that are empty now and were made since the loop began.
 fn remove_new_folders(root: &Path, path: &Path, began: SystemTime) {
-    for folder in
-        path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty()).map(|it| root.join(it))
+    for folder in path
+        .ancestors()
+        .skip(1)
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map(|it| root.join(it))
     {
-        let is_old =
-            folder.metadata().and_then(|found| found.created()).is_ok_and(|made| made + SLACK < began);
+        let is_old = folder
+            .metadata()
+            .and_then(|found| found.created())
+            .is_ok_and(|made| made + SLACK < began);
         if is_old || fs::remove_dir(folder).is_err() {
             return;
         }

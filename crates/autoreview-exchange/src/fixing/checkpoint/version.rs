@@ -27,7 +27,8 @@ pub(super) enum Name {
 
 impl Name {
     pub(super) fn new(bytes: &[u8]) -> Self {
-        String::from_utf8(bytes.to_vec()).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+        String::from_utf8(bytes.to_vec())
+            .map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
@@ -69,11 +70,17 @@ impl Version {
             let target = fs::read_link(&file).map_err(Error::io(&file))?;
             return Ok(Self::Link(Name::new(target.as_os_str().as_bytes())));
         }
-        let bytes =
-            (found.is_file() && found.len() <= MAX_COPY_BYTES).then(|| fs::read(&file).ok()).flatten();
-        let Some(bytes) = bytes else { return Ok(Self::Unknown) };
+        let bytes = (found.is_file() && found.len() <= MAX_COPY_BYTES)
+            .then(|| fs::read(&file).ok())
+            .flatten();
+        let Some(bytes) = bytes else {
+            return Ok(Self::Unknown);
+        };
         let blob = blobs.map_or_else(|| Ok(Blobs::name(&bytes)), |blobs| blobs.put(&bytes))?;
-        Ok(Self::File { blob, mode: mode(&found) })
+        Ok(Self::File {
+            blob,
+            mode: mode(&found),
+        })
     }
 
     /// Makes `file` this version. `bytes` are its content, if it is a file.
@@ -107,15 +114,22 @@ impl Version {
 pub(super) fn look(root: &Path, path: &Path) -> io::Result<Option<Metadata>> {
     match root.join(path).symlink_metadata() {
         Ok(found) => Ok((!found.is_dir() && link_above(root, path).is_none()).then_some(found)),
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }
 
 /// The folder above `path` that is a symbolic link, if one is.
 pub(in crate::fixing) fn link_above(root: &Path, path: &Path) -> Option<PathBuf> {
-    let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    folders.find(|folder| root.join(folder).is_symlink()).map(Path::to_owned)
+    let mut folders = path
+        .ancestors()
+        .skip(1)
+        .filter(|folder| !folder.as_os_str().is_empty());
+    folders
+        .find(|folder| root.join(folder).is_symlink())
+        .map(Path::to_owned)
 }
 
 pub(super) fn mode(found: &Metadata) -> u32 {

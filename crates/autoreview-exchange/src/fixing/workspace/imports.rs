@@ -34,7 +34,9 @@ struct Entry<'a> {
 impl Entry<'_> {
     fn made_a_commit(&self) -> bool {
         let only_moves = matches!(self.action, "checkout" | "reset" | "clone" | "initial pull")
-            || ["(start)", "(finish)", "(abort)", "(reset)"].iter().any(|step| self.action.ends_with(step))
+            || ["(start)", "(finish)", "(abort)", "(reset)"]
+                .iter()
+                .any(|step| self.action.ends_with(step))
             || !self.action.starts_with("commit")
                 && self.detail.to_ascii_lowercase().starts_with("fast-forward");
         self.from != self.to && !only_moves
@@ -51,9 +53,19 @@ pub(super) async fn mark(repository: &Repository) -> Result<String, Error> {
 }
 
 /// The commits that are there already, and that their date does not tell from those made after `time`.
-pub(super) async fn newest_commits(repository: &Repository, time: SystemTime) -> Result<Vec<String>, Error> {
-    let listed =
-        repository.git.text(&["rev-list", "--branches", "--max-count=100", &dated_from(time)]).await?;
+pub(super) async fn newest_commits(
+    repository: &Repository,
+    time: SystemTime,
+) -> Result<Vec<String>, Error> {
+    let listed = repository
+        .git
+        .text(&[
+            "rev-list",
+            "--branches",
+            "--max-count=100",
+            &dated_from(time),
+        ])
+        .await?;
     Ok(listed.lines().map(String::from).collect())
 }
 
@@ -63,7 +75,9 @@ fn dated_from(time: SystemTime) -> String {
 }
 
 fn seconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
 }
 
 async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
@@ -80,15 +94,29 @@ async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
     repository.git.text(&args).await
 }
 
-pub(super) async fn between(repository: &Repository, from: &Moment, to: &Moment) -> Result<Imports, Error> {
-    let Some(head) = to.snapshot.head.as_deref() else { return Ok(Imports::default()) };
+pub(super) async fn between(
+    repository: &Repository,
+    from: &Moment,
+    to: &Moment,
+) -> Result<Imports, Error> {
+    let Some(head) = to.snapshot.head.as_deref() else {
+        return Ok(Imports::default());
+    };
     let has_moved = from.reflog != to.reflog;
-    let merging = repository.git.maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]);
-    let log = async { if has_moved { reflog(repository, MAX_ENTRIES).await } else { Ok(String::new()) } };
+    let merging = repository
+        .git
+        .maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]);
+    let log = async {
+        if has_moved {
+            reflog(repository, MAX_ENTRIES).await
+        } else {
+            Ok(String::new())
+        }
+    };
     let (merging, log) = tokio::try_join!(merging, log)?;
     let start = from.snapshot.head.as_deref().unwrap_or_default();
-    let entries =
-        entries(&log, from, to).filter(|entries| entries.last().map_or(start, |last| last.to) == head);
+    let entries = entries(&log, from, to)
+        .filter(|entries| entries.last().map_or(start, |last| last.to) == head);
     let Some(entries) = entries.filter(|entries| !entries.is_empty() || merging.is_some()) else {
         return Ok(Imports::default());
     };
@@ -109,13 +137,23 @@ pub(super) async fn between(repository: &Repository, from: &Moment, to: &Moment)
     for foreign in own.frontier([Some(head), merging.as_deref()].into_iter().flatten()) {
         let fork = match known[..] {
             [] => None,
-            _ => repository.git.maybe(&[&["merge-base", foreign], &known[..]].concat()).await?,
+            _ => {
+                repository
+                    .git
+                    .maybe(&[&["merge-base", foreign], &known[..]].concat())
+                    .await?
+            }
         };
-        imports.moves.push(bring_in([fork.as_deref(), Some(foreign)]));
+        imports
+            .moves
+            .push(bring_in([fork.as_deref(), Some(foreign)]));
         known.push(foreign);
     }
     let mut left = BTreeSet::new();
-    for entry in entries.iter().filter(|entry| entry.from != entry.to && own.has(entry.from)) {
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.from != entry.to && own.has(entry.from))
+    {
         match entry.action {
             "checkout" => left.extend([entry.from]),
             "reset" => left.extend(own.still_held(entry.from).await?),
@@ -123,7 +161,9 @@ pub(super) async fn between(repository: &Repository, from: &Moment, to: &Moment)
         }
     }
     known.dedup();
-    imports.moves.extend(own.reclaim(&known, &left, start).await?);
+    imports
+        .moves
+        .extend(own.reclaim(&known, &left, start).await?);
     for id in left {
         if own.is_left_behind(id, head, &to.snapshot.tree).await? {
             imports.left_behind.push(id.to_owned());
@@ -141,14 +181,20 @@ pub(super) async fn has_own_commits(
     let log = reflog(nested, MAX_ENTRIES).await?;
     // No moment marks this reflog, so its dates have to do.
     let is_older = |line: &&str| {
-        let date = line.split(['{', '}']).nth(1).and_then(|date| date.parse::<u64>().ok());
+        let date = line
+            .split(['{', '}'])
+            .nth(1)
+            .and_then(|date| date.parse::<u64>().ok());
         date.is_some_and(|date| date < seconds(time))
     };
     let lines: Vec<&str> = log.lines().take_while(|line| !is_older(line)).collect();
     let mut entries = parse(&lines, old.as_deref().unwrap_or_default());
     // `git worktree add` begins a reflog with an entry that names no action.
     entries.retain(|entry| !entry.action.is_empty());
-    Ok(!own_commits(nested, &entries, time, old.iter(), "HEAD").await?.commits.is_empty())
+    Ok(!own_commits(nested, &entries, time, old.iter(), "HEAD")
+        .await?
+        .commits
+        .is_empty())
 }
 
 /// The moves between two moments, the oldest first. `None` if the reflog does not reach back so far.
@@ -156,17 +202,31 @@ fn entries<'a>(log: &'a str, from: &'a Moment, to: &Moment) -> Option<Vec<Entry<
     let is_mark = |line: &str, moment: &Moment| Some(line.trim_end()) == moment.reflog.as_deref();
     let lines: Vec<&str> = log.lines().skip_while(|line| !is_mark(line, to)).collect();
     let whole_log = (lines.is_empty() || from.snapshot.head.is_none()).then_some(lines.len());
-    let count = lines.iter().position(|line| is_mark(line, from)).or(whole_log)?;
-    Some(parse(&lines[..count], from.snapshot.head.as_deref().unwrap_or_default()))
+    let count = lines
+        .iter()
+        .position(|line| is_mark(line, from))
+        .or(whole_log)?;
+    Some(parse(
+        &lines[..count],
+        from.snapshot.head.as_deref().unwrap_or_default(),
+    ))
 }
 
 /// The moves in a reflog's `lines`, the oldest first, which began `at` a commit.
 fn parse<'a>(lines: &[&'a str], mut at: &'a str) -> Vec<Entry<'a>> {
     let entry = |line: &&'a str| {
         let mut fields = line.splitn(3, ' ');
-        let (to, message) = (fields.next().unwrap_or_default(), fields.nth(1).unwrap_or_default());
+        let (to, message) = (
+            fields.next().unwrap_or_default(),
+            fields.nth(1).unwrap_or_default(),
+        );
         let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
-        Entry { from: std::mem::replace(&mut at, to), to, action, detail }
+        Entry {
+            from: std::mem::replace(&mut at, to),
+            to,
+            action,
+            detail,
+        }
     };
     lines.iter().rev().map(entry).collect()
 }
@@ -181,16 +241,31 @@ async fn own_commits<'a>(
 ) -> Result<Own<'a>, Error> {
     // The agent or a subagent may commit in another work tree, of which this reflog knows nothing. Such a commit
     // is new, and is on no remote unless it was pushed from here.
-    let pushes =
-        ["log", "--walk-reflogs", "--remotes", "--grep-reflog=^update by push", MAX_ENTRIES, "--format=%H"];
+    let pushes = [
+        "log",
+        "--walk-reflogs",
+        "--remotes",
+        "--grep-reflog=^update by push",
+        MAX_ENTRIES,
+        "--format=%H",
+    ];
     let pushed = repository.git.run(&pushes, b"").await?;
     let old = old.map(|id| format!("^{id}\n")).collect::<String>();
     let since = dated_from(time);
-    let new = ["rev-list", "--parents", "--ignore-missing", &since, "--stdin"];
+    let new = [
+        "rev-list",
+        "--parents",
+        "--ignore-missing",
+        &since,
+        "--stdin",
+    ];
     let local = [&new[..], &[head, "--not", "--remotes", "FETCH_HEAD", "--"]].concat();
     let pushed = [&pushed, old.as_bytes()].concat();
-    let made: String =
-        entries.iter().filter(|entry| entry.made_a_commit()).flat_map(|entry| [entry.to, "\n"]).collect();
+    let made: String = entries
+        .iter()
+        .filter(|entry| entry.made_a_commit())
+        .flat_map(|entry| [entry.to, "\n"])
+        .collect();
     let listed = ["rev-list", "--parents", "--no-walk", "--stdin"];
     let git = &repository.git;
     let (local, pushed, made) = tokio::try_join!(
@@ -202,7 +277,12 @@ async fn own_commits<'a>(
         let mut ids = line.split(' ').map(str::to_owned);
         Some((ids.next()?, ids.collect()))
     };
-    let commits =
-        String::from_utf8_lossy(&[local, pushed, made].concat()).lines().filter_map(commit).collect();
-    Ok(Own { repository, commits })
+    let commits = String::from_utf8_lossy(&[local, pushed, made].concat())
+        .lines()
+        .filter_map(commit)
+        .collect();
+    Ok(Own {
+        repository,
+        commits,
+    })
 }

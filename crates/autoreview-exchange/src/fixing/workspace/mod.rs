@@ -22,8 +22,8 @@ use transplant::{Favour, Move};
 
 use crate::change::content;
 use crate::{
-    Change, ChangeKind, Error, FileChange, LineKind, Repository, RuleSet, RulesFile, RulesSource, Skip,
-    Snapshot, Target, paths,
+    Change, ChangeKind, Error, FileChange, LineKind, Repository, RuleSet, RulesFile, RulesSource,
+    Skip, Snapshot, Target, paths,
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -70,28 +70,45 @@ impl Workspace {
                 let (git, info) = (store.sub("git"), store.sub("git").sub("info"));
                 let exclude = info.create()?.join("exclude");
                 if !exclude.exists() {
-                    write_atomic(&exclude, NEVER_SOURCE.as_bytes(), PRIVATE).map_err(Error::io(exclude))?;
+                    write_atomic(&exclude, NEVER_SOURCE.as_bytes(), PRIVATE)
+                        .map_err(Error::io(exclude))?;
                 }
                 Some(Repository::open_plain_folder(root, &git, env).await?)
             }
         };
-        let repository =
-            repository.map(|found| found.keep_objects_in(&store.sub(upkeep::OBJECTS))).transpose()?;
+        let repository = repository
+            .map(|found| found.keep_objects_in(&store.sub(upkeep::OBJECTS)))
+            .transpose()?;
         let env = env.path_outside(place.root());
-        Ok(Self { place, state: state.clone(), repository, env, leaves_out: Box::new(|_| false) })
+        Ok(Self {
+            place,
+            state: state.clone(),
+            repository,
+            env,
+            leaves_out: Box::new(|_| false),
+        })
     }
 
     /// The work tree of `repository`, for one process. Only its checkpoint and lock are in `state`.
     pub fn of(repository: Repository, state: &Store) -> Self {
         let place = Place::Repository(repository.root().to_owned());
         let (repository, env) = (Some(repository), Env::default());
-        Self { place, state: state.clone(), repository, env, leaves_out: Box::new(|_| false) }
+        Self {
+            place,
+            state: state.clone(),
+            repository,
+            env,
+            leaves_out: Box::new(|_| false),
+        }
     }
 
     /// Makes the files that `leaves_out` accepts, given their absolute path, no part of any change.
     #[must_use]
     pub fn leaving_out(self, leaves_out: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { leaves_out: Box::new(leaves_out), ..self }
+        Self {
+            leaves_out: Box::new(leaves_out),
+            ..self
+        }
     }
 
     /// The top folder.
@@ -101,7 +118,9 @@ impl Workspace {
 
     /// The repository, if the workspace is one.
     pub fn repository(&self) -> Option<&Repository> {
-        self.repository.as_ref().filter(|_| matches!(self.place, Place::Repository(_)))
+        self.repository
+            .as_ref()
+            .filter(|_| matches!(self.place, Place::Repository(_)))
     }
 
     /// Takes the lock that keeps two loops from interleaving, waiting for it at most `wait`.
@@ -131,18 +150,25 @@ impl Workspace {
                     imports::mark(repository),
                     imports::newest_commits(repository, time)
                 )?;
-                Moment { newest_commits, ..Moment::new(time, snapshot, Some(reflog)) }
+                Moment {
+                    newest_commits,
+                    ..Moment::new(time, snapshot, Some(reflog))
+                }
             }
         };
         for path in earlier.iter().flat_map(|earlier| earlier.named.keys()) {
-            moment.named.insert(path.clone(), Content::read(path, &self.place.copies(&self.state))?);
+            moment.named.insert(
+                path.clone(),
+                Content::read(path, &self.place.copies(&self.state))?,
+            );
         }
         Ok(moment)
     }
 
     /// What `target` compares the work tree with. A target that is not the work tree cannot be fixed.
     pub async fn base_of(&self, target: &Target) -> Result<Moment, Error> {
-        let (Target::Auto { base } | Target::Local { base }, Some(repository)) = (target, &self.repository)
+        let (Target::Auto { base } | Target::Local { base }, Some(repository)) =
+            (target, &self.repository)
         else {
             return Err(Error::Target(
                 "only the work tree can be fixed; use --mode auto or --mode local".into(),
@@ -150,41 +176,67 @@ impl Workspace {
         };
         let (id, _) = repository.work_tree_base(target, base).await?;
         let mut snapshot = Snapshot::default();
-        snapshot.tree = repository.git.text(&["rev-parse", &format!("{id}^{{tree}}")]).await?;
+        snapshot.tree = repository
+            .git
+            .text(&["rev-parse", &format!("{id}^{{tree}}")])
+            .await?;
         Ok(Moment::new(SystemTime::now(), snapshot, None))
     }
 
     /// `start` as it would be had `change`, which came before it, never been made.
-    pub async fn without(&self, start: &Moment, Span { from, to }: &Span<Moment>) -> Result<Moment, Error> {
-        let mut base = Moment { time: from.time, ..start.clone() };
+    pub async fn without(
+        &self,
+        start: &Moment,
+        Span { from, to }: &Span<Moment>,
+    ) -> Result<Moment, Error> {
+        let mut base = Moment {
+            time: from.time,
+            ..start.clone()
+        };
         if let Some(repository) = &self.repository {
             let trees = [start, to, from].map(|moment| moment.snapshot.tree.as_str());
             base.snapshot.tree = transplant::transplant(repository, trees, Favour::Edit).await?;
         }
-        let changed = from.named.iter().filter(|(path, then)| to.named.get(*path) != Some(then));
-        base.named.extend(changed.map(|(path, then)| (path.clone(), then.clone())));
+        let changed = from
+            .named
+            .iter()
+            .filter(|(path, then)| to.named.get(*path) != Some(then));
+        base.named
+            .extend(changed.map(|(path, then)| (path.clone(), then.clone())));
         Ok(base)
     }
 
     /// The change from `from` to `to`, less what checkouts and pulls brought in between them.
     pub async fn span(&self, from: &Moment, to: &Moment) -> Result<Span<Moment>, Error> {
-        Ok(Span { from: self.aligned(from, to).await?.0, to: to.clone() })
+        Ok(Span {
+            from: self.aligned(from, to).await?.0,
+            to: to.clone(),
+        })
     }
 
     /// The root's rules as `base` has them. Only where it has none does the version in `now` count.
     /// A file that no snapshot covers must be [watched](Moment::watch).
-    pub async fn rules(&self, source: &RulesSource, base: &Moment, now: &Moment) -> Result<RulesFile, Error> {
+    pub async fn rules(
+        &self,
+        source: &RulesSource,
+        base: &Moment,
+        now: &Moment,
+    ) -> Result<RulesFile, Error> {
         let is_named = |path: &String| base.named.contains_key(&self.root().join(path));
         Ok(match (&self.repository, source) {
             (_, RulesSource::Root(file)) => (**file).clone(),
             (_, RulesSource::Given(rules)) => rules.root.clone(),
             (Some(repository), RulesSource::Base(path)) if !is_named(path) => {
-                repository.rules(source, &base.snapshot.tree, &now.snapshot.tree, &[]).await?.root
+                repository
+                    .rules(source, &base.snapshot.tree, &now.snapshot.tree, &[])
+                    .await?
+                    .root
             }
             (_, RulesSource::Base(path)) => {
                 let file = self.root().join(path);
                 let [then, now] = [base, now].map(|moment| self.bytes(moment.named.get(&file)));
-                RulesFile::read(path, then?.as_deref(), now?.as_deref())?.unwrap_or(RuleSet::default().root)
+                RulesFile::read(path, then?.as_deref(), now?.as_deref())?
+                    .unwrap_or(RuleSet::default().root)
             }
         })
     }
@@ -199,14 +251,23 @@ impl Workspace {
         let (aligned, mut gaps) = self.aligned(from, to).await?;
         let mut change = match (&self.repository, rules) {
             (Some(repository), _) => {
-                repository.change_between(&aligned.snapshot, &to.snapshot, rules).await?
+                repository
+                    .change_between(&aligned.snapshot, &to.snapshot, rules)
+                    .await?
             }
             (None, RulesSource::Given(rules)) => Change::default().with_rules((**rules).clone()),
-            (None, _) => Change::default()
-                .with_rules(RuleSet { root: self.rules(rules, from, to).await?, nested: Vec::new() }),
+            (None, _) => Change::default().with_rules(RuleSet {
+                root: self.rules(rules, from, to).await?,
+                nested: Vec::new(),
+            }),
         };
         for (path, now) in &to.named {
-            self.add_named(&mut change, path, from.named.get(path).unwrap_or(&Content::Absent), now)?;
+            self.add_named(
+                &mut change,
+                path,
+                from.named.get(path).unwrap_or(&Content::Absent),
+                now,
+            )?;
         }
         if from.is_overfull {
             gaps.push(format!(
@@ -214,10 +275,15 @@ impl Workspace {
             ));
         }
         let is_left_out = |path: &str| (self.leaves_out)(&self.root().join(path));
-        change.files.retain(|file| !is_left_out(&file.path) || !is_left_out(file.old_path()));
+        change
+            .files
+            .retain(|file| !is_left_out(&file.path) || !is_left_out(file.old_path()));
         let rules = change.rules().clone();
         let change = change.with_rules(rules);
-        for file in change.reviewable().filter(|file| from.reflog.is_some() && !file.staged) {
+        for file in change
+            .reviewable()
+            .filter(|file| from.reflog.is_some() && !file.staged)
+        {
             if self.has_nested_commits(file, from, to).await {
                 let path = &file.path;
                 gaps.push(format!(
@@ -234,7 +300,9 @@ impl Workspace {
 
     /// The folder of `state` that holds all that is kept of the workspace at `root`.
     pub(super) fn store_of(root: &Path, state: &Store) -> Store {
-        state.sub(upkeep::PLACES).sub(&aq_core::short_digest([root.as_os_str().as_bytes()]))
+        state
+            .sub(upkeep::PLACES)
+            .sub(&aq_core::short_digest([root.as_os_str().as_bytes()]))
     }
 
     /// `from` with what was brought in on the way to `to`, and the commits that were left behind.
@@ -244,7 +312,12 @@ impl Workspace {
             return Ok((aligned, Vec::new()));
         };
         let imports = imports::between(repository, from, to).await?;
-        for Move { before, after, favour } in &imports.moves {
+        for Move {
+            before,
+            after,
+            favour,
+        } in &imports.moves
+        {
             let trees = [&aligned.snapshot.tree, before, after].map(String::as_str);
             aligned.snapshot.tree = transplant::transplant(repository, trees, *favour).await?;
         }
@@ -260,13 +333,23 @@ impl Workspace {
 
     /// Whether `file` is a repository in which commits were made since `from`. A reviewer sees only its id.
     async fn has_nested_commits(&self, file: &FileChange, from: &Moment, to: &Moment) -> bool {
-        let id =
-            |kind| file.lines_of(kind).next()?.text.strip_prefix("Subproject commit ").map(str::to_owned);
+        let id = |kind| {
+            file.lines_of(kind)
+                .next()?
+                .text
+                .strip_prefix("Subproject commit ")
+                .map(str::to_owned)
+        };
         let folder = self.root().join(&file.path);
-        let Some(new) = id(LineKind::Added).filter(|_| folder.join(".git").exists()) else { return false };
+        let Some(new) = id(LineKind::Added).filter(|_| folder.join(".git").exists()) else {
+            return false;
+        };
         // What was merged from a linked work tree is in the change itself.
         if let (Some(repository), Some(head)) = (&self.repository, &to.snapshot.head)
-            && let Ok(Some(_)) = repository.git.maybe(&["merge-base", "--is-ancestor", &new, head]).await
+            && let Ok(Some(_)) = repository
+                .git
+                .maybe(&["merge-base", "--is-ancestor", &new, head])
+                .await
         {
             return false;
         }
@@ -285,26 +368,38 @@ impl Workspace {
         now: &Content,
     ) -> Result<(), Error> {
         // Inside a repository, a path from the root would be taken for one of the repository's own.
-        let short = path.strip_prefix(self.root()).ok().filter(|_| self.repository.is_none());
+        let short = path
+            .strip_prefix(self.root())
+            .ok()
+            .filter(|_| self.repository.is_none());
         let name = paths::display(short.unwrap_or(path).as_os_str().as_bytes());
         let new = self.bytes(Some(now))?;
-        if let Some(bytes) = new.as_deref().filter(|bytes| !content::is_binary(&name, bytes)) {
-            change.beside.insert(name.clone(), content::decode(bytes).into_owned());
+        if let Some(bytes) = new
+            .as_deref()
+            .filter(|bytes| !content::is_binary(&name, bytes))
+        {
+            change
+                .beside
+                .insert(name.clone(), content::decode(bytes).into_owned());
         }
         match now {
             _ if then == now => {}
             Content::Unread(why, _) => {
-                change.files.push(FileChange::skipped(&name, ChangeKind::Modified, *why).classified());
-            }
-            Content::Absent if !matches!(then, Content::Copy(_)) => {
                 change
                     .files
-                    .push(FileChange::skipped(&name, ChangeKind::Deleted, Skip::Unreadable).classified());
+                    .push(FileChange::skipped(&name, ChangeKind::Modified, *why).classified());
+            }
+            Content::Absent if !matches!(then, Content::Copy(_)) => {
+                change.files.push(
+                    FileChange::skipped(&name, ChangeKind::Deleted, Skip::Unreadable).classified(),
+                );
             }
             _ => {
                 let old = self.bytes(Some(then))?;
                 let kind = ChangeKind::of(old.as_ref(), new.as_ref());
-                change.files.push(FileChange::new(&name, kind, old.as_deref(), new.as_deref()));
+                change
+                    .files
+                    .push(FileChange::new(&name, kind, old.as_deref(), new.as_deref()));
             }
         }
         Ok(())
@@ -320,6 +415,8 @@ impl Workspace {
 
 impl fmt::Debug for Workspace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Workspace").field("place", &self.place).finish_non_exhaustive()
+        f.debug_struct("Workspace")
+            .field("place", &self.place)
+            .finish_non_exhaustive()
     }
 }

@@ -48,13 +48,19 @@ impl Content {
     pub(super) fn read(path: &Path, copies: &Blobs) -> Result<Self, Error> {
         let found = match path.metadata() {
             Ok(found) => found,
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
                 return Ok(Self::Absent);
             }
             Err(_) => return Ok(Self::Unread(Skip::Unreadable, String::new())),
         };
-        let unread =
-            |why| Self::Unread(why, format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec()));
+        let unread = |why| {
+            Self::Unread(
+                why,
+                format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec()),
+            )
+        };
         match found.len() {
             // A folder or a device has no content to review, and a FIFO would never end.
             _ if !found.is_file() => Ok(Self::Absent),
@@ -95,7 +101,11 @@ impl Moment {
             self.is_overfull = true;
             return Ok(());
         }
-        let content = if is_unedited { Content::read(path, &place.copies(state))? } else { Content::Absent };
+        let content = if is_unedited {
+            Content::read(path, &place.copies(state))?
+        } else {
+            Content::Absent
+        };
         self.named.insert(path.to_owned(), content);
         Ok(())
     }
@@ -108,9 +118,17 @@ impl Moment {
     /// Makes this moment, which ended a turn, the start of what follows. `start` is the turn's own by now:
     /// the files that it changed stay watched, as do those that were named too late for this moment.
     pub fn follow(&mut self, start: &Self) {
-        let late: Vec<_> = start.named.iter().filter(|(path, _)| !self.named.contains_key(*path)).collect();
-        self.named.retain(|path, now| start.named.get(path).is_some_and(|then| then != now));
-        self.named.extend(late.into_iter().map(|(path, content)| (path.clone(), content.clone())));
+        let late: Vec<_> = start
+            .named
+            .iter()
+            .filter(|(path, _)| !self.named.contains_key(*path))
+            .collect();
+        self.named
+            .retain(|path, now| start.named.get(path).is_some_and(|then| then != now));
+        self.named.extend(
+            late.into_iter()
+                .map(|(path, content)| (path.clone(), content.clone())),
+        );
     }
 
     /// Whether it is certain, without asking git, that nothing happened between this moment and `later`.
@@ -120,16 +138,32 @@ impl Moment {
 
     /// Names the content. A file that is still as in `base` does not count, whenever it was first named.
     pub(in crate::fixing) fn id(&self, base: &Self) -> TreeId {
-        let changed = self.named.iter().filter(|(path, content)| base.named.get(*path) != Some(content));
+        let changed = self
+            .named
+            .iter()
+            .filter(|(path, content)| base.named.get(*path) != Some(content));
         let parts = changed.flat_map(|(path, content)| {
-            [path.as_os_str().as_bytes().to_vec(), format!("{content:?}").into_bytes()]
+            [
+                path.as_os_str().as_bytes().to_vec(),
+                format!("{content:?}").into_bytes(),
+            ]
         });
-        TreeId(aq_core::digest(parts.chain([self.snapshot.fingerprint().into_bytes()])))
+        TreeId(aq_core::digest(
+            parts.chain([self.snapshot.fingerprint().into_bytes()]),
+        ))
     }
 
     /// This moment, with the files that were first named after it as `base` has them.
     pub(in crate::fixing) fn completed_by(&self, base: &Self) -> Self {
-        let named = base.named.clone().into_iter().chain(self.named.clone()).collect();
-        Self { named, ..self.clone() }
+        let named = base
+            .named
+            .clone()
+            .into_iter()
+            .chain(self.named.clone())
+            .collect();
+        Self {
+            named,
+            ..self.clone()
+        }
     }
 }

@@ -22,8 +22,14 @@ impl Own<'_> {
     }
 
     /// The newest commits under `tips` that are not the turn's own.
-    pub(super) fn frontier<'a>(&'a self, tips: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
-        self.under(tips).into_iter().filter(|id| !self.has(id)).collect()
+    pub(super) fn frontier<'a>(
+        &'a self,
+        tips: impl IntoIterator<Item = &'a str>,
+    ) -> BTreeSet<&'a str> {
+        self.under(tips)
+            .into_iter()
+            .filter(|id| !self.has(id))
+            .collect()
     }
 
     /// The moves that take the turn's work out of `foreign` commits, as when a server has merged what it pushed.
@@ -36,15 +42,24 @@ impl Own<'_> {
     ) -> Result<Vec<Move>, Error> {
         let git = &self.repository.git;
         let parents: BTreeSet<&String> = self.commits.values().flatten().collect();
-        let tips = self.commits.keys().filter(|id| !parents.contains(id) || left.contains(id.as_str()));
+        let tips = self
+            .commits
+            .keys()
+            .filter(|id| !parents.contains(id) || left.contains(id.as_str()));
         let mut returned = BTreeSet::new();
         for tip in tips {
             for other in foreign.iter().filter(|id| Some(**id) != start) {
                 // A squash has the edits of a line, and none of its commits.
                 let is_whole = self.is_in(other, tip).await?;
-                let missing = if is_whole { String::new() } else { self.missing_from(other, tip).await? };
+                let missing = if is_whole {
+                    String::new()
+                } else {
+                    self.missing_from(other, tip).await?
+                };
                 returned.extend(
-                    self.under([&**tip]).into_iter().filter(|id| self.has(id) && !missing.contains(id)),
+                    self.under([&**tip])
+                        .into_iter()
+                        .filter(|id| self.has(id) && !missing.contains(id)),
                 );
             }
         }
@@ -52,13 +67,25 @@ impl Own<'_> {
             return Ok(Vec::new());
         }
         let old = start.map(|id| format!("^{id}"));
-        let range: String =
-            returned.iter().copied().chain(old.as_deref()).flat_map(|id| [id, "\n"]).collect();
-        let newest_first = git.run(&["rev-list", "--topo-order", "--stdin"], range.as_bytes()).await?;
+        let range: String = returned
+            .iter()
+            .copied()
+            .chain(old.as_deref())
+            .flat_map(|id| [id, "\n"])
+            .collect();
+        let newest_first = git
+            .run(&["rev-list", "--topo-order", "--stdin"], range.as_bytes())
+            .await?;
         let mut moves = Vec::new();
-        for id in String::from_utf8_lossy(&newest_first).lines().filter(|id| returned.contains(id)) {
+        for id in String::from_utf8_lossy(&newest_first)
+            .lines()
+            .filter(|id| returned.contains(id))
+        {
             let parents = self.commits.get(id).into_iter().flatten();
-            let first = parents.clone().next().map_or(self.repository.empty_tree(), String::as_str);
+            let first = parents
+                .clone()
+                .next()
+                .map_or(self.repository.empty_tree(), String::as_str);
             moves.push(Move::new(id, first, Favour::Edit));
             // Of a merge, only what it resolved is the turn's own.
             for merged in parents.skip(1) {
@@ -73,11 +100,18 @@ impl Own<'_> {
     pub(super) async fn still_held<'a>(&'a self, id: &'a str) -> Result<Option<&'a str>, Error> {
         let unheld = ["rev-list", id, "--not", "--branches", "--tags", "--remotes"];
         let dropped = self.repository.git.text(&unheld).await?;
-        Ok(self.first_parents(id).find(|id| self.has(id) && !dropped.contains(id)))
+        Ok(self
+            .first_parents(id)
+            .find(|id| self.has(id) && !dropped.contains(id)))
     }
 
     /// Whether the line that ends in `id` has work that neither `head` nor the work tree's `tree` has.
-    pub(super) async fn is_left_behind(&self, id: &str, head: &str, tree: &str) -> Result<bool, Error> {
+    pub(super) async fn is_left_behind(
+        &self,
+        id: &str,
+        head: &str,
+        tree: &str,
+    ) -> Result<bool, Error> {
         Ok(!self.missing_from(head, id).await?.is_empty() && !self.is_in(tree, id).await?)
     }
 
@@ -85,7 +119,12 @@ impl Own<'_> {
     async fn missing_from(&self, other: &str, id: &str) -> Result<String, Error> {
         self.repository
             .git
-            .text(&["rev-list", "--cherry-pick", "--left-only", &format!("{id}...{other}")])
+            .text(&[
+                "rev-list",
+                "--cherry-pick",
+                "--left-only",
+                &format!("{id}...{other}"),
+            ])
             .await
     }
 
@@ -96,7 +135,9 @@ impl Own<'_> {
     }
 
     fn first_parents<'a>(&'a self, id: &'a str) -> impl Iterator<Item = &'a str> {
-        std::iter::successors(Some(id), |id| Some(self.commits.get(*id)?.first()?.as_str()))
+        std::iter::successors(Some(id), |id| {
+            Some(self.commits.get(*id)?.first()?.as_str())
+        })
     }
 
     /// `tips` and their ancestors, as far as the first commits that are not the turn's own.
@@ -104,7 +145,13 @@ impl Own<'_> {
         let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(tips));
         while let Some(id) = waiting.pop() {
             if seen.insert(id) {
-                waiting.extend(self.commits.get(id).into_iter().flatten().map(String::as_str));
+                waiting.extend(
+                    self.commits
+                        .get(id)
+                        .into_iter()
+                        .flatten()
+                        .map(String::as_str),
+                );
             }
         }
         seen

@@ -25,7 +25,10 @@ impl Place {
     /// The work tree around `folder`, or failing that what `otherwise` makes of the folder.
     pub fn around(folder: &Path, otherwise: fn(PathBuf) -> Self) -> Result<Self, Error> {
         let folder = folder.canonicalize().map_err(Error::io(folder))?;
-        let root = folder.ancestors().find(|folder| is_work_tree(folder)).map(Path::to_owned);
+        let root = folder
+            .ancestors()
+            .find(|folder| is_work_tree(folder))
+            .map(Path::to_owned);
         Ok(root.map_or_else(|| otherwise(folder), Self::Repository))
     }
 

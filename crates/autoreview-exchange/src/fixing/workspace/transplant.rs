@@ -27,7 +27,11 @@ pub(super) struct Move {
 
 impl Move {
     pub(super) fn new(before: &str, after: &str, favour: Favour) -> Self {
-        Self { before: before.to_owned(), after: after.to_owned(), favour }
+        Self {
+            before: before.to_owned(),
+            after: after.to_owned(),
+            favour,
+        }
     }
 }
 
@@ -43,8 +47,10 @@ pub(super) async fn transplant(
     if before == after {
         return Ok(tree.to_owned());
     }
-    let (edits, own) =
-        tokio::try_join!(differences(repository, before, after), differences(repository, before, tree))?;
+    let (edits, own) = tokio::try_join!(
+        differences(repository, before, after),
+        differences(repository, before, tree)
+    )?;
     let (mut entries, mut merges) = (Vec::new(), 0);
     for (path, edited) in edits {
         let version = match own.get(&path) {
@@ -52,13 +58,16 @@ pub(super) async fn transplant(
             Some(kept) if *kept == edited => None,
             Some(kept) => {
                 merges += 1;
-                let may_merge = merges <= MAX_MERGES && kept.starts_with("100") && edited.starts_with("100");
+                let may_merge =
+                    merges <= MAX_MERGES && kept.starts_with("100") && edited.starts_with("100");
                 let merged = if may_merge {
                     merge(repository, [tree, before, after], &path, favour).await?
                 } else {
                     None
                 };
-                merged.map(|id| format!("{kept:.6} {id}")).or((favour == Favour::Edit).then_some(edited))
+                merged
+                    .map(|id| format!("{kept:.6} {id}"))
+                    .or((favour == Favour::Edit).then_some(edited))
             }
         };
         entries.extend(version.map(|version| [version.as_bytes(), b"\t", &path].concat()));
@@ -67,9 +76,15 @@ pub(super) async fn transplant(
         return Ok(tree.to_owned());
     }
     let room = repository.workspace()?;
-    let git = repository.git.with("GIT_INDEX_FILE", room.path().join("index"));
+    let git = repository
+        .git
+        .with("GIT_INDEX_FILE", room.path().join("index"));
     git.run(&["read-tree", tree], b"").await?;
-    git.run(&["update-index", "-z", "--index-info"], &nul_terminated(entries)).await?;
+    git.run(
+        &["update-index", "-z", "--index-info"],
+        &nul_terminated(entries),
+    )
+    .await?;
     git.text(&["write-tree", "--missing-ok"]).await
 }
 
@@ -104,7 +119,13 @@ async fn differences(
         [_, mode, _, id, _] => Some((path.to_vec(), format!("{mode} {id}"))),
         _ => None,
     };
-    Ok(records(&output).collect::<Vec<_>>().as_chunks().0.iter().filter_map(version).collect())
+    Ok(records(&output)
+        .collect::<Vec<_>>()
+        .as_chunks()
+        .0
+        .iter()
+        .filter_map(version)
+        .collect())
 }
 
 /// The id of a file that has both sides' edits. `None` unless it is text in all three trees.
@@ -117,13 +138,32 @@ async fn merge(
     let room = repository.workspace()?;
     let files = ["tree", "before", "after"].map(|name| room.path().join(name));
     for (tree, file) in trees.into_iter().zip(&files) {
-        let bytes = repository.files_in(tree, &[path.to_vec()]).await?.pop().flatten();
-        let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else { return Ok(None) };
+        let bytes = repository
+            .files_in(tree, &[path.to_vec()])
+            .await?
+            .pop()
+            .flatten();
+        let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else {
+            return Ok(None);
+        };
         fs::write(file, bytes).map_err(Error::io(file))?;
     }
     let [ours, base, theirs] = files.each_ref().map(|file| file.to_string_lossy());
-    let side = if favour == Favour::Tree { "--ours" } else { "--theirs" };
-    let merged = repository.git.run(&["merge-file", "--stdout", side, &ours, &base, &theirs], b"").await?;
-    let id = repository.git.run(&["hash-object", "-w", "--no-filters", "--stdin"], &merged).await?;
+    let side = if favour == Favour::Tree {
+        "--ours"
+    } else {
+        "--theirs"
+    };
+    let merged = repository
+        .git
+        .run(
+            &["merge-file", "--stdout", side, &ours, &base, &theirs],
+            b"",
+        )
+        .await?;
+    let id = repository
+        .git
+        .run(&["hash-object", "-w", "--no-filters", "--stdin"], &merged)
+        .await?;
     Ok(Some(String::from_utf8_lossy(&id).trim_end().to_owned()))
 }

@@ -39,8 +39,16 @@ impl Workspace {
     pub async fn tidy(&self, needed: impl FnOnce() -> Vec<Moment>) -> Result<(), Error> {
         let store = self.store();
         let path = store.create()?.join(USES);
-        let mut uses = File::options().create(true).append(true).open(&path).map_err(Error::io(&path))?;
-        let count = uses.write_all(b".").and_then(|()| uses.metadata()).map_err(Error::io(&path))?.len();
+        let mut uses = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .map_err(Error::io(&path))?;
+        let count = uses
+            .write_all(b".")
+            .and_then(|()| uses.metadata())
+            .map_err(Error::io(&path))?
+            .len();
         if count == 1 {
             prune_places(&self.state);
         }
@@ -51,7 +59,12 @@ impl Workspace {
             uses.set_len(0).map_err(Error::io(&path))?;
             // What was written since the last sweep may be of a moment that is about to be stored.
             let last = store.load::<Sweep>("sweep").ok().flatten();
-            store.save("sweep", &Sweep { time: SystemTime::now() })?;
+            store.save(
+                "sweep",
+                &Sweep {
+                    time: SystemTime::now(),
+                },
+            )?;
             if let Some(Sweep { time }) = last {
                 self.sweep(&needed(), time).await?;
             }
@@ -61,16 +74,32 @@ impl Workspace {
 
     async fn sweep(&self, needed: &[Moment], before: SystemTime) -> Result<(), Error> {
         let is_recent = |entry: &DirEntry| {
-            entry.metadata().and_then(|found| found.modified()).is_ok_and(|at| at >= before)
+            entry
+                .metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|at| at >= before)
         };
         let contents = needed.iter().flat_map(|moment| moment.named.values());
         let copies: HashSet<&str> = contents
-            .filter_map(|content| if let Content::Copy(name) = content { Some(&**name) } else { None })
+            .filter_map(|content| {
+                if let Content::Copy(name) = content {
+                    Some(&**name)
+                } else {
+                    None
+                }
+            })
             .collect();
-        self.place.copies(&self.state).retain(|name, entry| copies.contains(name) || is_recent(entry));
+        self.place
+            .copies(&self.state)
+            .retain(|name, entry| copies.contains(name) || is_recent(entry));
 
-        let Some(repository) = &self.repository else { return Ok(()) };
-        let trees: String = needed.iter().flat_map(|moment| [&moment.snapshot.tree, "\n"]).collect();
+        let Some(repository) = &self.repository else {
+            return Ok(());
+        };
+        let trees: String = needed
+            .iter()
+            .flat_map(|moment| [&moment.snapshot.tree, "\n"])
+            .collect();
         let args = [
             "rev-list",
             "--objects",
@@ -81,11 +110,13 @@ impl Workspace {
         ];
         let listed = repository.git.run(&args, trees.as_bytes()).await?;
         let reachable: HashSet<&[u8]> = listed.split(|byte| *byte == b'\n').collect();
-        for folder in entries(self.store().sub(OBJECTS).dir()).filter(|folder| folder.file_name().len() == 2)
+        for folder in
+            entries(self.store().sub(OBJECTS).dir()).filter(|folder| folder.file_name().len() == 2)
         {
             for object in entries(&folder.path()) {
-                let id =
-                    [folder.file_name(), object.file_name()].map(|part| part.into_encoded_bytes()).concat();
+                let id = [folder.file_name(), object.file_name()]
+                    .map(|part| part.into_encoded_bytes())
+                    .concat();
                 if !reachable.contains(&id[..]) && !is_recent(&object) {
                     fs::remove_file(object.path()).map_err(Error::io(object.path()))?;
                 }
@@ -99,10 +130,16 @@ impl Workspace {
 pub(super) fn hide(state: &Store, root: &Path) -> Result<(), Error> {
     let folder = state.dir().canonicalize().map_err(Error::io(state.dir()))?;
     if folder.starts_with(root) && folder != root && !folder.join(".gitignore").exists() {
-        let files =
-            [("CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n"), (".gitignore", "*\n")];
+        let files = [
+            (
+                "CACHEDIR.TAG",
+                "Signature: 8a477f597d28d172789f06886806bc55\n",
+            ),
+            (".gitignore", "*\n"),
+        ];
         for (name, text) in files {
-            write_atomic(&folder.join(name), text.as_bytes(), PRIVATE).map_err(Error::io(&folder))?;
+            write_atomic(&folder.join(name), text.as_bytes(), PRIVATE)
+                .map_err(Error::io(&folder))?;
         }
     }
     Ok(())
@@ -115,12 +152,13 @@ pub(super) fn prune_places(state: &Store) {
             .map(|path| path.metadata().and_then(|found| found.modified()));
         times.into_iter().flatten().max()
     };
-    let mut places: Vec<_> =
-        entries(state.sub(PLACES).dir()).map(|place| (last_use(&place), place.path())).collect();
+    let mut places: Vec<_> = entries(state.sub(PLACES).dir())
+        .map(|place| (last_use(&place), place.path()))
+        .collect();
     places.sort_unstable_by(|a, b| b.cmp(a));
     for (rank, (used, folder)) in places.into_iter().enumerate() {
-        let is_stale =
-            rank >= KEEP_PLACES || used.is_some_and(|used| used.elapsed().is_ok_and(|age| age > MAX_AGE));
+        let is_stale = rank >= KEEP_PLACES
+            || used.is_some_and(|used| used.elapsed().is_ok_and(|age| age > MAX_AGE));
         if is_stale && let Ok(Some(_lock)) = Lock::try_acquire(&folder.join(LOCK)) {
             let _ = fs::remove_dir_all(folder);
         }

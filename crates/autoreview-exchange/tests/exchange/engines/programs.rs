@@ -30,8 +30,16 @@ impl Machine {
         }
         fs::write(home.join("project/code.txt"), "private code").unwrap();
         let path = format!("{0}/project/bin:{0}/bin:/usr/bin:/bin", home.display());
-        let env = Env::default().with("HOME", &home).with("TMPDIR", home.join("tmp")).with("PATH", path);
-        Self { _dir: dir, repository: home.join("project"), home, env }
+        let env = Env::default()
+            .with("HOME", &home)
+            .with("TMPDIR", home.join("tmp"))
+            .with("PATH", path);
+        Self {
+            _dir: dir,
+            repository: home.join("project"),
+            home,
+            env,
+        }
     }
 
     fn launcher(&self) -> Launcher {
@@ -42,7 +50,15 @@ impl Machine {
         // A child writes it: a file that this process holds open while another test forks cannot be run.
         let write = "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\" && chmod +x \"$0\"";
         let mut shell = std::process::Command::new("/bin/sh");
-        assert!(shell.args(["-c", write]).arg(self.home.join(path)).arg(script).status().unwrap().success());
+        assert!(
+            shell
+                .args(["-c", write])
+                .arg(self.home.join(path))
+                .arg(script)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn command(&self, line: &str) -> Result<Command, SetupError> {
@@ -65,7 +81,10 @@ impl Machine {
     async fn answer_of(&self, cli: Cli, script: &str) -> Result<Answer, ModelError> {
         let queries = "case $1 in debug) exec echo '{\"models\": []}';; mcp) exec echo '[]';; esac";
         self.script(&format!("bin/{cli}"), &format!("{queries}\n{script}"));
-        Agent::new(cli, self.launcher()).unwrap().complete(&request("")).await
+        Agent::new(cli, self.launcher())
+            .unwrap()
+            .complete(&request(""))
+            .await
     }
 }
 
@@ -74,7 +93,10 @@ fn kernel_has_landlock() -> bool {
     {
         use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        strict.handle_access(AccessFs::ReadFile).and_then(Ruleset::create).is_ok()
+        strict
+            .handle_access(AccessFs::ReadFile)
+            .and_then(Ruleset::create)
+            .is_ok()
     }
     #[cfg(not(all(feature = "landlock", target_os = "linux")))]
     false
@@ -83,21 +105,35 @@ fn kernel_has_landlock() -> bool {
 #[tokio::test]
 async fn a_command_gets_the_request_on_one_line_and_may_report_its_usage() {
     let machine = Machine::new();
-    let line = r#"head -n 1 > ~/out/seen; echo '{"usage": {"input_tokens": 5, "output_tokens": 3}}'"#;
-    let answer = machine.command(line).unwrap().complete(&request("a\nb")).await.unwrap();
+    let line =
+        r#"head -n 1 > ~/out/seen; echo '{"usage": {"input_tokens": 5, "output_tokens": 3}}'"#;
+    let answer = machine
+        .command(line)
+        .unwrap()
+        .complete(&request("a\nb"))
+        .await
+        .unwrap();
     assert_eq!(answer.usage, Usage::call(5, 3));
     let expected = json!({
         "version": 1, "schema_name": "review", "schema": {"type": "object"}, "system": "Be brief.",
         "prompt": "a\nb", "model": "first", "thinking": "high",
     });
-    assert_eq!(serde_json::from_str::<Value>(&machine.seen()).unwrap(), expected);
+    assert_eq!(
+        serde_json::from_str::<Value>(&machine.seen()).unwrap(),
+        expected
+    );
 }
 
 #[tokio::test]
 async fn a_command_runs_marked_in_an_empty_private_folder_that_is_then_removed() {
     let machine = Machine::new();
-    let command = machine.command("ls -A; echo $AQ_NESTED; ls -ld .. | cut -c 1-10; touch litter").unwrap();
-    assert_eq!(command.complete(&request("")).await.unwrap().text, "1\ndrwx------\n");
+    let command = machine
+        .command("ls -A; echo $AQ_NESTED; ls -ld .. | cut -c 1-10; touch litter")
+        .unwrap();
+    assert_eq!(
+        command.complete(&request("")).await.unwrap().text,
+        "1\ndrwx------\n"
+    );
     assert_eq!(fs::read_dir(machine.home.join("tmp")).unwrap().count(), 0);
 }
 
@@ -105,11 +141,20 @@ async fn a_command_runs_marked_in_an_empty_private_folder_that_is_then_removed()
 async fn a_failing_command_is_quoted_without_its_key_and_its_output_is_no_answer() {
     let mut machine = Machine::new();
     machine.env = machine.env.with("MODEL_KEY", "plain-words-for-a-key");
-    let command = machine.command("echo '{}'; echo \"$MODEL_KEY has expired\" >&2; exit 7").unwrap();
-    let Err(ModelError::Exited { code: Some(7), message }) = command.complete(&request("")).await else {
+    let command = machine
+        .command("echo '{}'; echo \"$MODEL_KEY has expired\" >&2; exit 7")
+        .unwrap();
+    let Err(ModelError::Exited {
+        code: Some(7),
+        message,
+    }) = command.complete(&request("")).await
+    else {
         panic!()
     };
-    assert!(message.ends_with("has expired") && !message.contains("plain-words"), "{message}");
+    assert!(
+        message.ends_with("has expired") && !message.contains("plain-words"),
+        "{message}"
+    );
 }
 
 #[tokio::test]
@@ -117,8 +162,16 @@ async fn a_command_that_hangs_or_never_stops_printing_is_ended() {
     let machine = Machine::new();
     let hasty = Launcher::new(machine.env.clone(), Duration::from_millis(50));
     let hanging = Command::new(&["sleep", "600"].map(String::from), hasty).unwrap();
-    assert_eq!(hanging.complete(&request("")).await, Err(ModelError::Timeout(0)));
-    let error = machine.command("yes").unwrap().complete(&request("")).await.unwrap_err();
+    assert_eq!(
+        hanging.complete(&request("")).await,
+        Err(ModelError::Timeout(0))
+    );
+    let error = machine
+        .command("yes")
+        .unwrap()
+        .complete(&request(""))
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("printed more than"), "{error}");
 }
 
@@ -127,8 +180,16 @@ fn nothing_that_lies_in_the_repository_is_an_engine() {
     let machine = Machine::new();
     machine.script("project/bin/reviewer", "");
     machine.script("project/my reviewer", "");
-    symlink(machine.repository.join("bin/reviewer"), machine.home.join("bin/linked-reviewer")).unwrap();
-    let inside = machine.repository.join("bin/reviewer").display().to_string();
+    symlink(
+        machine.repository.join("bin/reviewer"),
+        machine.home.join("bin/linked-reviewer"),
+    )
+    .unwrap();
+    let inside = machine
+        .repository
+        .join("bin/reviewer")
+        .display()
+        .to_string();
     let spaced = format!("sh '{}/my reviewer'", machine.repository.display());
     for command in [
         &["reviewer"][..],
@@ -141,7 +202,10 @@ fn nothing_that_lies_in_the_repository_is_an_engine() {
     ] {
         let words: Vec<_> = command.iter().map(|&word| word.to_owned()).collect();
         let error = Command::new(&words, machine.launcher()).unwrap_err();
-        assert!(matches!(error, SetupError::InsideRepository(_)), "{command:?}: {error}");
+        assert!(
+            matches!(error, SetupError::InsideRepository(_)),
+            "{command:?}: {error}"
+        );
     }
     assert!(matches!(
         Command::new(&["bin/reviewer".into()], machine.launcher()),
@@ -156,13 +220,26 @@ async fn the_repository_shadows_neither_an_agent_nor_what_the_agent_runs() {
     machine.script("project/bin/node", "echo inside");
     machine.script("bin/node", "echo outside");
     assert_eq!(machine.probe("node").await.0, "outside\n");
-    assert_eq!(machine.command("node").unwrap().complete(&request("")).await.unwrap().text, "outside\n");
+    assert_eq!(
+        machine
+            .command("node")
+            .unwrap()
+            .complete(&request(""))
+            .await
+            .unwrap()
+            .text,
+        "outside\n"
+    );
 }
 
 #[tokio::test]
 async fn an_agent_gets_its_own_variables_and_those_that_its_config_names() {
     let mut machine = Machine::new();
-    fs::write(machine.home.join(".claude/settings.json"), r#"{"apiKeyHelper": "echo $TEAM_LOGIN"}"#).unwrap();
+    fs::write(
+        machine.home.join(".claude/settings.json"),
+        r#"{"apiKeyHelper": "echo $TEAM_LOGIN"}"#,
+    )
+    .unwrap();
     for name in [
         "ANTHROPIC_API_KEY",
         "TEAM_LOGIN",
@@ -174,16 +251,29 @@ async fn an_agent_gets_its_own_variables_and_those_that_its_config_names() {
         machine.env = machine.env.with(name, "probe");
     }
     let (seen, _) = machine.probe("env | grep -e =probe -e ^AQ_ | sort").await;
-    assert_eq!(seen, "ANTHROPIC_API_KEY=probe\nAQ_NESTED=1\nTEAM_LOGIN=probe\n");
+    assert_eq!(
+        seen,
+        "ANTHROPIC_API_KEY=probe\nAQ_NESTED=1\nTEAM_LOGIN=probe\n"
+    );
 }
 
 #[tokio::test]
 async fn an_agent_gets_the_prompt_on_stdin_alone() {
     let machine = Machine::new();
-    machine.script("bin/claude", "(cat; echo \"$@\") > ~/out/seen; echo '{\"is_error\": false}'");
-    Agent::new(Cli::Claude, machine.launcher()).unwrap().complete(&request("The change.")).await.unwrap();
+    machine.script(
+        "bin/claude",
+        "(cat; echo \"$@\") > ~/out/seen; echo '{\"is_error\": false}'",
+    );
+    Agent::new(Cli::Claude, machine.launcher())
+        .unwrap()
+        .complete(&request("The change."))
+        .await
+        .unwrap();
     let seen = machine.seen();
-    assert!(seen.starts_with("The change.--print") && seen.matches("The change.").count() == 1, "{seen}");
+    assert!(
+        seen.starts_with("The change.--print") && seen.matches("The change.").count() == 1,
+        "{seen}"
+    );
     assert!(!seen.contains("Be brief."), "{seen}");
 }
 
@@ -197,9 +287,14 @@ async fn the_isolation_that_is_reported_is_the_one_that_held() {
         (seen, isolation) if kernel_has_landlock() => {
             assert_eq!((&*seen, isolation), ("", Some(Isolation::Landlock)));
             // Only the child was restricted.
-            assert_eq!(fs::read_to_string(machine.repository.join("code.txt")).unwrap(), "private code");
+            assert_eq!(
+                fs::read_to_string(machine.repository.join("code.txt")).unwrap(),
+                "private code"
+            );
         }
-        (seen, isolation) => assert!(seen.contains("private code") && isolation == Some(Isolation::Folder)),
+        (seen, isolation) => {
+            assert!(seen.contains("private code") && isolation == Some(Isolation::Folder))
+        }
     }
 }
 
@@ -217,9 +312,16 @@ async fn a_confined_agent_can_read_lock_and_renew_its_login() {
         "bin/claude",
         &format!("{renew} && echo '{{\"is_error\": false}}'").replace("cat ", "cat >/dev/null "),
     );
-    machine.env = machine.env.with("PATH", format!("{}/bin:/usr/bin:/bin", elsewhere.home.display()));
+    machine.env = machine.env.with(
+        "PATH",
+        format!("{}/bin:/usr/bin:/bin", elsewhere.home.display()),
+    );
     machine.repository = machine.home.clone();
-    Agent::new(Cli::Claude, machine.launcher()).unwrap().complete(&request("")).await.unwrap();
+    Agent::new(Cli::Claude, machine.launcher())
+        .unwrap()
+        .complete(&request(""))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
@@ -227,14 +329,32 @@ async fn an_agent_is_not_believed_against_its_exit_code_its_last_event_or_its_us
     let machine = Machine::new();
     let said = r#"{"type": "item.completed", "item": {"type": "agent_message", "text": "{}"}}"#;
     let ran = r#"{"type": "item.completed", "item": {"type": "command_execution"}}"#;
-    let (completed, failed) =
-        (r#"{"type": "turn.completed"}"#, r#"{"type": "turn.failed", "error": {"message": "Lost."}}"#);
-    let print = |lines: &[&str]| lines.iter().map(|line| format!("echo '{line}'\n")).collect::<String>();
-    assert_eq!(machine.answer_of(Cli::Codex, &print(&[said, completed])).await.unwrap().text, "{}");
+    let (completed, failed) = (
+        r#"{"type": "turn.completed"}"#,
+        r#"{"type": "turn.failed", "error": {"message": "Lost."}}"#,
+    );
+    let print = |lines: &[&str]| {
+        lines
+            .iter()
+            .map(|line| format!("echo '{line}'\n"))
+            .collect::<String>()
+    };
+    assert_eq!(
+        machine
+            .answer_of(Cli::Codex, &print(&[said, completed]))
+            .await
+            .unwrap()
+            .text,
+        "{}"
+    );
     for (cli, script, expected) in [
         (Cli::Codex, print(&[said]), "codex gave no answer"),
         (Cli::Codex, print(&[said, completed, failed]), "Lost."),
-        (Cli::Codex, print(&[said, completed]) + "exit 3", "codex exited with 3"),
+        (
+            Cli::Codex,
+            print(&[said, completed]) + "exit 3",
+            "codex exited with 3",
+        ),
         (Cli::Codex, print(&[ran, said, completed]), "kept a tool"),
         (
             Cli::Claude,
@@ -248,7 +368,11 @@ async fn an_agent_is_not_believed_against_its_exit_code_its_last_event_or_its_us
             "kept a tool",
         ),
     ] {
-        let error = machine.answer_of(cli, &script).await.unwrap_err().to_string();
+        let error = machine
+            .answer_of(cli, &script)
+            .await
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(expected), "{script}: {error}");
     }
 }
@@ -259,11 +383,18 @@ fn an_agents_fingerprint_follows_its_endpoint_and_config_but_not_its_key() {
     machine.script("bin/codex", "");
     let fingerprint = |name, value| {
         let launcher = Launcher::new(machine.env.clone().with(name, value), Duration::ZERO);
-        Agent::new(Cli::Codex, launcher).unwrap().fingerprint().to_owned()
+        Agent::new(Cli::Codex, launcher)
+            .unwrap()
+            .fingerprint()
+            .to_owned()
     };
     let first = fingerprint("CODEX_API_KEY", "one");
     assert_eq!(fingerprint("CODEX_API_KEY", "two"), first);
     assert_ne!(fingerprint("OPENAI_BASE_URL", "http://127.0.0.1:1"), first);
-    fs::write(machine.home.join(".codex/config.toml"), "model = \"second\"").unwrap();
+    fs::write(
+        machine.home.join(".codex/config.toml"),
+        "model = \"second\"",
+    )
+    .unwrap();
     assert_ne!(fingerprint("CODEX_API_KEY", "one"), first);
 }

@@ -21,7 +21,11 @@ impl Project {
     #[track_caller]
     fn sh(&self, script: &str) -> String {
         let output = self.run("/bin/sh", &["-ec", script]);
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
@@ -34,27 +38,45 @@ impl Project {
     }
 
     async fn workspace(&self) -> Workspace {
-        Workspace::open(Place::around(&self.root, Place::Folder).unwrap(), &self.state(), &self.env)
-            .await
-            .unwrap()
+        Workspace::open(
+            Place::around(&self.root, Place::Folder).unwrap(),
+            &self.state(),
+            &self.env,
+        )
+        .await
+        .unwrap()
     }
 
     /// A fixer that runs `script` in place.
     fn editor(&self, script: &str) -> Process {
-        Process::shell(&format!("set -e\n{script}"), self.env.clone(), Duration::from_secs(120))
+        Process::shell(
+            &format!("set -e\n{script}"),
+            self.env.clone(),
+            Duration::from_secs(120),
+        )
     }
 
     /// Fixes the uncommitted work, or the part of it at `paths`.
     async fn fix_part(&self, model: &Scripted<'_>, fixer: Fixer<'_>, paths: &[&str]) -> Fixed {
         let (workspace, change) = (self.workspace().await, self.change().await);
-        let (lock, base) =
-            (workspace.lock(Duration::ZERO).await.unwrap(), workspace.base_of(&LOCAL).await.unwrap());
+        let (lock, base) = (
+            workspace.lock(Duration::ZERO).await.unwrap(),
+            workspace.base_of(&LOCAL).await.unwrap(),
+        );
         let mut machine = Machine::new(Config::default(), &change.rules().root.rules);
         let paths: Vec<_> = paths.iter().map(Into::into).collect();
         let filter = PathFilter::new(&self.root, &self.root, &paths).unwrap();
         let checks = Checks::Run(self.env.clone());
-        let fix_loop = Loop { fixer, checks, filter, ..Loop::new(&workspace, &lock, base, &change, model) };
-        let report = fix_loop.run(&mut machine, std::future::pending(), |_| ()).await.report;
+        let fix_loop = Loop {
+            fixer,
+            checks,
+            filter,
+            ..Loop::new(&workspace, &lock, base, &change, model)
+        };
+        let report = fix_loop
+            .run(&mut machine, std::future::pending(), |_| ())
+            .await
+            .report;
         Fixed { machine, report }
     }
 
@@ -65,7 +87,11 @@ impl Project {
     async fn undo(&self) -> Undone {
         let workspace = self.workspace().await;
         let lock = workspace.lock(Duration::ZERO).await.unwrap();
-        Checkpoint::open(&workspace, &lock).await.unwrap().undo().unwrap()
+        Checkpoint::open(&workspace, &lock)
+            .await
+            .unwrap()
+            .undo()
+            .unwrap()
     }
 }
 
@@ -98,7 +124,8 @@ impl Fixed {
 fn critic<'a>(fixes: &'a [&'a [[&'a str; 3]]]) -> Scripted<'a> {
     let fixes = Mutex::new(fixes.iter());
     Scripted::new(move |request| {
-        let edit = |[path, old, new]: &[&str; 3]| json!({"file_path": path, "old": old, "new": new});
+        let edit =
+            |[path, old, new]: &[&str; 3]| json!({"file_path": path, "old": old, "new": new});
         let answer = match &*request.schema_name {
             "fix" => {
                 let edits = fixes.lock().unwrap().next().copied().unwrap_or_default();
@@ -117,19 +144,43 @@ fn criticise(request: &Request) -> Value {
     let mut parts = request.prompt.split("\nfinding_id: ");
     let (mut path, mut claims) = ("", Vec::new());
     for line in parts.next().unwrap().lines() {
-        path = line.strip_prefix("=== ").and_then(|rest| rest.split(' ').next()).unwrap_or(path);
-        let added = line.trim_start().trim_start_matches(char::is_numeric).trim_start().strip_prefix('+');
-        claims.extend(added.filter(|code| code.contains("BUG")).map(|code| claim(path, 1, code.trim())));
+        path = line
+            .strip_prefix("=== ")
+            .and_then(|rest| rest.split(' ').next())
+            .unwrap_or(path);
+        let added = line
+            .trim_start()
+            .trim_start_matches(char::is_numeric)
+            .trim_start()
+            .strip_prefix('+');
+        claims.extend(
+            added
+                .filter(|code| code.contains("BUG"))
+                .map(|code| claim(path, 1, code.trim())),
+        );
     }
     let status = |part: &str| {
         let (quoted, now) = part.split_once("That file now:").unwrap();
-        let quoted = quoted.split("as it was quoted:\n").nth(1).and_then(|rest| rest.lines().next()).unwrap();
+        let quoted = quoted
+            .split("as it was quoted:\n")
+            .nth(1)
+            .and_then(|rest| rest.lines().next())
+            .unwrap();
         json!({"id": part.lines().next(), "status": if now.contains(quoted) { "open" } else { "fixed" }})
     };
-    with(answer(request, &claims), "prior", parts.map(status).collect::<Vec<_>>())
+    with(
+        answer(request, &claims),
+        "prior",
+        parts.map(status).collect::<Vec<_>>(),
+    )
 }
 
 /// The schemas that `model` was asked for, in order.
 fn calls(model: &Scripted<'_>) -> String {
-    model.requests().into_iter().map(|request| request.schema_name).collect::<Vec<_>>().join(" ")
+    model
+        .requests()
+        .into_iter()
+        .map(|request| request.schema_name)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -22,10 +22,14 @@ fn contents(project: &Project) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
             .filter(|it| !it.ends_with(".git"))
         {
             let metadata = path.symlink_metadata().unwrap();
-            let target = fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
+            let target =
+                fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
             found.insert(
                 path.clone(),
-                (metadata.mode(), target.or_else(|_| fs::read(&path)).unwrap_or_default()),
+                (
+                    metadata.mode(),
+                    target.or_else(|_| fs::read(&path)).unwrap_or_default(),
+                ),
             );
             folders.extend(metadata.is_dir().then_some(path));
         }
@@ -34,7 +38,11 @@ fn contents(project: &Project) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
 }
 
 fn refused(undone: &Undone) -> Vec<String> {
-    undone.refused.iter().map(|(path, why)| format!("{}: {why}", path.display())).collect()
+    undone
+        .refused
+        .iter()
+        .map(|(path, why)| format!("{}: {why}", path.display()))
+        .collect()
 }
 
 #[tokio::test]
@@ -67,7 +75,10 @@ async fn undo_gives_back_every_byte_and_mode_whatever_a_fixer_did() {
     assert_eq!(contents(&project), before);
     assert!(fs::read(project.root.join(".git/index")).unwrap() == index);
     assert_eq!(project.git(&["stash", "list"]).lines().count(), 1);
-    assert_eq!(fs::read_to_string(undone.copies.unwrap().join("replaced/a.py")).unwrap(), "fixed\n");
+    assert_eq!(
+        fs::read_to_string(undone.copies.unwrap().join("replaced/a.py")).unwrap(),
+        "fixed\n"
+    );
     assert_eq!(project.undo().await, Undone::default());
 }
 
@@ -76,9 +87,13 @@ async fn undo_works_after_a_fixer_that_commits() {
     let project = Project::new(&[("a.py", "x\n"), ("clean.py", "clean\n")]);
     project.write("a.py", "y = BUG\n");
     let before = contents(&project);
-    let editor =
-        project.editor("echo y > a.py; echo z > clean.py; echo z > new.py; git add -A; git commit -qm Fix");
-    project.fix(&critic(&[]), Fixer::InPlace(&editor)).await.ends(Outcome::Approved, 0);
+    let editor = project.editor(
+        "echo y > a.py; echo z > clean.py; echo z > new.py; git add -A; git commit -qm Fix",
+    );
+    project
+        .fix(&critic(&[]), Fixer::InPlace(&editor))
+        .await
+        .ends(Outcome::Approved, 0);
     project.undo().await;
     assert_eq!(contents(&project), before);
 }
@@ -87,15 +102,34 @@ async fn undo_works_after_a_fixer_that_commits() {
 async fn undo_refuses_a_file_that_was_edited_since_and_restores_the_rest() {
     let project = Project::new(&[]);
     project.sh("echo 'a = BUG' > a.py; echo 'b = BUG' > b.py; chmod 600 b.py");
-    let model = critic(&[&[["a.py", "BUG", "1"], ["b.py", "BUG", "1"], ["c.py", "", "c = 1\n"]]]);
-    project.fix(&model, Fixer::Model).await.ends(Outcome::Approved, 0);
-    assert_eq!(project.root.join("b.py").metadata().unwrap().mode() & 0o777, 0o600);
+    let model = critic(&[&[
+        ["a.py", "BUG", "1"],
+        ["b.py", "BUG", "1"],
+        ["c.py", "", "c = 1\n"],
+    ]]);
+    project
+        .fix(&model, Fixer::Model)
+        .await
+        .ends(Outcome::Approved, 0);
+    assert_eq!(
+        project.root.join("b.py").metadata().unwrap().mode() & 0o777,
+        0o600
+    );
     project.sh("echo mine >> a.py; echo mine >> c.py");
 
     let undone = project.undo().await;
-    assert_eq!(refused(&undone), ["a.py: it was edited since", "c.py: it was edited since"]);
-    assert_eq!(project.sh("cat a.py b.py c.py"), "a = 1\nmine\nb = BUG\nc = 1\nmine\n");
-    assert_eq!(fs::read_to_string(undone.copies.unwrap().join("before/a.py")).unwrap(), "a = BUG\n");
+    assert_eq!(
+        refused(&undone),
+        ["a.py: it was edited since", "c.py: it was edited since"]
+    );
+    assert_eq!(
+        project.sh("cat a.py b.py c.py"),
+        "a = 1\nmine\nb = BUG\nc = 1\nmine\n"
+    );
+    assert_eq!(
+        fs::read_to_string(undone.copies.unwrap().join("before/a.py")).unwrap(),
+        "a = BUG\n"
+    );
     project.write("a.py", "a = 1\n");
     assert_eq!(project.undo().await.restored, [Path::new("a.py")]);
 }
@@ -111,8 +145,14 @@ async fn undo_refuses_a_file_that_a_person_edited_between_two_fixes() {
         Ok(criticise(request).to_string())
     });
     let editor = project.editor("if grep -q mine a.py; then printf 'a = 1\\nmine\\n'; else echo 'a = 2 * BUG'; fi > ../a; cat ../a > a.py");
-    project.fix(&model, Fixer::InPlace(&editor)).await.ends(Outcome::Approved, 0);
-    assert_eq!(refused(&project.undo().await), ["a.py: it was edited since"]);
+    project
+        .fix(&model, Fixer::InPlace(&editor))
+        .await
+        .ends(Outcome::Approved, 0);
+    assert_eq!(
+        refused(&project.undo().await),
+        ["a.py: it was edited since"]
+    );
     assert_eq!(project.read("a.py"), "a = 1\nmine\n");
 }
 
@@ -120,8 +160,14 @@ async fn undo_refuses_a_file_that_a_person_edited_between_two_fixes() {
 async fn a_loop_that_changes_nothing_leaves_the_last_ones_undo() {
     let project = Project::new(&[("review-rules.md", "---\nchecks: ['true']\n---\n")]);
     project.write("a.py", "a = BUG\n");
-    project.fix(&critic(&[&[["a.py", "BUG", "1"]]]), Fixer::Model).await.ends(Outcome::Approved, 0);
-    project.fix(&critic(&[]), Fixer::Model).await.ends(Outcome::Approved, 0);
+    project
+        .fix(&critic(&[&[["a.py", "BUG", "1"]]]), Fixer::Model)
+        .await
+        .ends(Outcome::Approved, 0);
+    project
+        .fix(&critic(&[]), Fixer::Model)
+        .await
+        .ends(Outcome::Approved, 0);
     project.undo().await;
     assert_eq!(project.read("a.py"), "a = BUG\n");
 }
@@ -131,12 +177,18 @@ async fn a_damaged_copy_is_never_written_and_nothing_is_written_through_a_link()
     let project = Project::new(&[]);
     project.sh("mkdir dir ../out; echo 'a = BUG' > a.py; echo 'b = BUG' > dir/b.py");
     let editor = project.editor("echo 'a = 1' > a.py; rm dir/b.py");
-    project.fix(&critic(&[]), Fixer::InPlace(&editor)).await.ends(Outcome::Approved, 0);
+    project
+        .fix(&critic(&[]), Fixer::InPlace(&editor))
+        .await
+        .ends(Outcome::Approved, 0);
     project.sh("rmdir dir; ln -s ../out dir; echo rot > \"$(grep -l 'a = BUG' ../state/places/*/checkpoint/blobs/*)\"");
     let undone = project.undo().await;
     assert_eq!(
         refused(&undone),
-        ["a.py: aq's copy of it is damaged", "dir/b.py: something else is in its place"]
+        [
+            "a.py: aq's copy of it is damaged",
+            "dir/b.py: something else is in its place"
+        ]
     );
     assert_eq!(project.sh("cat a.py; ls ../out"), "a = 1\n");
 }

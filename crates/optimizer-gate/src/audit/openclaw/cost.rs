@@ -68,9 +68,16 @@ fn with_cheaper_model<'a>(subject: &Subject<'a>, mut agents: Vec<Scope<'a>>) -> 
         let mut words = model.split(|c: char| !c.is_ascii_alphabetic());
         words.any(|word| ["haiku", "mini", "nano", "flash", "lite", "small"].contains(&word))
     };
-    let named = subject.select(&["agents.defaults.model.fallbacks.*", "models.providers.*.models.*.id"]);
+    let named = subject.select(&[
+        "agents.defaults.model.fallbacks.*",
+        "models.providers.*.models.*.id",
+    ]);
     let listed = subject.select(&["agents.defaults.models.*"]);
-    let exists = named.iter().filter_map(At::str).chain(listed.iter().map(At::name)).any(is_small);
+    let exists = named
+        .iter()
+        .filter_map(At::str)
+        .chain(listed.iter().map(At::name))
+        .any(is_small);
     agents.retain(|agent| exists && !primary(agent).str().is_some_and(is_small));
     agents
 }
@@ -80,15 +87,22 @@ fn with_mcp_servers<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 }
 
 fn group_chats<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    let shared =
-        subject.select(&["messages.groupChat", "agents.entries.*.groupChat", "agents.list.*.groupChat"]);
-    shared.into_iter().map(|chat| Scope::new(chat, [])).chain(channels(subject)).collect()
+    let shared = subject.select(&[
+        "messages.groupChat",
+        "agents.entries.*.groupChat",
+        "agents.list.*.groupChat",
+    ]);
+    shared
+        .into_iter()
+        .map(|chat| Scope::new(chat, []))
+        .chain(channels(subject))
+        .collect()
 }
 
 fn large_bootstraps<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let agents = bootstraps(subject).into_iter();
-    let large =
-        agents.filter(|(_, files)| files.iter().map(|(_, size)| size).sum::<usize>() > LARGE_BOOTSTRAP);
+    let large = agents
+        .filter(|(_, files)| files.iter().map(|(_, size)| size).sum::<usize>() > LARGE_BOOTSTRAP);
     large.map(|(agent, _)| agent).collect()
 }
 
@@ -111,29 +125,46 @@ fn pruning_off(subject: &Subject<'_>) -> Vec<Hit> {
 fn retention<'a>(agent: &Scope<'a>) -> At<'a> {
     let model = primary(agent).str().unwrap_or_default();
     let of_layer = |layer: &At<'a>| [layer.key("models").key(model), layer.clone()];
-    let mut set =
-        agent.layers().flat_map(of_layer).map(|at| at.get("params.cacheRetention")).filter(At::is_set);
-    set.next().unwrap_or_else(|| agent.get("params.cacheRetention"))
+    let mut set = agent
+        .layers()
+        .flat_map(of_layer)
+        .map(|at| at.get("params.cacheRetention"))
+        .filter(At::is_set);
+    set.next()
+        .unwrap_or_else(|| agent.get("params.cacheRetention"))
 }
 
 fn cache_disabled(subject: &Subject<'_>) -> Vec<Hit> {
     let of_models = subject.select(&["agents.defaults.models.*.params.cacheRetention"]);
-    let all = agents(subject).into_iter().map(|agent| retention(&agent)).chain(of_models);
-    all.filter(|retention| retention.is("none")).map(|retention| retention.hit().set("short")).collect()
+    let all = agents(subject)
+        .into_iter()
+        .map(|agent| retention(&agent))
+        .chain(of_models);
+    all.filter(|retention| retention.is("none"))
+        .map(|retention| retention.hit().set("short"))
+        .collect()
 }
 
 fn cache_not_opted_in(subject: &Subject<'_>) -> Vec<Hit> {
     let uncached = agents(subject).into_iter().filter_map(|agent| {
-        let model = primary(&agent).str().filter(|model| is_indirect_claude(model))?;
+        let model = primary(&agent)
+            .str()
+            .filter(|model| is_indirect_claude(model))?;
         let route = provider(model)?;
         let api = subject.get("models.providers").key(route).key("api");
         let needs_opt_in = route.contains("bedrock") || api.is("anthropic-messages");
         // A first entry in `models` would also restrict the agent to that model.
         let entry = subject.get("agents.defaults.models").key(model);
-        let place = if entry.is_set() { entry } else { subject.get("agents.defaults") };
+        let place = if entry.is_set() {
+            entry
+        } else {
+            subject.get("agents.defaults")
+        };
         (needs_opt_in && !retention(&agent).is_set()).then(|| place.get("params.cacheRetention"))
     });
-    uncached.map(|retention| retention.hit().set("short")).collect()
+    uncached
+        .map(|retention| retention.hit().set("short"))
+        .collect()
 }
 
 fn prunes_early(subject: &Subject<'_>) -> Vec<Hit> {
@@ -141,7 +172,9 @@ fn prunes_early(subject: &Subject<'_>) -> Vec<Hit> {
         let ttl = agent.get("contextPruning.ttl");
         let is_direct = primary(&agent).str().and_then(provider) == Some("anthropic");
         let after = minutes(&ttl).unwrap_or(if is_direct { 60.0 } else { 5.0 });
-        (agent.get("contextPruning.mode").is("cache-ttl") && retention(&agent).is("long") && after < 60.0)
+        (agent.get("contextPruning.mode").is("cache-ttl")
+            && retention(&agent).is("long")
+            && after < 60.0)
             .then_some(ttl)
     });
     early.map(|ttl| ttl.hit().set("1h")).collect()
@@ -152,9 +185,10 @@ fn cap_raised(subject: &Subject<'_>) -> Vec<Hit> {
     for (agent, files) in bootstraps(subject) {
         let sizes = || files.iter().map(|(_, size)| *size);
         let (largest, total) = (sizes().max().unwrap_or(0), sizes().sum());
-        for (key, default, used) in
-            [("bootstrapMaxChars", FILE_CAP, largest), ("bootstrapTotalMaxChars", TOTAL_CAP, total)]
-        {
+        for (key, default, used) in [
+            ("bootstrapMaxChars", FILE_CAP, largest),
+            ("bootstrapTotalMaxChars", TOTAL_CAP, total),
+        ] {
             let cap = agent.get(key);
             if used > default && cap.number().is_some_and(|cap| cap > default as f64) {
                 hits.push(cap.hit().unset());
@@ -165,7 +199,11 @@ fn cap_raised(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn fanout(subject: &Subject<'_>) -> Vec<Hit> {
-    let limits = [("maxConcurrent", 8.0), ("maxChildrenPerAgent", 5.0), ("maxSpawnDepth", 5.0)];
+    let limits = [
+        ("maxConcurrent", 8.0),
+        ("maxChildrenPerAgent", 5.0),
+        ("maxSpawnDepth", 5.0),
+    ];
     let raised = limits.into_iter().filter_map(|(key, default)| {
         Some(subject.get("agents.defaults.subagents").key(key))
             .filter(|at| at.number().is_some_and(|limit| limit > default))

@@ -22,7 +22,11 @@ const RETIRED: [&str; 7] = [
     "agents.defaults.compaction.reserveTokensFloor",
 ];
 
-const INERT: [&str; 3] = [NO_DEVICE_AUTH, "session.mainKey", "agents.defaults.contextTokens"];
+const INERT: [&str; 3] = [
+    NO_DEVICE_AUTH,
+    "session.mainKey",
+    "agents.defaults.contextTokens",
+];
 const NO_DEVICE_AUTH: &str = "gateway.controlUi.dangerouslyDisableDeviceAuth";
 
 const MOVED: [(&str, &str); 5] = [
@@ -30,7 +34,10 @@ const MOVED: [(&str, &str); 5] = [
     ("agents.defaults.memorySearch", "memory.search"),
     ("gateway.nodes.denyCommands", "gateway.nodes.commands.deny"),
     ("tools.exec.timeoutSec", "tools.exec.timeoutSeconds"),
-    ("channels.telegram.streamMode", "channels.telegram.streaming.mode"),
+    (
+        "channels.telegram.streamMode",
+        "channels.telegram.streaming.mode",
+    ),
 ];
 
 const BY_VERSION: &str =
@@ -68,36 +75,56 @@ pub(super) const CHECKS: &[Check] = &[
 
 /// The keys outside the schema that a check here, or the host's loader, knows better.
 pub(super) fn explained_keys(subject: &Subject<'_>) -> HashSet<KeyPath> {
-    let known = subject.select(&[&RETIRED[..], &INERT, &["agents.list", "agents.list.*.id"]].concat());
+    let known =
+        subject.select(&[&RETIRED[..], &INERT, &["agents.list", "agents.list.*.id"]].concat());
     let moved = moves(subject).into_iter().map(|(from, _)| from);
-    known.into_iter().chain(moved).chain(comment_keys(subject)).map(|at| at.path).collect()
+    known
+        .into_iter()
+        .chain(moved)
+        .chain(comment_keys(subject))
+        .map(|at| at.path)
+        .collect()
 }
 
 /// A hit on a key that came or went with a release: aq edits only where it knows the release.
 fn by_version(subject: &Subject<'_>, hit: Hit) -> Hit {
     let is_old = subject.version.map(|version| version.is_old());
-    hit.only_if(is_old == Some(false)).status_if(is_old == Some(true), Status::Info)
+    hit.only_if(is_old == Some(false))
+        .status_if(is_old == Some(true), Status::Info)
 }
 
 fn on_prereleases<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    top_if(subject, subject.get("update.channel").is_any(&["beta", "dev"]))
+    top_if(
+        subject,
+        subject.get("update.channel").is_any(&["beta", "dev"]),
+    )
 }
 
 fn broken_includes(subject: &Subject<'_>) -> Vec<Hit> {
     let broken = subject.config.broken_includes.iter();
     broken
-        .map(|at| Hit { path: at.path.clone(), ..Hit::at(Place::Source(at.source, at.offset), &at.reason) })
+        .map(|at| Hit {
+            path: at.path.clone(),
+            ..Hit::at(Place::Source(at.source, at.offset), &at.reason)
+        })
         .collect()
 }
 
 fn retired(subject: &Subject<'_>) -> Vec<Hit> {
-    subject.select(&RETIRED).iter().map(|at| by_version(subject, at.hit().unset())).collect()
+    subject
+        .select(&RETIRED)
+        .iter()
+        .map(|at| by_version(subject, at.hit().unset()))
+        .collect()
 }
 
 fn inert(subject: &Subject<'_>) -> Vec<Hit> {
     let judge = |at: &At<'_>| match subject.version {
         Some(old) if old.is_old() && at.path == NO_DEVICE_AUTH.into() && at.is("true") => at
-            .that(format!("switches device checks off in OpenClaw {}", old.text))
+            .that(format!(
+                "switches device checks off in OpenClaw {}",
+                old.text
+            ))
             .status_if(true, Status::Fail),
         _ => by_version(subject, at.hit().unset()),
     };
@@ -106,33 +133,53 @@ fn inert(subject: &Subject<'_>) -> Vec<Hit> {
 
 /// Each key that is set under an old name, with its new one.
 fn moves<'a>(subject: &Subject<'a>) -> Vec<(At<'a>, At<'a>)> {
-    let fixed = MOVED.iter().map(|(from, to)| (subject.get(from), subject.get(to)));
-    let of_agents =
-        roster(subject).into_iter().map(|agent| (agent.key("memorySearch"), agent.get("memory.search")));
-    let variables = subject.select(&["env.*"]).into_iter().filter(|at| at.str().is_some() && !is_comment(at));
-    let variables =
-        variables.map(|at| (subject.get("env.vars").key(at.name()), at)).map(|(to, from)| (from, to));
-    fixed.chain(of_agents).chain(variables).filter(|(from, _)| from.is_set()).collect()
+    let fixed = MOVED
+        .iter()
+        .map(|(from, to)| (subject.get(from), subject.get(to)));
+    let of_agents = roster(subject)
+        .into_iter()
+        .map(|agent| (agent.key("memorySearch"), agent.get("memory.search")));
+    let variables = subject
+        .select(&["env.*"])
+        .into_iter()
+        .filter(|at| at.str().is_some() && !is_comment(at));
+    let variables = variables
+        .map(|at| (subject.get("env.vars").key(at.name()), at))
+        .map(|(to, from)| (from, to));
+    fixed
+        .chain(of_agents)
+        .chain(variables)
+        .filter(|(from, _)| from.is_set())
+        .collect()
 }
 
 fn moved(subject: &Subject<'_>) -> Vec<Hit> {
     let offer = |(from, to): (At<'_>, At<'_>)| {
-        let like = if from.name() == "memorySearch" { "memory.search".into() } else { to.path.clone() };
+        let like = if from.name() == "memorySearch" {
+            "memory.search".into()
+        } else {
+            to.path.clone()
+        };
         let is_free = !to.is_set() && to.anchor.is_table();
-        let hit = from.that(format!("is now `{}`", to.path)).edit([Edit::Move(from.path.clone(), to.path)]);
+        let hit = from
+            .that(format!("is now `{}`", to.path))
+            .edit([Edit::Move(from.path.clone(), to.path)]);
         by_version(subject, hit.only_if(is_free && schema::fits(&from, like)))
     };
     moves(subject).into_iter().map(offer).collect()
 }
 
 fn is_comment(at: &At<'_>) -> bool {
-    ["_comment", "__comment", "$comment", "//", "#"].iter().any(|start| at.name().starts_with(start))
+    ["_comment", "__comment", "$comment", "//", "#"]
+        .iter()
+        .any(|start| at.name().starts_with(start))
 }
 
 /// Keys that are there for a reader, in objects whose keys are not the user's to choose.
 fn comment_keys<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
-    let is_note =
-        |at: &At<'_>| (is_comment(at) || at.name().starts_with('_')) && schema::is_unknown(&at.path);
+    let is_note = |at: &At<'_>| {
+        (is_comment(at) || at.name().starts_with('_')) && schema::is_unknown(&at.path)
+    };
     // These objects take any name, but only for another object or for a known setting.
     let in_maps = subject.select(&[
         "models.providers.*",
@@ -141,14 +188,25 @@ fn comment_keys<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
         "channels.*.*",
         "plugins.entries.*",
     ]);
-    let in_maps = in_maps.into_iter().filter(|at| is_comment(at) && at.str().is_some());
-    subject.root.descendants().into_iter().filter(is_note).chain(in_maps).collect()
+    let in_maps = in_maps
+        .into_iter()
+        .filter(|at| is_comment(at) && at.str().is_some());
+    subject
+        .root
+        .descendants()
+        .into_iter()
+        .filter(is_note)
+        .chain(in_maps)
+        .collect()
 }
 
 fn legacy_exec(subject: &Subject<'_>) -> Vec<Hit> {
-    let policies = tool_policies(subject).into_iter().map(|tools| tools.key("exec"));
-    let legacy: Vec<At<'_>> =
-        policies.filter(|exec| exec.key("security").is_set() || exec.key("ask").is_set()).collect();
+    let policies = tool_policies(subject)
+        .into_iter()
+        .map(|tools| tools.key("exec"));
+    let legacy: Vec<At<'_>> = policies
+        .filter(|exec| exec.key("security").is_set() || exec.key("ask").is_set())
+        .collect();
     let mode = |exec: &At<'_>| match (exec.key("security").str()?, exec.key("ask").str()) {
         _ if exec.key("mode").is_set() => None,
         ("deny", None | Some("off" | "on-miss")) => Some("deny"),
@@ -160,11 +218,19 @@ fn legacy_exec(subject: &Subject<'_>) -> Vec<Hit> {
     // Half a pair inherits its other half, so either all are rewritten or none.
     let all_have_one = legacy.iter().all(|exec| mode(exec).is_some());
     let offer = |exec: &At<'_>| {
-        let old = ["security", "ask"].map(|key| exec.key(key)).into_iter().filter(At::is_set);
+        let old = ["security", "ask"]
+            .map(|key| exec.key(key))
+            .into_iter()
+            .filter(At::is_set);
         let edits = [Edit::set(exec.path.key("mode"), mode(exec))]
             .into_iter()
             .chain(old.map(|at| Edit::Remove(at.path)));
-        by_version(subject, exec.that("uses `security` and `ask`").edit(edits).only_if(all_have_one))
+        by_version(
+            subject,
+            exec.that("uses `security` and `ask`")
+                .edit(edits)
+                .only_if(all_have_one),
+        )
     };
     legacy.iter().map(offer).collect()
 }
@@ -176,10 +242,16 @@ fn allowed_and_denied(subject: &Subject<'_>) -> Vec<Hit> {
         for list in [tools.key("allow"), tools.key("alsoAllow")] {
             let stays_in_force =
                 list.name() != "allow" || list.strings().iter().any(|tool| !denied.contains(tool));
-            hits.extend(list.strings().into_iter().filter(|tool| denied.contains(tool)).map(|tool| {
-                let hit = list.that(format!("has `{tool}`, which `deny` has too"));
-                hit.edit([Edit::RemoveItem(list.path.clone(), tool.into())]).only_if(stays_in_force)
-            }));
+            hits.extend(
+                list.strings()
+                    .into_iter()
+                    .filter(|tool| denied.contains(tool))
+                    .map(|tool| {
+                        let hit = list.that(format!("has `{tool}`, which `deny` has too"));
+                        hit.edit([Edit::RemoveItem(list.path.clone(), tool.into())])
+                            .only_if(stays_in_force)
+                    }),
+            );
         }
     }
     hits
@@ -192,7 +264,11 @@ fn stale_plugins(subject: &Subject<'_>) -> Vec<Hit> {
     }
     let installed = &own_plugins(subject) | &bundled_plugins(subject);
     let stale = |at: &At<'_>| {
-        let id = if at.path.keys()[1] == "allow" { at.str()? } else { at.name() };
+        let id = if at.path.keys()[1] == "allow" {
+            at.str()?
+        } else {
+            at.name()
+        };
         (!installed.contains(id) && !is_comment(at))
             .then(|| at.that(format!("names the plugin `{id}`, which is not installed")))
     };
@@ -201,5 +277,8 @@ fn stale_plugins(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn symlink(subject: &Subject<'_>) -> Vec<Hit> {
     let path = subject.config.path();
-    path.is_symlink().then(|| Hit::in_file(path, "the config is a symbolic link")).into_iter().collect()
+    path.is_symlink()
+        .then(|| Hit::in_file(path, "the config is a symbolic link"))
+        .into_iter()
+        .collect()
 }

@@ -26,8 +26,14 @@ const BUNDLED: &str = "a2a active-memory admin-http-rpc alibaba anthropic apple-
     workboard xai";
 
 /// The workspace files that go into every prompt.
-const BOOTSTRAP_FILES: [&str; 6] =
-    ["AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "BOOTSTRAP.md", "MEMORY.md"];
+const BOOTSTRAP_FILES: [&str; 6] = [
+    "AGENTS.md",
+    "SOUL.md",
+    "IDENTITY.md",
+    "USER.md",
+    "BOOTSTRAP.md",
+    "MEMORY.md",
+];
 
 /// The release of OpenClaw that will read the config.
 pub(crate) struct Version {
@@ -50,11 +56,21 @@ impl Version {
     pub(in crate::audit) fn find(env: &Env, config: Option<&Config>) -> Option<Self> {
         let (text, package) = match installed_package(env) {
             Some((package, version)) => (version, Some(package)),
-            None => (At::root(&config?.root).get("meta.lastTouchedVersion").str()?.to_owned(), None),
+            None => (
+                At::root(&config?.root)
+                    .get("meta.lastTouchedVersion")
+                    .str()?
+                    .to_owned(),
+                None,
+            ),
         };
         let mut numbers = text.split(['.', '-']).map(|number| number.parse().ok());
         let release = (numbers.next()??, numbers.next()??);
-        Some(Self { text, release, package })
+        Some(Self {
+            text,
+            release,
+            package,
+        })
     }
 
     pub(in crate::audit) fn is_old(&self) -> bool {
@@ -77,10 +93,12 @@ fn installed_package(env: &Env) -> Option<(PathBuf, String)> {
     };
     package_of(&program).or_else(|| {
         let script = read_text(&program);
-        let words = script.split(['"', '\'', ' ', '\n']).filter(|word| word.contains("/openclaw/"));
-        words
-            .take(8)
-            .find_map(|word| package_of(&program.with_file_name(word.trim_start_matches("$basedir/"))))
+        let words = script
+            .split(['"', '\'', ' ', '\n'])
+            .filter(|word| word.contains("/openclaw/"));
+        words.take(8).find_map(|word| {
+            package_of(&program.with_file_name(word.trim_start_matches("$basedir/")))
+        })
     })
 }
 
@@ -89,22 +107,40 @@ fn manifest(path: &Path) -> Manifest {
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect()
 }
 
 /// The folders that may be the host's state: the usual one, and the config's own.
 pub(super) fn state_folders(subject: &Subject<'_>) -> BTreeSet<PathBuf> {
-    subject.folder().into_iter().chain(subject.config.path().parent().map(Path::to_owned)).collect()
+    subject
+        .folder()
+        .into_iter()
+        .chain(subject.config.path().parent().map(Path::to_owned))
+        .collect()
 }
 
 /// The ids of the plugins that the user installed.
 pub(super) fn own_plugins(subject: &Subject<'_>) -> BTreeSet<String> {
-    let listed = subject.get("plugins.load.paths").strings().into_iter().map(|path| subject.locate(path));
-    let mut folders: Vec<PathBuf> =
-        listed.flat_map(|path| subfolders(&path).into_iter().chain([path])).collect();
+    let listed = subject
+        .get("plugins.load.paths")
+        .strings()
+        .into_iter()
+        .map(|path| subject.locate(path));
+    let mut folders: Vec<PathBuf> = listed
+        .flat_map(|path| subfolders(&path).into_iter().chain([path]))
+        .collect();
     for state in state_folders(subject) {
         folders.extend(subfolders(&state.join("extensions")));
-        folders.extend(subfolders(&state.join("git")).iter().flat_map(|checkout| subfolders(checkout)));
+        folders.extend(
+            subfolders(&state.join("git"))
+                .iter()
+                .flat_map(|checkout| subfolders(checkout)),
+        );
         folders.extend(npm_plugins(&state));
     }
     let id = |folder: &PathBuf| match manifest(&folder.join("openclaw.plugin.json")).id {
@@ -123,30 +159,53 @@ pub(super) fn bundled_plugins(subject: &Subject<'_>) -> BTreeSet<String> {
         .flat_map(|package| ["dist/extensions", "extensions"].map(|name| package.join(name)));
     let found = folders.flat_map(|folder| subfolders(&folder));
     let names = found.filter_map(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()));
-    BUNDLED.split_whitespace().map(str::to_owned).chain(names).collect()
+    BUNDLED
+        .split_whitespace()
+        .map(str::to_owned)
+        .chain(names)
+        .collect()
 }
 
 /// The packages that were installed from npm as plugins, as opposed to the packages that those need.
 fn npm_plugins(state: &Path) -> Vec<PathBuf> {
-    let projects = subfolders(&state.join("npm/projects")).into_iter().chain([state.join("npm")]);
+    let projects = subfolders(&state.join("npm/projects"))
+        .into_iter()
+        .chain([state.join("npm")]);
     let packages = projects.flat_map(|project| subfolders(&project.join("node_modules")));
-    let is_scope =
-        |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"));
-    let packages =
-        packages.flat_map(|folder| if is_scope(&folder) { subfolders(&folder) } else { vec![folder] });
-    packages.filter(|package| package.join("openclaw.plugin.json").exists()).collect()
+    let is_scope = |folder: &Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"))
+    };
+    let packages = packages.flat_map(|folder| {
+        if is_scope(&folder) {
+            subfolders(&folder)
+        } else {
+            vec![folder]
+        }
+    });
+    packages
+        .filter(|package| package.join("openclaw.plugin.json").exists())
+        .collect()
 }
 
 fn workspace(subject: &Subject<'_>, agent: &Scope<'_>, is_alone: bool) -> Option<PathBuf> {
     let is_main = is_alone || agent.own.key("default").is("true");
     let id = agent_id(&agent.own);
-    Some(match (agent.own.key("workspace").str(), agent.get("workspace").str()) {
-        (Some(own), _) => subject.locate(own),
-        (None, Some(shared)) => subject.locate(shared).join(if is_main { "" } else { id }),
-        (None, None) => {
-            subject.folder()?.join(if is_main { "workspace".to_owned() } else { format!("workspace-{id}") })
-        }
-    })
+    Some(
+        match (
+            agent.own.key("workspace").str(),
+            agent.get("workspace").str(),
+        ) {
+            (Some(own), _) => subject.locate(own),
+            (None, Some(shared)) => subject.locate(shared).join(if is_main { "" } else { id }),
+            (None, None) => subject.folder()?.join(if is_main {
+                "workspace".to_owned()
+            } else {
+                format!("workspace-{id}")
+            }),
+        },
+    )
 }
 
 /// Each agent, with its workspace's bootstrap files and their lengths in characters.
@@ -154,10 +213,14 @@ pub(super) fn bootstraps<'a>(subject: &Subject<'a>) -> Vec<(Scope<'a>, Vec<(Path
     let agents = agents(subject);
     let is_alone = agents.len() == 1;
     let measure = |agent: Scope<'a>| {
-        let folder =
-            workspace(subject, &agent, is_alone).filter(|_| !agent.get("contextInjection").is("never"))?;
-        let files =
-            BOOTSTRAP_FILES.map(|name| (folder.join(name), read_text(&folder.join(name)).chars().count()));
+        let folder = workspace(subject, &agent, is_alone)
+            .filter(|_| !agent.get("contextInjection").is("never"))?;
+        let files = BOOTSTRAP_FILES.map(|name| {
+            (
+                folder.join(name),
+                read_text(&folder.join(name)).chars().count(),
+            )
+        });
         Some((agent, files.into()))
     };
     agents.into_iter().filter_map(measure).collect()
@@ -171,15 +234,28 @@ pub(crate) fn installed_folders(subject: &Subject<'_>) -> Vec<(PathBuf, &'static
         folders.extend(["skills", "extensions", "hooks", "git"].map(|name| (state.clone(), name)));
         folders.extend(npm_plugins(&state).into_iter().map(|package| (package, "")));
         folders.extend(
-            subfolders(&state.join("agents")).into_iter().map(|agent| (agent, "agent/workshop-skills")),
+            subfolders(&state.join("agents"))
+                .into_iter()
+                .map(|agent| (agent, "agent/workshop-skills")),
         );
     }
-    for workspace in agents.iter().filter_map(|agent| workspace(subject, agent, agents.len() == 1)) {
+    for workspace in agents
+        .iter()
+        .filter_map(|agent| workspace(subject, agent, agents.len() == 1))
+    {
         let names = ["skills", ".agents/skills", "hooks", ".openclaw/extensions"];
         folders.extend(names.map(|name| (workspace.clone(), name)));
     }
-    let listed =
-        subject.select(&["plugins.load.paths", "skills.load.extraDirs", "hooks.internal.load.extraDirs"]);
-    folders.extend(listed.iter().flat_map(At::strings).map(|path| (subject.locate(path), "")));
+    let listed = subject.select(&[
+        "plugins.load.paths",
+        "skills.load.extraDirs",
+        "hooks.internal.load.extraDirs",
+    ]);
+    folders.extend(
+        listed
+            .iter()
+            .flat_map(At::strings)
+            .map(|path| (subject.locate(path), "")),
+    );
     folders
 }

@@ -72,13 +72,19 @@ pub(super) const CHECKS: &[Check] = &[
 ];
 
 fn with_heartbeat<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    top_if(subject, beating(subject).iter().any(|agent| agent.get("heartbeat").is_set()))
+    top_if(
+        subject,
+        beating(subject)
+            .iter()
+            .any(|agent| agent.get("heartbeat").is_set()),
+    )
 }
 
 fn with_nobody_listed<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let mut channels = channels(subject);
-    channels
-        .retain(|channel| !channel.get("allowFrom").is_filled() && !channel.own.key("accounts").is_filled());
+    channels.retain(|channel| {
+        !channel.get("allowFrom").is_filled() && !channel.own.key("accounts").is_filled()
+    });
     channels
 }
 
@@ -89,8 +95,9 @@ fn with_unowned_roster<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 }
 
 fn unsandboxed_tools<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    let bare =
-        agents(subject).into_iter().filter(|agent| !agent.get("sandbox.mode").is_any(&["all", "non-main"]));
+    let bare = agents(subject)
+        .into_iter()
+        .filter(|agent| !agent.get("sandbox.mode").is_any(&["all", "non-main"]));
     bare.map(|agent| tools_of(subject, &agent)).collect()
 }
 
@@ -103,7 +110,13 @@ fn with_distinct_models<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 
 fn mode_missing(subject: &Subject<'_>) -> Vec<Hit> {
     let mode = Some(subject.get("gateway.mode")).filter(|mode| !mode.is_set());
-    mode.iter().map(|mode| mode.hit().set("local").only_if(!subject.get("gateway.remote").is_set())).collect()
+    mode.iter()
+        .map(|mode| {
+            mode.hit()
+                .set("local")
+                .only_if(!subject.get("gateway.remote").is_set())
+        })
+        .collect()
 }
 
 fn no_fallback(subject: &Subject<'_>) -> Vec<Hit> {
@@ -113,31 +126,58 @@ fn no_fallback(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn one_provider(subject: &Subject<'_>) -> Vec<Hit> {
-    let exposed = with_distinct_models(subject).into_iter().filter_map(|agent| {
-        let (only, fallbacks) = (provider(primary(&agent).str()?)?, agent.get("model").key("fallbacks"));
-        let is_alike =
-            fallbacks.is_filled() && fallbacks.strings().iter().all(|model| provider(model) == Some(only));
-        is_alike.then(|| fallbacks.that(format!("has only models of {only}, like the primary")))
-    });
+    let exposed = with_distinct_models(subject)
+        .into_iter()
+        .filter_map(|agent| {
+            let (only, fallbacks) = (
+                provider(primary(&agent).str()?)?,
+                agent.get("model").key("fallbacks"),
+            );
+            let is_alike = fallbacks.is_filled()
+                && fallbacks
+                    .strings()
+                    .iter()
+                    .all(|model| provider(model) == Some(only));
+            is_alike.then(|| fallbacks.that(format!("has only models of {only}, like the primary")))
+        });
     exposed.collect()
 }
 
 fn repeated_fallbacks(subject: &Subject<'_>) -> Vec<Hit> {
-    let repeating = with_distinct_models(subject).into_iter().filter_map(|agent| {
-        let model = agent.get("model");
-        let (mut seen, fallbacks) = (HashSet::from([model.key("primary").str()]), model.key("fallbacks"));
-        let mut repeats = fallbacks.children();
-        repeats.retain(|item| item.str().is_some() && !seen.insert(item.str()));
-        let edits = repeats.iter().rev().map(|item| Edit::Remove(item.path.clone()));
-        (!repeats.is_empty()).then(|| fallbacks.hit().edit(edits))
-    });
+    let repeating = with_distinct_models(subject)
+        .into_iter()
+        .filter_map(|agent| {
+            let model = agent.get("model");
+            let (mut seen, fallbacks) = (
+                HashSet::from([model.key("primary").str()]),
+                model.key("fallbacks"),
+            );
+            let mut repeats = fallbacks.children();
+            repeats.retain(|item| item.str().is_some() && !seen.insert(item.str()));
+            let edits = repeats
+                .iter()
+                .rev()
+                .map(|item| Edit::Remove(item.path.clone()));
+            (!repeats.is_empty()).then(|| fallbacks.hit().edit(edits))
+        });
     repeating.collect()
 }
 
 fn unqualified(subject: &Subject<'_>) -> Vec<Hit> {
-    const BUILT_IN: [&str; 8] =
-        ["opus", "sonnet", "gpt", "gpt-mini", "gpt-nano", "gemini", "gemini-flash", "gemini-flash-lite"];
-    let own = subject.select(&["agents.defaults.models.*.alias", "agents.entries.*.models.*.alias"]);
+    const BUILT_IN: [&str; 8] = [
+        "opus",
+        "sonnet",
+        "gpt",
+        "gpt-mini",
+        "gpt-nano",
+        "gemini",
+        "gemini-flash",
+        "gemini-flash-lite",
+    ];
+    let own = subject.select(&[
+        "agents.defaults.models.*.alias",
+        "agents.entries.*.models.*.alias",
+    ]);
     let aliases: HashSet<&str> = own.iter().filter_map(At::str).chain(BUILT_IN).collect();
     let is_bare = |model: &str| !model.contains(['/', '$']) && !aliases.contains(model);
     agents(subject)
@@ -150,7 +190,9 @@ fn unqualified(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn legacy_provider(subject: &Subject<'_>) -> Vec<Hit> {
     let is_legacy = |at: &At<'_>| {
-        [at.str().unwrap_or_default(), at.name()].iter().any(|text| text.starts_with("openai-codex/"))
+        [at.str().unwrap_or_default(), at.name()]
+            .iter()
+            .any(|text| text.starts_with("openai-codex/"))
     };
     subject
         .root
@@ -186,13 +228,18 @@ fn truncated(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn unset_variables(subject: &Subject<'_>) -> Vec<Hit> {
-    let dotenv: String =
-        state_folders(subject).iter().map(|folder| read_text(&folder.join(".env")) + "\n").collect();
-    let in_file =
-        dotenv.lines().filter_map(|line| Some(line.split_once('=')?.0.trim().trim_start_matches("export ")));
+    let dotenv: String = state_folders(subject)
+        .iter()
+        .map(|folder| read_text(&folder.join(".env")) + "\n")
+        .collect();
+    let in_file = dotenv
+        .lines()
+        .filter_map(|line| Some(line.split_once('=')?.0.trim().trim_start_matches("export ")));
     let inline = subject.select(&["env.*", "env.vars.*"]);
-    let in_config =
-        inline.iter().filter(|at| at.str().is_some_and(|value| !value.contains("${"))).map(At::name);
+    let in_config = inline
+        .iter()
+        .filter(|at| at.str().is_some_and(|value| !value.contains("${")))
+        .map(At::name);
     let known: HashSet<&str> = in_file.chain(in_config).collect();
     let mut hits = Vec::new();
     for at in subject.root.descendants() {
@@ -213,7 +260,8 @@ fn unset_variables(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn placeholders(subject: &Subject<'_>) -> Vec<Hit> {
     let is_left_over = |at: &At<'_>| {
-        at.is("__OPENCLAW_REDACTED__") || names_a_secret(at.name()) && at.str().is_some_and(is_placeholder)
+        at.is("__OPENCLAW_REDACTED__")
+            || names_a_secret(at.name()) && at.str().is_some_and(is_placeholder)
     };
     subject
         .root
@@ -226,25 +274,52 @@ fn placeholders(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn unknown_agents(subject: &Subject<'_>) -> Vec<Hit> {
     let roster = roster(subject);
-    let ids: HashSet<String> = roster.iter().map(|agent| agent_id(agent).to_lowercase()).collect();
-    let is_unknown = |id: &str| if ids.is_empty() { id != "main" } else { !ids.contains(&id.to_lowercase()) };
+    let ids: HashSet<String> = roster
+        .iter()
+        .map(|agent| agent_id(agent).to_lowercase())
+        .collect();
+    let is_unknown = |id: &str| {
+        if ids.is_empty() {
+            id != "main"
+        } else {
+            !ids.contains(&id.to_lowercase())
+        }
+    };
     let bound = subject.select(&["bindings.*.agentId"]);
-    bound.iter().filter(|id| id.str().is_some_and(is_unknown)).map(At::hit).collect()
+    bound
+        .iter()
+        .filter(|id| id.str().is_some_and(is_unknown))
+        .map(At::hit)
+        .collect()
 }
 
 fn both_allow_lists(subject: &Subject<'_>) -> Vec<Hit> {
     let policies = tool_policies(subject);
     // `alsoAllow` widens a profile and `allow` narrows it, so with a profile the two cannot be merged.
-    let has_profile =
-        policies.iter().any(|tools| tools.key("profile").str().is_some_and(|profile| profile != "full"));
-    let both =
-        policies.iter().filter(|tools| tools.key("allow").is_filled() && tools.key("alsoAllow").is_filled());
+    let has_profile = policies.iter().any(|tools| {
+        tools
+            .key("profile")
+            .str()
+            .is_some_and(|profile| profile != "full")
+    });
+    let both = policies
+        .iter()
+        .filter(|tools| tools.key("allow").is_filled() && tools.key("alsoAllow").is_filled());
     let merge = |tools: &At<'_>| {
         let (allow, also) = (tools.key("allow"), tools.key("alsoAllow"));
-        let moved = also.strings().into_iter().map(|tool| Edit::Append(allow.path.clone(), tool.into()));
+        let moved = also
+            .strings()
+            .into_iter()
+            .map(|tool| Edit::Append(allow.path.clone(), tool.into()));
         let hit = also.that("is set beside `allow`").edit(moved);
-        let would_inherit = tools.path.keys().len() > 1 && subject.get("tools.alsoAllow").is_filled();
-        if would_inherit { hit.set(Vec::<String>::new()) } else { hit.unset() }.only_if(!has_profile)
+        let would_inherit =
+            tools.path.keys().len() > 1 && subject.get("tools.alsoAllow").is_filled();
+        if would_inherit {
+            hit.set(Vec::<String>::new())
+        } else {
+            hit.unset()
+        }
+        .only_if(!has_profile)
     };
     both.map(merge).collect()
 }

@@ -13,15 +13,22 @@ use crate::audit::{Subject, shape};
 use crate::{KeyPath, Status};
 
 static OBJECTS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-    include_str!("keys.txt").lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect()
+    include_str!("keys.txt")
+        .lines()
+        .map(|line| line.split_once(' ').unwrap_or((line, "")))
+        .collect()
 });
 
 /// The channels' own schemas come from their plugins; all of them share these keys.
-const CHANNEL_KEYS: [(&str, &str); 2] =
-    [("dmPolicy", "allowlist|disabled|open|pairing"), ("groupPolicy", "allowlist|disabled|open")];
+const CHANNEL_KEYS: [(&str, &str); 2] = [
+    ("dmPolicy", "allowlist|disabled|open|pairing"),
+    ("groupPolicy", "allowlist|disabled|open"),
+];
 
 /// The keys of the object at `path`, if the outline has it. An empty shape allows anything.
-fn keys_of(path: &[String]) -> Option<impl Iterator<Item = (&'static str, &'static str)> + Clone + use<>> {
+fn keys_of(
+    path: &[String],
+) -> Option<impl Iterator<Item = (&'static str, &'static str)> + Clone + use<>> {
     let name = match path {
         [] => ".".to_owned(),
         [agents, roster, _] if agents == "agents" && (roster == "entries" || roster == "list") => {
@@ -29,30 +36,52 @@ fn keys_of(path: &[String]) -> Option<impl Iterator<Item = (&'static str, &'stat
         }
         _ => path.join("."),
     };
-    Some(OBJECTS.get(name.as_str())?.split(' ').map(|key| key.split_once('=').unwrap_or((key, ""))))
+    Some(
+        OBJECTS
+            .get(name.as_str())?
+            .split(' ')
+            .map(|key| key.split_once('=').unwrap_or((key, ""))),
+    )
 }
 
 /// Whether the host would refuse the key at `path`.
 pub(super) fn is_unknown(path: &KeyPath) -> bool {
-    let Some((name, parent)) = path.keys().split_last() else { return false };
+    let Some((name, parent)) = path.keys().split_last() else {
+        return false;
+    };
     keys_of(parent).is_some_and(|mut keys| keys.all(|(key, _)| key != name))
 }
 
 /// Whether the host would accept all that is in `at`, were it at `path`.
 pub(super) fn fits(at: &At<'_>, path: KeyPath) -> bool {
-    At { path, ..at.clone() }.descendants().iter().all(|inner| complaint(inner).is_none())
+    At { path, ..at.clone() }
+        .descendants()
+        .iter()
+        .all(|inner| complaint(inner).is_none())
 }
 
 pub(super) fn invalid(subject: &Subject<'_>) -> Vec<Hit> {
     let explained = hygiene::explained_keys(subject);
-    let mut found: Vec<Hit> = subject.root.descendants().iter().filter_map(complaint).collect();
+    let mut found: Vec<Hit> = subject
+        .root
+        .descendants()
+        .iter()
+        .filter_map(complaint)
+        .collect();
     found.retain(|hit| !explained.contains(&hit.path));
     for channel in subject.select(&["channels.*", "channels.*.accounts.*"]) {
-        found.extend(CHANNEL_KEYS.iter().filter_map(|(key, shape)| misshapen(&channel.key(key), shape)));
+        found.extend(
+            CHANNEL_KEYS
+                .iter()
+                .filter_map(|(key, shape)| misshapen(&channel.key(key), shape)),
+        );
     }
     // Another release has other keys.
     let is_other = subject.version.is_some_and(|version| !version.is_known());
-    found.into_iter().map(|hit| hit.status_if(is_other, Status::Warn)).collect()
+    found
+        .into_iter()
+        .map(|hit| hit.status_if(is_other, Status::Warn))
+        .collect()
 }
 
 fn complaint(at: &At<'_>) -> Option<Hit> {

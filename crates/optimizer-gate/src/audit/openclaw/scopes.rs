@@ -5,7 +5,11 @@ use crate::audit::cursor::{At, Scope};
 
 /// The configured agents, in either form.
 pub(super) fn roster<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
-    subject.select(&["agents.entries.*", "agents.list.*"]).into_iter().filter(At::is_table).collect()
+    subject
+        .select(&["agents.entries.*", "agents.list.*"])
+        .into_iter()
+        .filter(At::is_table)
+        .collect()
 }
 
 pub(super) fn agent_id<'b>(agent: &'b At<'_>) -> &'b str {
@@ -18,7 +22,10 @@ pub(super) fn agents<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     if roster.is_empty() {
         return vec![Scope::new(defaults, [])];
     }
-    roster.into_iter().map(|agent| Scope::new(agent, [defaults.clone()])).collect()
+    roster
+        .into_iter()
+        .map(|agent| Scope::new(agent, [defaults.clone()]))
+        .collect()
 }
 
 /// An agent's `tools` over the global ones.
@@ -30,7 +37,10 @@ pub(super) fn tools_of<'a>(subject: &Subject<'a>, agent: &Scope<'a>) -> Scope<'a
 }
 
 pub(super) fn tools<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    agents(subject).iter().map(|agent| tools_of(subject, agent)).collect()
+    agents(subject)
+        .iter()
+        .map(|agent| tools_of(subject, agent))
+        .collect()
 }
 
 /// Every `tools` object as it is written.
@@ -57,7 +67,9 @@ pub(super) fn channels<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     for channel in subject.select(&["channels.*"]).into_iter().filter(is_on) {
         if !["defaults", "modelByChannel"].contains(&channel.name()) {
             let accounts = channel.select("accounts.*").into_iter().filter(is_on);
-            scopes.extend(accounts.map(|account| Scope::new(account, [channel.clone(), defaults.clone()])));
+            scopes.extend(
+                accounts.map(|account| Scope::new(account, [channel.clone(), defaults.clone()])),
+            );
             scopes.push(Scope::new(channel, [defaults.clone()]));
         }
     }
@@ -67,7 +79,11 @@ pub(super) fn channels<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 /// An agent's primary model, which is `model` itself when that is a string.
 pub(super) fn primary<'a>(agent: &Scope<'a>) -> At<'a> {
     let named = |layer: &At<'a>| [layer.key("model"), layer.get("model.primary")];
-    agent.layers().flat_map(named).find(|at| at.str().is_some()).unwrap_or_else(|| agent.get("model.primary"))
+    agent
+        .layers()
+        .flat_map(named)
+        .find(|at| at.str().is_some())
+        .unwrap_or_else(|| agent.get("model.primary"))
 }
 
 pub(super) fn provider(model: &str) -> Option<&str> {
@@ -80,10 +96,22 @@ pub(super) fn minutes(at: &At<'_>) -> Option<f64> {
         let (mut rest, mut total) = (at.str().filter(|text| !text.is_empty())?.trim(), 0.0);
         while !rest.is_empty() {
             let (amount, tail) = rest.split_at(rest.find(char::is_alphabetic)?);
-            let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
-            let units = [("ms", 1.0 / 60_000.0), ("s", 1.0 / 60.0), ("m", 1.0), ("h", 60.0), ("d", 1440.0)];
+            let (unit, tail) = tail.split_at(
+                tail.find(|c: char| !c.is_alphabetic())
+                    .unwrap_or(tail.len()),
+            );
+            let units = [
+                ("ms", 1.0 / 60_000.0),
+                ("s", 1.0 / 60.0),
+                ("m", 1.0),
+                ("h", 60.0),
+                ("d", 1440.0),
+            ];
             total += amount.parse::<f64>().ok()?
-                * units.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name))?.1;
+                * units
+                    .iter()
+                    .find(|(name, _)| unit.eq_ignore_ascii_case(name))?
+                    .1;
             rest = tail;
         }
         Some(total)

@@ -112,36 +112,56 @@ fn on_the_network<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 fn with_several_senders<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let is_shared = |channel: &Scope<'_>| {
         let (policy, senders) = (channel.get("dmPolicy"), channel.get("allowFrom"));
-        !policy.is("disabled") && (policy.is("open") || senders.has("*") || senders.key("1").is_set())
+        !policy.is("disabled")
+            && (policy.is("open") || senders.has("*") || senders.key("1").is_set())
     };
     top_if(subject, channels(subject).iter().any(is_shared))
 }
 
 fn without_session_prefixes<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    top_if(subject, !subject.get("hooks.allowedSessionKeyPrefixes").is_filled())
+    top_if(
+        subject,
+        !subject.get("hooks.allowedSessionKeyPrefixes").is_filled(),
+    )
 }
 
 fn with_own_plugins<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    top_if(subject, !subject.get("plugins.enabled").is("false") && !own_plugins(subject).is_empty())
+    top_if(
+        subject,
+        !subject.get("plugins.enabled").is("false") && !own_plugins(subject).is_empty(),
+    )
 }
 
 fn with_sociable_agents<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let pairs = subject.get("tools.agentToAgent");
-    let is_limited =
-        pairs.key("enabled").is("false") || pairs.key("allow").is_filled() && !pairs.key("allow").has("*");
+    let is_limited = pairs.key("enabled").is("false")
+        || pairs.key("allow").is_filled() && !pairs.key("allow").has("*");
     top_if(subject, roster(subject).len() > 1 && !is_limited)
 }
 
 fn with_allowed_interpreter<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let approved = state_folders(subject).iter().any(|folder| {
         let approvals: serde_json::Value =
-            serde_json::from_str(&read_text(&folder.join("exec-approvals.json"))).unwrap_or_default();
-        let agents = approvals["agents"].as_object().into_iter().flat_map(|agents| agents.values());
-        let mut entries = agents.filter_map(|agent| agent["allowlist"].as_array()).flatten();
+            serde_json::from_str(&read_text(&folder.join("exec-approvals.json")))
+                .unwrap_or_default();
+        let agents = approvals["agents"]
+            .as_object()
+            .into_iter()
+            .flat_map(|agents| agents.values());
+        let mut entries = agents
+            .filter_map(|agent| agent["allowlist"].as_array())
+            .flatten();
         entries.any(|entry| entry["pattern"].as_str().is_some_and(is_interpreter))
     });
     let mut tools = tools(subject);
-    tools.retain(|tools| approved || tools.get("exec.safeBins").strings().into_iter().any(is_interpreter));
+    tools.retain(|tools| {
+        approved
+            || tools
+                .get("exec.safeBins")
+                .strings()
+                .into_iter()
+                .any(is_interpreter)
+    });
     tools
 }
 
@@ -151,16 +171,21 @@ fn has_tool(tools: &Scope<'_>, tool: &str, group: &str) -> bool {
     let is_shut_out = |layer: &At<'_>| {
         names(layer.key("deny")) || layer.key("allow").is_filled() && !names(layer.key("allow"))
     };
-    let in_profile = !tools.get("profile").is_any(&["minimal", "messaging"]) || names(tools.get("alsoAllow"));
+    let in_profile =
+        !tools.get("profile").is_any(&["minimal", "messaging"]) || names(tools.get("alsoAllow"));
     in_profile && !tools.layers().any(is_shut_out)
 }
 
 fn unprompted_exec(subject: &Subject<'_>) -> Vec<Hit> {
     let unprompted = agents(subject).into_iter().filter_map(|agent| {
         let tools = tools_of(subject, &agent);
-        let is_confined =
-            agent.get("sandbox.mode").is("all") && !tools.get("exec.host").is_any(&["gateway", "node"]);
-        let is_policy = |exec: &At<'_>| ["mode", "security", "ask"].iter().any(|key| exec.key(key).is_set());
+        let is_confined = agent.get("sandbox.mode").is("all")
+            && !tools.get("exec.host").is_any(&["gateway", "node"]);
+        let is_policy = |exec: &At<'_>| {
+            ["mode", "security", "ask"]
+                .iter()
+                .any(|key| exec.key(key).is_set())
+        };
         let exec = tools
             .layers()
             .map(|layer| layer.key("exec"))
@@ -175,10 +200,15 @@ fn unprompted_exec(subject: &Subject<'_>) -> Vec<Hit> {
             }
             false => !mode.is_set() || mode.is("full"),
         };
-        (is_full && !is_confined && has_tool(&tools, "exec", "group:runtime")).then(|| match is_legacy {
-            // The host refuses `mode` beside the older pair.
-            true => security.hit().set("allowlist").edit([Edit::set(exec.path.key("ask"), "on-miss")]),
-            false => mode.hit().set("ask"),
+        (is_full && !is_confined && has_tool(&tools, "exec", "group:runtime")).then(|| {
+            match is_legacy {
+                // The host refuses `mode` beside the older pair.
+                true => security
+                    .hit()
+                    .set("allowlist")
+                    .edit([Edit::set(exec.path.key("ask"), "on-miss")]),
+                false => mode.hit().set("ask"),
+            }
         })
     });
     unprompted.collect()
@@ -188,8 +218,13 @@ fn unconfined_files(subject: &Subject<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
     for agent in agents(subject) {
         let tools = tools_of(subject, &agent);
-        let (files, patches) = (tools.get("fs.workspaceOnly"), tools.get("exec.applyPatch.workspaceOnly"));
-        let can_write = ["write", "edit"].iter().any(|tool| has_tool(&tools, tool, "group:fs"));
+        let (files, patches) = (
+            tools.get("fs.workspaceOnly"),
+            tools.get("exec.applyPatch.workspaceOnly"),
+        );
+        let can_write = ["write", "edit"]
+            .iter()
+            .any(|tool| has_tool(&tools, tool, "group:fs"));
         let by_default = !files.is_set() && can_write && !agent.get("sandbox.mode").is("all");
         hits.extend((by_default || files.is("false")).then(|| files.hit().set(true)));
         hits.extend(patches.is("false").then(|| patches.hit().set(true)));
@@ -198,17 +233,29 @@ fn unconfined_files(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn bypass(subject: &Subject<'_>) -> Vec<Hit> {
-    let ways = [(unprompted_exec(subject), "its shell"), (unconfined_files(subject), "its file tools")];
-    let open: Vec<_> = ways.iter().filter_map(|(hits, way)| Some((hits.first()?, *way))).collect();
+    let ways = [
+        (unprompted_exec(subject), "its shell"),
+        (unconfined_files(subject), "its file tools"),
+    ];
+    let open: Vec<_> = ways
+        .iter()
+        .filter_map(|(hits, way)| Some((hits.first()?, *way)))
+        .collect();
     let names: Vec<&str> = open.iter().map(|(_, way)| *way).collect();
     let message = format!("an agent can go round the gate with {}", names.join(" or "));
-    open.first().map(|(hit, _)| Hit::at(hit.place.clone(), message)).into_iter().collect()
+    open.first()
+        .map(|(hit, _)| Hit::at(hit.place.clone(), message))
+        .into_iter()
+        .collect()
 }
 
 fn short_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let secrets = subject.select(&["gateway.auth.token", "gateway.auth.password", "hooks.token"]);
     let is_short = |at: &&At<'_>| {
-        is_literal_secret(at) && at.str().is_some_and(|text| text.chars().count() < MIN_SECRET_CHARS)
+        is_literal_secret(at)
+            && at
+                .str()
+                .is_some_and(|text| text.chars().count() < MIN_SECRET_CHARS)
     };
     secrets
         .iter()
@@ -218,21 +265,32 @@ fn short_secrets(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
-    let sections = subject
-        .select(&["models", "channels", "env", "skills", "mcp", "plugins", "tools", "memory", "tts", "talk"]);
-    let secrets = sections.iter().flat_map(At::descendants).filter(is_literal_secret);
-    secrets.map(|at| at.that("holds the secret itself")).collect()
+    let sections = subject.select(&[
+        "models", "channels", "env", "skills", "mcp", "plugins", "tools", "memory", "tts", "talk",
+    ]);
+    let secrets = sections
+        .iter()
+        .flat_map(At::descendants)
+        .filter(is_literal_secret);
+    secrets
+        .map(|at| at.that("holds the secret itself"))
+        .collect()
 }
 
 fn reused_token(subject: &Subject<'_>) -> Vec<Hit> {
     let token = subject.get("hooks.token");
-    let same = subject.select(&["gateway.auth.token", "gateway.auth.password"]).into_iter();
+    let same = subject
+        .select(&["gateway.auth.token", "gateway.auth.password"])
+        .into_iter();
     let same = same.filter(|secret| secret.value() == token.value() && !token.is(""));
-    same.map(|secret| token.that(format!("is the same as `{}`", secret.path))).collect()
+    same.map(|secret| token.that(format!("is the same as `{}`", secret.path)))
+        .collect()
 }
 
 fn open_dms(subject: &Subject<'_>) -> Vec<Hit> {
-    let open = channels(subject).into_iter().filter(|channel| channel.get("dmPolicy").is("open"));
+    let open = channels(subject)
+        .into_iter()
+        .filter(|channel| channel.get("dmPolicy").is("open"));
     let close = |channel: Scope<'_>| {
         let senders = Some(channel.get("allowFrom")).filter(|senders| senders.has("*"));
         channel
@@ -246,29 +304,51 @@ fn open_dms(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn open_groups(subject: &Subject<'_>) -> Vec<Hit> {
     let of_channel = |channel: Scope<'_>| {
-        let policies =
-            channel.own.select("groups.*.groupPolicy").into_iter().chain([channel.get("groupPolicy")]);
+        let policies = channel
+            .own
+            .select("groups.*.groupPolicy")
+            .into_iter()
+            .chain([channel.get("groupPolicy")]);
         policies
             .filter(|policy| policy.is("open"))
             .map(|policy| policy.hit().set("allowlist"))
             .collect::<Vec<_>>()
     };
     let defaults = Scope::new(subject.get("channels.defaults"), []);
-    channels(subject).into_iter().chain([defaults]).flat_map(of_channel).collect()
+    channels(subject)
+        .into_iter()
+        .chain([defaults])
+        .flat_map(of_channel)
+        .collect()
 }
 
 fn elevated_for_all(subject: &Subject<'_>) -> Vec<Hit> {
-    let on = tools(subject).into_iter().filter(|tools| !tools.get("elevated.enabled").is("false"));
+    let on = tools(subject)
+        .into_iter()
+        .filter(|tools| !tools.get("elevated.enabled").is("false"));
     let lists = on.flat_map(|tools| {
-        tools.layers().flat_map(|layer| layer.select("elevated.allowFrom.*")).collect::<Vec<_>>()
+        tools
+            .layers()
+            .flat_map(|layer| layer.select("elevated.allowFrom.*"))
+            .collect::<Vec<_>>()
     });
     let wild = lists.filter(|senders| senders.has("*"));
-    wild.map(|senders| senders.hit().edit([Edit::RemoveItem(senders.path.clone(), "*".into())])).collect()
+    wild.map(|senders| {
+        senders
+            .hit()
+            .edit([Edit::RemoveItem(senders.path.clone(), "*".into())])
+    })
+    .collect()
 }
 
 fn admin_commands(subject: &Subject<'_>) -> Vec<Hit> {
     let is_open = !open_dms(subject).is_empty() || !open_groups(subject).is_empty();
-    let commands = subject.select(&["commands.bash", "commands.config", "commands.mcp", "commands.plugins"]);
+    let commands = subject.select(&[
+        "commands.bash",
+        "commands.config",
+        "commands.mcp",
+        "commands.plugins",
+    ]);
     commands
         .iter()
         .filter(|on| on.is("true"))
@@ -284,23 +364,35 @@ fn sandbox_escapes(subject: &Subject<'_>) -> Vec<Hit> {
         .map(|agent| agent.get("sandbox.docker"))
     {
         let (network, binds) = (docker.key("network"), docker.key("binds"));
-        let is_shared = network.str().is_some_and(|name| name == "host" || name.starts_with("container:"));
+        let is_shared = network
+            .str()
+            .is_some_and(|name| name == "host" || name.starts_with("container:"));
         hits.extend(is_shared.then(|| network.hit().unset()));
         let profiles = ["seccompProfile", "apparmorProfile"].map(|key| docker.key(key));
         hits.extend(
-            profiles.iter().filter(|profile| profile.is("unconfined")).map(|profile| profile.hit().unset()),
+            profiles
+                .iter()
+                .filter(|profile| profile.is("unconfined"))
+                .map(|profile| profile.hit().unset()),
         );
-        let sockets = binds.strings().into_iter().filter(|bind| bind.contains("docker.sock"));
+        let sockets = binds
+            .strings()
+            .into_iter()
+            .filter(|bind| bind.contains("docker.sock"));
         hits.extend(sockets.map(|bind| {
-            binds.that("mounts Docker's socket").edit([Edit::RemoveItem(binds.path.clone(), bind.into())])
+            binds
+                .that("mounts Docker's socket")
+                .edit([Edit::RemoveItem(binds.path.clone(), bind.into())])
         }));
     }
     hits
 }
 
 fn self_editing(subject: &Subject<'_>) -> Vec<Hit> {
-    let (mode, approval) =
-        (subject.get("skills.workshop.autonomous.mode"), subject.get("skills.workshop.approvalPolicy"));
+    let (mode, approval) = (
+        subject.get("skills.workshop.autonomous.mode"),
+        subject.get("skills.workshop.approvalPolicy"),
+    );
     let automatic = [(mode, "propose"), (approval, "pending")]
         .into_iter()
         .filter(|(at, _)| !at.is_set() || at.is("auto"));
@@ -313,13 +405,26 @@ fn self_editing(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn cleartext(subject: &Subject<'_>) -> Vec<Hit> {
     let is_public = |url: &At<'_>| {
-        let authority =
-            url.str()?.strip_prefix("http://")?.split(['/', '?', '#']).next()?.rsplit('@').next()?;
-        let host =
-            authority.strip_prefix('[').map_or(authority.split(':').next(), |v6| v6.split(']').next())?;
-        let is_local_name = [".local", ".localhost", ".internal", ".lan", ".home.arpa", ".ts.net"]
-            .iter()
-            .any(|end| host.ends_with(end));
+        let authority = url
+            .str()?
+            .strip_prefix("http://")?
+            .split(['/', '?', '#'])
+            .next()?
+            .rsplit('@')
+            .next()?;
+        let host = authority
+            .strip_prefix('[')
+            .map_or(authority.split(':').next(), |v6| v6.split(']').next())?;
+        let is_local_name = [
+            ".local",
+            ".localhost",
+            ".internal",
+            ".lan",
+            ".home.arpa",
+            ".ts.net",
+        ]
+        .iter()
+        .any(|end| host.ends_with(end));
         Some(if host.parse::<IpAddr>().is_ok() {
             covers_public(host)
         } else {
@@ -349,27 +454,43 @@ fn covers_public(range: &str) -> bool {
     ];
     // As the leading bits of an IPv6 address.
     let parse = |range: &str| {
-        let (address, bits) =
-            range.split_once('/').map_or((range, None), |(address, bits)| (address, bits.parse::<u8>().ok()));
+        let (address, bits) = range
+            .split_once('/')
+            .map_or((range, None), |(address, bits)| {
+                (address, bits.parse::<u8>().ok())
+            });
         Some(match address.parse().ok()? {
-            IpAddr::V4(v4) => (v4.to_ipv6_mapped().to_bits(), u32::from(bits.unwrap_or(32)) + 96),
+            IpAddr::V4(v4) => (
+                v4.to_ipv6_mapped().to_bits(),
+                u32::from(bits.unwrap_or(32)) + 96,
+            ),
             IpAddr::V6(v6) => (v6.to_bits(), u32::from(bits.unwrap_or(128))),
         })
     };
-    let Some((address, bits)) = parse(range) else { return false };
+    let Some((address, bits)) = parse(range) else {
+        return false;
+    };
     let mut private = PRIVATE.into_iter().filter_map(parse);
-    !private.any(|(network, prefix)| bits >= prefix && (address ^ network).leading_zeros() >= prefix)
+    !private
+        .any(|(network, prefix)| bits >= prefix && (address ^ network).leading_zeros() >= prefix)
 }
 
 fn wide_modes(subject: &Subject<'_>) -> Vec<Hit> {
     let wide = |path: &std::path::Path, mode: u32| {
-        let hit =
-            Hit::in_file(path, format!("its mode is {mode:04o}")).status_if(mode & 0o002 != 0, Status::Fail);
+        let hit = Hit::in_file(path, format!("its mode is {mode:04o}"))
+            .status_if(mode & 0o002 != 0, Status::Fail);
         (mode & 0o077 != 0).then_some(hit)
     };
     let files = subject.config.sources.iter().filter_map(|source| {
-        Some(Hit { mode: Some(source.mode & 0o700), ..wide(&source.path, source.mode)? })
+        Some(Hit {
+            mode: Some(source.mode & 0o700),
+            ..wide(&source.path, source.mode)?
+        })
     });
-    let folder = subject.folder().filter(|folder| subject.config.path().starts_with(folder));
-    files.chain(folder.and_then(|folder| wide(&folder, folder.metadata().ok()?.mode() & 0o7777))).collect()
+    let folder = subject
+        .folder()
+        .filter(|folder| subject.config.path().starts_with(folder));
+    files
+        .chain(folder.and_then(|folder| wide(&folder, folder.metadata().ok()?.mode() & 0o7777)))
+        .collect()
 }

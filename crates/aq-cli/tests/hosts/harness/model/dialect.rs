@@ -18,7 +18,9 @@ pub(super) fn respond(request: &Request, reply: Reply, serial: usize) -> Respons
     let output = reply.output_for(request);
     if let Output::Error(status) = output {
         let error = json!({"type": "error", "error": {"type": "api_error", "message": "the script says no"}});
-        return ResponseTemplate::new(status).set_body_json(error).set_delay(reply.delay);
+        return ResponseTemplate::new(status)
+            .set_body_json(error)
+            .set_delay(reply.delay);
     }
     let dialect = match request.api {
         Api::Messages => messages,
@@ -34,8 +36,15 @@ pub(super) fn respond(request: &Request, reply: Reply, serial: usize) -> Respons
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
-    let end = if request.api == Api::Chat { "data: [DONE]\n\n" } else { "" };
-    response.set_body_raw(events.iter().map(frame).collect::<String>() + end, "text/event-stream")
+    let end = if request.api == Api::Chat {
+        "data: [DONE]\n\n"
+    } else {
+        ""
+    };
+    response.set_body_raw(
+        events.iter().map(frame).collect::<String>() + end,
+        "text/event-stream",
+    )
 }
 
 fn messages(output: &Output, reply: &Reply, model: &str, serial: usize) -> Wire {
@@ -79,8 +88,12 @@ fn responses(output: &Output, reply: &Reply, model: &str, serial: usize) -> Wire
             };
             let id = format!("call_{serial}");
             let call = match arguments {
-                Value::String(input) => json!({"type": "custom_tool_call", "call_id": id, "input": input}),
-                _ => json!({"type": "function_call", "call_id": id, "arguments": arguments.to_string()}),
+                Value::String(input) => {
+                    json!({"type": "custom_tool_call", "call_id": id, "input": input})
+                }
+                _ => {
+                    json!({"type": "function_call", "call_id": id, "arguments": arguments.to_string()})
+                }
             };
             with(&call, name)
         }
@@ -90,7 +103,14 @@ fn responses(output: &Output, reply: &Reply, model: &str, serial: usize) -> Wire
             "content": [{"type": "output_text", "text": text(output)}],
         }),
     };
-    let (id, status) = (format!("resp_{serial}"), if reply.is_cut_off { "incomplete" } else { "completed" });
+    let (id, status) = (
+        format!("resp_{serial}"),
+        if reply.is_cut_off {
+            "incomplete"
+        } else {
+            "completed"
+        },
+    );
     let document = json!({
         "id": id, "model": model, "status": status, "output": [item],
         "incomplete_details": reply.is_cut_off.then(|| json!({"reason": "max_output_tokens"})),
@@ -111,11 +131,16 @@ fn chat(output: &Output, reply: &Reply, model: &str, serial: usize) -> Wire {
     let (message, finish) = match output {
         Output::Call { tool, arguments } => {
             let function = json!({"name": tool, "arguments": arguments.to_string()});
-            let call =
-                json!({"index": 0, "id": format!("call{serial}"), "type": "function", "function": function});
-            (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
+            let call = json!({"index": 0, "id": format!("call{serial}"), "type": "function", "function": function});
+            (
+                json!({"role": "assistant", "tool_calls": [call]}),
+                "tool_calls",
+            )
         }
-        _ => (json!({"role": "assistant", "content": text(output)}), "stop"),
+        _ => (
+            json!({"role": "assistant", "content": text(output)}),
+            "stop",
+        ),
     };
     let finish = if reply.is_cut_off { "length" } else { finish };
     let usage = json!({
@@ -129,7 +154,10 @@ fn chat(output: &Output, reply: &Reply, model: &str, serial: usize) -> Wire {
     let chunk = |delta: Value, finish: Option<&str>| {
         let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
         let usage = finish.map(|_| &usage);
-        with(&document, json!({"object": "chat.completion.chunk", "choices": [choice], "usage": usage}))
+        with(
+            &document,
+            json!({"object": "chat.completion.chunk", "choices": [choice], "usage": usage}),
+        )
     };
     let events = vec![chunk(message, None), chunk(json!({}), Some(finish))];
     Wire { document, events }

@@ -25,7 +25,11 @@ impl Model {
         let respond = move |http: &wiremock::Request| {
             let Some(request) = Request::parse(http) else {
                 // Told that there is no WebSocket, Codex turns to plain HTTP without retrying.
-                return ResponseTemplate::new(if http.headers.contains_key("upgrade") { 426 } else { 404 });
+                return ResponseTemplate::new(if http.headers.contains_key("upgrade") {
+                    426
+                } else {
+                    404
+                });
             };
             let serial = {
                 let mut seen = seen.lock().unwrap();
@@ -34,10 +38,18 @@ impl Model {
             };
             dialect::respond(&request, script.lock().unwrap()(&request), serial)
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         let server = runtime.block_on(async {
-            let server = MockServer::builder().disable_request_recording().start().await;
-            server.register(Mock::given(matchers::any()).respond_with(respond)).await;
+            let server = MockServer::builder()
+                .disable_request_recording()
+                .start()
+                .await;
+            server
+                .register(Mock::given(matchers::any()).respond_with(respond))
+                .await;
             server
         });
         Self { server, requests }
@@ -54,6 +66,9 @@ impl Model {
     }
 
     pub(crate) fn requests_for(&self, purpose: Purpose) -> Vec<Request> {
-        self.requests().into_iter().filter(|request| request.purpose == purpose).collect()
+        self.requests()
+            .into_iter()
+            .filter(|request| request.purpose == purpose)
+            .collect()
     }
 }

@@ -72,7 +72,10 @@ impl Reply {
 
     /// Creates a file with the host's edit tool.
     pub(crate) fn write(path: impl Into<String>, content: impl Into<String>) -> Self {
-        Self::new(Intent::Write { path: path.into(), content: content.into() })
+        Self::new(Intent::Write {
+            path: path.into(),
+            content: content.into(),
+        })
     }
 
     /// Answers to a schema.
@@ -124,12 +127,18 @@ impl Reply {
                 )
             }
             Purpose::Decide => {
-                let action = if request.finding_ids().is_empty() { "review" } else { "fix" };
+                let action = if request.finding_ids().is_empty() {
+                    "review"
+                } else {
+                    "fix"
+                };
                 Self::structured(
                     json!({"action": action, "reason": "It is next.", "focus": null, "model": null}),
                 )
             }
-            Purpose::Fix => Self::structured(json!({"summary": "No edit.", "edits": [], "disputed": []})),
+            Purpose::Fix => {
+                Self::structured(json!({"summary": "No edit.", "edits": [], "disputed": []}))
+            }
             Purpose::Compaction => Self::summary(EMPTY_SUMMARY),
             Purpose::Side => Self::structured(json!({"title": "A test"})),
         }
@@ -137,7 +146,10 @@ impl Reply {
 
     /// Reports this much input. A count near the context window makes a host compact.
     pub(crate) fn tokens(self, input_tokens: u64) -> Self {
-        Self { input_tokens, ..self }
+        Self {
+            input_tokens,
+            ..self
+        }
     }
 
     pub(crate) fn after(self, delay: Duration) -> Self {
@@ -146,36 +158,53 @@ impl Reply {
 
     /// Reports that the output limit was hit.
     pub(crate) fn cut_off(self) -> Self {
-        Self { is_cut_off: true, ..self }
+        Self {
+            is_cut_off: true,
+            ..self
+        }
     }
 
     fn new(intent: Intent) -> Self {
-        Self { intent, input_tokens: 100, delay: Duration::ZERO, is_cut_off: false }
+        Self {
+            intent,
+            input_tokens: 100,
+            delay: Duration::ZERO,
+            is_cut_off: false,
+        }
     }
 
     pub(super) fn output_for(&self, request: &Request) -> Output {
         match (&self.intent, request.api) {
             (Intent::Literal(output), _) => output.clone(),
             (Intent::Shell(line), Api::Messages) => call("Bash", json!({"command": line})),
-            (Intent::Shell(line), Api::Responses) => nested_call("exec_command", &json!({"cmd": line})),
+            (Intent::Shell(line), Api::Responses) => {
+                nested_call("exec_command", &json!({"cmd": line}))
+            }
             (Intent::Shell(line), Api::Chat) => call("exec", json!({"command": line})),
             (Intent::Write { path, content }, Api::Messages) => {
                 call("Write", json!({"file_path": path, "content": content}))
             }
             (Intent::Write { path, content }, Api::Responses) => {
                 let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
-                let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n");
+                let patch =
+                    format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n");
                 nested_call("apply_patch", &patch.into())
             }
             (Intent::Write { path, content }, Api::Chat) => {
                 call("write", json!({"path": path, "content": content}))
             }
-            (Intent::Structured(answer), _) if request.tools().iter().any(|tool| tool == ANSWER_TOOL) => {
+            (Intent::Structured(answer), _)
+                if request.tools().iter().any(|tool| tool == ANSWER_TOOL) =>
+            {
                 call(ANSWER_TOOL, answer.clone())
             }
             (Intent::Structured(answer), _) => Output::Text(answer.to_string()),
-            (Intent::Summary(text), Api::Messages) => Output::Text(format!("<summary>{text}</summary>")),
-            (Intent::Summary(_), Api::Responses) if request.last_text().contains("compaction_trigger") => {
+            (Intent::Summary(text), Api::Messages) => {
+                Output::Text(format!("<summary>{text}</summary>"))
+            }
+            (Intent::Summary(_), Api::Responses)
+                if request.last_text().contains("compaction_trigger") =>
+            {
                 Output::SealedSummary
             }
             (Intent::Summary(text), _) => Output::Text(text.clone()),
@@ -184,9 +213,15 @@ impl Reply {
 }
 
 fn call(tool: &str, arguments: Value) -> Output {
-    Output::Call { tool: tool.to_owned(), arguments }
+    Output::Call {
+        tool: tool.to_owned(),
+        arguments,
+    }
 }
 
 fn nested_call(tool: &str, arguments: &Value) -> Output {
-    call("exec", format!("const result = await tools.{tool}({arguments});\ntext(result);").into())
+    call(
+        "exec",
+        format!("const result = await tools.{tool}({arguments});\ntext(result);").into(),
+    )
 }

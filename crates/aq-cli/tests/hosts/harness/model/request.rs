@@ -6,11 +6,15 @@ use serde_json::Value;
 pub(super) const ANSWER_TOOL: &str = "StructuredOutput";
 
 /// The prompt that Codex is configured to compact with.
-pub(crate) const CODEX_COMPACT_PROMPT: &str = "Condense this conversation for whoever continues it.";
+pub(crate) const CODEX_COMPACT_PROMPT: &str =
+    "Condense this conversation for whoever continues it.";
 
 /// Where each API takes a schema.
-const SCHEMA_POINTERS: [&str; 3] =
-    ["/output_config/format/schema", "/text/format/schema", "/response_format/json_schema/schema"];
+const SCHEMA_POINTERS: [&str; 3] = [
+    "/output_config/format/schema",
+    "/text/format/schema",
+    "/response_format/json_schema/schema",
+];
 
 /// For each of aq's schemas, a key that only it has.
 const SCHEMA_KEYS: [(&str, Purpose); 4] = [
@@ -64,10 +68,23 @@ impl Request {
             _ => return None,
         };
         let headers = (http.headers.iter())
-            .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().to_owned()))
+            .map(|(name, value)| {
+                (
+                    name.to_string(),
+                    value.to_str().unwrap_or_default().to_owned(),
+                )
+            })
             .collect();
-        let request = Self { api, purpose: Purpose::Agent, headers, body: http.body_json().ok()? };
-        Some(Self { purpose: request.infer_purpose(), ..request })
+        let request = Self {
+            api,
+            purpose: Purpose::Agent,
+            headers,
+            body: http.body_json().ok()?,
+        };
+        Some(Self {
+            purpose: request.infer_purpose(),
+            ..request
+        })
     }
 
     /// Every string in the body, a line each.
@@ -77,7 +94,10 @@ impl Request {
 
     /// The strings of the newest message or tool result.
     pub(crate) fn last_text(&self) -> String {
-        self.items().rfind(|item| item["role"] != "system").map(strings).unwrap_or_default()
+        self.items()
+            .rfind(|item| item["role"] != "system")
+            .map(strings)
+            .unwrap_or_default()
     }
 
     pub(crate) fn model(&self) -> &str {
@@ -87,7 +107,10 @@ impl Request {
     /// The names of the tools on offer.
     pub(crate) fn tools(&self) -> Vec<String> {
         // Codex sends its tools as an item of the conversation, and groups them in namespaces.
-        let offered = self.items().chain([&self.body]).flat_map(|holder| list(&holder["tools"]));
+        let offered = self
+            .items()
+            .chain([&self.body])
+            .flat_map(|holder| list(&holder["tools"]));
         let offered = offered.flat_map(|tool| std::iter::once(tool).chain(list(&tool["tools"])));
         let name = |tool: &Value| {
             [&tool["name"], &tool["function"]["name"], &tool["type"]]
@@ -118,17 +141,28 @@ impl Request {
     }
 
     fn items(&self) -> impl DoubleEndedIterator<Item = &Value> {
-        list(&self.body["messages"]).iter().chain(list(&self.body["input"]))
+        list(&self.body["messages"])
+            .iter()
+            .chain(list(&self.body["input"]))
     }
 
     fn schema(&self) -> Option<&Value> {
-        let answer_tool = list(&self.body["tools"]).iter().find(|tool| tool["name"] == ANSWER_TOOL);
-        let as_format = SCHEMA_POINTERS.iter().find_map(|pointer| self.body.pointer(pointer));
+        let answer_tool = list(&self.body["tools"])
+            .iter()
+            .find(|tool| tool["name"] == ANSWER_TOOL);
+        let as_format = SCHEMA_POINTERS
+            .iter()
+            .find_map(|pointer| self.body.pointer(pointer));
         as_format.or(answer_tool.map(|tool| &tool["input_schema"]))
     }
 
     fn infer_purpose(&self) -> Purpose {
-        let named_in = |text: String| SCHEMA_KEYS.iter().find(|(key, _)| text.contains(key)).map(|row| row.1);
+        let named_in = |text: String| {
+            SCHEMA_KEYS
+                .iter()
+                .find(|(key, _)| text.contains(key))
+                .map(|row| row.1)
+        };
         if let Some(schema) = self.schema() {
             return named_in(schema.to_string()).unwrap_or(Purpose::Side);
         }
