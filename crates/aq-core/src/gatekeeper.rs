@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use crate::drive::Brief;
+use crate::steps::Brief;
 use crate::machine::{Action, Decision, Machine};
 use crate::model::{Model, Request, Usage, parse_answer};
 use crate::text::{clip, fence, one_line};

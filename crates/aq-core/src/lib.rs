@@ -26,22 +26,39 @@
 //! # Ok::<(), aq_core::machine::OutOfTurn>(())
 //! ```
 //!
-//! The crate also holds the vocabulary that aq's guards share: [`finding`], [`rules`], [`secrets`] and
-//! [`text`]. Without the `os` feature nothing here touches files, processes, the network or the clock.
+//! The crate also holds what all of aq's guards share: [`secrets`], [`text`] and [`path`]. Those need
+//! no feature. The loop is the default feature `loop`, and a model call alone is `model`. Without the
+//! `os` feature nothing here touches files, processes, the network or the clock.
 
-pub mod drive;
-pub mod finding;
-pub mod fix;
-pub mod gatekeeper;
-pub mod machine;
+pub mod apply_patch;
+pub mod path;
+pub mod secrets;
+pub mod text;
+
+#[cfg(feature = "model")]
 pub mod model;
+
+#[cfg(feature = "loop")]
+pub mod drive;
+#[cfg(feature = "loop")]
+pub mod finding;
+#[cfg(feature = "loop")]
+pub mod fix;
+#[cfg(feature = "loop")]
+pub mod gatekeeper;
+#[cfg(feature = "loop")]
+pub mod machine;
+#[cfg(feature = "loop")]
+pub mod rules;
+#[cfg(feature = "loop")]
+mod steps;
+#[cfg(feature = "loop")]
+pub mod summary;
+#[cfg(feature = "loop")]
+pub mod turn;
+
 #[cfg(feature = "os")]
 pub mod os;
-pub mod rules;
-pub mod secrets;
-pub mod summary;
-pub mod text;
-pub mod turn;
 
 mod digest;
 

@@ -31,6 +31,25 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
         .into()
 }
 
+/// The end of `text`, of at most `max_bytes`.
+pub fn tail(text: &str, max_bytes: usize) -> &str {
+    let start = text.len().saturating_sub(max_bytes);
+    &text[text.ceil_char_boundary(start)..]
+}
+
+/// `word` as one word for a POSIX shell.
+///
+/// Installed hook commands are written with this, and Codex stops trusting a hook whose command changes
+/// by a byte. So the form is fixed here, where a library's could change with its version.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(&byte);
+    if !word.is_empty() && word.bytes().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
 /// Wraps `data` for a prompt. The markers carry a digest of the data, so the data cannot close them.
 pub fn fence(label: &str, data: &str) -> String {
     let tag = short_digest([label, data]);

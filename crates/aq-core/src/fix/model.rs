@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Edit, Rewrite, check_path, edits, prompt};
-use crate::drive::{Brief, Failure, Fixer};
+use crate::steps::{Brief, Failure, Fixer};
 use crate::machine::{Dispute, Fix, FixTask};
 use crate::model::{BoxFuture, Model, Request, parse_answer};
 use crate::secrets::Masker;

@@ -2,11 +2,11 @@
 
 use std::fmt::Write as _;
 
-use crate::drive::Brief;
+use crate::steps::Brief;
 use crate::finding::Source;
 use crate::machine::{CheckResult, Dispute, Fix, FixTask, OpenFinding};
 use crate::secrets::Masker;
-use crate::text::{clip, count, fence, one_line, printable};
+use crate::text::{tail, clip, count, fence, one_line, printable};
 
 /// Starts the line with which an agent disputes a finding.
 const DISPUTE: &str = "aq-dispute";
@@ -273,7 +273,3 @@ fn how_to_dispute() -> String {
     )
 }
 
-/// The last `max` bytes or so, where a failing program says why.
-fn tail(text: &str, max: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(max))..]
-}

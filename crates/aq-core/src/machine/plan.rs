@@ -8,7 +8,7 @@ use super::{
 };
 use crate::finding::Side;
 use crate::text::{count, one_line};
-use crate::turn::is_note;
+use crate::path::is_prose;
 
 /// Fixes may always come to this many lines: the right fix of a one-line change can be a new test.
 const FIX_ALLOWANCE: usize = 80;
@@ -64,7 +64,7 @@ impl Machine {
             _ if seen.paths.is_empty() && self.blocking() == 0 => self
                 .unchecked(&seen)
                 .unwrap_or_else(|| done(Outcome::Skipped, "there is nothing to review")),
-            Skip::Notes if may_skip && seen.paths.iter().all(|path| is_note(path)) => {
+            Skip::Notes if may_skip && seen.paths.iter().all(|path| is_prose(path)) => {
                 done(Outcome::Skipped, "only notes and docs changed")
             }
             Skip::ByRules if may_skip => Step::Decide(vec![Action::Review, Action::Approve]),

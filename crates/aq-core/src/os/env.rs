@@ -5,18 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::secrets::{self, Masker};
 
-/// The last word of a variable's name, when its value is a credential.
-const CREDENTIAL_WORDS: [&str; 8] = [
-    "KEY",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "PASSWORD",
-    "PASSWD",
-    "CREDENTIALS",
-    "PAT",
-];
-
 /// Environment variables as a value. Libraries are handed one, and never read the process's own.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Env(BTreeMap<OsString, OsString>);
@@ -36,6 +24,11 @@ impl Env {
             .get(OsStr::new(name))
             .filter(|value| !value.is_empty())
             .map(Path::new)
+    }
+
+    /// The user's home folder.
+    pub fn home(&self) -> Option<&Path> {
+        self.path("HOME")
     }
 
     /// Sets a variable.
@@ -61,7 +54,7 @@ impl Env {
     #[must_use]
     pub fn without_credentials(&self) -> Self {
         self.filter(|name, value| {
-            !names_a_credential(name) && !secrets::find(value).iter().any(|found| found.certain)
+            !secrets::names_credential(name) && !secrets::find(value).iter().any(|found| found.certain)
         })
     }
 
@@ -71,7 +64,7 @@ impl Env {
         for (name, value) in &self.0 {
             let value = value.to_string_lossy();
             // A short value is a stand-in, such as local servers take, and would mask ordinary words.
-            if names_a_credential(&name.to_string_lossy())
+            if secrets::names_credential(&name.to_string_lossy())
                 && value.len() >= 12
                 && !value.starts_with('/')
             {
@@ -141,13 +134,6 @@ fn is_listed(name: &str, names: &[&str]) -> bool {
             .strip_suffix('*')
             .map_or(*listed == name, |prefix| name.starts_with(prefix))
     })
-}
-
-fn names_a_credential(name: &str) -> bool {
-    let last_word = name.rsplit('_').next().unwrap_or(name);
-    CREDENTIAL_WORDS
-        .iter()
-        .any(|word| word.eq_ignore_ascii_case(last_word))
 }
 
 fn is_inside(path: &Path, root: &Path) -> bool {

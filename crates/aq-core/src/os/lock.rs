@@ -27,19 +27,37 @@ impl Lock {
 
     /// Blocks the thread until it has the lock, or fails with [`io::ErrorKind::TimedOut`] after `wait`.
     pub fn acquire(path: &Path, wait: Duration) -> io::Result<Self> {
-        let start = Instant::now();
-        loop {
-            match Self::try_acquire(path)? {
-                Some(lock) => return Ok(lock),
-                None if start.elapsed() < wait => std::thread::sleep(POLL),
-                None => {
-                    return Err(io::Error::new(
-                        io::ErrorKind::TimedOut,
-                        "another aq holds the lock",
-                    ));
-                }
-            }
+        poll(wait, || Self::try_acquire(path))?
+            .ok_or_else(|| io::Error::new(io::ErrorKind::TimedOut, "another aq holds the lock"))
+    }
+}
+
+/// Makes `attempt` until it gives something, blocking the thread in between. `None` once `wait` is over.
+pub fn poll<T, E>(
+    wait: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>, E>,
+) -> Result<Option<T>, E> {
+    let start = Instant::now();
+    loop {
+        match attempt()? {
+            None if start.elapsed() < wait => std::thread::sleep(POLL),
+            outcome => return Ok(outcome),
         }
+    }
+}
+
+/// As [`poll`], and lets other tasks run in between.
+pub async fn poll_async<T, E>(
+    wait: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>, E>,
+) -> Result<Option<T>, E> {
+    let start = Instant::now();
+    loop {
+        match attempt()? {
+            None if start.elapsed() < wait => {}
+            outcome => return Ok(outcome),
+        }
+        tokio::time::sleep(POLL).await;
     }
 }
 

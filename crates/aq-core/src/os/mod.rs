@@ -1,13 +1,19 @@
-//! The only child-process runner, atomic write, lock and versioned store in aq.
+//! What touches the machine: child processes, reads, writes and locks, the versioned store, and where things are.
 
 mod atomic;
 mod env;
+mod host;
 mod lock;
 mod process;
+mod read;
 mod store;
+mod work_tree;
 
 pub use atomic::{PRIVATE, write_atomic};
 pub use env::Env;
-pub use lock::Lock;
+pub use host::Host;
+pub use lock::{Lock, poll, poll_async};
+pub use read::{read_capped, read_file_capped};
+pub use work_tree::{is_work_tree, work_tree_root};
 pub use process::{Output, Process, ProcessError, Running};
 pub use store::{Store, StoreError, Versioned};

@@ -31,7 +31,7 @@ pub struct Process {
     env: Env,
     timeout: Duration,
     max_stdout: usize,
-    is_tethered: bool,
+    dies_with_parent: bool,
 }
 
 /// A process that has started. Dropping it kills its group.
@@ -41,7 +41,7 @@ pub struct Running {
     process: Process,
     group_ended: bool,
     /// Kills the group when its stdin ends, which happens only if this process dies first.
-    tether: Option<Box<Running>>,
+    watchdog: Option<Box<Running>>,
 }
 
 /// What a process left behind.
@@ -94,7 +94,7 @@ impl Process {
             env,
             timeout,
             max_stdout: 64 << 20,
-            is_tethered: false,
+            dies_with_parent: false,
         }
     }
 
@@ -122,8 +122,8 @@ impl Process {
     }
 
     /// Has its group killed also when this process is killed outright. For a program that edits files.
-    pub fn tethered(mut self) -> Self {
-        self.is_tethered = true;
+    pub fn dying_with_parent(mut self) -> Self {
+        self.dies_with_parent = true;
         self
     }
 
@@ -152,11 +152,11 @@ impl Process {
             child,
             process: self,
             group_ended: false,
-            tether: None,
+            watchdog: None,
         };
-        if let Some(group) = running.id().filter(|_| running.process.is_tethered) {
+        if let Some(group) = running.id().filter(|_| running.process.dies_with_parent) {
             let watch = format!("read -r line; kill -s KILL -- -{group}");
-            running.tether = Some(Box::new(
+            running.watchdog = Some(Box::new(
                 Self::shell(&watch, Env::default(), Duration::MAX).start()?,
             ));
         }
@@ -254,7 +254,7 @@ impl Running {
         if !std::mem::replace(&mut self.group_ended, true) {
             // This fails only when the group is already empty.
             let _ = self.child.start_kill();
-            self.tether = None;
+            self.watchdog = None;
         }
     }
 }

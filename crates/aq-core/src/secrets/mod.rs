@@ -9,6 +9,7 @@
 //! ```
 
 mod judge;
+mod names;
 mod patterns;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+pub use names::{is_placeholder, names_credential};
 use patterns::{PATTERNS, Pattern, Shape};
 
 /// How every mask starts.

@@ -6,14 +6,12 @@
 
 mod activity;
 mod lineage;
-mod notes;
 mod pasted;
 mod session;
 mod tools;
 
 pub use activity::{Activity, When};
 pub use lineage::Lineage;
-pub use notes::is_note;
 pub use pasted::Pasted;
 pub use session::{Carried, Session, Span, Turn};
 pub use tools::{ToolUse, is_mutating};

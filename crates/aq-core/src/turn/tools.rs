@@ -2,17 +2,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::apply_patch;
+
 /// The keys under which edit tools name their file.
 const PATH_KEYS: [&str; 4] = ["file_path", "path", "notebook_path", "filePath"];
 
-/// The keys under which `apply_patch` takes its patch, and the lines of a patch that name a file.
+/// The keys under which `apply_patch` takes its patch.
 const PATCH_KEYS: [&str; 3] = ["command", "input", "patch"];
-const PATCH_HEADERS: [&str; 4] = [
-    "*** Add File: ",
-    "*** Update File: ",
-    "*** Delete File: ",
-    "*** Move to: ",
-];
 
 /// The keys with which a shell is asked to leave its command running.
 const BACKGROUND_KEYS: [&str; 2] = ["run_in_background", "background"];
@@ -68,13 +64,7 @@ impl ToolUse {
             |keys: &'static [&str]| keys.iter().filter_map(|key| input.get(key)?.as_str());
         let in_patch = strings(&PATCH_KEYS)
             .chain(input.as_str())
-            .flat_map(str::lines)
-            .filter_map(|line| {
-                PATCH_HEADERS
-                    .iter()
-                    .find_map(|header| line.trim_start().strip_prefix(header))
-                    .map(str::trim)
-            });
+            .flat_map(apply_patch::paths);
         let named = strings(&PATH_KEYS)
             .chain(in_patch)
             .filter(|path| !path.is_empty());

@@ -53,7 +53,7 @@ impl CheckRun {
             env.without_credentials(),
             Duration::from_secs(check.timeout_seconds),
         );
-        let (status, output) = match process.cwd(root).tethered().run(b"").await {
+        let (status, output) = match process.cwd(root).dying_with_parent().run(b"").await {
             Ok(output) if output.status.success() => (CheckStatus::Passed, String::new()),
             Ok(output) => {
                 let printed = String::from_utf8_lossy(&output.stderr);

@@ -52,7 +52,7 @@ impl Editor for Process {
             let output = self
                 .clone()
                 .cwd(job.folder)
-                .tethered()
+                .dying_with_parent()
                 .run(job.prompt.as_bytes())
                 .await?;
             if !output.status.success() {

@@ -236,13 +236,13 @@ impl Agent {
             .failure(self.cli.profile().program, output, words)
     }
 
-    /// It is tethered, since a host kills a late hook outright and the agent would go on spending.
+    /// It dies with aq, since a host kills a late hook outright and the agent would go on spending.
     fn process(&self, room: &Room, env: Env, timeout: Duration) -> Process {
         let env = env.with("TMPDIR", room.tmp());
         self.launcher
             .prepare(&self.program, &env, timeout)
             .cwd(&room.work())
-            .tethered()
+            .dying_with_parent()
     }
 
     /// Asks the CLI about itself, in `folder`. No model is involved.
