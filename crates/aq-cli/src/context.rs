@@ -3,8 +3,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use aq_core::os::{Env, Store};
 
-use crate::settings::Settings;
-
 /// All that a command knows of the process around it, read once.
 #[derive(Clone, Debug)]
 pub struct Context {
@@ -46,11 +44,6 @@ impl Context {
                 .base_dir("XDG_CONFIG_HOME", ".config")?
                 .join("aq/config.toml"),
         })
-    }
-
-    /// The settings from the environment, the user's file and the defaults.
-    pub(crate) fn settings(&self) -> Result<Settings> {
-        Settings::load(self, serde_json::Map::new())
     }
 
     fn base_dir(&self, variable: &str, under_home: &str) -> Result<PathBuf> {

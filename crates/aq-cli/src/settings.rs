@@ -1,10 +1,12 @@
 //! The user's settings. Nothing in a repository is one.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use aq_core::os::read_capped;
+use aq_core::path::expand_home;
 use aq_core::text;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -23,6 +25,18 @@ pub(crate) enum Guard {
     Review,
     Compaction,
     Gate,
+}
+
+impl Guard {
+    /// As the settings and the command line name it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Loop => "loop",
+            Self::Review => "review",
+            Self::Compaction => "compaction",
+            Self::Gate => "gate",
+        }
+    }
 }
 
 /// Every key of `config.toml` and of a host's plugin config. `docs/settings.md` explains them.
@@ -96,6 +110,13 @@ impl Default for Settings {
     }
 }
 
+impl Context {
+    /// The settings from the environment, the user's file and the defaults.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        Settings::load(self, Map::new())
+    }
+}
+
 impl Settings {
     /// Lays the environment over `host` (a host's plugin config), over the user's file, over the defaults.
     pub(crate) fn load(context: &Context, host: Map<String, Value>) -> Result<Self> {
@@ -112,12 +133,8 @@ impl Settings {
         let variable = |name| context.env.get(name).map(str::to_owned);
         settings.engine = variable("AQ_ENGINE").or(settings.engine);
         settings.model = variable("AQ_MODEL").or(settings.model);
-        if let Some(under_home) = settings
-            .workspace_dir
-            .as_ref()
-            .and_then(|dir| dir.strip_prefix("~").ok())
-        {
-            settings.workspace_dir = Some(context.home()?.join(under_home));
+        if let Some(folder) = &mut settings.workspace_dir {
+            *folder = expand_home(folder, context.env.home());
         }
         Ok(settings)
     }
@@ -126,18 +143,12 @@ impl Settings {
         let Ok(path) = context.config_path() else {
             return Ok(Self::default());
         };
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        let bytes = match File::open(&path).and_then(|file| read_capped(file, MAX_BYTES)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => {
                 read.with_context(|| format!("cannot read the settings in {}", path.display()))?
             }
         };
-        ensure!(
-            bytes.len() as u64 <= MAX_BYTES,
-            "{} is larger than 1 MiB; is it aq's settings?",
-            path.display()
-        );
         let source = text::decode(&bytes);
         // The parser's own message would quote the line, which may hold a secret.
         let parsed = toml_edit::de::from_str::<Self>(&source).map_err(|error| {

@@ -12,7 +12,9 @@ pub fn paths(patch: &str) -> impl Iterator<Item = &str> {
     patch.lines().filter_map(|line| {
         // The tool accepts an indented header.
         let line = line.trim();
-        let path = HEADERS.iter().find_map(|header| line.strip_prefix(header))?;
+        let path = HEADERS
+            .iter()
+            .find_map(|header| line.strip_prefix(header))?;
         Some(path.trim_start())
     })
 }

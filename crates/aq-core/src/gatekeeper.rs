@@ -2,9 +2,9 @@
 
 use std::fmt::Write as _;
 
-use crate::steps::Brief;
 use crate::machine::{Action, Decision, Machine};
 use crate::model::{Model, Request, Usage, parse_answer};
+use crate::steps::Brief;
 use crate::text::{clip, fence, one_line};
 use crate::{fix, summary};
 

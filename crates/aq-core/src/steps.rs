@@ -58,4 +58,3 @@ pub struct Brief<'a> {
     /// The secrets to keep from them.
     pub masker: &'a Masker,
 }
-

@@ -7,9 +7,9 @@ use optimizer_gate::Host;
 use serde_json::json;
 
 use super::gate::host_parser;
-use crate::setup::{self, Check, Status};
+use crate::setup::{Check, Status};
 use crate::terminal::{self, BAD, DIM, GOOD, UNSURE};
-use crate::{Context, Exit};
+use crate::{Context, Exit, hosts};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
-    let checks = setup::doctor(context, args.host, args.test_alert).await;
+    let checks = hosts::doctor(context, args.host, args.test_alert).await;
     let has = |status| checks.iter().any(|check| check.status == status);
     let is_in_a_host = checks
         .iter()

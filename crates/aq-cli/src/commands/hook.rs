@@ -3,8 +3,7 @@ use std::io::IsTerminal;
 use optimizer_gate::Host;
 
 use super::gate::host_parser;
-use crate::hosts::agents::{self, Agent};
-use crate::{Context, Exit, terminal};
+use crate::{Context, Exit, hosts, terminal};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -18,15 +17,12 @@ pub struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Exit {
-    match args.host {
-        _ if std::io::stdin().is_terminal() => {
-            terminal::note(
-                "`aq hook` is run by a host, with an event on stdin. `aq install` sets that up.",
-            );
-        }
-        Host::ClaudeCode => agents::run(Agent::ClaudeCode, context).await,
-        Host::Codex => agents::run(Agent::Codex, context).await,
-        Host::OpenClaw => crate::hosts::openclaw::run(context).await,
+    if std::io::stdin().is_terminal() {
+        terminal::note(
+            "`aq hook` is run by a host, with an event on stdin. `aq install` sets that up.",
+        );
+    } else {
+        hosts::hook(args.host, context).await;
     }
     // To a host, any other code means that the hook objects or is broken.
     Exit::PASS

@@ -8,9 +8,9 @@ use optimizer_gate::Host;
 
 use super::gate::host_parser;
 use crate::settings::Guard;
-use crate::setup::{Done, Job, Scope, slug};
+use crate::setup::{Done, Installation, Scope, slug};
 use crate::terminal::{self, GOOD};
-use crate::{Context, Exit, render};
+use crate::{Context, Exit, hosts, render};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -39,14 +39,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
         dry_run,
     } = args;
     let done = async {
-        let job = Job {
+        let installation = Installation {
             only,
             dry_run,
-            ..Job::new(context, host, scope)?
+            ..Installation::new(context, host, scope)?
         };
-        job.install()?
+        hosts::install(&installation)?
             .finish(
-                &job,
+                &installation,
                 &format!("Install aq in {host}"),
                 &format!("aq install {}", slug(host)),
             )

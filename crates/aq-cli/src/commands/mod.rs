@@ -3,7 +3,7 @@
 mod compact_audit;
 mod completions;
 mod doctor;
-pub(crate) mod gate;
+mod gate;
 mod hook;
 mod install;
 mod log;

@@ -3,8 +3,8 @@
 use optimizer_gate::Host;
 
 use super::gate::host_parser;
-use crate::setup::{Job, Scope, slug};
-use crate::{Context, Exit};
+use crate::setup::{Installation, Scope, slug};
+use crate::{Context, Exit, hosts};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  aq uninstall claude-code")]
@@ -28,15 +28,17 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     } = args;
     let scopes = scope.map_or(vec![Scope::Project, Scope::User], |scope| vec![scope]);
     let done = async {
-        let job = Job {
+        let installation = Installation {
             dry_run,
-            ..Job::new(context, host, scope)?
+            ..Installation::new(context, host, scope)?
         };
         let (title, command) = (
             format!("Uninstall aq from {host}"),
             format!("aq uninstall {}", slug(host)),
         );
-        job.uninstall(&scopes)?.finish(&job, &title, &command).await
+        hosts::uninstall(&installation, &scopes)?
+            .finish(&installation, &title, &command)
+            .await
     };
     let settings = match scope {
         Some(Scope::Project) => "settings for this project",

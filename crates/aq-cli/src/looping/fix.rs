@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use aq_core::machine::{Machine, Step};
 use aq_core::summary;
 use autoreview_exchange::fixing::{Checks, Fixer, Loop, Workspace};
-use autoreview_exchange::{CheckRun, CheckStatus, Error, Report, Repository};
+use autoreview_exchange::{Error, Report};
 
 use super::AgentEditor;
 use crate::engines::{Choice, Engine};
@@ -96,16 +96,4 @@ pub(crate) async fn fix(
     engine.sign(&mut report);
     super::history_entry(workspace.root(), &machine, &report).record(context);
     Ok(report.within_limit()?)
-}
-
-/// Remembers the checks that failed in a plain review, so that a later change is not blamed for them.
-pub(crate) async fn note_checks(context: &Context, repository: &Repository, runs: &[CheckRun]) {
-    let note = async {
-        let workspace = Workspace::of(repository.clone(), &context.state()?);
-        anyhow::Ok(workspace.note_checks(&workspace.moment(None).await?, runs)?)
-    };
-    if runs.iter().any(|run| run.status == CheckStatus::Failed) {
-        // Without the note, the failure is only taken for the next change's.
-        let _ = note.await;
-    }
 }

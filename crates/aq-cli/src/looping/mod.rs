@@ -19,7 +19,7 @@ use autoreview_exchange::fixing::{Checks, Editor, Job};
 use autoreview_exchange::{Options, Report};
 
 pub(crate) use aq_core::turn::When;
-pub(crate) use fix::{fix, note_checks};
+pub(crate) use fix::fix;
 pub(crate) use turns::{At, End, Ended, Fixer, Host, Turns, is_on};
 pub(crate) use undo::undo;
 

@@ -7,9 +7,10 @@ use aq_core::text::{count, one_line, printable};
 use optimizer_gate::Question;
 use serde_json::Value;
 
-use crate::commands::gate::{Call, Verb};
-use crate::setup::{shell_word, slug};
+use crate::gating::{Call, Verb};
+use crate::setup::slug;
 use crate::terminal::{BAD, DIM, GOOD, UNSURE};
+use aq_core::text::shell_word;
 
 const BOLD: Style = Style::new().bold();
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use aq_core::model::Model;
 use aq_core::text::{count, one_line};
+use autoreview_exchange::fixing::Workspace;
 use autoreview_exchange::{
     Change, CheckRun, CheckStatus, Options, PathFilter, Report, Repository, Review, RulesSource,
 };
@@ -116,7 +117,7 @@ impl Prepared {
                     .checks
                     .push(CheckRun::execute(check, repository.root(), &context.env).await);
             }
-            crate::looping::note_checks(context, repository, &self.options.checks).await;
+            note_checks(context, repository, &self.options.checks).await;
             // A check may rewrite files, as a formatter does, and what is reviewed must be what is there now.
             self.change = repository
                 .capture(target, &self.rules)
@@ -140,4 +141,16 @@ async fn ask(review: &Review<'_>, model: &dyn Model, progress: Progress<'_>) -> 
     };
     tell(0);
     review.run_plan(&plan, model, &tell).await
+}
+
+/// Remembers the checks that failed in a plain review, so that a later change is not blamed for them.
+async fn note_checks(context: &Context, repository: &Repository, runs: &[CheckRun]) {
+    let note = async {
+        let workspace = Workspace::of(repository.clone(), &context.state()?);
+        anyhow::Ok(workspace.note_checks(&workspace.moment(None).await?, runs)?)
+    };
+    if runs.iter().any(|run| run.status == CheckStatus::Failed) {
+        // Without the note, the failure is only taken for the next change's.
+        let _ = note.await;
+    }
 }

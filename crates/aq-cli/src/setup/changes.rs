@@ -11,8 +11,8 @@ use aq_core::os::{Lock, write_atomic};
 use optimizer_gate::{Applied, Draft, Edit, Host, KeyPath, Outcome, real_path};
 use serde_json::Value;
 
-use super::{Job, Receipt};
-use crate::commands::gate::consent;
+use super::{Installation, Receipt};
+use crate::gating::consent;
 
 /// Another install may be waiting for a host's validator.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -21,7 +21,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(60);
 pub(crate) struct Changes {
     host: Host,
     draft: Draft,
-    pub(super) receipt: Receipt,
+    pub(crate) receipt: Receipt,
     /// The real paths of the files that are wholly aq's.
     own_files: BTreeSet<PathBuf>,
     /// The copies of aq to make or to delete. They are too large for a backup, and need none.
@@ -48,23 +48,23 @@ pub(crate) struct Done {
 }
 
 impl Changes {
-    pub(super) fn start(job: &Job<'_>) -> Result<Self> {
-        let (context, host) = (job.context, job.target.host);
-        let lock = (!job.dry_run)
+    pub(crate) fn start(installation: &Installation<'_>) -> Result<Self> {
+        let (context, host) = (installation.context, installation.target.host);
+        let lock = (!installation.dry_run)
             .then(|| anyhow::Ok(context.state()?.sub("setup").lock("setup", LOCK_WAIT)?))
             .transpose()?;
-        let recovered = if job.dry_run {
+        let recovered = if installation.dry_run {
             None
         } else {
             consent::recover(context)?
         };
         Ok(Self {
             host,
-            draft: consent::open(context)?.draft(&job.target),
+            draft: consent::open(context)?.draft(&installation.target),
             receipt: Receipt::load(context, host)?,
             own_files: BTreeSet::new(),
             programs: Vec::new(),
-            program: job.program.clone(),
+            program: installation.program.clone(),
             notes: recovered.into_iter().collect(),
             _lock: lock,
         })
@@ -126,7 +126,7 @@ impl Changes {
     }
 
     /// Writes a file that is the user's, and no config.
-    pub(super) fn rewrite(&mut self, file: &Path, content: &[u8]) -> Result<()> {
+    pub(crate) fn rewrite(&mut self, file: &Path, content: &[u8]) -> Result<()> {
         self.expect_folders(file);
         Ok(self.draft.write(file, content, 0o644)?)
     }
@@ -159,7 +159,12 @@ impl Changes {
     }
 
     /// Makes the changes, unless it is a dry run. `title` names them in the log and in the list of backups.
-    pub(crate) async fn finish(self, job: &Job<'_>, title: &str, command: &str) -> Result<Done> {
+    pub(crate) async fn finish(
+        self,
+        installation: &Installation<'_>,
+        title: &str,
+        command: &str,
+    ) -> Result<Done> {
         let shown =
             self.draft
                 .diffs()
@@ -181,19 +186,19 @@ impl Changes {
         });
         let mut done = Done {
             diff: shown.chain(programs).collect(),
-            dry_run: job.dry_run,
+            dry_run: installation.dry_run,
             applied: None,
             notes: self.notes,
         };
         let request = (!self.draft.is_empty())
             .then(|| self.draft.into_request(title, command))
             .transpose()?;
-        if job.dry_run {
+        if installation.dry_run {
             return Ok(done);
         }
         if let Some(request) = request
             && let Outcome::Applied(applied) =
-                consent::change_own_entries(job.context, request).await?
+                consent::change_own_entries(installation.context, request).await?
         {
             done.applied = Some(applied);
         }
@@ -214,7 +219,7 @@ impl Changes {
             // This fails, as it should, for a folder with anything in it.
             let _ = fs::remove_dir(folder);
         }
-        self.receipt.save(job.context, self.host)?;
+        self.receipt.save(installation.context, self.host)?;
         Ok(done)
     }
 
@@ -223,7 +228,7 @@ impl Changes {
         let (is_new, value) = (self.draft.read(file)?.is_none(), self.value(file)?);
         let missing = (0..=keys.len())
             .map(|depth| &keys[..depth])
-            .filter(|keys| is_new || at(&value, keys).is_none());
+            .filter(|keys| is_new || value_at(&value, keys).is_none());
         self.receipt
             .containers
             .extend(missing.map(|keys| (file.to_owned(), keys.to_vec())));
@@ -246,7 +251,7 @@ impl Changes {
         for keys in (0..=keys.len()).rev().map(|depth| &keys[..depth]) {
             let container = (file.to_owned(), keys.to_vec());
             if !self.receipt.containers.contains(&container)
-                || !at(&self.value(file)?, keys).is_none_or(is_empty)
+                || !value_at(&self.value(file)?, keys).is_none_or(is_empty)
             {
                 continue;
             } else if !keys.is_empty() {
@@ -266,7 +271,7 @@ impl Changes {
 }
 
 /// The value that `keys` lead to, through objects and lists.
-pub(super) fn at<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Value> {
+pub(crate) fn value_at<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Value> {
     keys.iter().try_fold(value, |value, key| {
         value
             .get(key)

@@ -2,12 +2,10 @@
 
 use anyhow::Context as _;
 use aq_core::{secrets, text};
-use optimizer_gate::Host;
 use serde::Serialize;
 
-use super::{Job, agents, openclaw, slug};
-use crate::commands::gate::consent;
 use crate::engines::{self, Choice, Name, Role, Wish};
+use crate::gating::consent;
 use crate::{Context, terminal};
 
 /// One thing that was looked at. Its text is masked and printable.
@@ -67,53 +65,13 @@ impl Check {
     }
 }
 
-/// Checks aq itself, and then its place in one host or in each.
-pub(crate) async fn doctor(
-    context: &Context,
-    wanted: Option<Host>,
-    test_alert: bool,
-) -> Vec<Check> {
-    let mut checks = vec![settings(context), state(context), git(context)];
-    for host in Host::ALL
-        .into_iter()
-        .filter(|host| wanted.is_none_or(|wanted| wanted == *host))
-    {
-        let mut found = match Job::new(context, host, None) {
-            Ok(job) if host == Host::OpenClaw => openclaw::doctor(&Job { test_alert, ..job }).await,
-            Ok(job) => agents::doctor(&job).await,
-            Err(error) => {
-                vec![Check::not_checked(
-                    "install",
-                    terminal::describe(&error),
-                    "run `aq doctor` again",
-                )]
-            }
-        };
-        if found.is_empty() {
-            let absent = Check::fail(
-                "install",
-                format!("aq is not installed in {host}"),
-                format!("run `aq install {}`", slug(host)),
-            );
-            found.push(Check {
-                status: if wanted.is_some() {
-                    Status::Fail
-                } else {
-                    Status::NotInstalled
-                },
-                ..absent
-            });
-        }
-        checks.extend(found.into_iter().map(|check| Check {
-            subject: slug(host),
-            ..check
-        }));
-    }
-    checks
+/// Checks what aq needs in any host.
+pub(crate) fn check_aq(context: &Context) -> Vec<Check> {
+    vec![settings(context), state(context), git(context)]
 }
 
 /// Who reviews when `prefer` is the host's own CLI, and who pays.
-pub(super) fn reviewer(context: &Context, prefer: Name) -> Check {
+pub(crate) fn check_reviewer(context: &Context, prefer: Name) -> Check {
     let wish = Wish {
         prefer: Some(prefer),
         ..Wish::default()

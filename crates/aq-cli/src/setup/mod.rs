@@ -1,19 +1,17 @@
-//! Puts aq into a host's settings, takes it out, and says whether it is at work there.
+//! What installing aq needs whatever the host: the edits, their receipt, and the checks of `aq doctor`.
 
-mod agents;
 mod changes;
 mod checkup;
-mod openclaw;
 mod receipt;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use optimizer_gate::{Host, Target};
 
-pub(crate) use self::changes::{Changes, Done};
-pub(crate) use self::checkup::{Check, Status, doctor};
-use self::receipt::Receipt;
+pub(crate) use self::changes::{Changes, Done, value_at};
+pub(crate) use self::checkup::{Check, Status, check_aq, check_reviewer};
+pub(crate) use self::receipt::Receipt;
 use crate::Context;
 use crate::settings::Guard;
 
@@ -28,7 +26,7 @@ pub(crate) enum Scope {
 
 /// One installation of aq in one host.
 #[derive(Clone)]
-pub(crate) struct Job<'a> {
+pub(crate) struct Installation<'a> {
     pub context: &'a Context,
     pub target: Target,
     pub scope: Scope,
@@ -42,7 +40,7 @@ pub(crate) struct Job<'a> {
     pub test_alert: bool,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Installation<'a> {
     /// Without a `scope`, it is the narrowest that the host has.
     pub(crate) fn new(context: &'a Context, host: Host, scope: Option<Scope>) -> Result<Self> {
         let has_projects = host != Host::OpenClaw;
@@ -67,43 +65,13 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// What `aq install` changes.
-    pub(crate) fn install(&self) -> Result<Changes> {
-        let mut changes = Changes::start(self)?;
-        match self.target.host {
-            Host::OpenClaw => openclaw::install(self, &mut changes)?,
-            Host::ClaudeCode | Host::Codex => agents::install(self, &mut changes)?,
-        }
-        Ok(changes)
-    }
-
-    /// What `aq uninstall` changes in each of `scopes`.
-    pub(crate) fn uninstall(&self, scopes: &[Scope]) -> Result<Changes> {
-        let mut changes = Changes::start(self)?;
-        match self.target.host {
-            Host::OpenClaw => openclaw::uninstall(self, &mut changes)?,
-            Host::ClaudeCode | Host::Codex => agents::uninstall(self, scopes, &mut changes)?,
-        }
-        Ok(changes)
-    }
-}
-
-/// Takes out of `guards` those that `aq install --only` left out for the host's work in `cwd`.
-pub(crate) fn narrow_guards(context: &Context, host: Host, cwd: &Path, guards: &mut Vec<Guard>) {
-    // Without its receipt, an installation errs on the side of guarding.
-    let receipt = Receipt::load(context, host).unwrap_or_default();
-    if receipt.installations.values().all(Option::is_none) {
-        return;
-    }
-    let target = Target::new(host, cwd);
-    let files = [Scope::Project, Scope::User]
-        .into_iter()
-        .map(|scope| agents::hooks_file(context, &target, scope));
-    let nearest = files
-        .filter(|file| file.exists())
-        .find_map(|file| receipt.installations.get(&file));
-    if let Some(Some(only)) = nearest {
-        guards.retain(|guard| only.contains(guard));
+    /// The advice to install again in `scope`.
+    pub(crate) fn install_again(&self, scope: Scope) -> String {
+        let flag = match scope {
+            Scope::User => " --scope user",
+            Scope::Project => "",
+        };
+        format!("run `aq install {}{flag}`", slug(self.target.host))
     }
 }
 
@@ -132,17 +100,4 @@ fn program(context: &Context) -> Result<PathBuf> {
         program.display()
     );
     Ok(program)
-}
-
-/// `word` as one word for a POSIX shell.
-pub(crate) fn shell_word(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"/._-+@".contains(&b));
-    if is_plain {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }

@@ -13,7 +13,7 @@ use crate::settings::Guard;
 ///
 /// Without it, aq finds only the entries that are exactly as it writes them, and leaves what was made to hold them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(crate) struct Receipt {
     /// The files that have aq's hooks, each with the guards that `--only` named.
     pub installations: BTreeMap<PathBuf, Option<Vec<Guard>>>,
     /// The MCP servers that aq added, by file and keys. The user may have written one just like them.
@@ -29,7 +29,7 @@ impl Versioned for Receipt {
 }
 
 impl Receipt {
-    pub(super) fn load(context: &Context, host: Host) -> Result<Self> {
+    pub(crate) fn load(context: &Context, host: Host) -> Result<Self> {
         Ok(context
             .state()?
             .sub("setup")

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Caller, Reply, Task, input};
-use crate::commands::gate::{Call, Step, Verb};
+use crate::gating::{Call, Step, Verb};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

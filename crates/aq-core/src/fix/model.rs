@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Edit, Rewrite, check_path, edits, prompt};
-use crate::steps::{Brief, Failure, Fixer};
 use crate::machine::{Dispute, Fix, FixTask};
 use crate::model::{BoxFuture, Model, Request, parse_answer};
 use crate::secrets::Masker;
+use crate::steps::{Brief, Failure, Fixer};
 use crate::text::{clip, fence, one_line};
 
 /// The most that is shown of all files together, and of one file before it is cut to its findings.

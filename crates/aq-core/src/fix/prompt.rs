@@ -2,11 +2,11 @@
 
 use std::fmt::Write as _;
 
-use crate::steps::Brief;
 use crate::finding::Source;
 use crate::machine::{CheckResult, Dispute, Fix, FixTask, OpenFinding};
 use crate::secrets::Masker;
-use crate::text::{tail, clip, count, fence, one_line, printable};
+use crate::steps::Brief;
+use crate::text::{clip, count, fence, one_line, printable, tail};
 
 /// Starts the line with which an agent disputes a finding.
 const DISPUTE: &str = "aq-dispute";
@@ -272,4 +272,3 @@ fn how_to_dispute() -> String {
          {DISPUTE} <its id>: <the fact that disproves it>"
     )
 }
-

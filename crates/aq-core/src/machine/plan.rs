@@ -7,8 +7,8 @@ use super::{
     TreeId, done,
 };
 use crate::finding::Side;
-use crate::text::{count, one_line};
 use crate::path::is_prose;
+use crate::text::{count, one_line};
 
 /// Fixes may always come to this many lines: the right fix of a one-line change can be a new test.
 const FIX_ALLOWANCE: usize = 80;

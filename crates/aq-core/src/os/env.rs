@@ -54,7 +54,8 @@ impl Env {
     #[must_use]
     pub fn without_credentials(&self) -> Self {
         self.filter(|name, value| {
-            !secrets::names_credential(name) && !secrets::find(value).iter().any(|found| found.certain)
+            !secrets::names_credential(name)
+                && !secrets::find(value).iter().any(|found| found.certain)
         })
     }
 

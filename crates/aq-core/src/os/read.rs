@@ -32,7 +32,10 @@ fn too_large(max_bytes: u64) -> io::Error {
         0 => format!("{max_bytes} bytes"),
         mib => format!("{mib} MiB"),
     };
-    io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {limit}"))
+    io::Error::new(
+        ErrorKind::FileTooLarge,
+        format!("it is larger than {limit}"),
+    )
 }
 
 #[cfg(test)]

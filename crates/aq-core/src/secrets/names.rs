@@ -87,7 +87,9 @@ fn is_template(value: &str) -> bool {
     let is_inside = |(open, close): &(&str, &str)| {
         // A value that ends at its first space has only the start of `{{ name }}`.
         value.starts_with(open) && value.len() <= open.len() + 1
-            || value.split_once(open).is_some_and(|(_, rest)| rest.contains(close))
+            || value
+                .split_once(open)
+                .is_some_and(|(_, rest)| rest.contains(close))
     };
     WHOLE.iter().any(is_whole) || ANYWHERE.iter().any(is_inside) || is_variable(value)
 }
@@ -98,7 +100,9 @@ fn is_variable(value: &str) -> bool {
         return false;
     };
     let name = name.trim_start_matches("env:").trim_start_matches('$');
-    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_name = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let has_digit = name.bytes().any(|byte| byte.is_ascii_digit());
     let is_upper_case = !name.bytes().any(|byte| byte.is_ascii_lowercase());
     is_name && (is_upper_case || !has_digit || names_credential(name))
@@ -128,20 +132,56 @@ mod tests {
 
     #[test]
     fn a_name_is_read_by_its_last_word() {
-        for name in ["DB_PASSWORD", "apiKey", "smtp.pass", "GITHUB_PAT", "SECRET_KEY_BASE", "PGPASSWORD", "API_KEY_2", "_auth_token"] {
+        for name in [
+            "DB_PASSWORD",
+            "apiKey",
+            "smtp.pass",
+            "GITHUB_PAT",
+            "SECRET_KEY_BASE",
+            "PGPASSWORD",
+            "API_KEY_2",
+            "_auth_token",
+        ] {
             assert!(names_credential(name), "{name}");
         }
-        for name in ["APP_NAME", "PWD", "OLDPWD", "bypass", "COMPAT", "auth", "publicKey", "PASSWORD_FILE", "MAX_TOKENS", ""] {
+        for name in [
+            "APP_NAME",
+            "PWD",
+            "OLDPWD",
+            "bypass",
+            "COMPAT",
+            "auth",
+            "publicKey",
+            "PASSWORD_FILE",
+            "MAX_TOKENS",
+            "",
+        ] {
             assert!(!names_credential(name), "{name}");
         }
     }
 
     #[test]
     fn a_password_that_starts_like_a_template_is_no_placeholder() {
-        for value in ["${TOKEN}", "Bearer ${TOKEN}", "$DB_PASSWORD", "$password", "<password>", "{{ vault }}", "%s%", "key_here"] {
+        for value in [
+            "${TOKEN}",
+            "Bearer ${TOKEN}",
+            "$DB_PASSWORD",
+            "$password",
+            "<password>",
+            "{{ vault }}",
+            "%s%",
+            "key_here",
+        ] {
             assert!(is_placeholder(value), "{value}");
         }
-        for value in ["$uperS3cret!9", "$ecret99x", "(Xy7kLm9", "<3cats4ever", "Xy7{kLm9", "%Winter24"] {
+        for value in [
+            "$uperS3cret!9",
+            "$ecret99x",
+            "(Xy7kLm9",
+            "<3cats4ever",
+            "Xy7{kLm9",
+            "%Winter24",
+        ] {
             assert!(!is_placeholder(value), "{value}");
         }
     }

@@ -1,14 +1,11 @@
 //! `aq gate`: the arguments, and the person at the terminal.
 
-mod call;
-pub(crate) mod consent;
-
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use optimizer_gate::{Answer, Approver, Envelope, Error, ErrorKind, Host, Profile, Question};
 
-pub(crate) use self::call::{Call, Step, Verb};
+use crate::gating::{Call, Verb};
 use crate::{Context, Exit, render, setup, terminal};
 
 #[derive(Debug, clap::Args)]

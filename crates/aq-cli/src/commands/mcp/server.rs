@@ -50,7 +50,7 @@ impl Server {
     fn settings(&self, request: &Request) -> anyhow::Result<Settings> {
         let mut settings = self.context.settings()?;
         if let Some(host) = host(request) {
-            crate::setup::narrow_guards(
+            crate::hosts::narrow_guards(
                 &self.context,
                 host,
                 &self.context.cwd,

@@ -6,7 +6,7 @@ use crate::tools::TOOLS;
 
 macro_rules! assets {
     ($($name:literal),* $(,)?) => {
-        [$(($name, include_str!(concat!("../../../assets/openclaw/", $name)))),*]
+        [$(($name, include_str!(concat!("../../../../assets/openclaw/", $name)))),*]
     };
 }
 

@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::added::Edit;
 use super::config::Config;
-use super::ledger::Edit;
 use crate::Context;
-use crate::hosts::openclaw::REVIEWER_AGENT;
+use crate::hosts::openclaw::hook::REVIEWER_AGENT;
 use crate::settings::{Guard, Settings};
 use crate::tools::TOOLS;
 

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::answer::Answer;
 use super::event::Tool;
-use super::{Agent, Hook, entries};
-use crate::engines::{self, Name, Wish};
+use super::{Hook, hook_entries};
+use crate::engines::{self, Wish};
 use crate::looping::{At, End, Ended, Fixer, Host, Turns, When};
 use crate::terminal;
 
@@ -58,7 +58,7 @@ impl Hook<'_> {
 
     pub(super) fn note_tool(&self, tool: &Tool, when: When) {
         // Codex reports these through two entries, so each call would begin twice and end once.
-        if !entries::needs_consent(&tool.name) {
+        if !hook_entries::needs_consent(&tool.name) {
             let at = self.at(Some(&self.context.cwd));
             let _ = self
                 .turns()
@@ -77,16 +77,12 @@ impl Hook<'_> {
     }
 
     pub(super) async fn end_turn(&self, reply: &str, deadline: Instant) -> Result<Answer> {
-        let own_cli = match self.agent {
-            Agent::ClaudeCode => Name::Claude,
-            Agent::Codex => Name::Codex,
-        };
         let engine = |root: &Path| match &self.settings_error {
             // The defaults could send the change to a model that the user has ruled out.
             Some(error) => Err(anyhow!("{error:#}")),
             None => {
                 let wish = Wish {
-                    prefer: Some(own_cli),
+                    prefer: Some(self.agent.engine()),
                     root: Some(root),
                     ..Wish::default()
                 };
@@ -118,9 +114,9 @@ impl Hook<'_> {
     }
 
     fn turns(&self) -> Result<Turns<'_>> {
-        let host = match self.agent {
-            Agent::ClaudeCode => &CLAUDE_CODE,
-            Agent::Codex => &CODEX,
+        let host = match self.agent.host() {
+            optimizer_gate::Host::Codex => &CODEX,
+            _ => &CLAUDE_CODE,
         };
         Turns::new(&self.context, &self.settings, host)
     }

@@ -4,48 +4,32 @@
 
 mod answer;
 mod compaction;
-mod entries;
 mod event;
 mod gate;
 mod turns;
 
-use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
+use aq_core::os::read_capped;
 use aq_core::text;
 use optimizer_gate::Host;
 use tokio::time::{Instant, timeout_at};
 
 use self::answer::Answer;
 use self::event::{Event, Kind};
+use super::{AgentCli, hook_entries, narrow_guards};
 use crate::looping::When;
 use crate::settings::{Guard, Settings};
-use crate::{Context, setup, terminal};
+use crate::{Context, terminal};
 
-const MAX_EVENT_MIB: u64 = 64;
+const MAX_EVENT_BYTES: u64 = 64 << 20;
 
 /// How long before the host's limit aq stops working. A hook that the host kills tells nobody anything.
 const MARGIN: Duration = Duration::from_secs(30);
 
-/// A coding agent whose hooks run `aq hook`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Agent {
-    ClaudeCode,
-    Codex,
-}
-
-impl Agent {
-    fn host(self) -> Host {
-        match self {
-            Self::ClaudeCode => Host::ClaudeCode,
-            Self::Codex => Host::Codex,
-        }
-    }
-}
-
 /// Answers the event on stdin.
-pub(crate) async fn run(agent: Agent, context: &Context) {
+pub(in crate::hosts) async fn run(agent: &'static dyn AgentCli, context: &Context) {
     let start = Instant::now();
     let output = match read_event() {
         Ok(None) => return,
@@ -61,18 +45,13 @@ pub(crate) async fn run(agent: Agent, context: &Context) {
 
 /// It blocks, since Tokio's stdin starts threads that would cost more than all the rest of most events.
 fn read_event() -> Result<Option<Event>> {
-    let (mut bytes, limit) = (Vec::new(), MAX_EVENT_MIB << 20);
-    std::io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "it is larger than {MAX_EVENT_MIB} MiB"
-    );
+    let bytes = read_capped(std::io::stdin(), MAX_EVENT_BYTES)?;
     Event::parse(&text::decode(&bytes))
 }
 
 /// One event, with what is needed to answer it. Each guard adds its methods in its own file.
 struct Hook<'a> {
-    agent: Agent,
+    agent: &'static dyn AgentCli,
     event: &'a Event,
     /// In the agent's folder.
     context: Context,
@@ -82,7 +61,7 @@ struct Hook<'a> {
 }
 
 impl<'a> Hook<'a> {
-    fn new(agent: Agent, context: &Context, event: &'a Event) -> Self {
+    fn new(agent: &'static dyn AgentCli, context: &Context, event: &'a Event) -> Self {
         let cwd = event
             .cwd
             .as_ref()
@@ -98,10 +77,10 @@ impl<'a> Hook<'a> {
         let project = context
             .env
             .path("CLAUDE_PROJECT_DIR")
-            .filter(|_| agent == Agent::ClaudeCode);
-        setup::narrow_guards(
+            .filter(|_| agent.host() == Host::ClaudeCode);
+        narrow_guards(
+            agent,
             &context,
-            agent.host(),
             project.unwrap_or(&context.cwd),
             &mut settings.guards,
         );
@@ -115,7 +94,7 @@ impl<'a> Hook<'a> {
     }
 
     async fn answer(&self, start: Instant) -> Answer {
-        let deadline = start + entries::timeout(&self.event.name) - MARGIN;
+        let deadline = start + hook_entries::timeout(&self.event.name) - MARGIN;
         // The loop keeps the deadline itself, and then needs a moment to save its state.
         let answer = timeout_at(deadline + MARGIN / 2, self.dispatch(deadline)).await;
         answer

@@ -3,7 +3,7 @@
 use super::needs::Needs;
 use crate::Context;
 use crate::engines::{self, Choice, Wish};
-use crate::hosts::openclaw::{REVIEWER_AGENT, is_engine};
+use crate::hosts::openclaw::hook::{REVIEWER_AGENT, is_engine};
 use crate::settings::Guard;
 use crate::tools;
 

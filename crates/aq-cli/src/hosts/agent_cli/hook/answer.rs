@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Agent;
+use crate::hosts::agent_cli::AgentCli;
 use crate::terminal;
 
 /// There is no way to allow a tool: on Claude Code that would skip the user's own permission prompt.
@@ -35,24 +35,20 @@ impl Answer {
     }
 
     /// The hook's stdout. Codex voids an answer for one key that it does not know.
-    pub(super) fn render(self, agent: Agent, event: &str) -> String {
+    pub(super) fn render(self, agent: &dyn AgentCli, event: &str) -> String {
         let context = |line: String, context: String| json!({"systemMessage": line, "hookSpecificOutput": {"hookEventName": event, "additionalContext": context}});
         let permission = |decision: &str, reason: String| {
             let output = json!({"hookEventName": event, "permissionDecision": decision, "permissionDecisionReason": reason});
             json!({"hookSpecificOutput": output})
         };
-        let document: Value = match (self, agent) {
-            (Self::Nothing, _) => return String::new(),
-            (Self::Plain(text), _) => return text + "\n",
-            (Self::Tell(line), _) => json!({"systemMessage": line}),
-            (Self::Restore { line, note }, _) => context(line, note),
-            // Claude Code would show a block as a fault in the hook.
-            (Self::HandBack { line, findings }, Agent::ClaudeCode) => context(line, findings),
-            (Self::HandBack { line, findings }, Agent::Codex) => {
-                json!({"systemMessage": line, "decision": "block", "reason": findings})
-            }
-            (Self::Ask(reason), _) => permission("ask", reason),
-            (Self::Deny(reason), _) => permission("deny", reason),
+        let document: Value = match self {
+            Self::Nothing => return String::new(),
+            Self::Plain(text) => return text + "\n",
+            Self::Tell(line) => json!({"systemMessage": line}),
+            Self::Restore { line, note } => context(line, note),
+            Self::HandBack { line, findings } => agent.hand_back(event, &line, &findings),
+            Self::Ask(reason) => permission("ask", reason),
+            Self::Deny(reason) => permission("deny", reason),
         };
         format!("{document}\n")
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::Context;
-use crate::hosts::openclaw::with_provider;
+use crate::hosts::openclaw::hook::with_provider;
 use crate::settings::Settings;
 
 /// The keys of the plugin's config that are not among aq's settings.

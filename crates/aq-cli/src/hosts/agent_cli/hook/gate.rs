@@ -2,9 +2,9 @@
 
 use aq_core::turn::ToolUse;
 
+use super::Hook;
 use super::answer::Answer;
 use super::event::Tool;
-use super::{Agent, Hook};
 use crate::hosts::edit_guard;
 use crate::settings::Guard;
 
@@ -30,8 +30,8 @@ impl Hook<'_> {
                 .map(|guarded| guarded.reason(path))
         })?;
         let reason = format!("aq: {reason}");
-        // Codex takes `ask` for a broken hook and runs the tool. In bypass mode, some front ends answer it themselves.
-        let can_ask = self.agent == Agent::ClaudeCode && !bypasses_permissions;
+        // In bypass mode, some front ends answer a question themselves.
+        let can_ask = self.agent.can_ask() && !bypasses_permissions;
         Some(if can_ask {
             Answer::Ask(reason)
         } else {

@@ -8,7 +8,7 @@ use aq_core::os::Process;
 use serde_json::{Value, json};
 
 use crate::Context;
-use crate::hosts::openclaw::Probed;
+use crate::hosts::openclaw::hook::Probed;
 
 /// The oldest host whose hooks, grants and session store the plugin is known to work with.
 pub(super) const OLDEST: [u32; 3] = [2026, 9, 6];
@@ -16,7 +16,7 @@ pub(super) const OLDEST: [u32; 3] = [2026, 9, 6];
 const TIMEOUT: Duration = Duration::from_secs(150);
 
 /// The `openclaw` program.
-pub(super) struct Witness<'a> {
+pub(super) struct OpenClawCli<'a> {
     pub context: &'a Context,
     pub program: &'a Path,
 }
@@ -32,7 +32,7 @@ pub(super) enum Gateway {
     Unreachable(String),
 }
 
-impl Witness<'_> {
+impl OpenClawCli<'_> {
     /// Its version, such as `[2026, 9, 6]`.
     pub(super) async fn version(&self) -> Result<Vec<u32>> {
         let said = self.run(&["--version"]).await?;

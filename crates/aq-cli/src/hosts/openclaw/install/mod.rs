@@ -1,40 +1,48 @@
 //! aq in OpenClaw: a plugin in the host's state folder, and its entry in the config.
 
+mod added;
 mod advice;
+mod cli;
 mod config;
 mod doctor;
-mod ledger;
 mod needs;
 mod plugin;
-mod witness;
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use optimizer_gate::Host;
 
+use self::added::AddedKeys;
 use self::config::Config;
-pub(super) use self::doctor::doctor;
-use self::ledger::Ledger;
+pub(in crate::hosts) use self::doctor::doctor;
 use self::needs::Needs;
-use super::{Changes, Job};
-use crate::hosts::openclaw::HELPER;
+use crate::hosts::openclaw::hook::HELPER;
+use crate::setup::{Changes, Installation};
 
 /// Where the host keeps what aq changes.
-struct Places {
+struct HostFiles {
     config: PathBuf,
     plugin: PathBuf,
 }
 
-pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
-    let Places {
+pub(in crate::hosts) fn install(
+    installation: &Installation<'_>,
+    changes: &mut Changes,
+) -> Result<()> {
+    let HostFiles {
         config: file,
         plugin,
-    } = Places::of(job)?;
-    let earlier =
-        Ledger::read(changes, &plugin.join(ledger::FILE_NAME))?.unwrap_or(Ledger::new(Vec::new()));
+    } = HostFiles::of(installation)?;
+    let earlier = AddedKeys::read(changes, &plugin.join(added::FILE_NAME))?
+        .unwrap_or(AddedKeys::new(Vec::new()));
     let without_aq = earlier.subtract_from(Config(changes.value(&file)?));
-    let needs = Needs::of(job.context, without_aq, &job.program, job.only.as_deref())?;
+    let needs = Needs::of(
+        installation.context,
+        without_aq,
+        &installation.program,
+        installation.only.as_deref(),
+    )?;
 
     for edit in earlier
         .edits
@@ -55,18 +63,21 @@ pub(super) fn install(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
     } else {
         changes.delete(&plugin.join(HELPER))?;
     }
-    for line in advice::after_install(job.context, &needs) {
+    for line in advice::after_install(installation.context, &needs) {
         changes.note(line);
     }
-    let ledger = serde_json::to_string_pretty(&Ledger::new(needs.edits))?;
-    changes.write(&plugin.join(ledger::FILE_NAME), &(ledger + "\n"))
+    let added = serde_json::to_string_pretty(&AddedKeys::new(needs.edits))?;
+    changes.write(&plugin.join(added::FILE_NAME), &(added + "\n"))
 }
 
-pub(super) fn uninstall(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
-    let Places {
+pub(in crate::hosts) fn uninstall(
+    installation: &Installation<'_>,
+    changes: &mut Changes,
+) -> Result<()> {
+    let HostFiles {
         config: file,
         plugin,
-    } = Places::of(job)?;
+    } = HostFiles::of(installation)?;
     let has_entry = |changes: &mut Changes| {
         anyhow::Ok(
             !Config(changes.value(&file)?)
@@ -74,9 +85,9 @@ pub(super) fn uninstall(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
                 .is_null(),
         )
     };
-    match Ledger::read(changes, &plugin.join(ledger::FILE_NAME))? {
-        Some(ledger) => {
-            for edit in ledger.edits.iter().rev() {
+    match AddedKeys::read(changes, &plugin.join(added::FILE_NAME))? {
+        Some(added) => {
+            for edit in added.edits.iter().rev() {
                 edit.take_back(changes, &file)?;
             }
             if has_entry(changes)? {
@@ -98,18 +109,22 @@ pub(super) fn uninstall(job: &Job<'_>, changes: &mut Changes) -> Result<()> {
     }
     let mut names = plugin::files()
         .map(|(name, _)| name)
-        .chain([HELPER, ledger::FILE_NAME]);
+        .chain([HELPER, added::FILE_NAME]);
     names.try_for_each(|name| changes.delete(&plugin.join(name)))
 }
 
-impl Places {
-    fn of(job: &Job<'_>) -> Result<Self> {
-        let env = &job.context.env;
-        let places = job.target.files(env).pop().zip(Host::OpenClaw.folder(env));
+impl HostFiles {
+    fn of(installation: &Installation<'_>) -> Result<Self> {
+        let env = &installation.context.env;
+        let places = installation
+            .target
+            .files(env)
+            .pop()
+            .zip(Host::OpenClaw.folder(env));
         let (config, state) = places.context("HOME is not set; set it, or OPENCLAW_STATE_DIR")?;
         Ok(Self {
             config,
-            plugin: job.context.cwd.join(state).join("extensions/aq"),
+            plugin: installation.context.cwd.join(state).join("extensions/aq"),
         })
     }
 }

@@ -5,9 +5,10 @@
 //! next prompt or tool result.
 
 use anyhow::{Context as _, Result};
+use optimizer_gate::Host;
 
+use super::Hook;
 use super::answer::{Answer, failure_line};
-use super::{Agent, Hook};
 use crate::compaction::{Checked, Source, Watch, send_to_telegram};
 use crate::engines;
 use crate::settings::Guard;
@@ -19,7 +20,9 @@ const NOT_YET: &str =
 impl Hook<'_> {
     /// Names the user's standing rules to the summariser. Only Claude Code's listens.
     pub(super) fn before_compaction(&self) -> Answer {
-        let watch = self.watch().filter(|_| self.agent == Agent::ClaudeCode);
+        let watch = self
+            .watch()
+            .filter(|_| self.agent.host() == Host::ClaudeCode);
         // Whatever is printed here reaches the model, so a failure is left for the audit to report.
         let rules = watch.and_then(|watch| watch.before(&self.source().ok()?).ok()?);
         rules.map_or(Answer::Nothing, Answer::Plain)
@@ -37,7 +40,7 @@ impl Hook<'_> {
         let Some(watch) = self.watch() else {
             return Answer::Nothing;
         };
-        if self.agent == Agent::ClaudeCode {
+        if self.agent.host() == Host::ClaudeCode {
             return watch
                 .take()
                 .map_or_else(|| Answer::Tell(NOT_YET.into()), Answer::from);

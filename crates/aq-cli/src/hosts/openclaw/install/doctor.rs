@@ -7,14 +7,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::advice::NAME_APPROVERS;
+use super::cli::{Gateway, Loaded, OLDEST, OpenClawCli};
 use super::config::Config;
 use super::needs::Needs;
-use super::witness::{Gateway, Loaded, OLDEST, Witness};
-use super::{Places, plugin};
-use crate::commands::gate::consent;
-use crate::hosts::openclaw::{HELPER, Probed};
+use super::{HostFiles, plugin};
+use crate::gating::consent;
+use crate::hosts::openclaw::hook::{HELPER, Probed};
 use crate::settings::Guard;
-use crate::setup::{Check, Job, Status};
+use crate::setup::{Check, Installation, Status};
 use crate::terminal::describe;
 use crate::tools::TOOLS;
 
@@ -42,8 +42,8 @@ const GUARDS: [(Guard, &str, &[&str]); 4] = [
     (Guard::Gate, "gate", &["before_tool_call"]),
 ];
 
-pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
-    let (places, needs) = match read(job) {
+pub(in crate::hosts) async fn doctor(installation: &Installation<'_>) -> Vec<Check> {
+    let (places, needs) = match read(installation) {
         Ok(Some(installed)) => installed,
         Ok(None) => return Vec::new(),
         Err(error) => {
@@ -58,10 +58,10 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
     checks.extend(
         needs
             .wants_helper()
-            .then(|| sandbox(job, &places, &needs.config)),
+            .then(|| sandbox(installation, &places, &needs.config)),
     );
 
-    let evidence = evidence(job, &mut checks).await;
+    let evidence = evidence(installation, &mut checks).await;
     for (guard, name, hooks) in GUARDS {
         checks.push(match &evidence {
             _ if !needs.has_any(&[guard]) => Check {
@@ -80,7 +80,7 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
                 .unwrap_or_else(|| liveness(guard, name, gateway, &needs)),
         });
     }
-    if job.test_alert {
+    if installation.test_alert {
         checks.push(match evidence {
             Ok((
                 _,
@@ -114,11 +114,11 @@ pub(in crate::setup) async fn doctor(job: &Job<'_>) -> Vec<Check> {
 }
 
 /// What the config still needs, if it has aq's entry.
-fn read(job: &Job<'_>) -> Result<Option<(Places, Needs)>> {
-    let places = Places::of(job)?;
+fn read(installation: &Installation<'_>) -> Result<Option<(HostFiles, Needs)>> {
+    let places = HostFiles::of(installation)?;
     let config = Config(
-        consent::open(job.context)?
-            .draft(&job.target)
+        consent::open(installation.context)?
+            .draft(&installation.target)
             .value(&places.config)?,
     );
     let Some(program) = config.get("plugins.entries.aq.config.aqPath").as_str() else {
@@ -126,11 +126,16 @@ fn read(job: &Job<'_>) -> Result<Option<(Places, Needs)>> {
     };
     Ok(Some((
         places,
-        Needs::of(job.context, config.clone(), Path::new(program), None)?,
+        Needs::of(
+            installation.context,
+            config.clone(),
+            Path::new(program),
+            None,
+        )?,
     )))
 }
 
-fn installation(places: &Places, needs: &Needs) -> Check {
+fn installation(places: &HostFiles, needs: &Needs) -> Check {
     let is_stale = |(name, text): &(&str, String)| {
         !fs::read(places.plugin.join(name)).is_ok_and(|file| file == text.as_bytes())
     };
@@ -171,7 +176,7 @@ fn installation(places: &Places, needs: &Needs) -> Check {
     }
 }
 
-fn sandbox(job: &Job<'_>, places: &Places, config: &Config) -> Check {
+fn sandbox(installation: &Installation<'_>, places: &HostFiles, config: &Config) -> Check {
     if let Some(backend) = config
         .sandboxes()
         .into_iter()
@@ -182,7 +187,10 @@ fn sandbox(job: &Job<'_>, places: &Places, config: &Config) -> Check {
         );
         return Check::fail("sandbox", message, "use the docker or podman backend");
     }
-    match (fs::read(places.plugin.join(HELPER)), fs::read(&job.program)) {
+    match (
+        fs::read(places.plugin.join(HELPER)),
+        fs::read(&installation.program),
+    ) {
         (Ok(helper), Ok(own)) if helper == own => Check::pass(
             "sandbox",
             "the helper is installed; its mount is checked before each use",
@@ -196,18 +204,21 @@ fn sandbox(job: &Job<'_>, places: &Places, config: &Config) -> Check {
 }
 
 /// What the host says of the plugin, or the check that stands for every guard if it says nothing.
-async fn evidence(job: &Job<'_>, checks: &mut Vec<Check>) -> Result<(Loaded, Gateway), Check> {
+async fn evidence(
+    installation: &Installation<'_>,
+    checks: &mut Vec<Check>,
+) -> Result<(Loaded, Gateway), Check> {
     let unasked = |why: String| Check::not_checked("host", why, "put a working openclaw on PATH");
-    let program = job
+    let program = installation
         .context
         .env
         .find_program("openclaw", None)
         .ok_or_else(|| unasked("openclaw is not on PATH".into()))?;
-    let witness = Witness {
-        context: job.context,
+    let cli = OpenClawCli {
+        context: installation.context,
         program: &program,
     };
-    let version = witness
+    let version = cli
         .version()
         .await
         .map_err(|error| unasked(describe(&error)))?;
@@ -227,7 +238,7 @@ async fn evidence(job: &Job<'_>, checks: &mut Vec<Check>) -> Result<(Loaded, Gat
         return Err(Check::fail("host", message, "run `openclaw update`"));
     }
     checks.push(Check::pass("host", format!("OpenClaw {}", shown(&version))));
-    let (loaded, gateway) = tokio::join!(witness.load(), witness.probe(job.test_alert));
+    let (loaded, gateway) = tokio::join!(cli.load(), cli.probe(installation.test_alert));
     let unloaded = |error| {
         Check::fail(
             "host",

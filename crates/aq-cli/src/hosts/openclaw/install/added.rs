@@ -14,7 +14,7 @@ pub(super) const FILE_NAME: &str = "installed.json";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ledger {
+pub(super) struct AddedKeys {
     version: u32,
     pub edits: Vec<Edit>,
 }
@@ -35,7 +35,7 @@ pub(super) enum Edit {
     },
 }
 
-impl Ledger {
+impl AddedKeys {
     pub(super) fn new(edits: Vec<Edit>) -> Self {
         Self {
             version: VERSION,
@@ -53,13 +53,13 @@ impl Ledger {
                 file.display()
             )
         };
-        let ledger: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
+        let added: Value = serde_json::from_slice(&bytes).with_context(damaged)?;
         ensure!(
-            ledger["version"] == VERSION,
+            added["version"] == VERSION,
             "{} is of a version that this aq cannot read; upgrade aq",
             file.display()
         );
-        serde_json::from_value(ledger).with_context(damaged)
+        serde_json::from_value(added).with_context(damaged)
     }
 
     /// `config` without these edits, but with all that the user has changed since.
