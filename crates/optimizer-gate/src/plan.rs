@@ -320,7 +320,7 @@ fn work_out(target: &Target, profile: Profile, env: &Env) -> Result<(Plan, Recor
                     draft = attempt;
                 }
                 Err(error) => {
-                    advice.push(problem.by_hand(&setup.redactor.line(&error.message, 300)))
+                    advice.push(problem.by_hand(&setup.redactor.line(&error.message, 300)));
                 }
             }
         }

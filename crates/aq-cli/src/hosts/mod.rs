@@ -59,7 +59,7 @@ pub(crate) fn uninstall(installation: &Installation<'_>, scopes: &[Scope]) -> Re
     let mut changes = Changes::start(installation)?;
     match protocol(installation.target.host) {
         Protocol::AgentCli(agent) => {
-            agent_cli::uninstall(agent, installation, scopes, &mut changes)?
+            agent_cli::uninstall(agent, installation, scopes, &mut changes)?;
         }
         Protocol::OpenClaw => openclaw::install::uninstall(installation, &mut changes)?,
     }

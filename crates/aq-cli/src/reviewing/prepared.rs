@@ -137,7 +137,7 @@ async fn ask(review: &Review<'_>, model: &dyn Model, progress: Progress<'_>) -> 
         progress(&format!(
             "reviewing: {ended} of {} done",
             count(plan.passes.len(), "pass")
-        ))
+        ));
     };
     tell(0);
     review.run_plan(&plan, model, &tell).await

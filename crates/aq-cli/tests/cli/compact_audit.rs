@@ -334,7 +334,7 @@ async fn only_record_writes_and_alerts_and_once_however_many_run_it() {
                 assert_eq!(
                     scratch.aq(&["compact-audit", "s.jsonl", "--record"]).code,
                     1
-                )
+                );
             });
         }
     });

@@ -75,15 +75,15 @@ fn each_way_to_lose_a_guard_is_named() {
                 drop(s.write(
                     "../home/.claude/settings.json",
                     r#"{"disableAllHooks": true}"#,
-                ))
+                ));
             },
             "enabled hooks are disabled by `disableAllHooks` in /home/.claude/settings.json",
         ),
         (
             |s| {
                 edit(s, LOCAL, |settings| {
-                    settings["hooks"]["Stop"][0]["hooks"][0]["timeout"] = 1.into()
-                })
+                    settings["hooks"]["Stop"][0]["hooks"][0]["timeout"] = 1.into();
+                });
             },
             "hooks /project/.claude/settings.local.json lacks aq's hook, or has an altered one, for Stop",
         ),

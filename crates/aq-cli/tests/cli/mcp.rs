@@ -323,7 +323,7 @@ fn a_reviewer_ends_when_its_call_is_cancelled_or_the_client_goes_away() {
                 Pid::from_raw(client.server.id().try_into().unwrap()),
                 Signal::SIGTERM,
             )
-            .unwrap()
+            .unwrap();
         },
     ];
     for stop in stops {

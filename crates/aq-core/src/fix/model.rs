@@ -108,7 +108,7 @@ impl Fixer for ModelFixer<'_> {
             match written {
                 Ok(patch) => fix.patch = masker.mask(&patch).into_owned(),
                 Err(WriteError::Refused(reason)) => {
-                    fix.refused = Some(prompt::tidy(&reason, &masker))
+                    fix.refused = Some(prompt::tidy(&reason, &masker));
                 }
                 Err(WriteError::Failed(failure)) => return Err(failure),
             }

@@ -119,7 +119,7 @@ impl<'a> Passages<'a> {
                         cues: OnceCell::new(),
                     });
                     vocabulary.scan(part, |word| {
-                        self.postings.entry(word.term).or_default().push(posting)
+                        self.postings.entry(word.term).or_default().push(posting);
                     });
                 }
             }

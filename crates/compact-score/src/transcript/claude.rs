@@ -211,10 +211,10 @@ impl Session {
                 );
             }
             (Some(Special::Question), Event::Success(_)) => {
-                events.extend(answers(&block.content.text()))
+                events.extend(answers(&block.content.text()));
             }
             (Some(Special::NewTask), Event::Success(_)) => {
-                events.extend(new_task(&block.content.text()))
+                events.extend(new_task(&block.content.text()));
             }
             _ => events.push(outcome),
         }

@@ -91,7 +91,7 @@ pub(super) fn user_words(message: &str) -> Option<String> {
                 text = pattern
                     .captures(&text)
                     .map(|found| found[1].to_owned())
-                    .unwrap_or(text)
+                    .unwrap_or(text);
             }
             Drop if pattern.is_match(&text) => return None,
             Drop => {}

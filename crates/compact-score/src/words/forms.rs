@@ -60,7 +60,7 @@ pub(super) fn of_token(token: &str, found: Found<'_>) {
         for segment in component.split(':').flat_map(|segment| segment.split("..")) {
             let segment = segment.trim_matches(|c: char| !c.is_alphanumeric());
             of_segment(segment, &mut |form, class| {
-                found(form, if is_implied { Class::Part } else { class })
+                found(form, if is_implied { Class::Part } else { class });
             });
         }
     }
@@ -106,8 +106,8 @@ fn of_segment(segment: &str, found: Found<'_>) {
         let words = segment.split(|c: char| !c.is_alphabetic()).flat_map(humps);
         words.for_each(|word| {
             of_word(&word.to_lowercase(), &mut |form, _| {
-                found(form, Class::Part)
-            })
+                found(form, Class::Part);
+            });
         });
         // "CT104" is also container 104, and "30min" is 30 minutes.
         let digits = lower.trim_matches(|c: char| c.is_alphabetic() || c == '-');

@@ -68,7 +68,7 @@ impl Vocabulary {
                     found(Word {
                         term: self.term(form),
                         class,
-                    })
+                    });
                 });
                 run.len()
             } else {

@@ -115,7 +115,7 @@ mod tests {
         let mut pairs = Vec::new();
         for run in text.split(' ') {
             forms(run, |form, class| {
-                pairs.extend((class == Class::Pair).then(|| form.to_owned()))
+                pairs.extend((class == Class::Pair).then(|| form.to_owned()));
             });
         }
         pairs.join(" ")

@@ -340,7 +340,7 @@ impl Ledger {
         for name in self.backups.names()? {
             match self.backups.load::<Generation>(&name) {
                 Ok(generation) => {
-                    generations.extend(generation.filter(|generation| generation.id == name))
+                    generations.extend(generation.filter(|generation| generation.id == name));
                 }
                 Err(error) => errors.push(error),
             }

@@ -174,7 +174,7 @@ type OnDisk = (Host, &'static str, fn(&Home));
 
 const ON_DISK: [OnDisk; 4] = [
     (Host::OpenClaw, "file-mode", |home| {
-        home.chmod(CONFIG, 0o640)
+        home.chmod(CONFIG, 0o640);
     }),
     (Host::OpenClaw, "config-symlink", |home| {
         std::fs::rename(home.at(CONFIG), home.at("real.json")).unwrap();
@@ -186,7 +186,7 @@ const ON_DISK: [OnDisk; 4] = [
         home.write(CONFIG, home.read(CONFIG) + " ");
     }),
     (Host::ClaudeCode, "cc-memory-large", |home| {
-        home.write("project/CLAUDE.md", "line\n".repeat(201))
+        home.write("project/CLAUDE.md", "line\n".repeat(201));
     }),
 ];
 

@@ -165,7 +165,7 @@ fn twenty_tools_at_once_are_all_tracked() {
     let mut session = Session::new(&scratch, CLAUDE_CODE);
     session.prompt("Write twenty files.");
     at_once(20, |n| {
-        session.edit(&format!("part{n}.py"), &format!("part_{n}_value = 1\n"))
+        session.edit(&format!("part{n}.py"), &format!("part_{n}_value = 1\n"));
     });
     session.stop("Done.").assert_ends_with("approved");
     let reviewed = model.requests_for(Purpose::Review)[0].text();

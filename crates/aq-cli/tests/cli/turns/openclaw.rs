@@ -77,7 +77,7 @@ fn recorded_events_give_each_tools_edit_and_a_subagents_that_lands_after_its_par
             .contains("approved after 1 review")
     );
     let summary = end(&mut plugin, || {
-        drop(scratch.write("a.py", "share = 1 / 2\n"))
+        drop(scratch.write("a.py", "share = 1 / 2\n"));
     });
     assert!(
         summary.contains("aq: approved after 2 reviews: 1 found, 1 fixed"),

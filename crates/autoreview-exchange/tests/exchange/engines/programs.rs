@@ -293,7 +293,7 @@ async fn the_isolation_that_is_reported_is_the_one_that_held() {
             );
         }
         (seen, isolation) => {
-            assert!(seen.contains("private code") && isolation == Some(Isolation::Folder))
+            assert!(seen.contains("private code") && isolation == Some(Isolation::Folder));
         }
     }
 }

@@ -56,7 +56,7 @@ pub(super) async fn run(hook: &Hook, probe: Probe) -> Probed {
         };
         match models(hook, &end, remarks).await {
             Ok((reviewer, others)) => {
-                (probed.reviewer, probed.others) = (Some(Ok(reviewer)), trial(others))
+                (probed.reviewer, probed.others) = (Some(Ok(reviewer)), trial(others));
             }
             Err(error) => probed.reviewer = trial(Err(error)),
         }

@@ -54,7 +54,7 @@ pub(in crate::hosts) async fn doctor(installation: &Installation<'_>) -> Vec<Che
             )];
         }
     };
-    let mut checks = vec![installation(&places, &needs)];
+    let mut checks = vec![check_files(&places, &needs)];
     checks.extend(
         needs
             .wants_helper()
@@ -135,7 +135,7 @@ fn read(installation: &Installation<'_>) -> Result<Option<(HostFiles, Needs)>> {
     )))
 }
 
-fn installation(places: &HostFiles, needs: &Needs) -> Check {
+fn check_files(places: &HostFiles, needs: &Needs) -> Check {
     let is_stale = |(name, text): &(&str, String)| {
         !fs::read(places.plugin.join(name)).is_ok_and(|file| file == text.as_bytes())
     };
