@@ -20,45 +20,33 @@
 //! keeps agent CLIs out of the repository on Linux.
 
 pub mod engine;
-pub mod fixing;
+pub mod fix;
 pub mod wire;
+pub mod worktree;
 
-mod answer;
-mod cache;
-mod capture;
 mod change;
 mod checks;
 mod error;
-mod filter;
-mod identity;
-mod options;
-mod pass;
+mod git;
+mod limits;
 mod paths;
-mod plan;
-mod prompt;
-mod report;
+mod pattern;
 mod review;
-mod rule_set;
-mod validate;
 
 pub use aq_core;
-pub use cache::Cache;
-pub use capture::{Repository, RulesSource, Snapshot, Target};
 pub use change::{
-    Change, ChangeKind, FileChange, Line, LineKind, MAX_CHANGE_BYTES, MAX_FILE_BYTES, Skip,
+    Change, ChangeKind, FileChange, Line, LineKind, PathFilter, RuleSet, RulesFile, RulesSource,
+    Skip, Snapshot, Target,
 };
 pub use checks::{CheckRun, CheckStatus};
 pub use error::Error;
-pub use filter::{PathFilter, relative_to};
-pub use options::{Evidence, Options, Prior};
+pub use git::Repository;
+pub use limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
 pub use paths::is_secret_file;
-pub use plan::{Pass, Plan};
-pub use report::{
-    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict,
-    Rejected, Report, Status,
+pub use review::{
+    Cache, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options, Pass, Passes,
+    Plan, Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
 };
-pub use review::Review;
-pub use rule_set::{RuleSet, RulesFile};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use aq_core::machine::{Machine, Step};
 use aq_core::summary;
-use autoreview_exchange::fixing::{Checks, Fixer, Loop, Workspace};
+use autoreview_exchange::fix::{Checks, Fixer, Loop};
+use autoreview_exchange::worktree::Workspace;
 use autoreview_exchange::{Error, Report};
 
 use super::AgentEditor;

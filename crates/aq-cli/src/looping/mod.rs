@@ -15,7 +15,7 @@ use aq_core::os::Process;
 use aq_core::summary;
 use aq_core::text::one_line;
 use autoreview_exchange::engine::NESTED;
-use autoreview_exchange::fixing::{Checks, Editor, Job};
+use autoreview_exchange::fix::{Checks, EditRequest, Editor};
 use autoreview_exchange::{Options, Report};
 
 pub(crate) use aq_core::turn::When;
@@ -71,7 +71,7 @@ struct AgentEditor<'a> {
 }
 
 impl Editor for AgentEditor<'_> {
-    fn edit<'a>(&'a self, job: Job<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
+    fn edit<'a>(&'a self, job: EditRequest<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
         Box::pin(async move {
             Ok(self
                 .engine

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use aq_core::text::{count, one_line};
-use autoreview_exchange::fixing::{Checkpoint, Place, Undone, Workspace};
+use autoreview_exchange::worktree::{Checkpoint, Undone, WatchedFolder, Workspace};
 
 use crate::history::Run;
 use crate::settings::Guard;
@@ -18,11 +18,11 @@ const LOCK_WAIT: Duration = Duration::from_secs(2);
 /// Restores the files from before the last loop in the work tree around the working directory.
 pub(crate) async fn undo(context: &Context) -> Result<Exit> {
     let state = context.state()?;
-    let place = match Place::around(&context.cwd, Place::Folder)? {
-        Place::Folder(folder) => folder
+    let place = match WatchedFolder::around(&context.cwd, WatchedFolder::Folder)? {
+        WatchedFolder::Folder(folder) => folder
             .ancestors()
             .find(|root| Checkpoint::exists(root, &state))
-            .map(|root| Place::Folder(root.into())),
+            .map(|root| WatchedFolder::Folder(root.into())),
         place => Some(place).filter(|place| Checkpoint::exists(place.root(), &state)),
     };
     let mut undone = Undone::default();

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
+use aq_core::path::relative_to;
 use aq_core::text;
-use autoreview_exchange::{Change, Evidence, MAX_FILE_BYTES, is_secret_file, relative_to};
+use autoreview_exchange::{Change, Evidence, MAX_FILE_BYTES, is_secret_file};
 
 use super::Job;
 

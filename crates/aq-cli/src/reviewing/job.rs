@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use aq_core::finding::Priority;
+use aq_core::path::relative_to;
 use autoreview_exchange::{
     Change, Error, Options, PathFilter, Repository, RuleSet, RulesFile, RulesSource, Target,
-    relative_to,
 };
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use aq_core::model::Model;
 use aq_core::text::{count, one_line};
-use autoreview_exchange::fixing::Workspace;
+use autoreview_exchange::worktree::Workspace;
 use autoreview_exchange::{
     Change, CheckRun, CheckStatus, Options, PathFilter, Report, Repository, Review, RulesSource,
 };
@@ -147,7 +147,7 @@ async fn ask(review: &Review<'_>, model: &dyn Model, progress: Progress<'_>) -> 
 async fn note_checks(context: &Context, repository: &Repository, runs: &[CheckRun]) {
     let note = async {
         let workspace = Workspace::of(repository.clone(), &context.state()?);
-        anyhow::Ok(workspace.note_checks(&workspace.moment(None).await?, runs)?)
+        anyhow::Ok(workspace.note_checks(&workspace.snapshot(None).await?, runs)?)
     };
     if runs.iter().any(|run| run.status == CheckStatus::Failed) {
         // Without the note, the failure is only taken for the next change's.

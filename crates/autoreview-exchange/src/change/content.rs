@@ -10,6 +10,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Line, LineKind};
 use crate::paths;
+use crate::pattern::pattern;
 
 /// After this, the rest of a file is shown as replaced: a longer diff, and still a true one.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
@@ -83,7 +84,7 @@ pub(crate) fn line_ends(text: &str) -> Option<&'static str> {
 /// Whether a comment at the top says that a program wrote this very file. A generator says the like of another.
 pub(crate) fn is_marked_generated(text: &str) -> bool {
     static OF_ITSELF: LazyLock<Regex> = LazyLock::new(|| {
-        crate::checks::pattern(concat!(
+        pattern(concat!(
             r"^\s*[/#*<;-]\W*(?:(?:warning|note|do not edit(?: this file| by hand| manually| directly)*)\W+)*",
             r"(?:(?:this (?:\w+ )?(?:file|code|module)|this|it) (?:is|was|has been) (?:an? )?|code |file )?",
             r"(?:(?:auto|automatically|machine)[ -]?)?",

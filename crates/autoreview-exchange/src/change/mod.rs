@@ -1,24 +1,27 @@
 //! A frozen change: what is reviewed, wherever it came from.
 
+pub(crate) mod anchor;
+mod capture;
 pub(crate) mod content;
 mod file;
+mod filter;
 mod patch;
+mod rule_set;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aq_core::finding::Side;
 use aq_core::secrets::Masker;
 
+use capture::FrozenTree;
+pub use capture::{RulesSource, Snapshot, Target};
 pub use file::{ChangeKind, FileChange, Line, LineKind, Skip};
+pub use filter::PathFilter;
+pub use rule_set::{RuleSet, RulesFile};
 
-use crate::capture::Frozen;
-use crate::{Error, PathFilter, RuleSet, paths};
-
-/// The largest file that is read.
-pub const MAX_FILE_BYTES: u64 = 8 << 20;
-
-/// The most content that one change may have, both versions counted.
-pub const MAX_CHANGE_BYTES: u64 = 256 << 20;
+use crate::error::Error;
+use crate::limits::MAX_CHANGE_BYTES;
+use crate::paths;
 
 /// The most lines in one change, both versions counted. Even an empty one takes memory.
 const MAX_CHANGE_LINES: usize = 5_000_000;
@@ -58,7 +61,7 @@ pub(crate) enum Origin {
     #[default]
     Patch,
     Memory(BTreeMap<String, String>),
-    Git(Box<Frozen>),
+    Git(Box<FrozenTree>),
 }
 
 impl Change {
@@ -189,7 +192,7 @@ impl Change {
     }
 
     /// Teaches `masker` the secrets in both versions of every changed file, withheld ones included.
-    pub fn teach(&self, masker: &mut Masker) {
+    pub fn collect_secrets(&self, masker: &mut Masker) {
         for file in &self.files {
             for side in [Side::Removed, Side::Current] {
                 let lines: Vec<&str> = file

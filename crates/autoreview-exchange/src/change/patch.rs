@@ -5,7 +5,8 @@ use std::ops::RangeFrom;
 use std::str::Lines;
 
 use super::{ChangeKind, FileChange, Line, LineKind, Skip, content};
-use crate::{Error, paths};
+use crate::error::Error;
+use crate::paths;
 
 type Cursor<'a> = Peekable<Zip<RangeFrom<usize>, Lines<'a>>>;
 

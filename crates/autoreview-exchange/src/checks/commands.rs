@@ -10,8 +10,8 @@ use aq_core::rules::Check;
 use aq_core::text;
 use serde::{Deserialize, Serialize};
 
-use crate::identity::Place;
-use crate::{Change, Skip};
+use crate::change::anchor::Anchor;
+use crate::change::{Change, Skip};
 
 /// How much of the end of a failing command's output is kept.
 const OUTPUT_TAIL: usize = 8 * 1024;
@@ -98,7 +98,7 @@ impl CheckRun {
     pub(crate) fn finding(&self, change: &Change) -> Option<Finding> {
         let rules = &change.rules().root;
         (self.status == CheckStatus::Failed).then(|| {
-            let mut place = Place::whole_file(&rules.path, "check", &self.run);
+            let mut place = Anchor::whole_file(&rules.path, "check", &self.run);
             if let Some((number, line)) = (1..)
                 .zip(rules.rules.source.lines())
                 .find(|(_, line)| line.contains(&self.run))

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use aq_core::finding::{Builtin, Category, Finding, Priority, Side};
 use aq_core::secrets::{self, Secret};
 
-use super::{MAX_FINDINGS, Verdict};
-use crate::identity::Listing;
-use crate::{FileChange, Line, LineKind, Skip, paths};
+use super::{FindingTemplate, MAX_FINDINGS};
+use crate::change::anchor::Listing;
+use crate::change::{FileChange, Line, LineKind, Skip};
+use crate::paths;
 
-const CREDENTIAL: Verdict = Verdict {
+const CREDENTIAL: FindingTemplate = FindingTemplate {
     check: Builtin::Credential,
     priority: Priority::P0,
     category: Category::Security,
@@ -61,13 +62,13 @@ pub(super) fn check(file: &FileChange, listing: &Listing, known: &HashSet<&str>)
         if last.replace(index) == Some(index) || same_key {
             continue;
         }
-        let verdict = if is_illustration && OFTEN_MADE_UP.contains(&secret.kind) {
+        let template = if is_illustration && OFTEN_MADE_UP.contains(&secret.kind) {
             CREDENTIAL.softened()
         } else {
             CREDENTIAL
         };
-        let mut finding = verdict.on_line(listing, index);
-        finding.title = format!("{} ({})", verdict.title, secret.kind);
+        let mut finding = template.on_line(listing, index);
+        finding.title = format!("{} ({})", template.title, secret.kind);
         if is_secret_file {
             finding.excerpt.clear();
             finding.body =

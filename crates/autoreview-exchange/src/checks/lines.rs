@@ -7,11 +7,13 @@ use std::sync::LazyLock;
 use aq_core::finding::{Builtin, Category, Finding, Priority};
 use regex::bytes::Regex;
 
-use super::{MAX_FINDINGS, Verdict, added, pattern};
-use crate::identity::Listing;
-use crate::{FileChange, LineKind, paths};
+use super::{FindingTemplate, MAX_FINDINGS, added};
+use crate::change::anchor::Listing;
+use crate::change::{FileChange, LineKind};
+use crate::paths;
+use crate::pattern::pattern;
 
-const CONFLICT: Verdict = Verdict {
+const CONFLICT: FindingTemplate = FindingTemplate {
     check: Builtin::ConflictMarker,
     priority: Priority::P0,
     category: Category::Bug,
@@ -19,11 +21,11 @@ const CONFLICT: Verdict = Verdict {
     advice: "Resolve the conflict and remove its markers.",
 };
 
-/// Each row is a verdict and the alternatives of its pattern.
+/// Each row is a template and the alternatives of its pattern.
 #[rustfmt::skip]
-const TABLE: [(Verdict, &[&str]); 4] = [
+const TABLE: [(FindingTemplate, &[&str]); 4] = [
     (
-        Verdict {
+        FindingTemplate {
             check: Builtin::Placeholder,
             priority: Priority::P0,
             category: Category::Regression,
@@ -45,7 +47,7 @@ const TABLE: [(Verdict, &[&str]); 4] = [
         ), r"(?i)^\s*(?://|#|/\*+|\{/\*|<!--|--)\s*(?:\.\.\.|\xE2\x80\xA6)[\s(]*(?:the )?(?:rest of (?:the |your )?(?:code|file|class|function|implementation)|(?:existing|unchanged) code)\b"],
     ),
     (
-        Verdict {
+        FindingTemplate {
             check: Builtin::TestSkipped,
             priority: Priority::P2,
             category: Category::TestGap,
@@ -60,7 +62,7 @@ const TABLE: [(Verdict, &[&str]); 4] = [
         ],
     ),
     (
-        Verdict {
+        FindingTemplate {
             check: Builtin::Stub,
             priority: Priority::P2,
             category: Category::Bug,
@@ -74,7 +76,7 @@ const TABLE: [(Verdict, &[&str]); 4] = [
         ],
     ),
     (
-        Verdict {
+        FindingTemplate {
             check: Builtin::Suppression,
             priority: Priority::P2,
             category: Category::Maintainability,
@@ -116,14 +118,14 @@ pub(super) fn check<'a>(
                 .find(&spaced)
                 .is_some_and(|found| !is_quoted(&spaced[..found.start()]))
         };
-        let Some(((verdict, _), _)) = TABLE
+        let Some(((template, _), _)) = TABLE
             .iter()
             .zip(&*PATTERNS)
             .find(|(_, regex)| is_code(regex))
         else {
             continue;
         };
-        if verdict.check == Builtin::Placeholder
+        if template.check == Builtin::Placeholder
             && !IS_PLAIN.is_match(&spaced)
             && !replacing.contains(&listing.lines[index].number)
         {
@@ -132,12 +134,12 @@ pub(super) fn check<'a>(
         match moved.get_mut(text.trim()) {
             // One test's skip mark looks like another's, so only a line with more to it can have moved.
             Some(count @ 1..)
-                if verdict.check != Builtin::TestSkipped || text.trim().len() > 24 =>
+                if template.check != Builtin::TestSkipped || text.trim().len() > 24 =>
             {
                 *count -= 1;
             }
             _ if findings.len() == MAX_FINDINGS => break,
-            _ => findings.push(verdict.on_line(listing, index)),
+            _ => findings.push(template.on_line(listing, index)),
         }
     }
     findings

@@ -12,15 +12,15 @@ use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
 
 pub use commands::{CheckRun, CheckStatus};
 
-use crate::identity::{Listing, Place};
-use crate::{Change, FileChange, LineKind, Skip};
+use crate::change::anchor::{Anchor, Listing};
+use crate::change::{Change, FileChange, LineKind, Skip};
 
 /// Where the checks stop. No report could hold this many findings.
 pub(crate) const MAX_FINDINGS: usize = 50_000;
 
 /// What a check says of a place.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct FindingTemplate {
     check: Builtin,
     priority: Priority,
     category: Category,
@@ -28,8 +28,8 @@ struct Verdict {
     advice: &'static str,
 }
 
-impl Verdict {
-    fn at(&self, place: Place) -> Finding {
+impl FindingTemplate {
+    fn at(&self, place: Anchor) -> Finding {
         Finding {
             check: Some(self.check),
             ..finding(
@@ -57,14 +57,14 @@ impl Verdict {
 }
 
 fn finding(
-    place: Place,
+    place: Anchor,
     source: Source,
     priority: Priority,
     category: Category,
     title: &str,
     body: &str,
 ) -> Finding {
-    let Place {
+    let Anchor {
         id,
         location: code_location,
         excerpt,
@@ -192,12 +192,4 @@ fn added<'a>(listing: &'a Listing) -> impl Iterator<Item = (usize, &'a str)> {
     lines
         .filter(|(_, line)| line.kind == LineKind::Added)
         .map(|(index, line)| (index, line.text.as_str()))
-}
-
-/// Compiles a built-in pattern. These are ASCII, which compiles many times faster.
-pub(crate) fn pattern(source: &str) -> regex::bytes::Regex {
-    regex::bytes::RegexBuilder::new(source)
-        .unicode(false)
-        .build()
-        .expect("the tests run every built-in pattern")
 }

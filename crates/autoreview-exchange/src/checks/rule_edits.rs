@@ -3,12 +3,12 @@
 use aq_core::finding::{Builtin, Category, Finding, Priority};
 use aq_core::rules::Rules;
 
-use super::Verdict;
-use crate::change::Origin;
-use crate::identity::Place;
-use crate::{Change, FileChange, LineKind, Skip, paths};
+use super::FindingTemplate;
+use crate::change::anchor::Anchor;
+use crate::change::{Change, FileChange, LineKind, Origin, Skip};
+use crate::paths;
 
-const RULES: Verdict = Verdict {
+const RULES: FindingTemplate = FindingTemplate {
     check: Builtin::RulesEdited,
     priority: Priority::P2,
     category: Category::Maintainability,
@@ -16,7 +16,7 @@ const RULES: Verdict = Verdict {
     advice: "This review used the rules from before the change. Make sure that the new ones do not lower the bar.",
 };
 
-const CI: Verdict = Verdict {
+const CI: FindingTemplate = FindingTemplate {
     check: Builtin::CiEdited,
     priority: Priority::P2,
     category: Category::Maintainability,
@@ -27,7 +27,7 @@ const CI: Verdict = Verdict {
 pub(super) fn check(change: &Change) -> Vec<Finding> {
     let check_file = |file: &FileChange| {
         let names = [&file.path, file.old_path()];
-        let verdict = if names
+        let template = if names
             .into_iter()
             .any(|path| change.rules().is_rules_file(path))
         {
@@ -36,9 +36,9 @@ pub(super) fn check(change: &Change) -> Vec<Finding> {
             names.into_iter().any(paths::is_ci).then_some(CI)?
         };
         let edits = aq_core::digest(file.changed_lines().map(|line| &line.text));
-        let mut finding = verdict.at(Place::whole_file(
+        let mut finding = template.at(Anchor::whole_file(
             &file.path,
-            verdict.check.as_str(),
+            template.check.as_str(),
             &edits,
         ));
         if let Some(line) = file
@@ -50,7 +50,7 @@ pub(super) fn check(change: &Change) -> Vec<Finding> {
             finding.excerpt.clone_from(&line.text);
         }
         // Once merged, a broken rules file would stop every review. A patch shows too little of it to tell.
-        if verdict.check == Builtin::RulesEdited && !matches!(change.origin, Origin::Patch) {
+        if template.check == Builtin::RulesEdited && !matches!(change.origin, Origin::Patch) {
             let lines: Vec<&str> = file
                 .version(Default::default())
                 .iter()

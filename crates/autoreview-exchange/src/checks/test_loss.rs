@@ -7,11 +7,13 @@ use aq_core::finding::{Builtin, Category, Finding, Priority, Side};
 use aq_core::text::count;
 use regex::bytes::Regex;
 
-use super::{MAX_FINDINGS, Verdict, added, pattern};
-use crate::identity::{Listing, squeeze};
-use crate::{Change, FileChange, Line, LineKind, Skip, paths};
+use super::{FindingTemplate, MAX_FINDINGS, added};
+use crate::change::anchor::{Listing, squeeze};
+use crate::change::{Change, FileChange, Line, LineKind, Skip};
+use crate::paths;
+use crate::pattern::pattern;
 
-const DELETED: Verdict = Verdict {
+const DELETED: FindingTemplate = FindingTemplate {
     check: Builtin::TestDeleted,
     priority: Priority::P2,
     category: Category::TestGap,
@@ -19,7 +21,7 @@ const DELETED: Verdict = Verdict {
     advice: "Keep it unless the behaviour that it checked is gone on purpose.",
 };
 
-const WEAKENED: Verdict = Verdict {
+const WEAKENED: FindingTemplate = FindingTemplate {
     check: Builtin::AssertionRemoved,
     priority: Priority::P2,
     category: Category::TestGap,
@@ -126,9 +128,9 @@ fn check_file(file: &FileChange, arrived: &HashSet<String>) -> Vec<Finding> {
             .map(|index| (WEAKENED, index, count(lost, "assertion"))),
         _ => None,
     };
-    findings.extend(loss.map(|(verdict, index, lost)| Finding {
-        body: format!("This file has {lost} fewer. {}", verdict.advice),
-        ..verdict.on_line(&old, index)
+    findings.extend(loss.map(|(template, index, lost)| Finding {
+        body: format!("This file has {lost} fewer. {}", template.advice),
+        ..template.on_line(&old, index)
     }));
     findings
 }

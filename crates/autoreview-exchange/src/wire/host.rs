@@ -60,12 +60,12 @@ pub struct Host<'a> {
     model: &'a dyn Model,
     limits: Limits,
     progress: &'a (dyn Fn(&str) + Sync),
-    ledger: Mutex<Ledger>,
+    call_log: Mutex<CallLog>,
 }
 
 /// What the host saw for itself.
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct CallLog {
     pub usage: Usage,
     /// How many `review` calls got an answer.
     pub reviews: usize,
@@ -80,13 +80,13 @@ impl<'a> Host<'a> {
             model,
             limits,
             progress,
-            ledger: Mutex::default(),
+            call_log: Mutex::default(),
         }
     }
 
     /// What the guest's calls have cost so far.
     pub fn usage(&self) -> Usage {
-        self.ledger().usage
+        self.call_log().usage
     }
 
     /// Starts `guest`, serves it until its result or until `stop`, and leaves none of its processes behind.
@@ -257,17 +257,17 @@ impl<'a> Host<'a> {
             });
         };
         // Counted first: a call that is cancelled has been made all the same.
-        self.ledger().usage += Usage::call(0, 0);
+        self.call_log().usage += Usage::call(0, 0);
         let outcome = self.model.complete(&request).await;
-        let mut ledger = self.ledger();
+        let mut call_log = self.call_log();
         let spent = outcome
             .as_ref()
             .map_or_else(ModelError::usage, |answer| answer.usage);
-        ledger.usage += Usage { calls: 0, ..spent };
+        call_log.usage += Usage { calls: 0, ..spent };
         match outcome {
             Ok(answer) => {
-                ledger.reviews += usize::from(request.schema_name == "review");
-                ledger.model = ledger.model.take().or(answer.model.clone());
+                call_log.reviews += usize::from(request.schema_name == "review");
+                call_log.model = call_log.model.take().or(answer.model.clone());
                 Line::Reply {
                     id,
                     data: json!(Completion::from(answer)),
@@ -276,13 +276,13 @@ impl<'a> Host<'a> {
             }
             Err(error) => {
                 let fault = Fault::of(&error);
-                ledger.first_error.get_or_insert(error);
+                call_log.first_error.get_or_insert(error);
                 refusal(fault)
             }
         }
     }
 
-    pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn call_log(&self) -> MutexGuard<'_, CallLog> {
+        self.call_log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Error, Host};
 use crate::engine::quote;
-use crate::{Failure, Passes, Report, Status};
+use crate::review::{Failure, Passes, Report, Status};
 
 impl Host<'_> {
     /// The report of an exchange that ended in `result`, with the host's own count of what it cost.
@@ -13,20 +13,20 @@ impl Host<'_> {
     /// Only the guest can see the repository, so its account of the change has to be believed. A pass that
     /// the host's own calls do not bear out is not.
     pub fn report(&self, result: Result<Value, Error>) -> Report {
-        let ledger = self.ledger();
+        let call_log = self.call_log();
         let report = result
             .map_err(|error| error.to_string())
-            .and_then(|data| accept(data, ledger.reviews));
+            .and_then(|data| accept(data, call_log.reviews));
         let mut report = Report {
-            usage: ledger.usage,
-            model: ledger.model.clone(),
+            usage: call_log.usage,
+            model: call_log.model.clone(),
             engine: None,
             isolation: None,
             fix_loop: None,
             ..report.unwrap_or_else(Report::error)
         };
         if let Some(error @ (ModelError::Unavailable(_) | ModelError::Exited { .. })) =
-            &ledger.first_error
+            &call_log.first_error
         {
             report.problems.push(error.to_string());
             if let ModelError::Exited { code, .. } = error {

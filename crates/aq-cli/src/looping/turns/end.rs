@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 use aq_core::machine::Outcome;
 use aq_core::model::BoxFuture;
 use aq_core::turn::Session;
-use autoreview_exchange::fixing::{Editor, Moment};
+use autoreview_exchange::fix::Editor;
+use autoreview_exchange::worktree::WorkspaceSnapshot;
 use tokio::time::{Instant, sleep_until};
 
 use super::sessions::Record;
@@ -102,7 +103,7 @@ impl Turns<'_> {
         &self,
         stored: &mut Record,
         loaded: &Record,
-        finish: impl FnOnce(&mut Session<Moment>),
+        finish: impl FnOnce(&mut Session<WorkspaceSnapshot>),
     ) -> Result<()> {
         let start = stored.session.turn().map(|turn| turn.start.clone());
         finish(&mut stored.session);

@@ -13,9 +13,10 @@ use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
 use aq_core::os::Store;
+use aq_core::path::relative_to;
 use aq_core::turn::{ToolUse, When};
-use autoreview_exchange::fixing::{Moment, Place, Workspace};
-use autoreview_exchange::{RuleSet, RulesSource, relative_to};
+use autoreview_exchange::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
+use autoreview_exchange::{RuleSet, RulesSource};
 use serde_json::Value;
 
 pub(crate) use end::{End, Ended, Fixer};
@@ -139,7 +140,7 @@ impl<'a> Turns<'a> {
         at: At<'_>,
         request: &str,
         record: &Record,
-        place: Place,
+        place: WatchedFolder,
         folder: PathBuf,
     ) -> Result<Option<String>> {
         let left = record.place.as_ref().filter(|left| **left != place);
@@ -245,7 +246,12 @@ impl<'a> Turns<'a> {
     }
 
     /// Whether the session has unapproved edits in the place that it `left` for `next`. In doubt, it has.
-    async fn leaves_edits(&self, record: &Record, left: &Place, next: &Place) -> bool {
+    async fn leaves_edits(
+        &self,
+        record: &Record,
+        left: &WatchedFolder,
+        next: &WatchedFolder,
+    ) -> bool {
         let Some(turn) = record
             .session
             .turn()
@@ -257,7 +263,7 @@ impl<'a> Turns<'a> {
             let workspace = self
                 .open(left, record.folder.as_deref().unwrap_or(left.root()))
                 .await?;
-            let now = workspace.moment(Some(&turn.start)).await?;
+            let now = workspace.snapshot(Some(&turn.start)).await?;
             let mut difference = workspace.compare(&turn.start, &now, &no_rules()).await?;
             // A work tree that was made inside the old one is no edit to it.
             difference
@@ -274,15 +280,15 @@ impl<'a> Turns<'a> {
         &self,
         workspace: &Workspace,
         record: Option<&Record>,
-    ) -> Result<(Moment, CutShort)> {
+    ) -> Result<(WorkspaceSnapshot, CutShort)> {
         let turn = record
             .and_then(|record| record.session.turn())
             .filter(|turn| turn.is_open());
         let Some((record, turn)) = record.zip(turn) else {
-            return Ok((workspace.moment(None).await?, Ok(None)));
+            return Ok((workspace.snapshot(None).await?, Ok(None)));
         };
         let start = &turn.start;
-        let now = workspace.moment(Some(start)).await?;
+        let now = workspace.snapshot(Some(start)).await?;
         let change = async {
             let is_unchanged = start.is_same_as(&now)
                 || workspace
@@ -303,14 +309,19 @@ impl<'a> Turns<'a> {
     }
 
     /// The files without the turn's change and what was carried into it.
-    async fn base(&self, workspace: &Workspace, record: &Record, start: &Moment) -> Result<Moment> {
+    async fn base(
+        &self,
+        workspace: &Workspace,
+        record: &Record,
+        start: &WorkspaceSnapshot,
+    ) -> Result<WorkspaceSnapshot> {
         Ok(match record.session.carried() {
             Some(carried) => workspace.without(start, &carried.change).await?,
             None => start.clone(),
         })
     }
 
-    async fn open(&self, place: &Place, folder: &Path) -> Result<Workspace> {
+    async fn open(&self, place: &WatchedFolder, folder: &Path) -> Result<Workspace> {
         let (is_own_note, folder) = (self.host.is_own_note, folder.to_owned());
         let workspace = Workspace::open(place.clone(), &self.state, &self.context.env).await?;
         Ok(workspace
@@ -325,19 +336,23 @@ impl<'a> Turns<'a> {
         Ok(self.resolve(&self.context.cwd, folder))
     }
 
-    fn place(&self, folder: &Path, record: &Record) -> Result<Place> {
+    fn place(&self, folder: &Path, record: &Record) -> Result<WatchedFolder> {
         let otherwise = if self.host.snapshots_plain_folders {
-            Place::Folder
+            WatchedFolder::Folder
         } else {
-            Place::NamedFiles
+            WatchedFolder::NamedFiles
         };
-        Ok(match (Place::around(folder, otherwise)?, &record.place) {
-            // An agent that has gone into a subfolder is still at the same work.
-            (Place::NamedFiles(now), Some(Place::NamedFiles(then))) if now.starts_with(then) => {
-                Place::NamedFiles(then.clone())
-            }
-            (place, _) => place,
-        })
+        Ok(
+            match (WatchedFolder::around(folder, otherwise)?, &record.place) {
+                // An agent that has gone into a subfolder is still at the same work.
+                (WatchedFolder::NamedFiles(now), Some(WatchedFolder::NamedFiles(then)))
+                    if now.starts_with(then) =>
+                {
+                    WatchedFolder::NamedFiles(then.clone())
+                }
+                (place, _) => place,
+            },
+        )
     }
 
     /// The canonical form of a path as an agent wrote it, of a file that need not exist.
@@ -369,7 +384,7 @@ impl<'a> Turns<'a> {
     }
 
     /// The rules are those at a turn's start, also where no snapshot has them.
-    fn watch_rules(&self, start: &mut Moment, place: &Place) -> Result<()> {
+    fn watch_rules(&self, start: &mut WorkspaceSnapshot, place: &WatchedFolder) -> Result<()> {
         Ok(start.watch(
             &place.root().join(self.rules_path(place.root())),
             true,

@@ -9,7 +9,8 @@ use aq_core::model::{Answer, Model, ModelError, Request, Usage};
 use aq_core::secrets::Masker;
 use aq_core::summary;
 use aq_core::turn::Span;
-use autoreview_exchange::fixing::{self, Checks, Loop, Moment, Workspace};
+use autoreview_exchange::fix::{self, Checks, Loop};
+use autoreview_exchange::worktree::{Workspace, WorkspaceSnapshot};
 use autoreview_exchange::{Change, CheckStatus};
 use tokio::time::Instant;
 
@@ -71,10 +72,10 @@ impl Turns<'_> {
             looping::fix_command(context, self.settings, root)?
         };
         let fixer = match (&command, end.fixer) {
-            (Some(command), _) => fixing::Fixer::InPlace(command),
-            (None, Fixer::Lent(editor)) => fixing::Fixer::InPlace(editor),
-            (None, Fixer::Model) => fixing::Fixer::Model,
-            (None, Fixer::HandBack) => fixing::Fixer::HandBack,
+            (Some(command), _) => fix::Fixer::InPlace(command),
+            (None, Fixer::Lent(editor)) => fix::Fixer::InPlace(editor),
+            (None, Fixer::Model) => fix::Fixer::Model,
+            (None, Fixer::HandBack) => fix::Fixer::HandBack,
         };
         let checks = self.checks(&workspace, &change, end.trusts_checks)?;
         let runs_checks = matches!(checks, Checks::Run(_)) && !change.due_checks().is_empty();
@@ -101,7 +102,7 @@ impl Turns<'_> {
             checks,
             off_limits: witnesses.foreign_paths(&change, &known),
             accounted_for: witnesses.accounted_for(&change),
-            moments: record.moments.clone(),
+            snapshots: record.moments.clone(),
             reply: end.reply,
             ..Loop::new(&workspace, &lock, base.clone(), &change, model)
         };
@@ -136,7 +137,7 @@ impl Turns<'_> {
         if let Some(findings) = run.hand_back {
             let line = verdict::handed_back(&machine, &run.report, &entry.id);
             self.advance(at, &record, wrote, |record| {
-                record.moments = run.moments;
+                record.moments = run.snapshots;
                 record
                     .session
                     .turn_mut()
@@ -147,12 +148,12 @@ impl Turns<'_> {
         }
         let span = match machine
             .inspection()
-            .and_then(|seen| run.moments.remove(&seen.tree))
+            .and_then(|seen| run.snapshots.remove(&seen.tree))
         {
             // What was written after the last look is for the next turn to see, if a subagent wrote it.
             Some(to) if machine.to_carry().is_none() => Span { from: base, to },
             _ => {
-                let to = workspace.moment(Some(&base)).await.unwrap_or(now);
+                let to = workspace.snapshot(Some(&base)).await.unwrap_or(now);
                 workspace
                     .span(&base, &to)
                     .await
@@ -231,7 +232,7 @@ impl Turns<'_> {
 async fn teach_pasted(
     record: &Record,
     workspace: &Workspace,
-    base: &Moment,
+    base: &WorkspaceSnapshot,
     change: &Change,
     masker: &mut Masker,
 ) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use aq_core::machine::TreeId;
 use aq_core::os::{Store, Versioned};
 use aq_core::turn::{Activity, Lineage, Pasted, Session, Span};
-use autoreview_exchange::fixing::{Moment, Place};
+use autoreview_exchange::worktree::{WatchedFolder, WorkspaceSnapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::terminal;
@@ -26,14 +26,14 @@ pub(super) struct Record {
     /// The folder that the agent works in.
     pub folder: Option<PathBuf>,
     /// Where the moments were taken.
-    pub place: Option<Place>,
-    pub session: Session<Moment>,
+    pub place: Option<WatchedFolder>,
+    pub session: Session<WorkspaceSnapshot>,
     pub activity: Activity,
     /// The secrets in the session's requests, which the agent may write without their label.
     #[serde(default)]
     pub pasted: Pasted,
     /// The trees of the loop that waits for the agent's fix.
-    pub moments: BTreeMap<TreeId, Moment>,
+    pub moments: BTreeMap<TreeId, WorkspaceSnapshot>,
     /// What the agent is to learn at its next turn, and the turn at which it did.
     pub news: Option<(String, Option<String>)>,
     /// Why some edits were not reviewed, which the user has yet to hear.
@@ -45,7 +45,7 @@ impl Versioned for Record {
 }
 
 /// The change of a turn whose end never came, if it made one.
-pub(super) type CutShort = Result<Option<Span<Moment>>>;
+pub(super) type CutShort = Result<Option<Span<WorkspaceSnapshot>>>;
 
 impl Record {
     pub(super) fn recover(&mut self, cut_short: CutShort) {
@@ -69,7 +69,7 @@ impl Record {
     }
 
     /// Makes ready for a turn in `place`. What was carried in another cannot come along.
-    pub(super) fn move_to(&mut self, place: &Place, folder: PathBuf) {
+    pub(super) fn move_to(&mut self, place: &WatchedFolder, folder: PathBuf) {
         if self
             .place
             .replace(place.clone())
@@ -167,7 +167,7 @@ impl Sessions {
     }
 
     /// Every moment that any session still needs of `place`.
-    pub(super) fn moments(&self, place: &Place) -> Vec<Moment> {
+    pub(super) fn moments(&self, place: &WatchedFolder) -> Vec<WorkspaceSnapshot> {
         let names = self.records.names().unwrap_or_default();
         let records = names
             .iter()

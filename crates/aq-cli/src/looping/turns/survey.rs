@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use aq_core::machine::Outcome;
 use aq_core::os::Lock;
-use autoreview_exchange::fixing::{Moment, Place, Workspace};
+use autoreview_exchange::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
 use autoreview_exchange::{Change, RulesSource};
 
 use super::sessions::Record;
@@ -22,8 +22,8 @@ pub(super) struct Due {
     pub record: Record,
     pub workspace: Workspace,
     pub lock: Lock,
-    pub base: Moment,
-    pub now: Moment,
+    pub base: WorkspaceSnapshot,
+    pub now: WorkspaceSnapshot,
     pub change: Change,
     /// Why what was carried is not in the change, if it is not.
     pub lost: Option<String>,
@@ -63,11 +63,16 @@ impl Turns<'_> {
                 .await
                 .map(Survey::Settled);
         };
-        let was_only_named = turn.is_open() && matches!(place, Place::NamedFiles(_));
-        let is_repository = || matches!(self.place(&folder, &record), Ok(Place::Repository(_)));
+        let was_only_named = turn.is_open() && matches!(place, WatchedFolder::NamedFiles(_));
+        let is_repository = || {
+            matches!(
+                self.place(&folder, &record),
+                Ok(WatchedFolder::Repository(_))
+            )
+        };
         let unseen = (was_only_named && is_repository()).then_some(NEW_REPOSITORY);
         let start = &turn.start;
-        let mut now = workspace.moment(Some(start)).await?;
+        let mut now = workspace.snapshot(Some(start)).await?;
         let is_waiting = turn.machine.is_some();
         if !is_waiting && start.is_same_as(&now) {
             return self
@@ -115,7 +120,7 @@ impl Turns<'_> {
         }
         let mut change = own.change;
         if base != *start {
-            now = workspace.moment(Some(&base)).await?;
+            now = workspace.snapshot(Some(&base)).await?;
             change = workspace.compare(&base, &now, &rules).await?.change;
         }
         change.description = "the edits of an agent's turn".into();
@@ -143,7 +148,7 @@ impl Turns<'_> {
         at: At<'_>,
         record: &Record,
         workspace: &Workspace,
-        place: &Place,
+        place: &WatchedFolder,
         folder: &Path,
     ) -> Result<Ended> {
         let (now, cut_short) = self.snapshot(workspace, Some(record)).await?;
@@ -168,7 +173,7 @@ impl Turns<'_> {
         &self,
         at: At<'_>,
         record: &Record,
-        now: Moment,
+        now: WorkspaceSnapshot,
         unseen: Option<&str>,
     ) -> Result<Ended> {
         let untold = self.advance(at, record, None, |stored| {

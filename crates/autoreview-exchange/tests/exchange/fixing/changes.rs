@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use aq_core::turn::Span;
 use autoreview_exchange::RulesSource;
-use autoreview_exchange::fixing::{Difference, Moment, Place, Workspace};
+use autoreview_exchange::worktree::{Difference, WatchedFolder, Workspace, WorkspaceSnapshot};
 
 use crate::project::{Project, edits, paths};
 
@@ -27,7 +27,11 @@ fn run(project: &Project, script: &str) {
     ));
 }
 
-async fn compare(workspace: &Workspace, from: &Moment, to: &Moment) -> Difference {
+async fn compare(
+    workspace: &Workspace,
+    from: &WorkspaceSnapshot,
+    to: &WorkspaceSnapshot,
+) -> Difference {
     workspace
         .compare(from, to, &RulesSource::default())
         .await
@@ -35,10 +39,10 @@ async fn compare(workspace: &Workspace, from: &Moment, to: &Moment) -> Differenc
 }
 
 async fn turn(project: &Project, script: &str) -> Difference {
-    let start = project.workspace().await.moment(None).await.unwrap();
+    let start = project.workspace().await.snapshot(None).await.unwrap();
     run(project, script);
     let workspace = project.workspace().await;
-    compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await
+    compare(&workspace, &start, &workspace.snapshot(None).await.unwrap()).await
 }
 
 #[tokio::test]
@@ -165,14 +169,15 @@ async fn a_commit_from_another_work_tree_is_the_turns_own_however_soon_and_even_
     ] {
         let project = project();
         let workspace = project.workspace().await;
-        let start = workspace.moment(None).await.unwrap();
+        let start = workspace.snapshot(None).await.unwrap();
         let second = start.time.duration_since(UNIX_EPOCH).unwrap().as_secs();
         run(&project, &format!(
             "git worktree add -qb sub ../sub; (cd ../sub; edit 9 mine; export GIT_COMMITTER_DATE='{second} +0000'; commit)
             {afterwards}
             git merge -q --no-edit sub; git worktree remove ../sub; git branch -qD sub"
         ));
-        let difference = compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await;
+        let difference =
+            compare(&workspace, &start, &workspace.snapshot(None).await.unwrap()).await;
         assert_eq!(edits(&difference.change), ["-9", "+mine"], "{afterwards}");
     }
 }
@@ -224,14 +229,14 @@ async fn a_commit_that_comes_back_from_the_server_is_still_the_turns_own() {
     ] {
         let project = project();
         let workspace = project.workspace().await;
-        let mut start = workspace.moment(None).await.unwrap();
+        let mut start = workspace.snapshot(None).await.unwrap();
         // By its date, the server's earlier commit could be one of the turn's.
         start.time += Duration::from_secs(60);
         let script =
             format!("{work}; git push -q origin HEAD:work; (cd ../project; {server}); {back}");
         run(&project, &script);
         let Difference { change, gaps } =
-            compare(&workspace, &start, &workspace.moment(None).await.unwrap()).await;
+            compare(&workspace, &start, &workspace.snapshot(None).await.unwrap()).await;
         assert_eq!(
             (edits(&change).join(" "), gaps),
             ("-9 +mine".into(), vec![]),
@@ -306,9 +311,9 @@ async fn a_carried_change_joins_the_next_and_what_a_person_did_in_between_does_n
         "edit 9 mine",
     ] {
         run(&project, script);
-        moments.push(workspace.moment(None).await.unwrap());
+        moments.push(workspace.snapshot(None).await.unwrap());
     }
-    let [from, to, start, end] = <[Moment; 4]>::try_from(moments).unwrap();
+    let [from, to, start, end] = <[WorkspaceSnapshot; 4]>::try_from(moments).unwrap();
     let base = workspace.without(&start, &Span { from, to }).await.unwrap();
     assert_eq!(
         edits(&compare(&workspace, &base, &end).await.change),
@@ -320,7 +325,7 @@ async fn a_carried_change_joins_the_next_and_what_a_person_did_in_between_does_n
 async fn taking_moments_writes_nothing_into_the_repository() {
     let project = project();
     let workspace = project.workspace().await;
-    let start = workspace.moment(None).await.unwrap();
+    let start = workspace.snapshot(None).await.unwrap();
     run(
         &project,
         "edit 9 mine; git pull -q --rebase --autostash; echo mine > c",
@@ -328,7 +333,7 @@ async fn taking_moments_writes_nothing_into_the_repository() {
     let before = project.git_dir();
     assert_eq!(
         paths(
-            &compare(&workspace, &start, &workspace.moment(None).await.unwrap())
+            &compare(&workspace, &start, &workspace.snapshot(None).await.unwrap())
                 .await
                 .change
         ),
@@ -367,10 +372,10 @@ async fn a_named_file_beyond_the_snapshot_joins_the_change() {
         "git init -q nested; echo old > nested/n; echo old > ../outside; echo same > ../same; mkfifo ../fifo",
     );
     let (place, workspace) = (
-        Place::Repository(project.root.clone()),
+        WatchedFolder::Repository(project.root.clone()),
         project.workspace().await,
     );
-    let mut start = workspace.moment(None).await.unwrap();
+    let mut start = workspace.snapshot(None).await.unwrap();
     for path in [
         "project/a",
         "project/nested/n",
@@ -389,7 +394,7 @@ async fn a_named_file_beyond_the_snapshot_joins_the_change() {
     let change = compare(
         &workspace,
         &start,
-        &workspace.moment(Some(&start)).await.unwrap(),
+        &workspace.snapshot(Some(&start)).await.unwrap(),
     )
     .await
     .change;
@@ -418,13 +423,13 @@ async fn a_named_file_beyond_the_snapshot_joins_the_change() {
 async fn tidying_keeps_what_a_moment_needs_and_nothing_else() {
     let project = Project::new(&[]);
     let (place, workspace) = (
-        Place::Repository(project.root.clone()),
+        WatchedFolder::Repository(project.root.clone()),
         project.workspace().await,
     );
     let mut moments = Vec::new();
     for text in ["kept", "dropped"] {
         project.sh(&format!("echo {text} > a; echo {text} > ../outside"));
-        moments.push(workspace.moment(None).await.unwrap());
+        moments.push(workspace.snapshot(None).await.unwrap());
         moments
             .last_mut()
             .unwrap()
@@ -440,7 +445,7 @@ async fn tidying_keeps_what_a_moment_needs_and_nothing_else() {
     for _ in 0..64 {
         workspace.tidy(|| vec![moments[0].clone()]).await.unwrap();
     }
-    let now = workspace.moment(Some(&moments[0])).await.unwrap();
+    let now = workspace.snapshot(Some(&moments[0])).await.unwrap();
     assert_eq!(
         edits(&compare(&workspace, &moments[0], &now).await.change),
         ["-kept", "+now", "-kept", "+now"]

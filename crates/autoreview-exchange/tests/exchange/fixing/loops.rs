@@ -2,7 +2,7 @@
 
 use aq_core::machine::Outcome;
 use aq_core::model::{ModelError, Usage};
-use autoreview_exchange::fixing::Fixer;
+use autoreview_exchange::fix::Fixer;
 use autoreview_exchange::{Skip, Status};
 
 use super::{calls, critic, criticise};

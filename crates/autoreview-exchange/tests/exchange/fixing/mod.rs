@@ -10,7 +10,8 @@ use std::time::Duration;
 use aq_core::machine::{Config, Machine, Outcome};
 use aq_core::model::Request;
 use aq_core::os::{Process, Store};
-use autoreview_exchange::fixing::{Checkpoint, Checks, Fixer, Loop, Place, Undone, Workspace};
+use autoreview_exchange::fix::{Checks, Fixer, Loop};
+use autoreview_exchange::worktree::{Checkpoint, Undone, WatchedFolder, Workspace};
 use autoreview_exchange::{PathFilter, Report};
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ impl Project {
 
     async fn workspace(&self) -> Workspace {
         Workspace::open(
-            Place::around(&self.root, Place::Folder).unwrap(),
+            WatchedFolder::around(&self.root, WatchedFolder::Folder).unwrap(),
             &self.state(),
             &self.env,
         )

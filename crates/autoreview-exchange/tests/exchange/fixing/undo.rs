@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use aq_core::machine::Outcome;
-use autoreview_exchange::fixing::{Fixer, Undone};
+use autoreview_exchange::fix::Fixer;
+use autoreview_exchange::worktree::Undone;
 
 use super::{critic, criticise};
 use crate::project::Project;

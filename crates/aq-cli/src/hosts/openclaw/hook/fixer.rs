@@ -2,14 +2,14 @@
 
 use aq_core::drive::Failure;
 use aq_core::model::{Answer, BoxFuture};
-use autoreview_exchange::fixing::{Editor, Job};
+use autoreview_exchange::fix::{EditRequest, Editor};
 use autoreview_exchange::wire::Kind;
 use serde_json::json;
 
 use super::model::Agent;
 
 impl Editor for Agent {
-    fn edit<'a>(&'a self, job: Job<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
+    fn edit<'a>(&'a self, job: EditRequest<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
         let work = json!({"prompt": job.prompt, "folder": job.folder.to_string_lossy()});
         Box::pin(async move { Ok(self.work(Kind::Fix, work, job.model).await?) })
     }

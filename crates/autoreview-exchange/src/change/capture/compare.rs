@@ -1,0 +1,359 @@
+//! Turns two trees into a [`Change`].
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{RulesSource, Snapshot};
+use crate::change::{Change, ChangeKind, FileChange, Origin, Skip, content};
+use crate::error::Error;
+use crate::git::attributes::{self, Attributes};
+use crate::git::objects::Blob;
+use crate::git::status::Version;
+use crate::git::{Repository, records};
+use crate::paths;
+
+const SUBMODULE: &str = "160000";
+const SYMLINK: &str = "120000";
+const EXECUTABLE: &str = "100755";
+
+/// The new side of a change.
+#[derive(Clone, Debug)]
+pub(crate) struct FrozenTree {
+    pub repository: Repository,
+    tree: String,
+    /// The work tree that `tree` was taken from.
+    snapshot: Option<Snapshot>,
+}
+
+/// One path's two versions, each a mode and an id.
+#[derive(Debug)]
+struct Entry {
+    old_path: Vec<u8>,
+    path: Vec<u8>,
+    old: Version,
+    new: Version,
+    staged: bool,
+}
+
+impl Repository {
+    /// What happened to the work tree between two snapshots. What was already so in `old` is no part of it.
+    pub async fn change_between(
+        &self,
+        old: &Snapshot,
+        new: &Snapshot,
+        rules: &RulesSource,
+    ) -> Result<Change, Error> {
+        let mut new = new.clone();
+        new.left_out
+            .retain(|path, entry| old.left_out.get(path) != Some(entry));
+        new.staged
+            .retain(|path, entry| old.staged.get(path) != Some(entry));
+        let mut change = self
+            .compare(&old.tree, &new.tree.clone(), Some(new), rules)
+            .await?;
+        change.description = "edits to the work tree".into();
+        Ok(change)
+    }
+
+    /// `base` and `tree` are ids of commits or trees; `snapshot` is what `tree` was taken as, if anything.
+    pub(crate) async fn compare(
+        &self,
+        base: &str,
+        tree: &str,
+        snapshot: Option<Snapshot>,
+        rules: &RulesSource,
+    ) -> Result<Change, Error> {
+        let mut entries = self.entries(base, tree, "--find-renames").await?;
+        let left_out = snapshot.iter().flat_map(|snapshot| &snapshot.left_out);
+        if let Some(snapshot) = &snapshot {
+            let staged = self.staged_entries(base, snapshot, &entries).await?;
+            entries.extend(staged);
+        }
+
+        let names = entries
+            .iter()
+            .flat_map(|entry| [entry.old_path.as_slice(), &entry.path]);
+        let names: BTreeSet<&[u8]> = names
+            .chain(left_out.clone().map(|(path, _)| path.as_bytes()))
+            .collect();
+        let names: Vec<&[u8]> = names.into_iter().collect();
+        let edits_attributes = names
+            .iter()
+            .any(|path| path.ends_with(attributes::FILE_NAME));
+        let ids: Vec<Vec<u8>> = entries.iter().flat_map(Entry::blob_ids).collect();
+        let (rules, before, after, blobs) = tokio::try_join!(
+            self.rules(rules, base, tree, &names),
+            self.attributes(base, &names),
+            self.attributes(tree, if edits_attributes { &names } else { &[] }),
+            self.blobs(&ids),
+        )?;
+        let contents = self.contents(&blobs).await?;
+        crate::change::check_lines(contents.iter().flatten().map(Vec::as_slice))?;
+
+        let mut files = Vec::new();
+        for ((entry, blobs), contents) in entries
+            .iter()
+            .zip(blobs.as_chunks().0)
+            .zip(contents.as_chunks().0)
+        {
+            let file = self.file_change(entry, blobs, contents).await?;
+            files.push(apply_attributes(
+                file,
+                [&entry.old_path, &entry.path],
+                &before,
+                &after,
+            ));
+        }
+        for (path, entry) in left_out {
+            let file = FileChange::skipped(path, ChangeKind::Modified, entry.reason);
+            let file = if entry.reason == Skip::TooLarge {
+                file.classified()
+            } else {
+                file
+            };
+            files.retain(|stored| stored.path != *path || stored.kind != ChangeKind::Deleted);
+            files.push(apply_attributes(
+                file,
+                [path.as_bytes(); 2],
+                &before,
+                &after,
+            ));
+        }
+        files.sort_by(|a, b| (&a.path, a.staged).cmp(&(&b.path, b.staged)));
+        let frozen = FrozenTree {
+            repository: self.clone(),
+            tree: tree.to_owned(),
+            snapshot,
+        };
+        Ok(Change::new(files, "", Origin::Git(Box::new(frozen))).with_rules(rules))
+    }
+
+    /// Paths come from `-z` records and never from patch headers, so no name can be misread.
+    async fn entries(&self, base: &str, tree: &str, renames: &str) -> Result<Vec<Entry>, Error> {
+        let args = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-abbrev",
+            "--ignore-submodules=none",
+            renames,
+            base,
+            tree,
+        ];
+        let output = self.git.run(&args, b"").await?;
+        let mut records = records(&output);
+        let mut entries = Vec::new();
+        while let Some((header, old_path)) = records.next().zip(records.next()) {
+            let header = String::from_utf8_lossy(header);
+            let fields: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
+            let [old_mode, new_mode, old_id, new_id, status] = fields[..] else {
+                return Err(crate::git::failure(&args, "unexpected output"));
+            };
+            let path = if status.starts_with('R') {
+                records.next().unwrap_or(old_path)
+            } else {
+                old_path
+            };
+            let version =
+                |mode: &str, id: &str| (mode != "000000").then(|| (mode.to_owned(), id.to_owned()));
+            let (old, new) = (version(old_mode, old_id), version(new_mode, new_id));
+            entries.push(Entry {
+                old_path: old_path.to_vec(),
+                path: path.to_vec(),
+                old,
+                new,
+                staged: false,
+            });
+        }
+        Ok(entries)
+    }
+
+    /// What `git commit` would record for the paths whose work tree version is another.
+    async fn staged_entries(
+        &self,
+        base: &str,
+        snapshot: &Snapshot,
+        entries: &[Entry],
+    ) -> Result<Vec<Entry>, Error> {
+        let renamed: HashMap<&[u8], &Vec<u8>> = entries
+            .iter()
+            .map(|entry| (entry.path.as_slice(), &entry.old_path))
+            .collect();
+        let old_path = |path: &String| {
+            renamed
+                .get(path.as_bytes())
+                .map_or(path.as_bytes(), |old| old)
+                .to_vec()
+        };
+        let old_paths: Vec<Vec<u8>> = snapshot.staged.keys().map(old_path).collect();
+        let olds = self.blobs_in(base, &old_paths).await?;
+        let mut staged = Vec::new();
+        for ((path, new), (old_path, old)) in
+            snapshot.staged.iter().zip(old_paths.into_iter().zip(olds))
+        {
+            let mode = new
+                .as_ref()
+                .map(|(mode, _)| mode.as_str())
+                .filter(|mode| *mode != SUBMODULE);
+            let old = old.map(|blob| (mode.unwrap_or("100644").to_owned(), blob.id));
+            if old != *new {
+                staged.push(Entry {
+                    old_path,
+                    path: path.clone().into(),
+                    old,
+                    new: new.clone(),
+                    staged: true,
+                });
+            }
+        }
+        Ok(staged)
+    }
+
+    async fn file_change(
+        &self,
+        entry: &Entry,
+        blobs: &[Option<Blob>; 2],
+        contents: &[Option<Vec<u8>>; 2],
+    ) -> Result<FileChange, Error> {
+        let path = paths::display(&entry.path);
+        let kind = if entry.old_path == entry.path {
+            ChangeKind::of(entry.old.as_ref(), entry.new.as_ref())
+        } else {
+            ChangeKind::Renamed(paths::display(&entry.old_path))
+        };
+        let mut versions: [Option<std::borrow::Cow<[u8]>>; 2] = [None, None];
+        // The new version goes first: where neither can be read, its reason counts.
+        for side in [1, 0] {
+            let Some((mode, id)) = [&entry.old, &entry.new][side] else {
+                continue;
+            };
+            versions[side] = match (&blobs[side], &contents[side]) {
+                _ if mode == SUBMODULE => {
+                    Some(format!("Subproject commit {id}\n").into_bytes().into())
+                }
+                (_, Some(bytes)) => Some(bytes.into()),
+                // A huge file that became a small one is reviewed as if new.
+                (Some(_), None) if versions[1].is_some() => None,
+                (Some(blob), None) => {
+                    let is_binary = content::is_binary(&path, &self.sniff(blob).await?);
+                    let skip = if is_binary {
+                        Skip::Binary
+                    } else {
+                        Skip::TooLarge
+                    };
+                    return Ok(FileChange::skipped(&path, kind, skip).classified());
+                }
+                (None, None) => return Ok(FileChange::skipped(&path, kind, Skip::Unreadable)),
+            };
+        }
+        let mut file = FileChange::new(&path, kind, versions[0].as_deref(), versions[1].as_deref());
+        file.staged = entry.staged;
+        file.notes.extend(entry.mode_note().map(str::to_owned));
+        Ok(file)
+    }
+}
+
+impl Entry {
+    /// Two names for `cat-file`, of which an absent version's matches nothing.
+    fn blob_ids(&self) -> [Vec<u8>; 2] {
+        [&self.old, &self.new].map(|version| match version {
+            Some((mode, id)) if mode != SUBMODULE => id.clone().into(),
+            _ => b"0".to_vec(),
+        })
+    }
+
+    fn mode_note(&self) -> Option<&'static str> {
+        let [old, new] =
+            [&self.old, &self.new].map(|version| version.as_ref().map(|(mode, _)| mode.as_str()));
+        match (old, new) {
+            (_, Some(SYMLINK)) | (Some(SYMLINK), None) => {
+                Some("a symbolic link; the line is its target")
+            }
+            (_, Some(SUBMODULE)) | (Some(SUBMODULE), None) => {
+                Some("a submodule; only its commit id is shown")
+            }
+            _ if old == new => None,
+            (Some(SYMLINK), _) => Some("was a symbolic link"),
+            (_, Some(EXECUTABLE)) => Some("now executable"),
+            (Some(EXECUTABLE), Some(_)) => Some("no longer executable"),
+            _ => None,
+        }
+    }
+}
+
+/// Only the base's attributes can excuse a file. A filter on either side withholds it, since with filters off
+/// the content of an encrypted file is its plaintext.
+fn apply_attributes(
+    mut file: FileChange,
+    names: [&[u8]; 2],
+    before: &HashMap<Vec<u8>, Attributes>,
+    after: &HashMap<Vec<u8>, Attributes>,
+) -> FileChange {
+    let [was, is] =
+        [before, after].map(|known| names.map(|name| known.get(name).copied().unwrap_or_default()));
+    if was.iter().chain(&is).any(|attributes| attributes.withheld) {
+        // Tools such as nbstripout set their filter in the clone alone, which is no reason to leave out source.
+        let is_excused = was[0].filtered || was[0].withheld && !paths::is_source(&file.path);
+        file.skip = Some(if is_excused {
+            Skip::Filtered
+        } else {
+            Skip::NewlyFiltered
+        });
+        file.lines.clear();
+    } else if matches!(file.skip, None | Some(Skip::TooLarge))
+        && was.iter().all(|attributes| attributes.generated)
+    {
+        file.skip = Some(Skip::Generated);
+    }
+    file
+}
+
+impl FrozenTree {
+    pub(crate) fn is_work_tree(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
+    pub(crate) async fn read(&self, path: &str) -> Result<Option<String>, Error> {
+        if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            return Ok(None);
+        }
+        let (names, paths) = ([path.as_bytes()], [path.into()]);
+        let (attributes, mut files) = tokio::try_join!(
+            self.repository.attributes(&self.tree, &names),
+            self.repository.files_in(&self.tree, &paths)
+        )?;
+        let is_filtered = attributes.values().any(|attributes| attributes.withheld);
+        let bytes = files
+            .pop()
+            .flatten()
+            .filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
+        Ok(bytes.map(|bytes| content::decode(&bytes).into_owned()))
+    }
+
+    /// The paths that are no longer as they were frozen. Commits do not move.
+    pub(crate) async fn moved(&self) -> Result<BTreeSet<String>, Error> {
+        let Some(then) = &self.snapshot else {
+            return Ok(BTreeSet::new());
+        };
+        let now = self.repository.snapshot().await?;
+        let mut moved = BTreeSet::new();
+        if now.tree != then.tree {
+            let entries = self
+                .repository
+                .entries(&then.tree, &now.tree, "--no-renames")
+                .await?;
+            moved.extend(entries.iter().map(|entry| paths::display(&entry.path)));
+        }
+        moved.extend(
+            now.left_out
+                .into_keys()
+                .filter(|path| !then.left_out.contains_key(path)),
+        );
+        let restaged = now
+            .staged
+            .into_iter()
+            .filter(|(path, entry)| then.staged.get(path).is_some_and(|old| old != entry));
+        moved.extend(restaged.map(|(path, _)| path));
+        Ok(moved)
+    }
+}

@@ -1,0 +1,12 @@
+//! Freezes a repository's change as git trees, without writing to its `.git` or running its programs.
+
+mod compare;
+mod hidden;
+mod rules;
+mod snapshot;
+mod target;
+
+pub(crate) use compare::FrozenTree;
+pub use rules::RulesSource;
+pub use snapshot::Snapshot;
+pub use target::Target;

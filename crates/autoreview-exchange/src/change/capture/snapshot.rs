@@ -1,0 +1,296 @@
+//! Stores the work tree as a git tree, through a private copy of the index.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::{Skip, content};
+use crate::error::Error;
+use crate::git::objects::SNIFF_BYTES;
+use crate::git::status::{Status, UncheckedEntries, Version};
+use crate::git::{Git, Repository, nul_terminated};
+use crate::limits::MAX_FILE_BYTES;
+use crate::paths;
+
+/// The most paths that may differ from the index. More is a build folder that nobody ignored.
+const MAX_DIRTY_PATHS: usize = 50_000;
+
+/// The work tree at one moment, untracked files included. Its objects are in the [`Repository`] that took it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The id of the git tree.
+    pub tree: String,
+    /// The commit that was checked out, if there was one.
+    pub head: Option<String>,
+    /// The paths that differed from `head`, from the root. This list is not serialised.
+    #[serde(skip)]
+    pub dirty: Vec<PathBuf>,
+    /// Staged versions that are neither `head`'s nor the work tree's: mode and id, or a deletion.
+    pub(super) staged: BTreeMap<String, Version>,
+    /// Changed paths whose content is not in the tree.
+    pub(super) left_out: BTreeMap<String, LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LeftOut {
+    pub reason: Skip,
+    /// Changes when the path does.
+    pub stamp: String,
+}
+
+impl Snapshot {
+    /// The changed paths whose content is not in the tree.
+    pub(crate) fn left_out(&self) -> impl Iterator<Item = &str> {
+        self.left_out.keys().map(String::as_str)
+    }
+
+    /// Equal for two snapshots of the same content, also where that content was too large to store.
+    pub fn fingerprint(&self) -> String {
+        let left_out = self
+            .left_out
+            .iter()
+            .flat_map(|(path, left_out)| [path, &left_out.stamp]);
+        aq_core::digest(std::iter::once(&self.tree).chain(left_out))
+    }
+}
+
+impl Repository {
+    /// Freezes the work tree.
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let scratch = self.scratch_folder()?;
+        let index = scratch.path().join("index");
+        copy_index(&self.index, &index).map_err(Error::io(&self.index))?;
+        let git = self.git.with("GIT_INDEX_FILE", &index);
+        let (status, submodules) = self.full_status(&git).await?;
+        if status.unstaged.len() + status.untracked.len() > MAX_DIRTY_PATHS {
+            let limit = format!(
+                "over {MAX_DIRTY_PATHS} files are changed or untracked; list build output in .gitignore"
+            );
+            return Err(Error::Limit(limit));
+        }
+
+        let mut left_out = self.hidden_paths(&status).await?;
+        for folder in &status.unreadable {
+            left_out.insert(
+                paths::display(folder),
+                LeftOut {
+                    reason: Skip::Unreadable,
+                    stamp: String::new(),
+                },
+            );
+        }
+        let nested = status
+            .untracked
+            .iter()
+            .filter_map(|path| path.strip_suffix(b"/"));
+        for path in nested.chain(submodules.iter().map(Vec::as_slice)) {
+            if let Some(stamp) = self.unfinished_work_in(path).await {
+                left_out.insert(
+                    paths::display(path),
+                    LeftOut {
+                        reason: Skip::NestedRepository,
+                        stamp,
+                    },
+                );
+            }
+        }
+
+        // Tracked paths go first, so that a file which became a folder is removed before the folder is added.
+        let changed = status
+            .unstaged
+            .iter()
+            .chain(&status.untracked)
+            .map(|path| path.strip_suffix(b"/").unwrap_or(path));
+        let (mut store, mut remove, mut give_up) = (Vec::new(), Vec::new(), Vec::new());
+        for path in changed.clone() {
+            match self.probe(path) {
+                _ if left_out.contains_key(&paths::display(path)) => give_up.push(path),
+                Probe::Store => store.push(path),
+                Probe::Gone => remove.push(path),
+                Probe::Leave(entry) => {
+                    left_out.insert(paths::display(path), entry);
+                    give_up.push(path);
+                }
+            }
+        }
+        update_index(&git, &["--force-remove"], &remove).await?;
+        update_index(&git, &["--add", "--remove", "--replace"], &store).await?;
+        let tree = match git.text(&["write-tree", "--missing-ok"]).await {
+            // A path that was left out may still be unmerged.
+            Err(_) if !give_up.is_empty() => {
+                update_index(&git, &["--force-remove"], &give_up).await?;
+                git.text(&["write-tree", "--missing-ok"]).await?
+            }
+            tree => tree?,
+        };
+
+        let changed: BTreeSet<&[u8]> = changed.collect();
+        let mixed = status
+            .staged
+            .iter()
+            .filter(|(path, _)| changed.contains(path.as_slice()) && !self.is_plain_folder);
+        let dirty: BTreeSet<&[u8]> = status
+            .staged
+            .iter()
+            .map(|(path, _)| path.as_slice())
+            .chain(changed.clone())
+            .collect();
+        Ok(Snapshot {
+            tree,
+            dirty: dirty
+                .into_iter()
+                .map(|path| OsStr::from_bytes(path).into())
+                .collect(),
+            staged: mixed
+                .map(|(path, entry)| (paths::display(path), entry.clone()))
+                .collect(),
+            head: status.head,
+            left_out,
+        })
+    }
+
+    /// The status, with no entry allowed to hide, and the submodules.
+    async fn full_status(&self, git: &Git) -> Result<(Status, Vec<Vec<u8>>), Error> {
+        let (status, mut unchecked) =
+            tokio::try_join!(Status::read(git), UncheckedEntries::read(git))?;
+        // A sparse checkout's missing files are not deletions.
+        unchecked
+            .skip_worktree
+            .retain(|path| self.path_of(path).symlink_metadata().is_ok());
+        if unchecked.assume_unchanged.is_empty() && unchecked.skip_worktree.is_empty() {
+            return Ok((status, unchecked.submodules));
+        }
+        update_index(git, &["--no-assume-unchanged"], &unchecked.assume_unchanged).await?;
+        update_index(git, &["--no-skip-worktree"], &unchecked.skip_worktree).await?;
+        Ok((Status::read(git).await?, unchecked.submodules))
+    }
+
+    fn probe(&self, path: &[u8]) -> Probe {
+        let file = self.path_of(path);
+        let leave = |reason| {
+            Probe::Leave(LeftOut {
+                reason,
+                stamp: stamp(&file),
+            })
+        };
+        let beyond_a_link = || {
+            paths::folders(path)
+                .skip(1)
+                .any(|folder| self.path_of(&folder[..folder.len() - 1]).is_symlink())
+        };
+        let metadata = match file.symlink_metadata() {
+            Ok(_) if beyond_a_link() => return Probe::Gone,
+            Ok(metadata) => metadata,
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                return Probe::Gone;
+            }
+            Err(_) => return leave(Skip::Unreadable),
+        };
+        match metadata.file_type() {
+            kind if kind.is_symlink() => Probe::Store,
+            kind if kind.is_dir() && file.join(".git").exists() => Probe::Store,
+            kind if kind.is_dir() => Probe::Gone,
+            kind if !kind.is_file() => leave(Skip::Unreadable),
+            _ => match File::open(&file) {
+                Err(_) => leave(Skip::Unreadable),
+                Ok(_) if metadata.len() <= MAX_FILE_BYTES => Probe::Store,
+                Ok(opened) => {
+                    let mut start = Vec::new();
+                    let read = opened.take(SNIFF_BYTES).read_to_end(&mut start);
+                    let is_binary =
+                        read.is_ok() && content::is_binary(&paths::display(path), &start);
+                    leave(if is_binary {
+                        Skip::Binary
+                    } else {
+                        Skip::TooLarge
+                    })
+                }
+            },
+        }
+    }
+
+    /// A stamp of the nested repository at `path`, unless its commit says all that there is to say of it.
+    async fn unfinished_work_in(&self, path: &[u8]) -> Option<String> {
+        let folder = self.path_of(path);
+        if folder.is_symlink() || !folder.join(".git").exists() {
+            return None;
+        }
+        let look = async {
+            let nested = Self::open(&folder, &self.env.path_outside(&self.root)).await?;
+            // A repository that names another folder as its work tree could send this round in circles.
+            if nested.root != folder {
+                return Ok(Some(String::new()));
+            }
+            let (status, unchecked) = tokio::try_join!(
+                Status::read(&nested.git),
+                UncheckedEntries::read(&nested.git)
+            )?;
+            let staged = status.staged.iter().map(|(path, _)| path);
+            let dirty = status
+                .unstaged
+                .iter()
+                .chain(&status.untracked)
+                .chain(staged);
+            let mut stamps: Vec<String> = dirty.map(|path| stamp(&nested.path_of(path))).collect();
+            for submodule in &unchecked.submodules {
+                stamps.extend(nested.boxed_unfinished_work_in(submodule).await);
+            }
+            let is_unfinished = status.head.is_none() || !stamps.is_empty();
+            stamps.extend(status.head);
+            Ok::<_, Error>(is_unfinished.then(|| aq_core::short_digest(stamps)))
+        };
+        look.await.unwrap_or(Some(String::new()))
+    }
+
+    fn boxed_unfinished_work_in<'a>(
+        &'a self,
+        path: &'a [u8],
+    ) -> aq_core::model::BoxFuture<'a, Option<String>> {
+        Box::pin(self.unfinished_work_in(path))
+    }
+}
+
+enum Probe {
+    Store,
+    Gone,
+    Leave(LeftOut),
+}
+
+pub(super) fn stamp(file: &Path) -> String {
+    let describe =
+        |found: fs::Metadata| format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec());
+    file.symlink_metadata().map(describe).unwrap_or_default()
+}
+
+/// Git rereads files that are as new as the index. With a fresh mtime on the copy, it would trust them.
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let mut source = match File::open(from) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    let mut copy = File::create(to)?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_modified(source.metadata()?.modified()?)
+}
+
+async fn update_index(git: &Git, flags: &[&str], paths: &[impl AsRef<[u8]>]) -> Result<(), Error> {
+    if !paths.is_empty() {
+        git.run(
+            &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
+            &nul_terminated(paths),
+        )
+        .await?;
+    }
+    Ok(())
+}

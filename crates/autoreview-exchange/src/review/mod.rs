@@ -1,0 +1,148 @@
+//! Runs a review from a frozen change to its report.
+
+mod answer;
+mod cache;
+mod options;
+mod pass;
+mod plan;
+mod prompt;
+mod report;
+mod validate;
+
+use aq_core::model::Model;
+use aq_core::secrets::Masker;
+use aq_core::text;
+use futures_util::{StreamExt, stream};
+
+pub use cache::Cache;
+pub use options::{Evidence, Options, Prior};
+use pass::PassRunner;
+pub use plan::{Pass, Plan};
+pub use report::{
+    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict,
+    Rejected, Report, Status,
+};
+use validate::Reading;
+
+use crate::change::Change;
+use crate::error::Error;
+
+/// How many passes run at once.
+const PARALLEL_PASSES: usize = 8;
+
+/// A review of one [`Change`]. Every way to end it runs the built-in checks and gives a [`Report`].
+#[derive(Debug)]
+pub struct Review<'a> {
+    change: &'a Change,
+    options: Options,
+    masker: Masker,
+}
+
+impl<'a> Review<'a> {
+    /// Prepares a review, and learns the secrets that it must mask.
+    pub fn new(change: &'a Change, mut options: Options) -> Self {
+        let mut masker = std::mem::take(&mut options.masker);
+        change.collect_secrets(&mut masker);
+        let evidence = options.evidence.iter().map(|evidence| &evidence.text);
+        for text in evidence
+            .chain(&options.instructions)
+            .chain(&options.request)
+            .chain(&change.message)
+        {
+            masker.learn(text);
+        }
+        Self {
+            change,
+            options,
+            masker,
+        }
+    }
+
+    /// The requests that [`run`](Self::run) would make.
+    pub async fn plan(&self) -> Result<Plan, Error> {
+        Plan::new(self.change, &self.options, &self.masker).await
+    }
+
+    /// Has `model` read the change.
+    pub async fn run(&self, model: &dyn Model) -> Report {
+        match self.plan().await {
+            Ok(plan) => self.run_plan(&plan, model, &|_| ()).await,
+            Err(error) => self.refused(&error),
+        }
+    }
+
+    /// Makes the passes of `plan`, which this review made, and tells `progress` how many have ended.
+    pub async fn run_plan(
+        &self,
+        plan: &Plan,
+        model: &dyn Model,
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Report {
+        let runner = PassRunner {
+            model,
+            change: self.change,
+            options: &self.options,
+            masker: &self.masker,
+        };
+        let calls: Vec<_> = plan.passes.iter().map(|pass| runner.run(pass)).collect();
+        let mut running = stream::iter(calls).buffer_unordered(PARALLEL_PASSES);
+        let mut results = Vec::new();
+        while let Some(result) = running.next().await {
+            results.push(result);
+            progress(results.len());
+        }
+        results.sort_by_cached_key(|result| {
+            plan.passes
+                .iter()
+                .position(|pass| pass.id == result.pass.id)
+        });
+        let drift = if results.is_empty() {
+            None
+        } else {
+            self.drift().await
+        };
+        self.report(Reading::Passes(results), drift)
+    }
+
+    /// Runs the checks alone.
+    pub fn offline(&self) -> Report {
+        self.report(Reading::Offline, None)
+    }
+
+    /// Reports that no model could be asked, and why, with what the checks found.
+    pub fn unavailable(&self, reason: &str) -> Report {
+        if self.change.reviewable().next().is_none() && self.options.prior.is_empty() {
+            return self.report(Reading::Passes(Vec::new()), None);
+        }
+        self.report(
+            Reading::Unavailable(Status::ReviewerUnavailable, reason.to_owned()),
+            None,
+        )
+    }
+
+    /// Reports that the change could not be planned, with what the checks found.
+    pub fn refused(&self, error: &Error) -> Report {
+        self.report(
+            Reading::Unavailable(Status::Incomplete, error.to_string()),
+            None,
+        )
+    }
+
+    async fn drift(&self) -> Option<String> {
+        match self.change.drift().await {
+            Ok(paths) if paths.is_empty() => None,
+            Ok(paths) => Some(format!(
+                "{} changed during the review; run it again when nothing writes there. A log, such as aq's own \
+                 output, belongs outside the repository or in .gitignore",
+                text::clip(&paths.join(", "), 300)
+            )),
+            Err(error) => Some(format!(
+                "the work tree could not be checked again after the review: {error}"
+            )),
+        }
+    }
+
+    fn report(&self, reading: Reading, drift: Option<String>) -> Report {
+        validate::report(self.change, &self.options, &self.masker, reading, drift)
+    }
+}

@@ -1,0 +1,153 @@
+//! Shows a changed file to a model: numbered, masked, and with the function around each hunk.
+
+use aq_core::secrets::Masker;
+use aq_core::text;
+
+use crate::change::{ChangeKind, FileChange, Line, LineKind};
+use crate::paths;
+use crate::review::plan::Section;
+
+/// Lines shown on both sides of a change, whatever encloses it.
+const CONTEXT: usize = 5;
+
+/// How far the enclosing function is followed on each side. Beyond it, only its first line is shown.
+const REACH: usize = 80;
+
+/// How far up its first line is sought.
+const SEARCH: usize = 1000;
+
+/// Lines that open a block without being a definition.
+const CONTROL_WORDS: [&str; 19] = [
+    "begin", "case", "catch", "default", "do", "elif", "else", "except", "finally", "for",
+    "foreach", "if", "loop", "match", "switch", "try", "unless", "while", "with",
+];
+
+const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function", "sub"];
+
+pub(crate) fn section(file: &FileChange, masker: &Masker) -> Section {
+    let mut body = String::new();
+    let mut next = 1;
+    for (line, _) in file
+        .lines
+        .iter()
+        .zip(shown(&file.lines))
+        .filter(|(_, shown)| *shown)
+    {
+        if line.kind != LineKind::Removed {
+            body.push_str(if line.number > next { "  ...\n" } else { "" });
+            next = line.number.saturating_add(1);
+        }
+        body.push_str(&row(line, masker));
+    }
+    let last = file
+        .lines
+        .iter()
+        .rfind(|line| line.kind != LineKind::Removed);
+    if !body.is_empty() && last.is_some_and(|line| line.number >= next) {
+        body.push_str("  ...\n");
+    }
+    Section {
+        name: file.path.clone(),
+        subject: paths::subject(&file.path).to_owned(),
+        header: header(file, masker),
+        body,
+    }
+}
+
+pub(crate) fn header(file: &FileChange, masker: &Masker) -> String {
+    let kind = match &file.kind {
+        ChangeKind::Added => "added".into(),
+        ChangeKind::Modified => "modified".into(),
+        ChangeKind::Deleted => "deleted".into(),
+        ChangeKind::Renamed(from) => format!("renamed from {from}"),
+    };
+    let staged = file
+        .staged
+        .then(|| "the staged version, which is not the work tree's".to_owned());
+    let notes: Vec<String> = [kind]
+        .into_iter()
+        .chain(staged)
+        .chain(file.notes.iter().cloned())
+        .collect();
+    text::one_line(&masker.mask(&format!("=== {} ({})", file.path, notes.join("; ")))).into_owned()
+}
+
+pub(crate) fn row(line: &Line, masker: &Masker) -> String {
+    let mark = match line.kind {
+        LineKind::Context => ' ',
+        LineKind::Added => '+',
+        LineKind::Removed => '-',
+    };
+    format!(
+        "{:>4} {mark}{}\n",
+        line.number,
+        as_shown(&line.text, masker)
+    )
+}
+
+/// A line's text as a model sees it.
+pub(crate) fn as_shown(line: &str, masker: &Masker) -> String {
+    text::printable(&masker.mask(line)).into_owned()
+}
+
+/// Which lines to show. Indentation stands in for a parser, since it serves every language.
+fn shown(lines: &[Line]) -> Vec<bool> {
+    let mut shown = vec![false; lines.len()];
+    let is_changed = |index: usize| lines[index].kind != LineKind::Context;
+    let mut index = 0;
+    while let Some(first) = (index..lines.len()).find(|at| is_changed(*at)) {
+        let end = (first..lines.len())
+            .find(|at| !is_changed(*at))
+            .unwrap_or(lines.len());
+        shown[first.saturating_sub(CONTEXT)..lines.len().min(end + CONTEXT)].fill(true);
+        if let Some(start) = enclosing(lines, first, end) {
+            let depth = indent(&lines[start]);
+            let limit = lines.len().min(end + REACH);
+            let closes = |at: &usize| indent(&lines[*at]).is_some() && indent(&lines[*at]) <= depth;
+            shown[start] = true;
+            shown[start.max(first.saturating_sub(REACH))
+                ..(end..limit).find(closes).map_or(limit, |at| at + 1)]
+                .fill(true);
+        }
+        index = end;
+    }
+    shown
+}
+
+/// The first line of the definition that holds `first..end`, or failing that of the outermost block.
+fn enclosing(lines: &[Line], first: usize, end: usize) -> Option<usize> {
+    let mut depth = lines[first..end].iter().filter_map(indent).min()?;
+    let mut outermost = None;
+    for index in (first.saturating_sub(SEARCH)..first).rev() {
+        let text = lines[index].text.trim();
+        // A signature may span lines, and end in a line of its own such as `) -> u8 {`.
+        let Some(here) = indent(&lines[index]).filter(|here| {
+            *here < depth && !text.starts_with([')', '{', '#', '/']) && text != "where"
+        }) else {
+            continue;
+        };
+        (depth, outermost) = (here, Some(index));
+        let mut words = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty());
+        let is_control = words
+            .clone()
+            .next()
+            .is_some_and(|word| CONTROL_WORDS.contains(&word));
+        let is_method = text.ends_with('{')
+            && text
+                .split_once('(')
+                .is_some_and(|(name, _)| !name.contains(['=', '.']));
+        if depth == 0
+            || !is_control && (is_method || words.any(|word| DEFINING_WORDS.contains(&word)))
+        {
+            break;
+        }
+    }
+    outermost
+}
+
+/// The width of a line's indentation, unless it is blank.
+fn indent(line: &Line) -> Option<usize> {
+    line.text.find(|c: char| !c.is_whitespace())
+}

@@ -1,0 +1,293 @@
+//! The work tree before a program that may write anywhere in it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use aq_core::os::Versioned;
+use serde::{Deserialize, Serialize};
+
+use super::journal::{Edit, pairs};
+use super::version::{self, MAX_COPY_BYTES, Name, Version, changed_at};
+use crate::error::Error;
+use crate::git::{Repository, nul_terminated, records};
+use crate::paths;
+use crate::worktree::blobs::Blobs;
+
+/// The most that is copied for one fix.
+const MAX_TOTAL_BYTES: u64 = 2 << 30;
+
+/// Some file systems keep times to two seconds.
+pub(super) const SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Baseline {
+    /// When its loop began.
+    pub began: SystemTime,
+    taken: SystemTime,
+    #[serde(with = "pairs")]
+    files: BTreeMap<Name, File>,
+    /// If `files` is all that git lists: the files and folders that it does not, where nothing is known.
+    unlisted: Option<BTreeSet<String>>,
+}
+
+impl Versioned for Baseline {
+    const VERSION: u32 = 1;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct File {
+    stamp: String,
+    held: Held,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Held {
+    Here(Version),
+    /// Its raw bytes are a blob of the commit that was checked out.
+    Committed {
+        id: String,
+        mode: u32,
+    },
+}
+
+impl Baseline {
+    /// Holds the files at `names` alone.
+    pub(super) fn of(
+        names: BTreeSet<Name>,
+        root: &Path,
+        blobs: &Blobs,
+        began: SystemTime,
+    ) -> Result<Self, Error> {
+        let mut baseline = Self {
+            began,
+            taken: SystemTime::now(),
+            files: BTreeMap::new(),
+            unlisted: None,
+        };
+        for name in names {
+            let stamp = stamp(version::look(root, name.path()).ok().flatten().as_ref());
+            let held = Held::Here(Version::read(root, name.path(), Some(blobs))?);
+            baseline.files.insert(name, File { stamp, held });
+        }
+        Ok(baseline)
+    }
+
+    /// Holds every file that git does not ignore. Only those that a commit does not have as they are get copied.
+    pub(super) async fn of_all(
+        repository: &Repository,
+        blobs: &Blobs,
+        began: SystemTime,
+    ) -> Result<Self, Error> {
+        let (root, git, taken) = (repository.root(), &repository.git, SystemTime::now());
+        let ignored = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ];
+        let (snapshot, names, ignored) = tokio::try_join!(
+            repository.snapshot(),
+            list(repository),
+            git.run(&ignored, b"")
+        )?;
+        let head = snapshot.head.as_deref().unwrap_or(repository.empty_tree());
+        let (tree, question) = (
+            ["ls-tree", "-r", "-z", "--long", head],
+            nul_terminated(names.iter().map(Name::bytes)),
+        );
+        let (tree, filters) = tokio::try_join!(
+            git.run(&tree, b""),
+            git.run(&["check-attr", "-z", "--stdin", "filter"], &question)
+        )?;
+        let mut committed: HashMap<&[u8], (&str, u64)> =
+            records(&tree).filter_map(tree_entry).collect();
+        for path in &snapshot.dirty {
+            committed.remove(path.as_os_str().as_bytes());
+        }
+        for [path, _, value] in records(&filters).collect::<Vec<_>>().as_chunks().0 {
+            if !matches!(*value, b"unspecified" | b"unset") {
+                committed.remove(path);
+            }
+        }
+
+        let (mut files, mut to_copy, mut bytes) = (BTreeMap::new(), BTreeSet::new(), 0);
+        for name in names {
+            let found = version::look(root, name.path()).ok().flatten();
+            match (committed.get(name.bytes()), &found) {
+                // Converting line ends, an encoding or `$Id$` changes the size.
+                (Some((id, size)), Some(found)) if found.is_file() && found.len() == *size => {
+                    let held = Held::Committed {
+                        id: (*id).to_owned(),
+                        mode: version::mode(found),
+                    };
+                    files.insert(
+                        name,
+                        File {
+                            stamp: stamp(Some(found)),
+                            held,
+                        },
+                    );
+                }
+                _ => {
+                    bytes += found
+                        .map(|found| found.len())
+                        .filter(|size| *size <= MAX_COPY_BYTES)
+                        .unwrap_or(0);
+                    to_copy.insert(name);
+                }
+            }
+        }
+        if bytes > MAX_TOTAL_BYTES {
+            return Err(Error::Limit(format!(
+                "over {} GiB of files are uncommitted or have a git filter, which is too much to save before a fix \
+                 in place; commit or ignore them, or fix through an API engine",
+                MAX_TOTAL_BYTES >> 30
+            )));
+        }
+        files.extend(Self::of(to_copy, root, blobs, began)?.files);
+        let nested = files
+            .keys()
+            .filter(|name| root.join(name.path()).join(".git").exists())
+            .map(Name::bytes);
+        let unlisted = records(&ignored)
+            .chain(nested)
+            .map(paths::display)
+            .chain(snapshot.left_out().map(String::from));
+        let unlisted = unlisted
+            .map(|path| path.trim_end_matches('/').to_owned())
+            .collect();
+        Ok(Self {
+            began,
+            taken,
+            files,
+            unlisted: Some(unlisted),
+        })
+    }
+
+    pub(super) fn is_of_all(&self) -> bool {
+        self.unlisted.is_some()
+    }
+
+    /// What has changed since, with the old content in `blobs`. A change after `until` is in doubt.
+    pub(super) async fn edits(
+        &self,
+        repository: &Repository,
+        blobs: &Blobs,
+        until: SystemTime,
+    ) -> Result<Vec<Edit>, Error> {
+        let root = repository.root();
+        let mut names = if self.is_of_all() {
+            list(repository).await?
+        } else {
+            BTreeSet::new()
+        };
+        names.extend(self.files.keys().cloned());
+        let mut edits = Vec::new();
+        for name in names {
+            let found = version::look(root, name.path()).ok().flatten();
+            let changed = found.as_ref().map(changed_at);
+            let before = match self.files.get(&name) {
+                // A file that changed just before it was held can change again and keep its stamp.
+                Some(file)
+                    if file.stamp == stamp(found.as_ref()) && !self.is_racy(file, changed) =>
+                {
+                    continue;
+                }
+                Some(File {
+                    held: Held::Here(version),
+                    ..
+                }) => version.clone(),
+                Some(File {
+                    held: Held::Committed { id, mode },
+                    ..
+                }) => match repository.git.run(&["cat-file", "blob", id], b"").await {
+                    Ok(bytes) => Version::File {
+                        blob: blobs.put(&bytes)?,
+                        mode: *mode,
+                    },
+                    Err(_) => Version::Unknown,
+                },
+                None if self.was_absent(&name) => Version::Absent,
+                None => continue,
+            };
+            let after = Version::read(root, name.path(), None)?;
+            if before != after || before == Version::Unknown {
+                edits.push(Edit {
+                    name,
+                    before,
+                    after,
+                    is_in_doubt: changed.is_some_and(|at| at > until),
+                });
+            }
+        }
+        Ok(edits)
+    }
+
+    fn is_racy(&self, file: &File, changed: Option<SystemTime>) -> bool {
+        matches!(file.held, Held::Here(Version::File { .. }))
+            && changed.is_some_and(|at| at + SLACK >= self.taken)
+    }
+
+    /// Whether git would have listed `name`, had it been there.
+    fn was_absent(&self, name: &Name) -> bool {
+        let path = paths::display(name.bytes());
+        let mut above = Path::new(&path).ancestors().map(Path::to_string_lossy);
+        self.unlisted
+            .as_ref()
+            .is_some_and(|unlisted| above.all(|folder| !unlisted.contains(&*folder)))
+    }
+}
+
+/// The tracked and the untracked paths.
+async fn list(repository: &Repository) -> Result<BTreeSet<Name>, Error> {
+    let listed = repository
+        .git
+        .run(
+            &[
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+            ],
+            b"",
+        )
+        .await?;
+    Ok(records(&listed)
+        .map(|path| Name::new(path.strip_suffix(b"/").unwrap_or(path)))
+        .collect())
+}
+
+/// A regular file's path, id and size.
+fn tree_entry(record: &[u8]) -> Option<(&[u8], (&str, u64))> {
+    let tab = record.iter().position(|byte| *byte == b'\t')?;
+    match std::str::from_utf8(&record[..tab])
+        .ok()?
+        .split_whitespace()
+        .collect::<Vec<_>>()[..]
+    {
+        ["100644" | "100755", _, id, size] => Some((&record[tab + 1..], (id, size.parse().ok()?))),
+        _ => None,
+    }
+}
+
+fn stamp(found: Option<&Metadata>) -> String {
+    let describe = |it: &Metadata| {
+        format!(
+            "{} {} {:o} {}.{}",
+            it.ino(),
+            it.len(),
+            it.mode(),
+            it.ctime(),
+            it.ctime_nsec()
+        )
+    };
+    found.map(describe).unwrap_or_default()
+}

@@ -1,0 +1,329 @@
+//! Saves raw bytes and modes before a fix, so that no work is lost. A git tree would keep neither.
+//!
+//! What is about to be written is on disk before the first write, so undoing works after a kill at any point.
+
+mod baseline;
+mod journal;
+mod restore;
+mod version;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use aq_core::fix::{Rewrite, WriteError};
+use aq_core::os::{Lock, PRIVATE, Store};
+use aq_core::text::one_line;
+
+use baseline::{Baseline, SLACK};
+use journal::{Edit, Journal};
+pub use restore::Undone;
+pub(crate) use version::link_above;
+use version::{Name, Version};
+
+use super::Workspace;
+use super::blobs::Blobs;
+use crate::error::Error;
+use crate::git::Repository;
+
+const FOLDER: &str = "checkpoint";
+const JOURNAL: &str = "journal";
+const BASELINE: &str = "baseline";
+
+/// A file that is touched while a program runs. After a kill, its time tells that program's edits from later ones.
+const PULSE: &str = "pulse";
+const PULSE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// What the last loop that changed any file did to a work tree. It never touches the index, HEAD or the stash.
+#[derive(Debug)]
+pub struct Checkpoint<'a> {
+    repository: &'a Repository,
+    store: Store,
+    blobs: Blobs,
+    began: SystemTime,
+    /// The paths that the last fix changed, each with the index of its version before that.
+    last_fix: Mutex<BTreeMap<Name, usize>>,
+}
+
+impl<'a> Checkpoint<'a> {
+    /// Opens the checkpoint of `workspace`, whose [lock](Workspace::lock) is held, and completes what a
+    /// killed loop left unfinished.
+    pub async fn open(workspace: &'a Workspace, _held: &'a Lock) -> Result<Self, Error> {
+        let repository = workspace
+            .repository
+            .as_ref()
+            .ok_or_else(|| Error::NotARepository(workspace.root().into()))?;
+        let store = workspace.store().sub(FOLDER);
+        let blobs = Blobs(store.sub("blobs"));
+        let checkpoint = Self {
+            repository,
+            store,
+            blobs,
+            began: SystemTime::now(),
+            last_fix: Mutex::default(),
+        };
+        checkpoint.settle().await?;
+        Ok(checkpoint)
+    }
+
+    /// Whether a loop may have left anything to undo in the work tree at the canonical `root`.
+    pub fn exists(root: &Path, state: &Store) -> bool {
+        Workspace::store_of(root, state).sub(FOLDER).dir().exists()
+    }
+
+    /// Restores the files from before the last loop that changed any, but for those that were edited since.
+    pub fn undo(&self) -> Result<Undone, Error> {
+        let Some(mut journal) = self.store.load::<Journal>(JOURNAL)? else {
+            return Ok(Undone::default());
+        };
+        let plan = self.plan(
+            &journal,
+            journal.trails.keys().map(|name| (name.clone(), 0)),
+        )?;
+        let undone = self.carry_out(plan, &journal)?;
+        let refused: HashSet<&Path> = undone.refused.iter().map(|(path, _)| &**path).collect();
+        journal
+            .trails
+            .retain(|name, _| refused.contains(name.path()));
+        if journal.trails.is_empty() {
+            self.store.remove(JOURNAL)?;
+        } else {
+            self.store.save(JOURNAL, &journal)?;
+        }
+        self.drop_spare_blobs()?;
+        Ok(undone)
+    }
+
+    /// Restores all that the last fix changed, or nothing. Gives the folder with what that replaced.
+    pub(crate) fn take_back(&self) -> Result<Option<PathBuf>, Error> {
+        let mut journal = self.journal(self.began)?;
+        let plan = self.plan(&journal, std::mem::take(&mut *self.last_fix()))?;
+        let refusal = |path: &Path, why: &str| {
+            let path = one_line(&path.to_string_lossy()).into_owned();
+            Error::Target(format!(
+                "a fix should be taken back, and stays because {path} cannot be restored: {why}"
+            ))
+        };
+        if let Some((name, _, why)) = plan.refused.first() {
+            return Err(refusal(name.path(), why));
+        }
+        if !plan.steps.is_empty() {
+            for (name, before, after) in plan.steps.clone() {
+                journal.add(Edit {
+                    name,
+                    before,
+                    after,
+                    is_in_doubt: false,
+                });
+            }
+            self.store.save(JOURNAL, &journal)?;
+        }
+        let undone = self.carry_out(plan, &journal)?;
+        undone
+            .refused
+            .first()
+            .map_or(Ok(undone.copies), |(path, why)| Err(refusal(path, why)))
+    }
+
+    /// Notes that the edits from here on are another fix's.
+    pub(crate) fn begin_fix(&self) {
+        self.last_fix().clear();
+    }
+
+    /// Writes all of a model's files or none.
+    pub(crate) fn write(&self, rewrites: &[Rewrite]) -> Result<(), WriteError> {
+        let failed = |error: Error| WriteError::Failed(error.into());
+        // The root's mode shows the user's umask, which cannot be read without changing it.
+        let new_mode = self
+            .root()
+            .metadata()
+            .map_or(PRIVATE, |root| version::mode(&root) & 0o664 | PRIVATE);
+        let mut edits = Vec::new();
+        for Rewrite {
+            path,
+            before: text,
+            after,
+        } in rewrites
+        {
+            let before =
+                Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
+            let mode = match (&before, text) {
+                (Version::Absent, None) => new_mode,
+                (Version::File { blob, mode }, Some(text))
+                    if *blob == Blobs::name(text.as_bytes()) =>
+                {
+                    *mode
+                }
+                _ => {
+                    return Err(WriteError::Refused(format!(
+                        "{} changed in the meantime",
+                        one_line(path)
+                    )));
+                }
+            };
+            let after = Version::File {
+                blob: Blobs::name(after.as_bytes()),
+                mode,
+            };
+            edits.push(Edit {
+                name: Name::new(path.as_bytes()),
+                before,
+                after,
+                is_in_doubt: false,
+            });
+        }
+        let versions: Vec<Version> = edits.iter().map(|edit| edit.after.clone()).collect();
+        self.record(self.began, edits, true, false)
+            .map_err(failed)?;
+        for (version, Rewrite { path, after, .. }) in versions.iter().zip(rewrites) {
+            if let Err(cause) = version.write(&self.root().join(path), after.as_bytes()) {
+                self.take_back().map_err(failed)?;
+                return Err(WriteError::Refused(format!(
+                    "{} cannot be written: {cause}",
+                    one_line(path)
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a fixer that may edit any file.
+    pub(crate) async fn around_fixer<T>(&self, fixer: impl Future<Output = T>) -> Result<T, Error> {
+        self.around(
+            &Baseline::of_all(self.repository, &self.blobs, self.began).await?,
+            fixer,
+        )
+        .await
+    }
+
+    /// Runs checks, which may rewrite the changed files at `paths` and those of the fixes, as formatters do.
+    pub(crate) async fn around_checks<T>(
+        &self,
+        paths: &[&str],
+        checks: impl Future<Output = T>,
+    ) -> Result<T, Error> {
+        let fixed = self.journal(self.began)?.trails.into_keys();
+        let names: BTreeSet<Name> = paths
+            .iter()
+            .map(|path| Name::new(path.as_bytes()))
+            .chain(fixed)
+            .collect();
+        self.around(
+            &Baseline::of(names, self.root(), &self.blobs, self.began)?,
+            checks,
+        )
+        .await
+    }
+
+    /// Records what a step that was cut short had done, and drops the copies that no undo can need.
+    pub(crate) async fn close(&self) -> Result<(), Error> {
+        self.settle().await?;
+        self.drop_spare_blobs()
+    }
+
+    /// Whether this loop has changed any file.
+    pub(crate) fn has_edits(&self) -> bool {
+        self.journal(self.began)
+            .is_ok_and(|journal| !journal.trails.is_empty())
+    }
+
+    async fn around<T>(
+        &self,
+        baseline: &Baseline,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Error> {
+        let path = self.store.create()?.join(PULSE);
+        let pulse = File::create(&path).map_err(Error::io(&path))?;
+        let beat = || {
+            pulse
+                .set_modified(SystemTime::now())
+                .map_err(Error::io(&path))
+        };
+        beat()?;
+        self.store.save(BASELINE, baseline)?;
+        let mut work = std::pin::pin!(work);
+        let output = loop {
+            let output = tokio::time::timeout(PULSE_INTERVAL, &mut work).await;
+            beat()?;
+            if let Ok(output) = output {
+                break output;
+            }
+        };
+        self.settle().await?;
+        Ok(output)
+    }
+
+    /// Turns the stored baseline, if there is one, into entries of the journal.
+    async fn settle(&self) -> Result<(), Error> {
+        let Some(baseline) = self.store.load::<Baseline>(BASELINE)? else {
+            return Ok(());
+        };
+        let pulse = self
+            .store
+            .dir()
+            .join(PULSE)
+            .metadata()
+            .and_then(|found| found.modified());
+        let until = pulse.unwrap_or(SystemTime::UNIX_EPOCH) + SLACK;
+        let edits = baseline.edits(self.repository, &self.blobs, until).await?;
+        self.record(
+            baseline.began,
+            edits,
+            baseline.is_of_all(),
+            baseline.is_of_all(),
+        )?;
+        Ok(self.store.remove(BASELINE)?)
+    }
+
+    /// A loop's first edit replaces the journal of the loop before it.
+    fn record(
+        &self,
+        began: SystemTime,
+        edits: Vec<Edit>,
+        is_fix: bool,
+        is_blind: bool,
+    ) -> Result<(), Error> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let mut journal = self.journal(began)?;
+        journal.has_blind_spot |= is_blind;
+        for edit in edits {
+            edit.before
+                .blob()
+                .map(|blob| self.blobs.flush(blob))
+                .transpose()?;
+            let (name, index) = (edit.name.clone(), journal.add(edit));
+            self.last_fix().extend(is_fix.then_some((name, index)));
+        }
+        Ok(self.store.save(JOURNAL, &journal)?)
+    }
+
+    fn journal(&self, began: SystemTime) -> Result<Journal, Error> {
+        let stored = self.store.load::<Journal>(JOURNAL)?;
+        Ok(stored
+            .filter(|journal| journal.began == began)
+            .unwrap_or_else(|| Journal::new(began)))
+    }
+
+    fn drop_spare_blobs(&self) -> Result<(), Error> {
+        let journal = self.store.load::<Journal>(JOURNAL)?;
+        let trails = journal.iter().flat_map(|journal| journal.trails.values());
+        let needed: HashSet<&str> = trails
+            .flat_map(|history| &history.versions)
+            .filter_map(Version::blob)
+            .collect();
+        self.blobs.retain(|name, _| needed.contains(name));
+        Ok(())
+    }
+
+    fn last_fix(&self) -> MutexGuard<'_, BTreeMap<Name, usize>> {
+        self.last_fix.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn root(&self) -> &Path {
+        self.repository.root()
+    }
+}

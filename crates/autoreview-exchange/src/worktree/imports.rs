@@ -1,0 +1,295 @@
+//! Tells the commits that a turn made from those that a checkout, merge or pull brought in.
+//!
+//! Whatever is in doubt counts as the turn's own, and so is reviewed.
+
+use std::collections::BTreeSet;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::WorkspaceSnapshot;
+use super::own_commits::OwnCommits;
+use super::reapply::{Move, Prefer};
+use crate::error::Error;
+use crate::git::Repository;
+
+/// How far back the reflog is read.
+const MAX_ENTRIES: &str = "--max-count=1000";
+
+/// What came into the work tree without being written there.
+#[derive(Default)]
+pub(super) struct Imports {
+    /// The edits that were brought in, in order, and then the reverse of those that were the turn's own.
+    pub moves: Vec<Move>,
+    /// The turn's own commits that it left on another branch, and whose edits are not in the work tree.
+    pub left_behind: Vec<String>,
+}
+
+/// One move of HEAD.
+struct Entry<'a> {
+    from: &'a str,
+    to: &'a str,
+    /// Such as `commit (amend)` or `pull --rebase (pick)`.
+    action: &'a str,
+    detail: &'a str,
+}
+
+impl Entry<'_> {
+    fn made_a_commit(&self) -> bool {
+        let only_moves = matches!(self.action, "checkout" | "reset" | "clone" | "initial pull")
+            || ["(start)", "(finish)", "(abort)", "(reset)"]
+                .iter()
+                .any(|step| self.action.ends_with(step))
+            || !self.action.starts_with("commit")
+                && self.detail.to_ascii_lowercase().starts_with("fast-forward");
+        self.from != self.to && !only_moves
+    }
+
+    fn switched(&self) -> bool {
+        self.action == "checkout" && self.from != self.to
+    }
+}
+
+/// The newest entry of HEAD's reflog, or nothing.
+pub(super) async fn mark(repository: &Repository) -> Result<String, Error> {
+    reflog(repository, "--max-count=1").await
+}
+
+/// The commits that are there already, and that their date does not tell from those made after `time`.
+pub(super) async fn newest_commits(
+    repository: &Repository,
+    time: SystemTime,
+) -> Result<Vec<String>, Error> {
+    let listed = repository
+        .git
+        .text(&[
+            "rev-list",
+            "--branches",
+            "--max-count=100",
+            &dated_from(time),
+        ])
+        .await?;
+    Ok(listed.lines().map(String::from).collect())
+}
+
+/// Commits are dated to the second.
+fn dated_from(time: SystemTime) -> String {
+    format!("--max-age={}", seconds(time))
+}
+
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
+}
+
+async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
+    let args = [
+        "log",
+        "--walk-reflogs",
+        limit,
+        "--date=unix",
+        "--format=%H %gd %gs",
+        "--ignore-missing",
+        "HEAD",
+        "--",
+    ];
+    repository.git.text(&args).await
+}
+
+pub(super) async fn between(
+    repository: &Repository,
+    from: &WorkspaceSnapshot,
+    to: &WorkspaceSnapshot,
+) -> Result<Imports, Error> {
+    let Some(head) = to.git.head.as_deref() else {
+        return Ok(Imports::default());
+    };
+    let has_moved = from.reflog != to.reflog;
+    let merging = repository
+        .git
+        .maybe(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]);
+    let log = async {
+        if has_moved {
+            reflog(repository, MAX_ENTRIES).await
+        } else {
+            Ok(String::new())
+        }
+    };
+    let (merging, log) = tokio::try_join!(merging, log)?;
+    let start = from.git.head.as_deref().unwrap_or_default();
+    let entries = entries(&log, from, to)
+        .filter(|entries| entries.last().map_or(start, |last| last.to) == head);
+    let Some(entries) = entries.filter(|entries| !entries.is_empty() || merging.is_some()) else {
+        return Ok(Imports::default());
+    };
+    let old = from.git.head.iter().chain(&from.newest_commits);
+    let own = own_commits(repository, &entries, from.time, old, head).await?;
+
+    let (mut imports, start) = (Imports::default(), from.git.head.as_deref());
+    let mut known = Vec::from_iter(start);
+    let bring_in = |trees: [Option<&str>; 2]| {
+        let [before, after] = trees.map(|id| id.unwrap_or(repository.empty_tree()));
+        Move::new(before, after, Prefer::Tree)
+    };
+    if let Some(switch) = entries.iter().rfind(|entry| entry.switched()) {
+        let branch = own.fork(switch.to);
+        imports.moves.push(bring_in([start, branch]));
+        known = Vec::from_iter(branch);
+    }
+    for foreign in own.frontier([Some(head), merging.as_deref()].into_iter().flatten()) {
+        let fork = match known[..] {
+            [] => None,
+            _ => {
+                repository
+                    .git
+                    .maybe(&[&["merge-base", foreign], &known[..]].concat())
+                    .await?
+            }
+        };
+        imports
+            .moves
+            .push(bring_in([fork.as_deref(), Some(foreign)]));
+        known.push(foreign);
+    }
+    let mut left = BTreeSet::new();
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.from != entry.to && own.has(entry.from))
+    {
+        match entry.action {
+            "checkout" => left.extend([entry.from]),
+            "reset" => left.extend(own.still_held(entry.from).await?),
+            _ => {}
+        }
+    }
+    known.dedup();
+    imports
+        .moves
+        .extend(own.reclaim(&known, &left, start).await?);
+    for id in left {
+        if own.is_left_behind(id, head, &to.git.tree).await? {
+            imports.left_behind.push(id.to_owned());
+        }
+    }
+    Ok(imports)
+}
+
+/// Whether commits were made in a `nested` repository since `time`, when it was at `old`.
+pub(super) async fn has_own_commits(
+    nested: &Repository,
+    time: SystemTime,
+    old: Option<String>,
+) -> Result<bool, Error> {
+    let log = reflog(nested, MAX_ENTRIES).await?;
+    // No snapshot marks this reflog, so its dates have to do.
+    let is_older = |line: &&str| {
+        let date = line
+            .split(['{', '}'])
+            .nth(1)
+            .and_then(|date| date.parse::<u64>().ok());
+        date.is_some_and(|date| date < seconds(time))
+    };
+    let lines: Vec<&str> = log.lines().take_while(|line| !is_older(line)).collect();
+    let mut entries = parse(&lines, old.as_deref().unwrap_or_default());
+    // `git worktree add` begins a reflog with an entry that names no action.
+    entries.retain(|entry| !entry.action.is_empty());
+    Ok(!own_commits(nested, &entries, time, old.iter(), "HEAD")
+        .await?
+        .commits
+        .is_empty())
+}
+
+/// The moves between two snapshots, the oldest first. `None` if the reflog does not reach back so far.
+fn entries<'a>(
+    log: &'a str,
+    from: &'a WorkspaceSnapshot,
+    to: &WorkspaceSnapshot,
+) -> Option<Vec<Entry<'a>>> {
+    let is_mark = |line: &str, snapshot: &WorkspaceSnapshot| {
+        Some(line.trim_end()) == snapshot.reflog.as_deref()
+    };
+    let lines: Vec<&str> = log.lines().skip_while(|line| !is_mark(line, to)).collect();
+    let whole_log = (lines.is_empty() || from.git.head.is_none()).then_some(lines.len());
+    let count = lines
+        .iter()
+        .position(|line| is_mark(line, from))
+        .or(whole_log)?;
+    Some(parse(
+        &lines[..count],
+        from.git.head.as_deref().unwrap_or_default(),
+    ))
+}
+
+/// The moves in a reflog's `lines`, the oldest first, which began `at` a commit.
+fn parse<'a>(lines: &[&'a str], mut at: &'a str) -> Vec<Entry<'a>> {
+    let entry = |line: &&'a str| {
+        let mut fields = line.splitn(3, ' ');
+        let (to, message) = (
+            fields.next().unwrap_or_default(),
+            fields.nth(1).unwrap_or_default(),
+        );
+        let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+        Entry {
+            from: std::mem::replace(&mut at, to),
+            to,
+            action,
+            detail,
+        }
+    };
+    lines.iter().rev().map(entry).collect()
+}
+
+/// The commits that were made since `time`, when the `old` ones were there already.
+async fn own_commits<'a>(
+    repository: &'a Repository,
+    entries: &[Entry<'_>],
+    time: SystemTime,
+    old: impl Iterator<Item = &String>,
+    head: &str,
+) -> Result<OwnCommits<'a>, Error> {
+    // The agent or a subagent may commit in another work tree, of which this reflog knows nothing. Such a commit
+    // is new, and is on no remote unless it was pushed from here.
+    let pushes = [
+        "log",
+        "--walk-reflogs",
+        "--remotes",
+        "--grep-reflog=^update by push",
+        MAX_ENTRIES,
+        "--format=%H",
+    ];
+    let pushed = repository.git.run(&pushes, b"").await?;
+    let old = old.map(|id| format!("^{id}\n")).collect::<String>();
+    let since = dated_from(time);
+    let new = [
+        "rev-list",
+        "--parents",
+        "--ignore-missing",
+        &since,
+        "--stdin",
+    ];
+    let local = [&new[..], &[head, "--not", "--remotes", "FETCH_HEAD", "--"]].concat();
+    let pushed = [&pushed, old.as_bytes()].concat();
+    let made: String = entries
+        .iter()
+        .filter(|entry| entry.made_a_commit())
+        .flat_map(|entry| [entry.to, "\n"])
+        .collect();
+    let listed = ["rev-list", "--parents", "--no-walk", "--stdin"];
+    let git = &repository.git;
+    let (local, pushed, made) = tokio::try_join!(
+        git.run(&local, old.as_bytes()),
+        git.run(&new, &pushed),
+        git.run(&listed, made.as_bytes())
+    )?;
+    let commit = |line: &str| {
+        let mut ids = line.split(' ').map(str::to_owned);
+        Some((ids.next()?, ids.collect()))
+    };
+    let commits = String::from_utf8_lossy(&[local, pushed, made].concat())
+        .lines()
+        .filter_map(commit)
+        .collect();
+    Ok(OwnCommits {
+        repository,
+        commits,
+    })
+}

@@ -1,0 +1,170 @@
+//! Keeps the stored state of workspaces bounded.
+
+use std::collections::HashSet;
+use std::fs::{self, DirEntry, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use aq_core::os::{Lock, PRIVATE, Store, Versioned, write_atomic};
+use serde::{Deserialize, Serialize};
+
+use super::snapshot::Content;
+use super::{Workspace, WorkspaceSnapshot};
+use crate::error::Error;
+
+pub(super) const PLACES: &str = "places";
+pub(super) const OBJECTS: &str = "objects";
+pub(super) const LOCK: &str = "loop.lock";
+
+/// A file that gains a byte with each use of a place, and whose time tells the last.
+const USES: &str = "uses";
+const USES_PER_SWEEP: u64 = 32;
+
+const KEEP_PLACES: usize = 100;
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Serialize, Deserialize)]
+struct Sweep {
+    time: SystemTime,
+}
+
+impl Versioned for Sweep {
+    const VERSION: u32 = 1;
+}
+
+impl Workspace {
+    /// Counts a use, and now and then removes the content that none of the `needed` snapshots has, and the
+    /// state of workspaces that are out of use. Call it while no loop of this process is running.
+    pub async fn tidy(&self, needed: impl FnOnce() -> Vec<WorkspaceSnapshot>) -> Result<(), Error> {
+        let store = self.store();
+        let path = store.create()?.join(USES);
+        let mut uses = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .map_err(Error::io(&path))?;
+        let count = uses
+            .write_all(b".")
+            .and_then(|()| uses.metadata())
+            .map_err(Error::io(&path))?
+            .len();
+        if count == 1 {
+            prune_places(&self.state);
+        }
+        // A running loop has snapshots that are stored nowhere.
+        if count >= USES_PER_SWEEP
+            && let Ok(_lock) = self.lock(Duration::ZERO).await
+        {
+            uses.set_len(0).map_err(Error::io(&path))?;
+            // What was written since the last sweep may be of a snapshot that is about to be stored.
+            let last = store.load::<Sweep>("sweep").ok().flatten();
+            store.save(
+                "sweep",
+                &Sweep {
+                    time: SystemTime::now(),
+                },
+            )?;
+            if let Some(Sweep { time }) = last {
+                self.sweep(&needed(), time).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn sweep(&self, needed: &[WorkspaceSnapshot], before: SystemTime) -> Result<(), Error> {
+        let is_recent = |entry: &DirEntry| {
+            entry
+                .metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|at| at >= before)
+        };
+        let contents = needed.iter().flat_map(|snapshot| snapshot.named.values());
+        let copies: HashSet<&str> = contents
+            .filter_map(|content| {
+                if let Content::Copy(name) = content {
+                    Some(&**name)
+                } else {
+                    None
+                }
+            })
+            .collect();
+        self.place
+            .copies(&self.state)
+            .retain(|name, entry| copies.contains(name) || is_recent(entry));
+
+        let Some(repository) = &self.repository else {
+            return Ok(());
+        };
+        let trees: String = needed
+            .iter()
+            .flat_map(|snapshot| [&snapshot.git.tree, "\n"])
+            .collect();
+        let args = [
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+            "--ignore-missing",
+            "--stdin",
+        ];
+        let listed = repository.git.run(&args, trees.as_bytes()).await?;
+        let reachable: HashSet<&[u8]> = listed.split(|byte| *byte == b'\n').collect();
+        for folder in
+            entries(self.store().sub(OBJECTS).dir()).filter(|folder| folder.file_name().len() == 2)
+        {
+            for object in entries(&folder.path()) {
+                let id = [folder.file_name(), object.file_name()]
+                    .map(|part| part.into_encoded_bytes())
+                    .concat();
+                if !reachable.contains(&id[..]) && !is_recent(&object) {
+                    fs::remove_file(object.path()).map_err(Error::io(object.path()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keeps state that lies inside the work tree at `root`, as under a home directory, out of its snapshots.
+pub(super) fn hide(state: &Store, root: &Path) -> Result<(), Error> {
+    let folder = state.dir().canonicalize().map_err(Error::io(state.dir()))?;
+    if folder.starts_with(root) && folder != root && !folder.join(".gitignore").exists() {
+        let files = [
+            (
+                "CACHEDIR.TAG",
+                "Signature: 8a477f597d28d172789f06886806bc55\n",
+            ),
+            (".gitignore", "*\n"),
+        ];
+        for (name, text) in files {
+            write_atomic(&folder.join(name), text.as_bytes(), PRIVATE)
+                .map_err(Error::io(&folder))?;
+        }
+    }
+    Ok(())
+}
+
+/// What cannot be removed now is tried again the next time.
+pub(super) fn prune_places(state: &Store) {
+    let last_use = |place: &DirEntry| {
+        let times = [place.path().join(USES), place.path()]
+            .map(|path| path.metadata().and_then(|found| found.modified()));
+        times.into_iter().flatten().max()
+    };
+    let mut places: Vec<_> = entries(state.sub(PLACES).dir())
+        .map(|place| (last_use(&place), place.path()))
+        .collect();
+    places.sort_unstable_by(|a, b| b.cmp(a));
+    for (rank, (used, folder)) in places.into_iter().enumerate() {
+        let is_stale = rank >= KEEP_PLACES
+            || used.is_some_and(|used| used.elapsed().is_ok_and(|age| age > MAX_AGE));
+        if is_stale && let Ok(Some(_lock)) = Lock::try_acquire(&folder.join(LOCK)) {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
