@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use autoreview_exchange::engine::{Agent, Api, Cli, Command, Launcher, Provider, SetupError};
 
-use super::{Backend, Models, Name, TIMEOUT, Wish};
+use super::{Backend, EngineOverrides, Models, Name, TIMEOUT};
 use crate::Context;
 use crate::settings::Settings;
 
@@ -23,9 +23,9 @@ pub(super) fn connect(
     name: Name,
     context: &Context,
     settings: &Settings,
-    wish: Wish<'_>,
+    overrides: EngineOverrides<'_>,
 ) -> Result<Backend, Obstacle> {
-    let timeout = wish.timeout.unwrap_or(TIMEOUT);
+    let timeout = overrides.timeout.unwrap_or(TIMEOUT);
     let api = |provider, url_variable: &str, key_variable: &str| {
         let key = context.env.get(key_variable);
         let api =
@@ -37,7 +37,7 @@ pub(super) fn connect(
             key_variable: key.map(|_| key_variable.to_owned()),
         })
     };
-    let agent = |cli| match Agent::new(cli, launcher(context, wish.root, timeout)) {
+    let agent = |cli| match Agent::new(cli, launcher(context, overrides.root, timeout)) {
         Ok(agent) => Ok(Backend::Agent(Box::new(agent))),
         Err(SetupError::NotFound(_)) => Err(Obstacle::NotSetUp(format!(
             "install {cli}, put it on PATH and log in"
@@ -55,7 +55,7 @@ pub(super) fn connect(
             (false, false) => {
                 Err(Obstacle::NotSetUp("set OPENAI_API_KEY, or OPENAI_BASE_URL for a local model".into()))
             }
-            (false, true) if !Models::are_named(settings, wish.model) => Err(Obstacle::Incidental(
+            (false, true) if !Models::are_named(settings, overrides.model) => Err(Obstacle::Incidental(
                 "OPENAI_API_KEY is set but no model is; name one with --model or the `model` setting".into(),
             )),
             _ => api(Provider::Openai, "OPENAI_BASE_URL", "OPENAI_API_KEY"),
@@ -66,7 +66,7 @@ pub(super) fn connect(
         Name::Command if settings.command.is_empty() => {
             Err(Obstacle::NotSetUp("set `command` in aq's config.toml to your program".into()))
         }
-        Name::Command => Command::new(&settings.command, launcher(context, wish.root, timeout))
+        Name::Command => Command::new(&settings.command, launcher(context, overrides.root, timeout))
             .map(Backend::Command)
             .map_err(|error| Obstacle::Fault(error.to_string())),
         Name::Auto | Name::Host | Name::Offline => Err(Obstacle::Fault("it has no model of its own".into())),

@@ -8,7 +8,7 @@ use aq_core::text::one_line;
 use autoreview_exchange::Report;
 use autoreview_exchange::engine::{Agent, Api, Command, Isolation};
 
-use super::{Budget, Models, Name, Role, Wish};
+use super::{Budget, EngineOverrides, Models, Name, Role};
 use crate::settings::Settings;
 
 /// What makes the calls.
@@ -47,7 +47,7 @@ impl Engine {
         budget: Budget,
         notes: Vec<String>,
         settings: &Settings,
-        wish: Wish<'_>,
+        overrides: EngineOverrides<'_>,
     ) -> Self {
         let endpoint = match &backend {
             Backend::Api { api, .. } => api.fingerprint(),
@@ -55,7 +55,7 @@ impl Engine {
             Backend::Command(command) => command.fingerprint().to_owned(),
             Backend::Lent { .. } => settings.reviewer_agent_id.clone().unwrap_or_default(),
         };
-        let (model, thinking) = (models.get(Role::Reviewer), wish.thinking);
+        let (model, thinking) = (models.get(Role::Reviewer), overrides.thinking);
         let cache_key = format!("{name} {endpoint} {model:?} {thinking:?}");
         Self {
             name,

@@ -39,7 +39,7 @@ const AUTO: [Name; 6] = [
 
 /// What a caller asks for, over the settings.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Wish<'a> {
+pub(crate) struct EngineOverrides<'a> {
     pub engine: Option<Name>,
     pub model: Option<&'a str>,
     pub thinking: Option<&'a str>,
@@ -62,22 +62,26 @@ pub(crate) enum Choice {
 }
 
 /// Decides on the engine and its models. It starts no process and calls nobody.
-pub(crate) fn choose(context: &Context, settings: &Settings, wish: Wish<'_>) -> Result<Choice> {
-    let name = match wish.engine {
+pub(crate) fn choose(
+    context: &Context,
+    settings: &Settings,
+    overrides: EngineOverrides<'_>,
+) -> Result<Choice> {
+    let name = match overrides.engine {
         Some(name) => name,
         None => Name::from_setting(settings.engine.as_deref())?,
     };
     let candidates = match name {
         Name::Offline => return Ok(Choice::Offline),
         Name::Host => return Ok(Choice::Host),
-        Name::Auto => candidates(settings, wish),
+        Name::Auto => candidates(settings, overrides),
         name => vec![name],
     };
     let mut obstacles = Vec::new();
     for candidate in candidates {
         let cannot = |why| format!("the {candidate} engine cannot be used: {why}");
-        match connect(candidate, context, settings, wish) {
-            Ok(backend) => return assemble(candidate, backend, context, settings, wish),
+        match connect(candidate, context, settings, overrides) {
+            Ok(backend) => return assemble(candidate, backend, context, settings, overrides),
             Err(Obstacle::NotSetUp(_)) if name == Name::Auto => {}
             Err(Obstacle::NotSetUp(remedy)) => {
                 obstacles.push(format!("the {name} engine is not set up; {remedy}"));
@@ -100,14 +104,14 @@ pub(crate) fn choose(context: &Context, settings: &Settings, wish: Wish<'_>) -> 
 pub(crate) fn lent(
     context: &Context,
     settings: &Settings,
-    wish: Wish<'_>,
+    overrides: EngineOverrides<'_>,
     model: impl Model + 'static,
 ) -> Result<Choice> {
     let backend = Backend::Lent {
         model: Box::new(model),
-        timeout: wish.timeout.unwrap_or(TIMEOUT),
+        timeout: overrides.timeout.unwrap_or(TIMEOUT),
     };
-    assemble(Name::Host, backend, context, settings, wish)
+    assemble(Name::Host, backend, context, settings, overrides)
 }
 
 /// A process for one of the user's own commands, under the rules that hold for an engine's.
@@ -125,14 +129,14 @@ pub(crate) fn is_nested(context: &Context) -> bool {
     context.env.get(NESTED).is_some()
 }
 
-fn candidates(settings: &Settings, wish: Wish<'_>) -> Vec<Name> {
-    let model = wish.model.or(settings.model.as_deref());
+fn candidates(settings: &Settings, overrides: EngineOverrides<'_>) -> Vec<Name> {
+    let model = overrides.model.or(settings.model.as_deref());
     let mut names = AUTO.to_vec();
     names.sort_by_key(|&name| {
         (
             model.is_some_and(|model| name.cannot_serve(model)),
             name != Name::Command,
-            Some(name) != wish.prefer,
+            Some(name) != overrides.prefer,
         )
     });
     names
@@ -143,9 +147,9 @@ fn assemble(
     backend: Backend,
     context: &Context,
     settings: &Settings,
-    wish: Wish<'_>,
+    overrides: EngineOverrides<'_>,
 ) -> Result<Choice> {
-    if let (Some(level), Some(levels)) = (wish.thinking, name.thinking_levels())
+    if let (Some(level), Some(levels)) = (overrides.thinking, name.thinking_levels())
         && !levels.contains(&level)
     {
         bail!(
@@ -153,11 +157,11 @@ fn assemble(
             levels.join(", ")
         );
     }
-    let (models, notes) = Models::resolve(name, settings, wish.model)?;
+    let (models, notes) = Models::resolve(name, settings, overrides.model)?;
     let budget = Budget::open(context, settings)?;
     Ok(match budget.check() {
         Ok(()) => Choice::Engine(Box::new(Engine::new(
-            name, backend, models, budget, notes, settings, wish,
+            name, backend, models, budget, notes, settings, overrides,
         ))),
         Err(spent) => Choice::Unavailable(spent.to_string()),
     })

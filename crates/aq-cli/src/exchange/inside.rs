@@ -6,7 +6,7 @@ use autoreview_exchange::wire::{Event, Guest};
 use serde_json::{Map, Value};
 
 use super::{DEADLINE, EVENT};
-use crate::engines::{self, Wish};
+use crate::engines::{self, EngineOverrides};
 use crate::reviewing::{self, Job};
 use crate::{Context, Exit, terminal};
 
@@ -51,9 +51,9 @@ async fn review(context: &Context, job: Job, event: Event, guest: &Guest) -> Res
     let choice = engines::lent(
         context,
         &settings,
-        Wish {
+        EngineOverrides {
             timeout: Some(DEADLINE),
-            ..Wish::default()
+            ..EngineOverrides::default()
         },
         guest.clone(),
     )?;

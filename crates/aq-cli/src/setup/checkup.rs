@@ -4,7 +4,7 @@ use anyhow::Context as _;
 use aq_core::{secrets, text};
 use serde::Serialize;
 
-use crate::engines::{self, Choice, Name, Role, Wish};
+use crate::engines::{self, Choice, EngineOverrides, Name, Role};
 use crate::gating::consent;
 use crate::{Context, terminal};
 
@@ -72,9 +72,9 @@ pub(crate) fn check_aq(context: &Context) -> Vec<Check> {
 
 /// Who reviews when `prefer` is the host's own CLI, and who pays.
 pub(crate) fn check_reviewer(context: &Context, prefer: Name) -> Check {
-    let wish = Wish {
+    let overrides = EngineOverrides {
         prefer: Some(prefer),
-        ..Wish::default()
+        ..EngineOverrides::default()
     };
     let none = |why: String| {
         Check::fail(
@@ -85,7 +85,7 @@ pub(crate) fn check_reviewer(context: &Context, prefer: Name) -> Check {
     };
     match context
         .settings()
-        .and_then(|settings| engines::choose(context, &settings, wish))
+        .and_then(|settings| engines::choose(context, &settings, overrides))
     {
         Ok(Choice::Engine(engine)) => {
             let gatekeeper = engine

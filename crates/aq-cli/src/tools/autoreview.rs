@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Caller, Reply};
-use crate::engines::{self, Choice, Name, Wish};
+use crate::engines::{self, Choice, EngineOverrides, Name};
 use crate::reviewing::{self, Job, Mode, Source};
 use crate::{Exit, exchange};
 
@@ -91,7 +91,7 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
         ..Job::default()
     };
     let choose = |root: Option<&Path>| -> Result<Choice> {
-        let wish = Wish {
+        let overrides = EngineOverrides {
             engine: None,
             model: input.model.as_deref(),
             thinking: input.thinking.as_deref(),
@@ -102,8 +102,8 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
             root,
         };
         match &caller.model {
-            Some(model) => engines::lent(context, settings, wish, Lent(model.clone())),
-            None => engines::choose(context, settings, wish),
+            Some(model) => engines::lent(context, settings, overrides, Lent(model.clone())),
+            None => engines::choose(context, settings, overrides),
         }
     };
     let Some(command) = &caller.sandbox else {

@@ -12,7 +12,7 @@ use clap::builder::RangedU64ValueParser;
 
 use super::dismiss;
 use crate::Context;
-use crate::engines::{Name, Wish};
+use crate::engines::{EngineOverrides, Name};
 use crate::render::review::Format;
 use crate::reviewing::{self, Checks, Job, Mode, Source};
 
@@ -153,8 +153,8 @@ impl Flags {
     }
 
     /// The engine that is asked for, to be kept out of the repository at `root`.
-    pub(super) fn wish<'a>(&'a self, root: Option<&'a Path>) -> Wish<'a> {
-        Wish {
+    pub(super) fn engine_overrides<'a>(&'a self, root: Option<&'a Path>) -> EngineOverrides<'a> {
+        EngineOverrides {
             engine: self.engine,
             model: self.model.as_deref(),
             thinking: self.thinking.as_deref(),

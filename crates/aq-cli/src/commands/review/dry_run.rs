@@ -19,7 +19,7 @@ const MAX_PATHS_CHARS: usize = 200;
 pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
     let settings = context.settings()?;
     let prepared = flags.job(context)?.prepare(context, &settings).await?;
-    let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
+    let choice = engines::choose(context, &settings, flags.engine_overrides(prepared.root()))?;
     let review = prepared.start(context, &choice);
     let plan = if matches!(choice, Choice::Offline) {
         Plan::default()

@@ -45,7 +45,7 @@ pub(super) async fn via(
         .canonicalize()
         .unwrap_or_else(|_| context.cwd.clone());
     let root = cwd.ancestors().find(|folder| folder.join(".git").exists());
-    let choice = engines::choose(context, settings, flags.wish(root))?;
+    let choice = engines::choose(context, settings, flags.engine_overrides(root))?;
     if let Choice::Engine(engine) = &choice {
         terminal::note(&format!("reviewing with {}", engine.billing()));
     }

@@ -78,7 +78,7 @@ async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     }
     let prepare = async {
         let prepared = job.prepare(context, &settings).await?;
-        let choice = engines::choose(context, &settings, flags.wish(prepared.root()))?;
+        let choice = engines::choose(context, &settings, flags.engine_overrides(prepared.root()))?;
         if let Choice::Engine(engine) = &choice {
             terminal::note(&format!("reviewing with {}", engine.billing()));
         }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::answer::Answer;
 use super::event::Tool;
 use super::{Hook, hook_entries};
-use crate::engines::{self, Wish};
+use crate::engines::{self, EngineOverrides};
 use crate::looping::{At, End, Ended, Fixer, Host, Turns, When};
 use crate::terminal;
 
@@ -81,12 +81,12 @@ impl Hook<'_> {
             // The defaults could send the change to a model that the user has ruled out.
             Some(error) => Err(anyhow!("{error:#}")),
             None => {
-                let wish = Wish {
+                let overrides = EngineOverrides {
                     prefer: Some(self.agent.engine()),
                     root: Some(root),
-                    ..Wish::default()
+                    ..EngineOverrides::default()
                 };
-                engines::choose(&self.context, &self.settings, wish)
+                engines::choose(&self.context, &self.settings, overrides)
             }
         };
         let end = End {

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::Hook;
 use super::event::Agents;
-use crate::engines::{self, Choice, Engine, Name, Wish};
+use crate::engines::{self, Choice, Engine, EngineOverrides, Name};
 use crate::settings::Settings;
 
 /// The default of `reviewerAgentId`.
@@ -244,11 +244,11 @@ impl HostModel {
         if !is_engine(&hook.settings) {
             return None;
         }
-        let wish = Wish {
+        let overrides = EngineOverrides {
             engine: Some(Name::Anthropic),
-            ..Wish::default()
+            ..EngineOverrides::default()
         };
-        let spare = match engines::choose(&hook.context, &hook.settings, wish) {
+        let spare = match engines::choose(&hook.context, &hook.settings, overrides) {
             Ok(Choice::Engine(engine)) => Some(engine.into()),
             _ => None,
         };

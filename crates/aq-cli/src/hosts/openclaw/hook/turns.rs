@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::event::{End, Event, ToolCall};
 use super::model::{Agent, HostModel, Remarks};
 use super::{Hook, chat, confined};
-use crate::engines::{self, Choice, Wish};
+use crate::engines::{self, Choice, EngineOverrides};
 use crate::looping::{self, At, Ended, Fixer, Host, Turns, When};
 use crate::settings::Settings;
 
@@ -130,7 +130,7 @@ async fn end_here(hook: &Hook, end: &End, progress: &(dyn Fn(&str) + Sync)) -> R
         None => engines::lent(
             &hook.context,
             &hook.settings,
-            Wish::default(),
+            EngineOverrides::default(),
             hook.guest.clone(),
         ),
         Some(Ok(cast)) => cast.engine(hook, Some(root)),
@@ -198,13 +198,13 @@ impl Cast {
     }
 
     pub(super) fn engine(&self, hook: &Hook, root: Option<&Path>) -> Result<Choice> {
-        let wish = Wish {
+        let overrides = EngineOverrides {
             root,
-            ..Wish::default()
+            ..EngineOverrides::default()
         };
         match &self.model {
-            Some(model) => engines::lent(&hook.context, &self.settings, wish, model.clone()),
-            None => engines::choose(&hook.context, &self.settings, wish),
+            Some(model) => engines::lent(&hook.context, &self.settings, overrides, model.clone()),
+            None => engines::choose(&hook.context, &self.settings, overrides),
         }
     }
 }

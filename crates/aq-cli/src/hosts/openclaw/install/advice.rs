@@ -2,7 +2,7 @@
 
 use super::needs::Needs;
 use crate::Context;
-use crate::engines::{self, Choice, Wish};
+use crate::engines::{self, Choice, EngineOverrides};
 use crate::hosts::openclaw::hook::{REVIEWER_AGENT, is_engine};
 use crate::settings::Guard;
 use crate::tools;
@@ -72,7 +72,7 @@ fn billing(
     }: &Needs,
 ) -> String {
     if !is_engine(settings) {
-        return match engines::choose(context, settings, Wish::default()) {
+        return match engines::choose(context, settings, EngineOverrides::default()) {
             Ok(Choice::Engine(engine)) => {
                 format!("As `engine` says, reviews go to {}.", engine.billing())
             }
