@@ -1,21 +1,15 @@
 //! A change is made only with a yes for that one change.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use aq_core::text::{clip, one_line};
-use serde::Serialize;
-
-use crate::transaction::Change;
-use crate::{Error, ErrorKind, FileDiff, external};
+use crate::error::Error;
+use crate::external_program::ExternalChange;
+use crate::question::Question;
+use crate::transaction::ResolvedChange;
 
 /// The longest that any host waits for an answer.
 const PATIENCE: Duration = Duration::from_secs(600);
-
-/// What OpenClaw shows of a request, which is the least that any host does.
-const MAX_TITLE: usize = 80;
-const MAX_DESCRIPTION: usize = 512;
 
 /// Whoever can put a question to a person.
 pub trait Approver {
@@ -32,24 +26,6 @@ pub enum Answer {
     Deny,
     /// There is nobody to ask.
     Unavailable,
-}
-
-/// What a person is asked. All of it is drawn from the resolved change, masked and printable.
-#[derive(Clone, Debug, Serialize)]
-pub struct Question {
-    /// The request, in at most 80 characters.
-    pub title: String,
-    /// The digest, the files and what changes in them, in at most 512 characters.
-    pub description: String,
-    /// The config that it is about.
-    pub config: PathBuf,
-    /// The whole change.
-    pub files: Vec<FileDiff>,
-    /// A digest of the request, of where each file is, and of its bytes and mode before and after. The same
-    /// request on the same files has the same digest, so one process can ask and another apply.
-    pub digest: String,
-    /// The command with which a person can make the same change in a terminal.
-    pub command: String,
 }
 
 /// A change that is resolved to the byte, and that nobody has approved yet.
@@ -114,45 +90,15 @@ pub struct Approval(Request);
 /// What is done after the yes.
 pub(crate) enum Action {
     Apply {
-        change: Change,
+        change: ResolvedChange,
         plan_id: Option<String>,
         proposals: Vec<String>,
     },
     Restore {
-        change: Change,
+        change: ResolvedChange,
         backup_id: String,
     },
-    External(external::Call),
-}
-
-impl Question {
-    /// `state` stands for all that the change depends on, and `details` say what it does.
-    pub(crate) fn new(
-        title: &str,
-        command: String,
-        config: PathBuf,
-        state: &str,
-        details: &str,
-    ) -> Self {
-        let digest = aq_core::digest([title, &command, state]);
-        Self {
-            title: clip(&one_line(title), MAX_TITLE).into_owned(),
-            description: clip(
-                &format!("Change {}. {}", &digest[..12], one_line(details)),
-                MAX_DESCRIPTION,
-            )
-            .into_owned(),
-            config,
-            files: Vec::new(),
-            digest,
-            command,
-        }
-    }
-
-    /// The diffs of all files, as one text.
-    pub fn diff(&self) -> String {
-        self.files.iter().map(|file| file.diff.as_str()).collect()
-    }
+    External(ExternalChange),
 }
 
 impl Request {
@@ -177,19 +123,13 @@ impl Request {
     ) -> Result<Approval, Error> {
         let asked = Instant::now();
         let answer = tokio::time::timeout(patience, approver.approve(&self.question)).await;
-        let (kind, reason) = match answer {
+        let command = self.question.command.clone();
+        match answer {
             // An approver that blocks the thread keeps the timer from firing.
-            Ok(Answer::AllowOnce) if asked.elapsed() <= patience => return Ok(Approval(self)),
-            Ok(Answer::Unavailable) => (
-                ErrorKind::ApprovalRequired,
-                "this needs a person's yes, and there is nobody to ask",
-            ),
-            Ok(_) | Err(_) => (ErrorKind::ApprovalDenied, "the change was not approved"),
-        };
-        let command = self.question.command;
-        let message =
-            format!("{reason}; nothing was changed. A person can run `{command}` in a terminal");
-        Err(Error::new(kind, message).with("command", command))
+            Ok(Answer::AllowOnce) if asked.elapsed() <= patience => Ok(Approval(self)),
+            Ok(Answer::Unavailable) => Err(Error::NobodyToAsk { command }),
+            Ok(_) | Err(_) => Err(Error::Denied { command }),
+        }
     }
 }
 
@@ -212,7 +152,7 @@ mod tests {
 
     use super::*;
     use crate::files::Files;
-    use crate::{Draft, Host, Target};
+    use crate::{Draft, ErrorKind, Host, Target};
 
     enum Person {
         Away,
@@ -241,7 +181,7 @@ mod tests {
                 .into_request("Nothing", "true")
                 .unwrap()
                 .ask_within(Duration::from_millis(1), &person);
-            assert_eq!(asked.await.unwrap_err().kind, ErrorKind::ApprovalDenied);
+            assert_eq!(asked.await.unwrap_err().kind(), ErrorKind::ApprovalDenied);
         }
     }
 }

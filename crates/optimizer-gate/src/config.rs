@@ -1,13 +1,14 @@
 //! A config as its host sees it: one file, and for OpenClaw all that `$include` brings in.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use aq_core::os::Env;
+use aq_core::os::{Env, Host};
+use aq_core::path::normalize;
 
-use crate::document::{Kind, MAX_DEPTH, Node};
+use crate::document::{Document, DocumentError, Edit, Format, KeyPath, Kind, MAX_DEPTH, Node};
+use crate::error::Error;
 use crate::files::{self, Content, Files};
-use crate::{Document, DocumentError, Edit, Error, Format, Host, KeyPath};
 
 const INCLUDE: &str = "$include";
 
@@ -23,7 +24,7 @@ pub(crate) struct Config {
     /// The values, with the includes merged in.
     pub root: Node,
     pub broken_includes: Vec<BrokenInclude>,
-    mounts: Vec<Mount>,
+    included_keys: Vec<IncludedKey>,
 }
 
 pub(crate) struct Source {
@@ -42,7 +43,7 @@ pub(crate) struct BrokenInclude {
 }
 
 /// A key whose value comes from other files.
-struct Mount {
+struct IncludedKey {
     path: KeyPath,
     /// The one file that holds it, or why no single file does.
     owner: Result<usize, &'static str>,
@@ -80,7 +81,7 @@ impl Config {
             sources: vec![source],
             root: empty,
             broken_includes: Vec::new(),
-            mounts: Vec::new(),
+            included_keys: Vec::new(),
         };
         if host == Host::OpenClaw && format == Format::Json5 {
             let extra =
@@ -108,7 +109,7 @@ impl Config {
     }
 
     /// What keeps every key from being edited, if anything does.
-    pub(crate) fn flaw(&self) -> Option<String> {
+    pub(crate) fn why_not_editable(&self) -> Option<String> {
         let repeated = || {
             self.sources
                 .iter()
@@ -141,15 +142,18 @@ impl Config {
 
     /// The file in which `edit` is to be made, and the edit as that file needs it.
     pub(crate) fn owner(&self, edit: &Edit) -> Result<(&Source, Edit), Error> {
-        let refuse = |why: &str| {
-            Error::precondition(format!(
-                "aq cannot edit `{}` in {}: {why}",
-                edit.path(),
-                self.path().display()
-            ))
+        let refuse = |reason: &str| Error::KeyNotEditable {
+            path: self.path().to_owned(),
+            key: edit.path().clone(),
+            reason: reason.to_owned(),
         };
-        self.flaw().map_or(Ok(()), |flaw| Err(refuse(&flaw)))?;
-        let owners: Vec<_> = edit.paths().map(|path| self.mount_of(path, edit)).collect();
+        if let Some(reason) = self.why_not_editable() {
+            return Err(refuse(&reason));
+        }
+        let owners: Vec<_> = edit
+            .paths()
+            .map(|path| self.source_of(path, edit))
+            .collect();
         let (index, depth) = owners[0].map_err(refuse)?;
         let source = &self.sources[index];
         if owners.iter().any(|owner| *owner != owners[0]) {
@@ -168,15 +172,19 @@ impl Config {
     }
 
     /// The source that holds `path`, and how many keys down it is included.
-    fn mount_of(&self, path: &KeyPath, edit: &Edit) -> Result<(usize, usize), &'static str> {
+    fn source_of(&self, path: &KeyPath, edit: &Edit) -> Result<(usize, usize), &'static str> {
         let takes_away = matches!(edit, Edit::Remove(_) | Edit::CommentOut(_) | Edit::Move(..));
         let mut found = (0, 0);
-        for mount in self.mounts.iter().filter(|mount| mount.path.overlaps(path)) {
-            let depth = mount.path.keys().len();
+        for included in self
+            .included_keys
+            .iter()
+            .filter(|included| included.path.overlaps(path))
+        {
+            let depth = included.path.keys().len();
             if depth > path.keys().len() || depth == path.keys().len() && takes_away {
                 return Err("it holds an `$include`");
             }
-            found = found.max((mount.owner?, depth));
+            found = found.max((included.owner?, depth));
         }
         Ok(found)
     }
@@ -268,16 +276,18 @@ impl Loader<'_> {
                 .first()
                 .is_some_and(|root| contains(root, &source.real))
         };
-        let owner = match () {
-            () if keys.is_empty() => Err("the top level has an `$include`"),
-            () if directive.is_list() || has_siblings => Err("it is merged from several files"),
-            () if in_list => Err("it is included into a list"),
-            () if !self.config.sources.get(first).is_some_and(is_inside) => {
-                Err("it is included from another folder")
-            }
-            () => Ok(first),
+        let owner = if keys.is_empty() {
+            Err("the top level has an `$include`")
+        } else if directive.is_list() || has_siblings {
+            Err("it is merged from several files")
+        } else if in_list {
+            Err("it is included into a list")
+        } else if !self.config.sources.get(first).is_some_and(is_inside) {
+            Err("it is included from another folder")
+        } else {
+            Ok(first)
         };
-        self.config.mounts.push(Mount {
+        self.config.included_keys.push(IncludedKey {
             path: keys.iter().collect(),
             owner,
         });
@@ -328,7 +338,7 @@ impl Loader<'_> {
                 "is past aq's limit of 1,000 includes or 32 MiB in all",
             ));
         }
-        let file = self.files.open(&path).map_err(|error| error.message)?;
+        let file = self.files.open(&path).map_err(|error| error.message())?;
         let content = file
             .after
             .as_ref()
@@ -393,16 +403,4 @@ fn merge(earlier: Node, mut later: Node) -> Node {
 
 fn contains(folder: &Path, real: &Path) -> bool {
     files::real_path(folder).is_ok_and(|folder| real.starts_with(folder))
-}
-
-/// Resolves `..` by the text alone, as the host does.
-fn normalize(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut normal, part| {
-        if part == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(part);
-        }
-        normal
-    })
 }

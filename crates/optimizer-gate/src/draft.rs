@@ -1,20 +1,38 @@
-use std::fmt;
-use std::path::{Path, PathBuf};
+//! Changes to any number of files, held in memory until somebody approves them.
 
-use aq_core::os::{Env, PRIVATE};
-use aq_core::text::count;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use aq_core::os::{Env, Host, PRIVATE};
 use serde_json::Value;
 
-use crate::approval::Action;
-use crate::audit::restarts_gateway;
+use crate::approval::{Action, Request};
+use crate::audit::{Setting, restarts_gateway};
 use crate::config::Config;
-use crate::error::shown;
+use crate::diff::{FileDiff, Preview};
+use crate::document::{Edit, Format, KeyPath};
+use crate::error::{Error, shown};
 use crate::files::{Content, FileChange, Files};
 use crate::outcome::rollback_command;
+use crate::question::{Question, QuestionParts};
 use crate::redact::Redactor;
-use crate::target::CLAUDE_STATE;
-use crate::transaction::{Change, Generation};
-use crate::{Edit, Error, FileDiff, Format, Host, Question, Request, Target, diff};
+use crate::report::Risk;
+use crate::target::{CLAUDE_STATE, Target};
+use crate::transaction::{ResolvedChange, StoredBackup};
+
+/// With one of these set to 1, OpenClaw's config is made elsewhere and must not be written.
+const READ_ONLY_VARIABLES: [&str; 2] = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"];
+
+/// How a draft is put to a person.
+#[derive(Default)]
+pub(crate) struct Wording {
+    pub title: String,
+    pub command: String,
+    /// A sentence that comes before the files and their changes.
+    pub remark: String,
+    pub risks: Vec<(KeyPath, Risk)>,
+}
 
 /// Changes to any number of files, held in memory. Relative paths start at the target's project.
 ///
@@ -67,22 +85,36 @@ impl Draft {
     ///
     /// The syntax is TOML for `.toml`, and else the host's. An edit that is already made does nothing.
     pub fn edit(&mut self, file: impl AsRef<Path>, edit: &Edit) -> Result<(), Error> {
-        let config = self.config(file.as_ref())?;
-        let before = config.root.to_value();
-        let mut after = before.clone();
-        if edit.apply_to(&mut after).is_some()
-            && after == before
-            && config.broken_includes.is_empty()
+        self.edit_all(file.as_ref(), std::slice::from_ref(edit))
+    }
+
+    pub(crate) fn edit_all(&mut self, file: &Path, edits: &[Edit]) -> Result<(), Error> {
+        let config = self.config(file)?;
+        if config.broken_includes.is_empty()
+            && edits.iter().all(|edit| edit.is_made_in(&config.root))
         {
             return Ok(());
         }
-        let (source, local) = config.owner(edit)?;
-        let edited = source.document.edit(&local);
-        let edited = edited.map_err(|error| {
-            Error::precondition(format!("cannot edit {}: {error}", source.path.display()))
-        })?;
-        self.requires_restart |= requires_restart(self.target.host, &config, edit);
-        self.write(&source.path, edited.text(), PRIVATE)
+        let mut by_file = BTreeMap::new();
+        for edit in edits {
+            let (source, local_edit) = config.owner(edit)?;
+            let (_, local_edits) = by_file
+                .entry(&source.path)
+                .or_insert((&source.document, Vec::new()));
+            local_edits.push(local_edit);
+        }
+        for (path, (document, local_edits)) in by_file {
+            let edited = document.edit_all(&local_edits);
+            let edited = edited.map_err(|source| Error::Edit {
+                path: path.clone(),
+                source,
+            })?;
+            self.write(path, edited.text(), PRIVATE)?;
+        }
+        self.requires_restart |= edits
+            .iter()
+            .any(|edit| requires_restart(self.target.host, &config, edit));
+        Ok(())
     }
 
     /// Gives a file this content. A new one gets `mode`; one that exists keeps its own.
@@ -122,12 +154,25 @@ impl Draft {
 
     /// What would change, without secrets.
     pub fn diffs(&self) -> Vec<FileDiff> {
-        diff::of(&self.files, self.target.host, Redactor::new(&self.env))
+        self.preview().files
+    }
+
+    /// What a person would be asked about these changes, for a caller that makes them in a way of its own.
+    pub fn question(&self, title: &str) -> Question {
+        self.worded_question(Wording {
+            title: title.to_owned(),
+            ..Wording::default()
+        })
     }
 
     /// The request to make these changes. `title` names them, and `command` is how a person would make them.
     pub fn into_request(self, title: &str, command: &str) -> Result<Request, Error> {
-        let (question, change) = self.resolve(title, command.to_owned(), "")?;
+        let wording = Wording {
+            title: title.to_owned(),
+            command: command.to_owned(),
+            ..Wording::default()
+        };
+        let (question, change) = self.resolve(wording)?;
         Ok(Request::new(
             question,
             Action::Apply {
@@ -138,22 +183,28 @@ impl Draft {
         ))
     }
 
-    pub(crate) fn into_restoring_request(self, generation: &Generation) -> Result<Request, Error> {
-        let backup_id = generation.id.clone();
-        let title = format!(
-            "Restore {}'s config from backup {backup_id}",
-            self.target.host
-        );
-        let details = format!(
-            "Goes back to {:.0}, before \"{}\".",
-            generation.time, generation.summary
-        );
-        let (question, change) = self.resolve(&title, rollback_command(&backup_id), &details)?;
-        let change = Change {
-            is_restore: true,
-            spare_folders: generation.folders.clone(),
-            ..change
+    pub(crate) fn into_restoring_request(self, backup: &StoredBackup) -> Result<Request, Error> {
+        let backup_id = backup.id.clone();
+        let mut remark = format!("Goes back to {:.0}. ", backup.time);
+        let is_edited_since = |file: &FileChange| {
+            let bytes = [&file.last_written, &file.before]
+                .map(|content| content.as_ref().map(|content| &content.bytes));
+            file.before.is_some() && bytes[0] != bytes[1]
         };
+        if self.files.changed().any(is_edited_since) {
+            remark += "It also undoes edits that were made later. ";
+        }
+        let (question, mut change) = self.resolve(Wording {
+            title: format!(
+                "Restore {}'s config from backup {backup_id}",
+                backup.target.host
+            ),
+            command: rollback_command(&backup_id),
+            remark,
+            risks: Vec::new(),
+        })?;
+        change.is_restore = true;
+        change.spare_folders = backup.folders.clone();
         Ok(Request::new(
             question,
             Action::Restore { change, backup_id },
@@ -161,95 +212,74 @@ impl Draft {
     }
 
     /// The question and the change, unless the host has its config marked as not to be written.
-    pub(crate) fn resolve(
-        self,
-        title: &str,
-        command: String,
-        details: &str,
-    ) -> Result<(Question, Change), Error> {
-        let mut frozen = ["OPENCLAW_CONFIG_READONLY", "OPENCLAW_NIX_MODE"].into_iter();
-        if let Some(name) = frozen
-            .find(|name| self.target.host == Host::OpenClaw && self.env.get(name) == Some("1"))
-        {
-            return Err(Error::precondition(format!(
-                "{name}=1 marks the config as read-only; change it where it is made"
-            )));
+    pub(crate) fn resolve(self, wording: Wording) -> Result<(Question, ResolvedChange), Error> {
+        for variable in READ_ONLY_VARIABLES {
+            if self.target.host == Host::OpenClaw && self.env.get(variable) == Some("1") {
+                return Err(Error::ReadOnly { variable });
+            }
         }
-        let (files, configs) = (self.diffs(), self.target.files(&self.env));
-        let names: Vec<_> = files
-            .iter()
-            .map(|file| format!("{} {}", file.action, file.path.display()))
-            .collect();
-        let details = format!(
-            "{}: {}. {details}",
-            count(files.len(), "file"),
-            names.join(", ")
-        );
-        let config = shown(configs.first().unwrap_or(&self.target.project));
-        let question = Question {
-            files,
-            ..Question::new(
-                title,
-                command,
-                config,
-                &self.files.digest(),
-                details.trim_end(),
-            )
+        let question = self.worded_question(wording);
+        let change = ResolvedChange {
+            configs: self.target.files(&self.env),
+            target: self.target,
+            files: self.files,
+            summary: question.title.clone(),
+            requires_restart: self.requires_restart,
+            is_restore: false,
+            spare_folders: Vec::new(),
         };
-        let Self {
-            target,
-            files,
-            requires_restart,
-            ..
-        } = self;
-        let (summary, spare_folders) = (question.title.clone(), Vec::<PathBuf>::new());
-        Ok((
-            question,
-            Change {
-                target,
-                configs,
-                files,
-                summary,
-                requires_restart,
-                is_restore: false,
-                spare_folders,
-            },
-        ))
+        Ok((question, change))
+    }
+
+    fn worded_question(&self, wording: Wording) -> Question {
+        let preview = self.preview();
+        let files: Vec<String> = preview
+            .files
+            .iter()
+            .map(|file| format!("{}s {}", file.action, file.path.display()))
+            .collect();
+        let introduction = match files.is_empty() {
+            true => format!("{}It changes no file.", wording.remark),
+            false => format!("{}It {}:", wording.remark, files.join(", ")),
+        };
+        let configs = self.target.files(&self.env);
+        Question::new(QuestionParts {
+            title: wording.title,
+            command: wording.command,
+            config: shown(configs.first().unwrap_or(&self.target.project)),
+            state: self.files.digest(),
+            introduction,
+            preview,
+            risks: wording.risks,
+        })
+    }
+
+    fn preview(&self) -> Preview {
+        Preview::of(&self.files, self.target.host, Redactor::new(&self.env))
     }
 
     fn open(&mut self, file: &Path) -> Result<&mut FileChange, Error> {
         self.files
             .open(&self.target.project.join(file))
-            .map_err(|error| error.into_kind(crate::ErrorKind::Precondition))
+            .map_err(Error::while_changing)
     }
 
     fn config(&mut self, file: &Path) -> Result<Config, Error> {
-        let (host, path) = (self.target.host, self.target.project.join(file));
-        let format = host.format(&path);
-        let blank = || Content {
-            bytes: if format == Format::Toml { "" } else { "{}\n" }
-                .as_bytes()
-                .into(),
-            mode: PRIVATE,
+        let host = self.target.host;
+        let path = self.target.project.join(file);
+        let format = Format::of(host, &path);
+        let content = match self.open(file)?.after.clone() {
+            Some(content) if !content.bytes.trim_ascii().is_empty() => content,
+            _ => {
+                let blank = if format == Format::Toml { "" } else { "{}\n" };
+                Content {
+                    bytes: blank.as_bytes().into(),
+                    mode: PRIVATE,
+                }
+            }
         };
-        let content = self
-            .open(file)?
-            .after
-            .clone()
-            .filter(|content| !content.bytes.trim_ascii().is_empty());
-        Config::load(
-            host,
-            (&path, format),
-            &content.unwrap_or_else(blank),
-            &mut self.files,
-            &self.env,
-        )
-        .map_err(|error| {
-            Error::precondition(format!(
-                "{} does not parse ({error}); correct it, or run `aq gate rollback`",
-                path.display()
-            ))
-        })
+        let config = Config::load(host, (&path, format), &content, &mut self.files, &self.env);
+        config.map_err(|source| Error::Syntax { path, source })
     }
 }
 
@@ -266,7 +296,7 @@ impl fmt::Debug for Draft {
 pub(crate) fn requires_restart(host: Host, config: &Config, edit: &Edit) -> bool {
     match host {
         Host::OpenClaw => {
-            crate::audit::At::root(&config.root)
+            Setting::root(&config.root)
                 .get("gateway.reload.mode")
                 .is("off")
                 || edit.paths().any(restarts_gateway)

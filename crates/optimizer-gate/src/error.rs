@@ -1,25 +1,154 @@
+//! Why the gate did not do what it was asked.
+
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
-use aq_core::os::StoreError;
+use aq_core::os::{Host, ProcessError, StoreError};
 use aq_core::{secrets, text};
 use serde::Serialize;
 
-/// Why the gate did not do what it was asked. As JSON, it is the `data` of a failed [`Envelope`](crate::Envelope).
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    /// What kind of failure it is.
-    #[serde(rename = "error")]
-    pub kind: ErrorKind,
-    /// What failed and what to do next, masked and printable.
-    pub message: String,
-    /// The fields that only some kinds have, such as `validIds`, `inconsistent` and `command`.
-    #[serde(flatten)]
-    pub details: Box<serde_json::Map<String, serde_json::Value>>,
+use crate::document::{DocumentError, KeyPath};
+
+/// A failure of the gate. [`kind`](Self::kind) sorts these into the cases that a caller treats alike.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message describes it")]
+pub enum Error {
+    #[error("found no config of {host} ({})", none_of(looked_for))]
+    ConfigNotFound {
+        host: Host,
+        looked_for: Vec<PathBuf>,
+    },
+    #[error("cannot read {}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+
+    #[error("{} does not parse", path.display())]
+    Syntax {
+        path: PathBuf,
+        source: DocumentError,
+    },
+    #[error("cannot edit {}", path.display())]
+    Edit {
+        path: PathBuf,
+        source: DocumentError,
+    },
+    #[error("aq cannot edit `{key}` in {}: {reason}", path.display())]
+    KeyNotEditable {
+        path: PathBuf,
+        key: KeyPath,
+        reason: String,
+    },
+    #[error("aq cannot edit {}: {reason}", path.display())]
+    ConfigNotEditable { path: PathBuf, reason: String },
+    #[error("{variable}=1 marks the config as read-only; change it where it is made")]
+    ReadOnly { variable: &'static str },
+    #[error("the change cannot be made")]
+    CannotChange { source: Box<Error> },
+
+    #[error("cannot plan for a broken config ({reason})")]
+    BrokenConfig { reason: String },
+    #[error("plan {plan_id:?} does not exist")]
+    PlanNotFound { plan_id: String },
+    #[error("plan {plan_id:?} was altered after it was made")]
+    PlanAltered { plan_id: String },
+    #[error("plan {plan_id:?} cannot be read")]
+    PlanUnreadable { plan_id: String, source: StoreError },
+    #[error("plan {plan_id} is out of date ({reason})")]
+    PlanOutdated { plan_id: String, reason: String },
+    #[error("plan {plan_id} has no change to apply")]
+    NothingToApply { plan_id: String },
+    #[error("the selection is empty{}", pick_from(valid_ids))]
+    EmptySelection { valid_ids: Vec<String> },
+    #[error("plan {plan_id} has no change {id:?}{}", pick_from(valid_ids))]
+    UnknownProposal {
+        plan_id: String,
+        id: String,
+        valid_ids: Vec<String>,
+    },
+
+    #[error("this needs a person's yes, and there is nobody to ask; nothing was changed")]
+    NobodyToAsk { command: String },
+    #[error("the change was not approved; nothing was changed")]
+    Denied { command: String },
+
+    #[error("another aq is changing a config; try again when it is done")]
+    Busy,
+    #[error("another program holds {}; try again when it is done", path.display())]
+    Locked { path: PathBuf },
+    #[error("{} changed while aq was at work; start again", path.display())]
+    FileChanged { path: PathBuf },
+    #[error("{} has other hard links, which would keep the old content; make them symbolic links", path.display())]
+    HardLinked { path: PathBuf },
+    #[error("cannot keep {what} of {}", path.display())]
+    MetadataNotKept {
+        path: PathBuf,
+        what: String,
+        source: io::Error,
+    },
+    #[error("{} does not read back as it was written", path.display())]
+    ReadBackDiffers { path: PathBuf },
+    #[error("the change could not be verified, so it was not made: {reason}")]
+    ValidatorUnusable { reason: String },
+    #[error("the change could not be verified: {reason}")]
+    NotVerified { reason: String },
+    #[error("the change was refused, since `{by}` finds something new in it: {}", issues.join("; "))]
+    Rejected {
+        by: &'static str,
+        issues: Vec<String>,
+    },
+    #[error("aq has left every file as it found it")]
+    Undone {
+        had_written: bool,
+        source: Box<Error>,
+    },
+    #[error(
+        "{} was edited during a change that did not finish, so aq has left it alone. \
+         The versions before and after that change are in {}",
+        list(files), copies.display()
+    )]
+    EditedMidway {
+        files: Vec<PathBuf>,
+        copies: PathBuf,
+        backup_id: String,
+    },
+    #[error("{} could not be put back, and the old content is in {}", list(files), copies.display())]
+    NotPutBack {
+        files: Vec<PathBuf>,
+        copies: PathBuf,
+        source: Option<Box<Error>>,
+    },
+
+    #[error("no backup could be made, so nothing was changed")]
+    BackupNotMade { source: Box<Error> },
+    #[error("there is no backup to restore; one is made whenever a config is changed")]
+    NoBackups,
+    #[error("there is no backup {backup_id:?}")]
+    BackupNotFound { backup_id: String },
+    #[error("the backup {} is missing or damaged; pick another", path.display())]
+    BackupDamaged { path: PathBuf },
+
+    #[error("cannot find {name:?} on PATH")]
+    ProgramNotFound { name: String },
+    #[error(transparent)]
+    ProgramFailed(ProcessError),
+    #[error("{} gave no JSON result ({status})", program.display())]
+    ProgramGaveNoResult {
+        program: PathBuf,
+        status: ExitStatus,
+        stderr: String,
+    },
+    #[error("cannot tell which backup is the newest")]
+    NewestBackupUnknown { exit_code: u8 },
+    #[error("the program may have changed the config, so audit it")]
+    OutcomeUnknown { source: Box<Error> },
 }
 
-/// The kinds of [`Error`].
+/// The kinds of [`Error`]. Each has a name in JSON and an exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -100,54 +229,104 @@ impl Serialize for ErrorKind {
 }
 
 impl Error {
-    /// An error whose message is masked and made printable.
-    pub fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
-        let message = text::one_line(&secrets::mask(message.as_ref())).into_owned();
-        Self {
-            kind,
-            message,
-            details: Box::default(),
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::ConfigNotFound { .. } => ErrorKind::ConfigNotFound,
+            Self::Read { .. } => ErrorKind::Unreadable,
+            Self::Write { .. }
+            | Self::Store(_)
+            | Self::Syntax { .. }
+            | Self::Edit { .. }
+            | Self::KeyNotEditable { .. }
+            | Self::ConfigNotEditable { .. }
+            | Self::ReadOnly { .. }
+            | Self::CannotChange { .. }
+            | Self::BrokenConfig { .. }
+            | Self::HardLinked { .. }
+            | Self::MetadataNotKept { .. }
+            | Self::ReadBackDiffers { .. }
+            | Self::ValidatorUnusable { .. }
+            | Self::BackupNotMade { .. }
+            | Self::BackupDamaged { .. } => ErrorKind::Precondition,
+            Self::PlanNotFound { .. } => ErrorKind::PlanNotFound,
+            Self::PlanAltered { .. } | Self::PlanUnreadable { .. } => ErrorKind::PlanCorrupt,
+            Self::PlanOutdated { .. } | Self::FileChanged { .. } => ErrorKind::Stale,
+            Self::NothingToApply { .. }
+            | Self::EmptySelection { .. }
+            | Self::UnknownProposal { .. } => ErrorKind::BadSelection,
+            Self::NobodyToAsk { .. } => ErrorKind::ApprovalRequired,
+            Self::Denied { .. } => ErrorKind::ApprovalDenied,
+            Self::Busy | Self::Locked { .. } => ErrorKind::Locked,
+            Self::NotVerified { .. } | Self::Rejected { .. } => ErrorKind::RolledBack,
+            Self::Undone {
+                had_written,
+                source,
+            } => match source.kind() {
+                ErrorKind::Precondition if *had_written => ErrorKind::RolledBack,
+                kind => kind,
+            },
+            Self::EditedMidway { .. } => ErrorKind::Conflict,
+            Self::NotPutBack { .. } => ErrorKind::RollbackFailed,
+            Self::NoBackups | Self::BackupNotFound { .. } => ErrorKind::BackupNotFound,
+            Self::ProgramNotFound { .. }
+            | Self::ProgramFailed(_)
+            | Self::ProgramGaveNoResult { .. }
+            | Self::NewestBackupUnknown { .. }
+            | Self::OutcomeUnknown { .. } => ErrorKind::CliFailed,
         }
     }
 
-    pub(crate) fn with(mut self, field: &str, value: impl Serialize) -> Self {
-        self.details.insert(
-            field.to_owned(),
-            serde_json::to_value(value).unwrap_or_default(),
-        );
-        self
+    /// The error and its causes as one line, masked and printable.
+    pub fn message(&self) -> String {
+        let first: &dyn std::error::Error = self;
+        let chain = std::iter::successors(Some(first), |error| error.source());
+        let messages: Vec<String> = chain.map(ToString::to_string).collect();
+        text::one_line(&secrets::mask(&messages.join(": "))).into_owned()
     }
 
-    /// The same failure, met where it means something else.
-    pub(crate) fn into_kind(self, kind: ErrorKind) -> Self {
-        Self { kind, ..self }
-    }
-
-    pub(crate) fn precondition(message: impl AsRef<str>) -> Self {
-        Self::new(ErrorKind::Precondition, message)
+    /// The same failure, met while preparing a change.
+    pub(crate) fn while_changing(self) -> Self {
+        Self::CannotChange {
+            source: self.into(),
+        }
     }
 
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| {
-            Self::new(
-                ErrorKind::Unreadable,
-                format!("cannot read {}: {cause}", path.display()),
-            )
+        move |source| Self::Read {
+            path: path.to_owned(),
+            source,
         }
     }
 
     pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::precondition(format!("cannot write {}: {cause}", path.display()))
-    }
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        Self::precondition(error.to_string())
+        move |source| Self::Write {
+            path: path.to_owned(),
+            source,
+        }
     }
 }
 
 /// A path that JSON can hold and a terminal can show.
 pub(crate) fn shown(path: &Path) -> PathBuf {
     text::one_line(&path.to_string_lossy()).into_owned().into()
+}
+
+fn list(files: &[PathBuf]) -> String {
+    let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    names.join(", ")
+}
+
+fn none_of(files: &[PathBuf]) -> String {
+    match files {
+        [] => "HOME is not set".to_owned(),
+        files => format!("no {}", list(files)),
+    }
+}
+
+fn pick_from(ids: &[String]) -> String {
+    match ids {
+        [] => String::new(),
+        ids => format!("; pick from {}", ids.join(", ")),
+    }
 }

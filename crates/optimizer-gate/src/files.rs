@@ -1,13 +1,12 @@
 //! Files as they were read, and as they are meant to become.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
-use crate::Error;
+use crate::error::Error;
 
 /// The largest file that the gate reads.
 pub(crate) const MAX_BYTES: u64 = 16 << 20;
@@ -31,6 +30,8 @@ pub(crate) struct FileChange {
     pub real: PathBuf,
     pub before: Option<Content>,
     pub after: Option<Content>,
+    /// For a rollback, what the change that it undoes had written.
+    pub last_written: Option<Content>,
 }
 
 /// Every file that was read, by where it really is. Each is read from disk once.
@@ -44,22 +45,7 @@ impl Content {
             Err(error) if is_absent(&error) => return Ok(None),
             metadata => metadata?,
         };
-        // Opening a pipe would wait for ever.
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut bytes = Vec::new();
-        if metadata.len() > MAX_BYTES
-            || File::open(path)?
-                .take(MAX_BYTES + 1)
-                .read_to_end(&mut bytes)? as u64
-                > MAX_BYTES
-        {
-            return Err(io::Error::other(format!(
-                "it is larger than {} MiB",
-                MAX_BYTES >> 20
-            )));
-        }
+        let bytes = aq_core::os::read_file_capped(path, MAX_BYTES)?;
         Ok(Some(Self {
             bytes: bytes.into(),
             mode: metadata.mode() & 0o7777,
@@ -75,6 +61,17 @@ impl FileChange {
     pub(crate) fn is_changed(&self) -> bool {
         self.before != self.after
     }
+
+    /// Fails unless the file is still where and what it was when it was read.
+    pub(crate) fn check_unchanged(&self) -> Result<(), Error> {
+        let is_in_place = real_path(&self.path).is_ok_and(|real| real == self.real);
+        if is_in_place && Content::read(&self.real).is_ok_and(|content| content == self.before) {
+            return Ok(());
+        }
+        Err(Error::FileChanged {
+            path: self.path.clone(),
+        })
+    }
 }
 
 impl Files {
@@ -89,6 +86,7 @@ impl Files {
                     path: path.to_owned(),
                     real,
                     after: before.clone(),
+                    last_written: None,
                     before,
                 }))
             }

@@ -2,20 +2,24 @@ use std::path::PathBuf;
 
 use aq_core::os::{Env, Store};
 
-use crate::approval::Action;
-use crate::audit::Setup;
-use crate::files::{Content, Files};
-use crate::transaction::{self, Ledger};
-use crate::{
-    Applied, Approval, Backup, Draft, Error, ErrorKind, Outcome, Plan, Profile, Recovery, Report,
-    Request, Restored, Target, plan, scan,
-};
+use crate::approval::{Action, Approval, Request};
+use crate::audit::{self, LoadedConfigs};
+use crate::draft::Draft;
+use crate::error::Error;
+use crate::files::Files;
+use crate::outcome::{Applied, Outcome, Restored};
+use crate::plan;
+use crate::plan::{Plan, Profile};
+use crate::report::Report;
+use crate::scan;
+use crate::target::Target;
+use crate::transaction::{self, Backup, BackupStore, Recovery};
 
 /// Audits, plans and changes configs. Only [`apply`](Self::apply) and [`recover`](Self::recover) write to one.
 #[derive(Clone, Debug)]
 pub struct Gate {
     plans: Store,
-    ledger: Ledger,
+    backups: BackupStore,
     env: Env,
 }
 
@@ -24,33 +28,28 @@ impl Gate {
     pub fn new(state: Store, env: Env) -> Self {
         Self {
             plans: state.sub("plans"),
-            ledger: Ledger::new(state),
+            backups: BackupStore::new(state),
             env,
         }
     }
 
     /// Runs the host's checks. A config that the host would reject is audited as far as it can be read.
     pub fn audit(&self, target: &Target) -> Result<Report, Error> {
+        let _span = tracing::debug_span!("audit", host = %target.host).entered();
         let mut files = Files::default();
-        let mut setup = Setup::read(target, &self.env, &mut files)?;
-        let drifted = self.ledger.drifted(&files, &mut setup.not_checked);
-        Ok(setup.report(&drifted))
+        let mut loaded = LoadedConfigs::read(target, &self.env, &mut files)?;
+        let drifted = self.backups.drifted(&files, &mut loaded.not_checked);
+        Ok(loaded.report(&drifted))
     }
 
-    /// Audits `text` as if it were the content of the target's first file.
+    /// [`audit_text`](crate::audit_text), in this gate's environment.
     pub fn audit_text(&self, target: &Target, text: &str) -> Result<Report, Error> {
-        let mut files = Files::default();
-        if let Some(first) = target.files(&self.env).first() {
-            files.open(first)?.after = Some(Content {
-                bytes: text.as_bytes().into(),
-                mode: aq_core::os::PRIVATE,
-            });
-        }
-        Ok(Setup::read(target, &self.env, &mut files)?.report(&[]))
+        audit::audit_text(target, text, &self.env)
     }
 
     /// Reads the skills, plugins, hooks and MCP entries that the host would load, and runs none of them.
     pub fn scan(&self, target: &Target) -> Result<Report, Error> {
+        let _span = tracing::debug_span!("scan", host = %target.host).entered();
         scan::installed(target, &self.env)
     }
 
@@ -67,10 +66,10 @@ impl Gate {
     /// The backups, the newest first: all of them, or those of `target`.
     pub fn backups(&self, target: Option<&Target>) -> Result<Vec<Backup>, Error> {
         let files: Option<Vec<PathBuf>> = target.map(|target| target.files(&self.env));
-        let generations = self.ledger.generations()?;
-        let wanted = generations
+        let stored_backups = self.backups.stored_backups()?;
+        let wanted = stored_backups
             .iter()
-            .filter(|generation| files.as_ref().is_none_or(|files| generation.is_of(files)));
+            .filter(|backup| files.as_ref().is_none_or(|files| backup.is_of(files)));
         Ok(wanted.map(Backup::from).collect())
     }
 
@@ -81,22 +80,18 @@ impl Gate {
         target: Option<&Target>,
     ) -> Result<Request, Error> {
         let backups = self.backups(target)?;
-        let backup =
-            backups.iter().find(|backup| backup_id.is_none_or(|id| backup.backup_id == id)).ok_or_else(
-                || {
-                    let message = match backup_id {
-                        Some(id) => format!(
-                            "there is no backup {id:?}; `aq gate rollback --list` shows those that there are"
-                        ),
-                        None => "there is no backup to restore; aq makes one whenever it changes a config"
-                            .to_owned(),
-                    };
-                    Error::new(ErrorKind::BackupNotFound, message)
-                },
-            )?;
-        let (generation, files) = self.ledger.restoration(&backup.backup_id)?;
-        let draft = Draft::from_files(generation.target.clone(), self.env.clone(), files);
-        draft.into_restoring_request(&generation)
+        let wanted = match backup_id {
+            Some(id) => {
+                let found = backups.iter().find(|backup| backup.backup_id == id);
+                found.ok_or_else(|| Error::BackupNotFound {
+                    backup_id: id.to_owned(),
+                })?
+            }
+            None => backups.first().ok_or(Error::NoBackups)?,
+        };
+        let (backup, files) = self.backups.restoration(&wanted.backup_id)?;
+        let draft = Draft::from_files(backup.target.clone(), self.env.clone(), files);
+        draft.into_restoring_request(&backup)
     }
 
     /// Starts a change of your own, of any number of files. The target's host verifies it.
@@ -108,24 +103,22 @@ impl Gate {
     ///
     /// If the future is dropped half-way, or the process killed, [`recover`](Self::recover) undoes it.
     pub async fn apply(&self, approval: Approval) -> Result<Outcome, Error> {
-        let commit = async |change| transaction::commit(&self.ledger, change, &self.env).await;
-        match &approval.into_action() {
+        match approval.into_action() {
             Action::Apply {
                 change,
                 plan_id,
                 proposals,
-            } => Ok(Outcome::Applied(Applied::new(
-                change,
-                commit(change).await?,
-                plan_id.clone(),
-                proposals.clone(),
-            ))),
-            Action::Restore { change, backup_id } => Ok(Outcome::Restored(Restored::new(
-                change,
-                commit(change).await?,
-                backup_id.clone(),
-            ))),
-            Action::External(call) => Ok(Outcome::External(call.run().await?)),
+            } => {
+                let done = transaction::commit(&self.backups, &change, &self.env).await?;
+                Ok(Outcome::Applied(Applied::new(
+                    &change, done, plan_id, proposals,
+                )))
+            }
+            Action::Restore { change, backup_id } => {
+                let done = transaction::commit(&self.backups, &change, &self.env).await?;
+                Ok(Outcome::Restored(Restored::new(&change, done, backup_id)))
+            }
+            Action::External(change) => change.run().await.map(Outcome::External),
         }
     }
 
@@ -133,6 +126,6 @@ impl Gate {
     ///
     /// If one of its files has been edited since, every file is left alone, and the error says so once.
     pub fn recover(&self) -> Result<Option<Recovery>, Error> {
-        transaction::recover(&self.ledger)
+        transaction::recover(&self.backups)
     }
 }

@@ -4,13 +4,11 @@
 //! [`Approver`]'s yes turns that into the [`Approval`] that [`Gate::apply`] consumes.
 //!
 //! ```
-//! use optimizer_gate::aq_core::os::{Env, Store};
-//! use optimizer_gate::{Gate, Host, Target};
+//! use optimizer_gate::{Env, Host, Target, audit_text};
 //!
-//! let gate = Gate::new(Store::new("state"), Env::default());
 //! let target = Target::new(Host::OpenClaw, ".").with_config("openclaw.json");
 //!
-//! let report = gate.audit_text(&target, "{ logging: { level: 'debug' } }")?;
+//! let report = audit_text(&target, "{ logging: { level: 'debug' } }", &Env::default())?;
 //! assert!(report.results.iter().any(|result| result.check == "debug-left-on"));
 //! # Ok::<(), optimizer_gate::Error>(())
 //! ```
@@ -18,8 +16,7 @@
 //! Asking and applying need a Tokio runtime:
 //!
 //! ```
-//! use optimizer_gate::aq_core::os::{Env, Store};
-//! use optimizer_gate::{Answer, Approver, Gate, Host, Profile, Question, Target};
+//! use optimizer_gate::{Answer, Approver, Env, Gate, Host, Profile, Question, Store, Target};
 //!
 //! struct Person;
 //!
@@ -55,32 +52,36 @@ mod draft;
 mod envelope;
 mod error;
 mod external;
+mod external_program;
 mod files;
 mod gate;
 mod outcome;
 mod plan;
+mod question;
 mod redact;
 mod report;
 mod scan;
 mod target;
 mod transaction;
 
-pub use approval::{Answer, Approval, Approver, Question, Request};
+pub use approval::{Answer, Approval, Approver, Request};
 pub use aq_core;
-pub use audit::checks;
-pub use diff::FileDiff;
+pub use aq_core::os::{Env, Host, Store};
+pub use audit::{audit_text, checks};
+pub use diff::{FileDiff, KeyChange};
 pub use document::{Document, DocumentError, Edit, Format, KeyPath};
 pub use draft::Draft;
-pub use envelope::Envelope;
+pub use envelope::{Envelope, Failure};
 pub use error::{Error, ErrorKind};
 pub use external::External;
 pub use files::real_path;
 pub use gate::Gate;
 pub use outcome::{Applied, Outcome, Restored};
-pub use plan::{Plan, Profile, Proposal, Risk};
-pub use report::{Finding, Report, Status, Summary};
+pub use plan::{Plan, Profile, Proposal};
+pub use question::Question;
+pub use report::{Finding, Report, Risk, Status, Summary};
 pub use scan::{scan_paths, scan_text};
-pub use target::{Host, Target};
+pub use target::Target;
 pub use transaction::{Backup, Recovery, Verification};
 
 #[cfg(doctest)]

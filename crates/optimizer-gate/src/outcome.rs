@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::envelope::Envelope;
 use crate::error::shown;
-use crate::transaction::{Change, Committed};
-use crate::{Envelope, Verification};
+use crate::transaction::{Committed, ResolvedChange, Verification};
 
 /// What came of an approved change.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Outcome {
 
 impl Applied {
     pub(crate) fn new(
-        change: &Change,
+        change: &ResolvedChange,
         done: Committed,
         plan_id: Option<String>,
         applied: Vec<String>,
@@ -88,7 +88,7 @@ impl Applied {
 }
 
 impl Restored {
-    pub(crate) fn new(change: &Change, done: Committed, restored_from: String) -> Self {
+    pub(crate) fn new(change: &ResolvedChange, done: Committed, restored_from: String) -> Self {
         let rollback_hint = done.backup_id.as_deref().map(rollback_command);
         Self {
             restored: written(change),
@@ -103,7 +103,7 @@ pub(crate) fn rollback_command(backup_id: &str) -> String {
     format!("aq gate rollback --to {backup_id}")
 }
 
-fn written(change: &Change) -> Vec<PathBuf> {
+fn written(change: &ResolvedChange) -> Vec<PathBuf> {
     change
         .files
         .changed()

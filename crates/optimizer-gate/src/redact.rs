@@ -5,35 +5,17 @@
 use std::sync::LazyLock;
 
 use aq_core::os::Env;
-use aq_core::secrets::{self, Masker};
+use aq_core::secrets::{self, Masker, names_credential};
 use aq_core::text;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::Document;
-use crate::document::Node;
+use crate::document::{Document, Node};
+
+/// The most characters of a string that are shown.
+pub(crate) const MAX_VALUE_CHARS: usize = 300;
 
 const MASK: &str = "[masked:secret]";
-
-/// How the name of a credential ends, in lower case and without separators.
-const SECRET_ENDINGS: [&str; 13] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "key",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-    "webhookurl",
-    "serviceaccount",
-    "dsn",
-];
-
-/// Names that end like a credential's and are none.
-const HARMLESS_ENDINGS: [&str; 5] = ["sessionkey", "mainkey", "envkey", "publickey", "hotkey"];
 
 /// The objects in which any value may be a credential, whatever its name.
 const SECRET_HOLDERS: [&str; 6] = [
@@ -114,8 +96,8 @@ impl Redactor {
     /// The value of the key `name`, without secrets.
     pub(crate) fn value(&self, name: &str, value: &Value) -> Value {
         match value {
-            Value::String(text) if names_a_secret(name) && !is_reference(text) => MASK.into(),
-            Value::String(text) => self.line(text, 300).into(),
+            Value::String(text) if names_credential(name) && !is_reference(text) => MASK.into(),
+            Value::String(text) => self.line(text, MAX_VALUE_CHARS).into(),
             Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
             Value::Object(entries) => entries
                 .iter()
@@ -155,12 +137,12 @@ impl Redactor {
         let is_secret = is_secret && node.child("source").is_none();
         let mut flag = "";
         for (key, child) in node.children() {
-            let follows_flag = node.is_list() && flag.starts_with('-') && names_a_secret(flag);
+            let follows_flag = node.is_list() && flag.starts_with('-') && names_credential(flag);
             let holds_secrets = child.is_table() && SECRET_HOLDERS.contains(&key.as_str());
             flag = child.scalar().and_then(Value::as_str).unwrap_or_default();
             if let Some((_, value)) = flag
                 .split_once('=')
-                .filter(|(name, value)| names_a_secret(name) && !is_reference(value))
+                .filter(|(name, value)| names_credential(name) && !is_reference(value))
             {
                 self.0
                     .add(value.lines().next().unwrap_or_default(), "secret");
@@ -168,20 +150,10 @@ impl Redactor {
             self.learn_node(
                 document,
                 child,
-                is_secret || follows_flag || holds_secrets || names_a_secret(&key),
+                is_secret || follows_flag || holds_secrets || names_credential(&key),
             );
         }
     }
-}
-
-pub(crate) fn names_a_secret(name: &str) -> bool {
-    let name: String = name
-        .chars()
-        .filter(char::is_ascii_alphanumeric)
-        .map(|c| c.to_ascii_lowercase())
-        .collect();
-    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    ends_with(&SECRET_ENDINGS) && !ends_with(&HARMLESS_ENDINGS)
 }
 
 /// Whether `value` only names a variable, as `${TOKEN}` and `Bearer ${TOKEN}` do.
@@ -214,7 +186,7 @@ fn secret_in<'a>(assignment: &Captures<'a>) -> Option<regex::Match<'a>> {
     let Some(value) = parts.next() else {
         return Some(name);
     };
-    ((name.as_str() == "://" || names_a_secret(name.as_str())) && !is_reference(value.as_str()))
+    ((name.as_str() == "://" || names_credential(name.as_str())) && !is_reference(value.as_str()))
         .then_some(value)
 }
 

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use aq_core::os::Host;
 use serde::Serialize;
 
-use crate::{Envelope, Host};
+use crate::envelope::Envelope;
 
 /// How much a finding matters, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -17,6 +18,21 @@ pub enum Status {
     Warn,
     /// Worth knowing.
     Info,
+}
+
+/// What a change could cost its owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    /// Nothing: the behaviour stays. In JSON this is `low` too.
+    #[serde(rename = "low")]
+    Neutral,
+    /// The behaviour changes, in a way that few would miss.
+    Low,
+    /// Something that works today may stop.
+    Medium,
+    /// The owner may lose access to the agent.
+    High,
 }
 
 /// One thing that is wrong. All of its text is masked and printable.

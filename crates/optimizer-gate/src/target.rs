@@ -1,29 +1,15 @@
-//! Whose config it is, and where each host keeps its files.
+//! Whose config it is, and which files make it up.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use aq_core::os::Env;
+use aq_core::os::{Env, Host, work_tree_root};
 use serde::{Deserialize, Serialize};
 
+use crate::config;
 use crate::files::read_text;
-use crate::{Format, config};
 
 /// The file that Claude Code rewrites all the time, and that also holds the user's MCP servers.
 pub(crate) const CLAUDE_STATE: &str = ".claude.json";
-
-/// A program that runs coding agents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Host {
-    /// OpenClaw.
-    #[serde(rename = "openclaw")]
-    OpenClaw,
-    /// Claude Code.
-    ClaudeCode,
-    /// The Codex CLI.
-    Codex,
-}
 
 /// The config to work on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,88 +22,6 @@ pub struct Target {
     pub project: PathBuf,
 }
 
-impl Host {
-    /// Every host, in the order in which one is looked for.
-    pub const ALL: [Self; 3] = [Self::OpenClaw, Self::ClaudeCode, Self::Codex];
-
-    /// The host that names its config like `file`.
-    pub fn owning(file: &Path) -> Self {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        match &*name {
-            "settings.json"
-            | "settings.local.json"
-            | "managed-settings.json"
-            | ".mcp.json"
-            | CLAUDE_STATE => Self::ClaudeCode,
-            _ if name.ends_with(".toml") => Self::Codex,
-            _ => Self::OpenClaw,
-        }
-    }
-
-    /// The folder in which the host keeps the user's config and state, unless `env` names no home.
-    pub fn folder(self, env: &Env) -> Option<PathBuf> {
-        let (variable, name) = match (self, env.get("OPENCLAW_PROFILE")) {
-            (Self::OpenClaw, None | Some("default")) => {
-                ("OPENCLAW_STATE_DIR", ".openclaw".to_owned())
-            }
-            (Self::OpenClaw, Some(profile)) => {
-                ("OPENCLAW_STATE_DIR", format!(".openclaw-{profile}"))
-            }
-            (Self::ClaudeCode, _) => ("CLAUDE_CONFIG_DIR", ".claude".to_owned()),
-            (Self::Codex, _) => ("CODEX_HOME", ".codex".to_owned()),
-        };
-        env.path(variable)
-            .map(|folder| self.expand(folder, env))
-            .or_else(|| Some(self.home(env)?.join(name)))
-    }
-
-    /// The file in which the host keeps the user's MCP servers, unless `env` names no home.
-    pub fn servers_file(self, env: &Env) -> Option<PathBuf> {
-        Some(match self {
-            Self::OpenClaw => self.folder(env)?.join("openclaw.json"),
-            Self::ClaudeCode if env.path("CLAUDE_CONFIG_DIR").is_none() => {
-                self.home(env)?.join(CLAUDE_STATE)
-            }
-            Self::ClaudeCode => self.folder(env)?.join(CLAUDE_STATE),
-            Self::Codex => self.folder(env)?.join("config.toml"),
-        })
-    }
-
-    /// `path`, with the home folder for a leading `~`.
-    pub fn expand(self, path: &Path, env: &Env) -> PathBuf {
-        let under_home = path.strip_prefix("~").ok().zip(self.home(env));
-        under_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
-    }
-
-    pub(crate) fn format(self, file: &Path) -> Format {
-        match (
-            self,
-            file.extension().and_then(|extension| extension.to_str()),
-        ) {
-            (_, Some("toml")) => Format::Toml,
-            (Self::OpenClaw, _) | (_, Some("json5")) => Format::Json5,
-            (Self::ClaudeCode, _) | (_, Some("json")) => Format::Json,
-            (Self::Codex, _) => Format::Toml,
-        }
-    }
-
-    fn home(self, env: &Env) -> Option<&Path> {
-        env.path("OPENCLAW_HOME")
-            .filter(|_| self == Self::OpenClaw)
-            .or(env.path("HOME"))
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::OpenClaw => "OpenClaw",
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex",
-        })
-    }
-}
-
 impl Target {
     /// The files that `host` reads when it is started in `project`.
     pub fn new(host: Host, project: impl Into<PathBuf>) -> Self {
@@ -126,6 +30,25 @@ impl Target {
             config: None,
             project: project.into(),
         }
+    }
+
+    /// Only `file`, as the config of the host that names its files so. It is relative to `project`.
+    pub fn of_file(file: impl AsRef<Path>, project: impl Into<PathBuf>) -> Self {
+        let name = file
+            .as_ref()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let host = match &*name {
+            "settings.json"
+            | "settings.local.json"
+            | "managed-settings.json"
+            | ".mcp.json"
+            | CLAUDE_STATE => Host::ClaudeCode,
+            _ if name.ends_with(".toml") => Host::Codex,
+            _ => Host::OpenClaw,
+        };
+        Self::new(host, project).with_config(file)
     }
 
     /// Only `file`, which is relative to the project.
@@ -279,9 +202,7 @@ impl Target {
     }
 
     pub(crate) fn checkout(&self) -> Option<&Path> {
-        self.project
-            .ancestors()
-            .find(|folder| folder.join(".git").exists())
+        work_tree_root(&self.project)
     }
 }
 

@@ -8,7 +8,7 @@ use optimizer_gate::Host;
 
 use super::gate::host_parser;
 use crate::settings::Guard;
-use crate::setup::{Done, Installation, Scope, slug};
+use crate::setup::{Done, Installation, Scope};
 use crate::terminal::{self, GOOD};
 use crate::{Context, Exit, hosts, render};
 
@@ -48,7 +48,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
             .finish(
                 &installation,
                 &format!("Install aq in {host}"),
-                &format!("aq install {}", slug(host)),
+                &format!("aq install {}", host.slug()),
             )
             .await
     };

@@ -3,7 +3,7 @@
 use optimizer_gate::Host;
 
 use super::gate::host_parser;
-use crate::setup::{Installation, Scope, slug};
+use crate::setup::{Installation, Scope};
 use crate::{Context, Exit, hosts};
 
 #[derive(Debug, clap::Args)]
@@ -34,7 +34,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
         };
         let (title, command) = (
             format!("Uninstall aq from {host}"),
-            format!("aq uninstall {}", slug(host)),
+            format!("aq uninstall {}", host.slug()),
         );
         hosts::uninstall(&installation, &scopes)?
             .finish(&installation, &title, &command)

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use optimizer_gate::{
-    Approver, Envelope, Error, ErrorKind, External, Gate, Host, Profile, Request, Target,
+    Approver, Backup, Envelope, ErrorKind, External, Failure, Host, Outcome, Plan, Profile, Report,
+    Request, Target,
 };
 use serde_json::json;
 
-use super::consent;
-use crate::{Context, setup};
+use super::{GateError, consent};
+use crate::Context;
 
 /// What to do, and to which config.
 #[derive(Clone, Debug)]
@@ -41,81 +42,119 @@ pub(crate) enum Verb {
 
 /// How far a call gets without a person.
 pub(crate) enum Step {
-    Done(Envelope),
+    Done(Box<CallResult>),
     Ask(Box<Request>),
+}
+
+pub(crate) enum CallResult {
+    Audited(Report),
+    Scanned(Report),
+    Planned(Plan),
+    Backups(Vec<Backup>),
+    Changed(Outcome),
+    /// What the other back end said, in a format of its own.
+    External(Envelope),
+    Failed(Failure),
+}
+
+/// A call that has run to its end.
+pub(crate) struct Finished {
+    pub result: CallResult,
+    /// The same result for a program, with the exit code and the notes.
+    pub envelope: Envelope,
+}
+
+impl From<CallResult> for Step {
+    fn from(result: CallResult) -> Self {
+        Self::Done(result.into())
+    }
+}
+
+impl From<Request> for Step {
+    fn from(request: Request) -> Self {
+        Self::Ask(request.into())
+    }
 }
 
 impl Call {
     /// Runs it to the end. `approver` is asked only before a change, and then once.
-    pub(crate) async fn run(&self, context: &Context, approver: &impl Approver) -> Envelope {
+    pub(crate) async fn run(&self, context: &Context, approver: &impl Approver) -> Finished {
         let mut notes = Vec::new();
-        let result = async {
-            if self.cli_path.is_none() && !matches!(self.verb, Verb::Scan { .. }) {
-                notes.extend(consent::recover(context)?);
-            }
-            notes.extend(self.other_hosts(context));
-            match self
-                .start(context)
-                .await
-                .inspect_err(|error| self.record_refusal(context, error))?
-            {
-                Step::Done(envelope) => Ok(envelope),
-                Step::Ask(request) => Ok(consent::change(context, *request, approver)
-                    .await?
-                    .envelope()),
+        let result = self.try_run(context, approver, &mut notes).await;
+        let result = result.unwrap_or_else(|GateError(failure)| CallResult::Failed(failure));
+        let mut envelope = match &result {
+            CallResult::Audited(report) | CallResult::Scanned(report) => report.envelope(),
+            CallResult::Planned(plan) => plan.envelope(),
+            CallResult::Backups(backups) => Envelope::new(0, &json!({ "generations": backups })),
+            CallResult::Changed(outcome) => outcome.envelope(),
+            CallResult::External(envelope) => envelope.clone(),
+            CallResult::Failed(failure) => {
+                let is_restoring = matches!(self.verb, Verb::Rollback { .. });
+                Envelope::failure(failure.clone(), is_restoring)
             }
         };
-        let is_restoring = matches!(self.verb, Verb::Rollback { .. });
-        let mut envelope = result
-            .await
-            .unwrap_or_else(|error| Envelope::failure(&error, is_restoring));
         envelope.notes.splice(..0, notes);
-        envelope
+        Finished { result, envelope }
+    }
+
+    async fn try_run(
+        &self,
+        context: &Context,
+        approver: &impl Approver,
+        notes: &mut Vec<String>,
+    ) -> Result<CallResult, GateError> {
+        if self.cli_path.is_none() && !matches!(self.verb, Verb::Scan { .. }) {
+            notes.extend(consent::recover(context)?);
+        }
+        notes.extend(self.other_hosts(context));
+        let step = self.start(context).await;
+        match step.inspect_err(|error| self.record_refusal(context, error))? {
+            Step::Done(result) => Ok(*result),
+            Step::Ask(request) => Ok(CallResult::Changed(
+                consent::change(context, *request, approver).await?,
+            )),
+        }
     }
 
     /// Does all that needs no approval, and changes no config.
     ///
     /// A host that asks in a step of its own shows this request's question. It then calls [`run`](Self::run)
     /// with an approver that says yes only to a question with the same digest.
-    pub(crate) async fn start(&self, context: &Context) -> Result<Step, Error> {
+    pub(crate) async fn start(&self, context: &Context) -> Result<Step, GateError> {
         match &self.cli_path {
             Some(cli_path) => self.start_external(context, cli_path).await,
             None => self.start_native(context),
         }
     }
 
-    fn start_native(&self, context: &Context) -> Result<Step, Error> {
+    fn start_native(&self, context: &Context) -> Result<Step, GateError> {
         if let Verb::Scan { paths } = &self.verb
             && !paths.is_empty()
         {
             let paths: Vec<PathBuf> = paths.iter().map(|path| context.cwd.join(path)).collect();
-            return Ok(Step::Done(optimizer_gate::scan_paths(&paths)?.envelope()));
+            return Ok(CallResult::Scanned(optimizer_gate::scan_paths(&paths)?).into());
         }
-        let (gate, target): (Gate, _) = (consent::open(context)?, self.target(context));
+        let gate = consent::open(context)?;
+        let target = self.target(context);
         let named = (self.host.is_some() || self.config.is_some()).then_some(&target);
         Ok(match &self.verb {
-            Verb::Audit => Step::Done(gate.audit(&target)?.envelope()),
-            Verb::Scan { .. } => Step::Done(gate.scan(&target)?.envelope()),
-            Verb::Plan { .. }
+            Verb::Audit => CallResult::Audited(gate.audit(&target)?).into(),
+            Verb::Scan { .. } => CallResult::Scanned(gate.scan(&target)?).into(),
+            Verb::Plan { profile } => {
                 if target
                     .config
                     .as_ref()
-                    .is_some_and(|config| is_aqs_own(context, config)) =>
-            {
-                return Err(Error::new(
-                    ErrorKind::Precondition,
-                    "that file is aq's own, which no plan may change; edit it yourself",
-                ));
+                    .is_some_and(|config| is_aqs_own(context, config))
+                {
+                    let message =
+                        "that file is aq's own, which no plan may change; edit it yourself";
+                    return Err(GateError::new(ErrorKind::Precondition, message));
+                }
+                CallResult::Planned(gate.plan(&target, profile.unwrap_or_default())?).into()
             }
-            Verb::Plan { profile } => {
-                Step::Done(gate.plan(&target, profile.unwrap_or_default())?.envelope())
-            }
-            Verb::Backups => Step::Done(Envelope::new(
-                0,
-                &json!({ "generations": gate.backups(named)? }),
-            )),
+            Verb::Backups => CallResult::Backups(gate.backups(named)?).into(),
             Verb::Rollback { backup_id } => {
-                Step::Ask(gate.prepare_rollback(backup_id.as_deref(), named)?.into())
+                gate.prepare_rollback(backup_id.as_deref(), named)?.into()
             }
             Verb::Apply { plan_id, only } => {
                 let request = gate.prepare_apply(plan_id, only.as_deref())?;
@@ -128,57 +167,55 @@ impl Call {
                         "plan {plan_id} is for {}; leave out --config, or plan again",
                         planned.display()
                     );
-                    return Err(Error::new(ErrorKind::PlanNotFound, message));
+                    return Err(GateError::new(ErrorKind::PlanNotFound, &message));
                 }
-                Step::Ask(request.into())
+                request.into()
             }
         })
     }
 
-    async fn start_external(&self, context: &Context, cli_path: &str) -> Result<Step, Error> {
+    async fn start_external(&self, context: &Context, cli_path: &str) -> Result<Step, GateError> {
         let external = External::new(cli_path, context.env.clone())?;
         let config = self.config.as_ref().map(|config| context.cwd.join(config));
         let refuse = |what: &str| {
-            Err(Error::new(
-                ErrorKind::Usage,
-                format!("agent-optimizer {what}; use --backend native"),
-            ))
+            let message = format!("agent-optimizer {what}; use --backend native");
+            Err(GateError::new(ErrorKind::Usage, &message))
         };
+        if self.host.is_some_and(|host| host != Host::OpenClaw) {
+            return refuse("takes no --host");
+        }
         Ok(match &self.verb {
-            _ if self.host.is_some_and(|host| host != Host::OpenClaw) => {
-                return refuse("takes no --host");
-            }
             Verb::Scan { paths } if !paths.is_empty() => return refuse("scans no PATH"),
-            Verb::Audit => Step::Done(external.audit(config.as_deref()).await?),
-            Verb::Scan { .. } => Step::Done(external.scan(config.as_deref()).await?),
+            Verb::Audit => CallResult::External(external.audit(config.as_deref()).await?).into(),
+            Verb::Scan { .. } => {
+                CallResult::External(external.scan(config.as_deref()).await?).into()
+            }
             _ if config.is_some_and(|config| !is_same_file(&config, &external.config())) => {
                 return refuse(&format!(
                     "plans for and changes only {}",
                     external.config().display()
                 ));
             }
-            Verb::Plan { profile } => Step::Done(external.plan(*profile).await?),
-            Verb::Backups => Step::Done(external.backups().await?),
+            Verb::Plan { profile } => CallResult::External(external.plan(*profile).await?).into(),
+            Verb::Backups => CallResult::External(external.backups().await?).into(),
             Verb::Apply { plan_id, only } => {
-                Step::Ask(external.prepare_apply(plan_id, only.as_deref())?.into())
+                external.prepare_apply(plan_id, only.as_deref())?.into()
             }
-            Verb::Rollback { backup_id } => Step::Ask(
-                external
-                    .prepare_rollback(backup_id.as_deref())
-                    .await?
-                    .into(),
-            ),
+            Verb::Rollback { backup_id } => external
+                .prepare_rollback(backup_id.as_deref())
+                .await?
+                .into(),
         })
     }
 
     fn target(&self, context: &Context) -> Target {
-        let of = |host| Target::new(host, &context.cwd);
-        match &self.config {
-            Some(config) => of(self.host.unwrap_or(Host::owning(config))).with_config(config),
-            None => of(self
-                .host
-                .or_else(|| self.hosts(context).next())
-                .unwrap_or(Host::OpenClaw)),
+        match (self.host, &self.config) {
+            (Some(host), Some(config)) => Target::new(host, &context.cwd).with_config(config),
+            (None, Some(config)) => Target::of_file(config, &context.cwd),
+            (host, None) => {
+                let host = host.or_else(|| self.hosts(context).next());
+                Target::new(host.unwrap_or(Host::OpenClaw), &context.cwd)
+            }
         }
     }
 
@@ -211,7 +248,7 @@ impl Call {
         };
         let is_open = self.host.is_none() && self.config.is_none() && self.cli_path.is_none();
         let mut hosts = (looks_at_a_host && is_open).then(|| self.hosts(context))?;
-        let (picked, others) = (hosts.next()?, hosts.map(setup::slug).collect::<Vec<_>>());
+        let (picked, others) = (hosts.next()?, hosts.map(Host::slug).collect::<Vec<_>>());
         (!others.is_empty()).then(|| {
             let what = if matches!(self.verb, Verb::Scan { .. }) {
                 "something to scan"
@@ -226,7 +263,7 @@ impl Call {
     }
 
     /// A change that was refused before anybody was asked is still a request.
-    fn record_refusal(&self, context: &Context, error: &Error) {
+    fn record_refusal(&self, context: &Context, error: &GateError) {
         if matches!(self.verb, Verb::Apply { .. } | Verb::Rollback { .. }) {
             consent::record_failure(context, error);
         }

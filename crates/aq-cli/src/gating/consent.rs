@@ -1,10 +1,9 @@
 //! Asks, changes and recovers, and keeps each step for `aq log`.
 
-use optimizer_gate::{
-    Answer, Approver, Envelope, Error, ErrorKind, Gate, Outcome, Question, Request,
-};
+use optimizer_gate::{Answer, Approver, Envelope, ErrorKind, Gate, Outcome, Question, Request};
 use serde_json::json;
 
+use super::GateError;
 use crate::history::Run;
 use crate::settings::Guard;
 use crate::{Context, terminal};
@@ -13,19 +12,17 @@ use crate::{Context, terminal};
 const MAX_LOGGED_DIFF: usize = 20_000;
 
 /// The gate, with its plans and backups in the user's state folder.
-pub(crate) fn open(context: &Context) -> Result<Gate, Error> {
+pub(crate) fn open(context: &Context) -> Result<Gate, GateError> {
     let state = context
         .state()
-        .map_err(|error| Error::new(ErrorKind::Unreadable, terminal::describe(&error)))?;
+        .map_err(|error| GateError::new(ErrorKind::Unreadable, &terminal::describe(&error)))?;
     Ok(Gate::new(state.sub("gate"), context.env.clone()))
 }
 
 /// Finishes or undoes a change that was interrupted, and says so. It comes before any use of a config.
-pub(crate) fn recover(context: &Context) -> Result<Option<String>, Error> {
-    let Some(recovery) = open(context)?
-        .recover()
-        .inspect_err(|error| record_failure(context, error))?
-    else {
+pub(crate) fn recover(context: &Context) -> Result<Option<String>, GateError> {
+    let recovered = open(context)?.recover().map_err(GateError::from);
+    let Some(recovery) = recovered.inspect_err(|error| record_failure(context, error))? else {
         return Ok(None);
     };
     let subject = recovery.files.first().unwrap_or(&context.cwd);
@@ -42,7 +39,7 @@ pub(super) async fn change(
     context: &Context,
     request: Request,
     approver: &impl Approver,
-) -> Result<Outcome, Error> {
+) -> Result<Outcome, GateError> {
     carry_out(context, request, approver, "allow-once").await
 }
 
@@ -50,7 +47,7 @@ pub(super) async fn change(
 pub(crate) async fn change_own_entries(
     context: &Context,
     request: Request,
-) -> Result<Outcome, Error> {
+) -> Result<Outcome, GateError> {
     struct Caller;
     impl Approver for Caller {
         async fn approve(&self, _: &Question) -> Answer {
@@ -73,27 +70,31 @@ async fn carry_out(
     request: Request,
     approver: &impl Approver,
     yes: &str,
-) -> Result<Outcome, Error> {
+) -> Result<Outcome, GateError> {
     let question = request.question().clone();
     let mut run = Run::new(Guard::Gate, &question.config, "", &question.title);
     let diff = aq_core::text::clip(&question.diff(), MAX_LOGGED_DIFF).into_owned();
-    run.text = format!("{}\n\n{}\n\n", question.description, diff.trim_end());
+    run.text = format!("{}\n\n{}\n\n", question.summary(), diff.trim_end());
     run.detail = json!({ "request": question.title, "digest": question.digest, "command": question.command });
     advance(context, &mut run, "requested", &question.command);
 
     let approval = request.ask(approver).await;
     let (outcome, decision) = match &approval {
         Ok(_) => ("allowed", yes),
-        Err(error) if error.kind == ErrorKind::ApprovalRequired => ("denied", "nobody to ask"),
+        Err(error) if error.kind() == ErrorKind::ApprovalRequired => ("denied", "nobody to ask"),
         Err(_) => ("denied", "deny"),
     };
     run.detail["decision"] = decision.into();
     advance(context, &mut run, outcome, decision);
 
-    let result = open(context)?.apply(approval?).await;
-    let envelope = result
-        .as_ref()
-        .map_or_else(|error| Envelope::failure(error, false), Outcome::envelope);
+    let result = open(context)?
+        .apply(approval?)
+        .await
+        .map_err(GateError::from);
+    let envelope = match &result {
+        Ok(outcome) => outcome.envelope(),
+        Err(GateError(failure)) => Envelope::failure(failure.clone(), false),
+    };
     let (outcome, words) = match &result {
         Ok(Outcome::Applied(applied)) => ("applied", undo_with(applied.rollback_hint.as_deref())),
         Ok(Outcome::Restored(restored)) => {
@@ -103,21 +104,23 @@ async fn carry_out(
             if said.ok { "applied" } else { "failed" },
             format!("exit code {}", said.exit_code),
         ),
-        Err(error) => (error.kind.slug(), error.message.clone()),
+        Err(GateError(failure)) => (failure.kind.slug(), failure.message.clone()),
     };
     run.detail["result"] = envelope.data;
     advance(context, &mut run, outcome, &words);
     result
 }
 
-pub(super) fn record_failure(context: &Context, error: &Error) {
-    let run = Run::new(Guard::Gate, &context.cwd, error.kind.slug(), &error.message);
-    Run {
-        detail: json!(error),
-        text: format!("{error}\n"),
-        ..run
-    }
-    .record(context);
+pub(super) fn record_failure(context: &Context, GateError(failure): &GateError) {
+    let mut run = Run::new(
+        Guard::Gate,
+        &context.cwd,
+        failure.kind.slug(),
+        &failure.message,
+    );
+    run.detail = json!(failure);
+    run.text = format!("{}\n", failure.message);
+    run.record(context);
 }
 
 fn advance(context: &Context, run: &mut Run, outcome: &str, words: &str) {

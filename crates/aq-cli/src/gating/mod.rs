@@ -2,5 +2,7 @@
 
 mod call;
 pub(crate) mod consent;
+mod error;
 
-pub(crate) use self::call::{Call, Step, Verb};
+pub(crate) use self::call::{Call, CallResult, Finished, Step, Verb};
+pub(crate) use self::error::GateError;

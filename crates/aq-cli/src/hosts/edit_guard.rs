@@ -128,6 +128,7 @@ mod tests {
         for folder in ["project/.git"].iter().chain(folders) {
             fs::create_dir_all(home.path().join(folder)).unwrap();
         }
+        fs::write(home.path().join("project/.git/HEAD"), "").unwrap();
         let context = Context {
             env: Env::default().with("HOME", home.path()),
             cwd: home.path().join("project"),

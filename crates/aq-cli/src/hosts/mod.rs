@@ -17,7 +17,7 @@ use optimizer_gate::Host;
 
 use self::agent_cli::AgentCli;
 use crate::settings::Guard;
-use crate::setup::{self, Changes, Check, Installation, Scope, Status, slug};
+use crate::setup::{self, Changes, Check, Installation, Scope, Status};
 use crate::{Context, terminal};
 
 /// The protocol that a host speaks.
@@ -88,7 +88,7 @@ pub(crate) async fn doctor(
             found.push(not_installed(host, wanted.is_some()));
         }
         for check in &mut found {
-            check.subject = slug(host);
+            check.subject = host.slug();
         }
         checks.extend(found);
     }
@@ -121,7 +121,7 @@ fn not_installed(host: Host, is_expected: bool) -> Check {
     let mut check = Check::fail(
         "install",
         format!("aq is not installed in {host}"),
-        format!("run `aq install {}`", slug(host)),
+        format!("run `aq install {}`", host.slug()),
     );
     if !is_expected {
         check.status = Status::NotInstalled;

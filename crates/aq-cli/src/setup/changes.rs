@@ -12,7 +12,7 @@ use optimizer_gate::{Applied, Draft, Edit, Host, KeyPath, Outcome, real_path};
 use serde_json::Value;
 
 use super::{Installation, Receipt};
-use crate::gating::consent;
+use crate::gating::{GateError, consent};
 
 /// Another install may be waiting for a host's validator.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -72,7 +72,7 @@ impl Changes {
 
     /// A config as it is edited so far, with its includes. No file is an empty object.
     pub(crate) fn value(&mut self, file: &Path) -> Result<Value> {
-        Ok(self.draft.value(file)?)
+        Ok(self.draft.value(file).map_err(GateError::from)?)
     }
 
     /// A file as it is edited so far, if there is one.
@@ -91,7 +91,10 @@ impl Changes {
             file,
             path.keys().split_last().map_or(&[], |(_, parents)| parents),
         )?;
-        Ok(self.draft.edit(file, &Edit::set(path, value))?)
+        Ok(self
+            .draft
+            .edit(file, &Edit::set(path, value))
+            .map_err(GateError::from)?)
     }
 
     /// Adds an item to a list that lacks it.
@@ -103,7 +106,10 @@ impl Changes {
     ) -> Result<()> {
         let path = path.into();
         self.expect_containers(file, path.keys())?;
-        Ok(self.draft.edit(file, &Edit::Append(path, item.into()))?)
+        Ok(self
+            .draft
+            .edit(file, &Edit::Append(path, item.into()))
+            .map_err(GateError::from)?)
     }
 
     pub(crate) fn remove(&mut self, file: &Path, path: impl Into<KeyPath>) -> Result<()> {

@@ -160,7 +160,7 @@ fn state(context: &Context) -> Check {
     match usable.map(|folder| (folder, consent::recover(context))) {
         Ok((folder, Ok(None))) => Check::pass("state", folder),
         Ok((folder, Ok(Some(recovered)))) => Check::pass("state", format!("{folder}; {recovered}")),
-        Ok((_, Err(error))) => Check::fail("state", error.message, "run `aq gate audit`"),
+        Ok((_, Err(error))) => Check::fail("state", error.to_string(), "run `aq gate audit`"),
         Err(error) => Check::fail(
             "state",
             terminal::describe(&error),

@@ -71,16 +71,7 @@ impl<'a> Installation<'a> {
             Scope::User => " --scope user",
             Scope::Project => "",
         };
-        format!("run `aq install {}{flag}`", slug(self.target.host))
-    }
-}
-
-/// The host as the command line names it.
-pub(crate) fn slug(host: Host) -> &'static str {
-    match host {
-        Host::OpenClaw => "openclaw",
-        Host::ClaudeCode => "claude-code",
-        Host::Codex => "codex",
+        format!("run `aq install {}{flag}`", self.target.host.slug())
     }
 }
 

@@ -33,7 +33,7 @@ impl Receipt {
         Ok(context
             .state()?
             .sub("setup")
-            .load(super::slug(host))?
+            .load(host.slug())?
             .unwrap_or_default())
     }
 
@@ -43,9 +43,6 @@ impl Receipt {
         self.servers.retain(|(file, _)| file.exists());
         self.containers.retain(|(file, _)| file.exists());
         self.folders.retain(|folder| folder.exists());
-        Ok(context
-            .state()?
-            .sub("setup")
-            .save(super::slug(host), &self)?)
+        Ok(context.state()?.sub("setup").save(host.slug(), &self)?)
     }
 }

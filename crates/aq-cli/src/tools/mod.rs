@@ -42,7 +42,7 @@ pub(crate) enum Effect {
 /// A call whose input is understood.
 enum Task {
     Review(Box<autoreview::Input>),
-    Gate(optimizer::Order),
+    Gate(optimizer::GateInput),
     Audit(compact_audit::Input),
 }
 
@@ -182,7 +182,7 @@ pub(crate) async fn call(
 ) -> Reply {
     let reply = match task(name, arguments, caller) {
         Ok(Task::Review(input)) => autoreview::run(*input, caller).await,
-        Ok(Task::Gate(order)) => order.run(caller, approver).await,
+        Ok(Task::Gate(input)) => input.run(caller, approver).await,
         Ok(Task::Audit(input)) => compact_audit::run(&input, caller),
         Err(refusal) => refusal,
     };
@@ -196,7 +196,7 @@ pub(crate) async fn question(
     caller: &Caller<'_>,
 ) -> Option<Question> {
     match task(name, arguments.clone(), caller) {
-        Ok(Task::Gate(order)) => order.question(caller).await,
+        Ok(Task::Gate(input)) => input.question(caller).await,
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use optimizer_gate::{Approver, Envelope, Error, ErrorKind, Profile, Question};
+use optimizer_gate::{Approver, Envelope, ErrorKind, Failure, Profile, Question};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -53,22 +53,22 @@ pub(super) struct Scan {
 }
 
 /// A verb, and the config that the agent named for it.
-pub(super) struct Order(Verb, Option<PathBuf>);
+pub(super) struct GateInput(Verb, Option<PathBuf>);
 
 /// The input of one of the five tools.
 pub(super) trait Input: DeserializeOwned {
-    fn order(self) -> Result<Order>;
+    fn into_gate_input(self) -> Result<GateInput>;
 }
 
 impl Input for Audit {
-    fn order(self) -> Result<Order> {
-        Ok(Order(Verb::Audit, self.config))
+    fn into_gate_input(self) -> Result<GateInput> {
+        Ok(GateInput(Verb::Audit, self.config))
     }
 }
 
 impl Input for Plan {
-    fn order(self) -> Result<Order> {
-        Ok(Order(
+    fn into_gate_input(self) -> Result<GateInput> {
+        Ok(GateInput(
             Verb::Plan {
                 profile: self.profile,
             },
@@ -78,8 +78,8 @@ impl Input for Plan {
 }
 
 impl Input for Apply {
-    fn order(self) -> Result<Order> {
-        Ok(Order(
+    fn into_gate_input(self) -> Result<GateInput> {
+        Ok(GateInput(
             Verb::Apply {
                 plan_id: self.plan_id,
                 only: self.only,
@@ -90,13 +90,13 @@ impl Input for Apply {
 }
 
 impl Input for Rollback {
-    fn order(self) -> Result<Order> {
+    fn into_gate_input(self) -> Result<GateInput> {
         let Self { backup_id, list } = self;
         ensure!(
             list != Some(true) || backup_id.is_none(),
             "give either list or backupId, and not both"
         );
-        Ok(Order(
+        Ok(GateInput(
             if list == Some(true) {
                 Verb::Backups
             } else {
@@ -108,21 +108,27 @@ impl Input for Rollback {
 }
 
 impl Input for Scan {
-    fn order(self) -> Result<Order> {
-        Ok(Order(Verb::Scan { paths: Vec::new() }, self.config))
+    fn into_gate_input(self) -> Result<GateInput> {
+        Ok(GateInput(Verb::Scan { paths: Vec::new() }, self.config))
     }
 }
 
 pub(super) fn parse<T: Input>(input: Value) -> Result<Task> {
-    input::parse::<T>(input)?.order().map(Task::Gate)
+    input::parse::<T>(input)?.into_gate_input().map(Task::Gate)
 }
 
-impl Order {
+impl GateInput {
     pub(super) async fn run(self, caller: &Caller<'_>, approver: &impl Approver) -> Reply {
         if caller.sandbox.is_some() && self.1.is_some() {
             return usage("a sandboxed session cannot name a file of the host; leave out config");
         }
-        reply(&self.call(caller).run(caller.context, approver).await)
+        reply(
+            &self
+                .call(caller)
+                .run(caller.context, approver)
+                .await
+                .envelope,
+        )
     }
 
     pub(super) async fn question(self, caller: &Caller<'_>) -> Option<Question> {
@@ -150,7 +156,7 @@ impl Order {
 
 pub(super) fn usage(message: &str) -> Reply {
     reply(&Envelope::failure(
-        &Error::new(ErrorKind::Usage, message),
+        Failure::new(ErrorKind::Usage, message),
         false,
     ))
 }

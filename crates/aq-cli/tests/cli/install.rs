@@ -308,7 +308,7 @@ fn a_file_that_it_cannot_edit_safely_stops_the_whole_install() {
         (
             ".codex/hooks.json",
             "{ // mine\n}",
-            "hooks.json does not parse (line 1",
+            "hooks.json does not parse: line 1",
         ),
         (
             ".codex/hooks.json",

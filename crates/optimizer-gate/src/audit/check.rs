@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::Subject;
-use super::cursor::{At, Scope};
-use crate::{Edit, KeyPath, Risk, Status};
+use super::setting::{Scope, Setting};
+use crate::document::{Edit, KeyPath};
+use crate::report::{Risk, Status};
 
 /// Picks the parts of a config that a check applies to.
 pub(crate) type Scopes = for<'a> fn(&Subject<'a>) -> Vec<Scope<'a>>;
@@ -41,7 +42,7 @@ pub(crate) enum When {
     Above(f64),
     Set,
     Unset,
-    Test(fn(&At<'_>) -> bool),
+    Test(fn(&Setting<'_>) -> bool),
 }
 
 /// The edit that goes with every hit of a [`Rule::Value`].
@@ -55,7 +56,7 @@ enum Remedy {
 
 /// One place where a check trips.
 pub(crate) struct Hit {
-    pub place: Place,
+    pub place: Location,
     pub path: KeyPath,
     /// What is wrong. Without one, the message is the key and its value.
     pub message: Option<String>,
@@ -67,7 +68,7 @@ pub(crate) struct Hit {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Place {
+pub(crate) enum Location {
     /// An offset in one of the config's sources.
     Source(usize, usize),
     /// A line of any file.
@@ -164,7 +165,7 @@ impl Check {
                 let bad = scopes
                     .iter()
                     .flat_map(|scope| keys.iter().flat_map(move |key| when.find(scope, key)));
-                bad.map(|at| self.remedy.offer(&at)).collect()
+                bad.map(|setting| self.remedy.offer(&setting)).collect()
             }
         }
     }
@@ -172,53 +173,55 @@ impl Check {
 
 impl When {
     /// The value in effect if it is bad, and the bad ones that would take its place if it were removed.
-    fn find<'a>(self, scope: &Scope<'a>, key: &str) -> Vec<At<'a>> {
+    fn find<'a>(self, scope: &Scope<'a>, key: &str) -> Vec<Setting<'a>> {
         if key.contains('*') {
             return scope
                 .own
                 .select(key)
                 .into_iter()
-                .filter(|at| self.holds(at))
+                .filter(|setting| self.holds(setting))
                 .collect();
         }
-        let mut set: Vec<At<'a>> = scope
+        let mut set: Vec<Setting<'a>> = scope
             .layers()
             .map(|layer| layer.get(key))
-            .filter(At::is_set)
+            .filter(Setting::is_set)
             .collect();
         if set.is_empty() {
             set.push(scope.get(key));
         }
-        set.into_iter().take_while(|at| self.holds(at)).collect()
+        set.into_iter()
+            .take_while(|setting| self.holds(setting))
+            .collect()
     }
 
-    fn holds(self, at: &At<'_>) -> bool {
+    fn holds(self, setting: &Setting<'_>) -> bool {
         match self {
-            Self::Is(words) => at.is_any(words),
-            Self::IsNot(word) => !at.is(word),
-            Self::Above(limit) => at.number().is_some_and(|number| number > limit),
-            Self::Set => at.is_set(),
-            Self::Unset => !at.is_set(),
-            Self::Test(test) => test(at),
+            Self::Is(words) => setting.is_any(words),
+            Self::IsNot(word) => !setting.is(word),
+            Self::Above(limit) => setting.number().is_some_and(|number| number > limit),
+            Self::Set => setting.is_set(),
+            Self::Unset => !setting.is_set(),
+            Self::Test(test) => test(setting),
         }
     }
 }
 
 impl Remedy {
-    fn offer(self, at: &At<'_>) -> Hit {
+    fn offer(self, setting: &Setting<'_>) -> Hit {
         match self {
-            Self::None => at.hit(),
-            Self::Unset => at.hit().unset(),
-            Self::Set(json) => at
+            Self::None => setting.hit(),
+            Self::Unset => setting.hit().unset(),
+            Self::Set(json) => setting
                 .hit()
                 .set(json.parse::<Value>().expect("a test runs every row")),
         }
     }
 }
 
-impl At<'_> {
+impl Setting<'_> {
     pub(crate) fn hit(&self) -> Hit {
-        let place = Place::Source(self.anchor.source, self.anchor.start);
+        let place = Location::Source(self.anchor.source, self.anchor.start);
         Hit {
             path: self.path.clone(),
             current: self.value(),
@@ -229,7 +232,7 @@ impl At<'_> {
 
     /// A hit that says "`key` ..." and does not show the value.
     pub(crate) fn that(&self, predicate: impl AsRef<str>) -> Hit {
-        let place = Place::Source(self.anchor.source, self.anchor.start);
+        let place = Location::Source(self.anchor.source, self.anchor.start);
         Hit {
             path: self.path.clone(),
             ..Hit::at(place, format!("`{}` {}", self.path, predicate.as_ref()))
@@ -238,7 +241,7 @@ impl At<'_> {
 }
 
 impl Hit {
-    pub(crate) fn at(place: Place, message: impl Into<String>) -> Self {
+    pub(crate) fn at(place: Location, message: impl Into<String>) -> Self {
         let (path, message) = (KeyPath::default(), Some(message.into()));
         Self {
             place,
@@ -253,7 +256,7 @@ impl Hit {
 
     /// A hit on a file as a whole.
     pub(crate) fn in_file(file: impl Into<PathBuf>, message: impl Into<String>) -> Self {
-        Self::at(Place::File(file.into(), 1), message)
+        Self::at(Location::File(file.into(), 1), message)
     }
 
     pub(crate) fn unset(self) -> Self {

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
-use super::cursor::At;
+use super::setting::Setting;
 use super::shape::misfits;
 use super::subject::{embedded_secrets, is_interpreter, is_literal_secret, variables};
 use super::{Subject, Table, UNPARSABLE};
-use crate::Risk::{High, Low, Medium, Neutral};
+use crate::document::Edit;
 use crate::files::read_text;
-use crate::{Edit, Status};
+use crate::report::Risk::{High, Low, Medium, Neutral};
+use crate::report::Status;
 
 pub(super) const TABLES: [Table; 3] = [
     ("security", SECURITY),
@@ -99,7 +100,7 @@ const COST: &[Check] = &[
 
 /// One entry of a permission list, such as `Bash(npm test:*)`.
 struct Rule<'a> {
-    at: At<'a>,
+    setting: Setting<'a>,
     list: &'static str,
     text: &'a str,
     tool: &'a str,
@@ -113,7 +114,7 @@ impl Rule<'_> {
         Hit {
             message: Some(message),
             path: self.list_path(),
-            ..self.at.hit()
+            ..self.setting.hit()
         }
     }
 
@@ -143,14 +144,14 @@ fn rules<'a>(
         .key(list)
         .children()
         .into_iter()
-        .filter_map(move |at| {
-            let text = at.str()?;
+        .filter_map(move |setting| {
+            let text = setting.str()?;
             let (tool, pattern) = text
                 .strip_suffix(')')
                 .and_then(|rule| rule.split_once('('))
                 .unwrap_or((text, ""));
             Some(Rule {
-                at,
+                setting,
                 list,
                 text,
                 tool,
@@ -209,10 +210,10 @@ fn url_rules(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn shadowed_rules(subject: &Subject<'_>) -> Vec<Hit> {
-    let strict = |lists: Vec<At<'_>>| {
+    let strict = |lists: Vec<Setting<'_>>| {
         lists
             .iter()
-            .flat_map(At::strings)
+            .flat_map(Setting::strings)
             .map(str::to_owned)
             .collect::<HashSet<_>>()
     };
@@ -272,7 +273,7 @@ fn readable_dotenv(subject: &Subject<'_>) -> Vec<Hit> {
     let is_denied = subject
         .everywhere("permissions.deny")
         .iter()
-        .flat_map(At::strings)
+        .flat_map(Setting::strings)
         .any(covers);
     let is_settings = subject.is_main() && !subject.config.path().ends_with(".mcp.json");
     if is_denied || !is_settings || !subject.project().join(".env").is_file() {
@@ -290,7 +291,7 @@ fn wide_directories(subject: &Subject<'_>) -> Vec<Hit> {
     folders
         .iter()
         .filter(|folder| folder.str().is_some_and(|path| subject.is_wide(path)))
-        .map(At::hit)
+        .map(Setting::hit)
         .collect()
 }
 
@@ -318,21 +319,21 @@ fn answering_hooks(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn dead_hooks(subject: &Subject<'_>) -> Vec<Hit> {
     let switch = subject.get("disableAllHooks");
-    let all = (switch.is("true") && subject.everywhere("hooks").iter().any(At::is_filled))
+    let all = (switch.is("true") && subject.everywhere("hooks").iter().any(Setting::is_filled))
         .then(|| switch.hit());
-    let unknown = subject.select(&["hooks.*"]).into_iter().filter(|at| {
+    let unknown = subject.select(&["hooks.*"]).into_iter().filter(|setting| {
         HOOK_EVENTS
             .split_whitespace()
-            .all(|event| event != at.name())
+            .all(|event| event != setting.name())
     });
-    let unknown = unknown.map(|at| at.that("is not an event that Claude Code 2.1 knows"));
+    let unknown = unknown.map(|setting| setting.that("is not an event that Claude Code 2.1 knows"));
     let bare = subject
         .select(&["hooks.*.*"])
         .into_iter()
-        .filter(|at| at.is_table() && !at.key("hooks").is_set());
+        .filter(|setting| setting.is_table() && !setting.key("hooks").is_set());
     all.into_iter()
         .chain(unknown)
-        .chain(bare.map(|at| at.that("has no list `hooks`")))
+        .chain(bare.map(|setting| setting.that("has no list `hooks`")))
         .collect()
 }
 
@@ -363,18 +364,19 @@ fn mcp_secrets(subject: &Subject<'_>) -> Vec<Hit> {
         .filter(|_| !is_private)
         .flat_map(embedded_secrets);
     let mut hits: Vec<Hit> = embedded
-        .map(|at| at.that("holds the secret itself"))
+        .map(|setting| setting.that("holds the secret itself"))
         .collect();
-    for at in subject.select(&["mcpServers.*.env.*", "mcpServers.*.headers.*", "env.*"]) {
+    for setting in subject.select(&["mcpServers.*.env.*", "mcpServers.*.headers.*", "env.*"]) {
         hits.extend(
-            (!is_private && is_literal_secret(&at)).then(|| at.that("holds the secret itself")),
+            (!is_private && is_literal_secret(&setting))
+                .then(|| setting.that("holds the secret itself")),
         );
         let is_unset = |name: &&str| {
             subject.env.get(name).is_none() && subject.everywhere(&format!("env.{name}")).is_empty()
         };
-        let unset = variables(at.str().unwrap_or_default()).find(is_unset);
+        let unset = variables(setting.str().unwrap_or_default()).find(is_unset);
         hits.extend(
-            unset.map(|name| at.that(format!("names the variable {name}, which is not set"))),
+            unset.map(|name| setting.that(format!("names the variable {name}, which is not set"))),
         );
     }
     hits
@@ -384,18 +386,18 @@ fn costly(subject: &Subject<'_>) -> Vec<Hit> {
     let on = subject
         .select(&["fastMode"])
         .into_iter()
-        .filter(|at| at.is("true"));
+        .filter(|setting| setting.is("true"));
     let off = subject
         .select(&["autoCompactEnabled", "env.ENABLE_TOOL_SEARCH"])
         .into_iter()
-        .filter(|at| at.is("false"));
+        .filter(|setting| setting.is("false"));
     let raised = subject
         .select(&["env.MAX_MCP_OUTPUT_TOKENS"])
         .into_iter()
-        .filter(|at| at.number() > Some(25_000.0));
+        .filter(|setting| setting.number() > Some(25_000.0));
     on.chain(off)
         .chain(raised)
-        .map(|at| at.hit().unset())
+        .map(|setting| setting.hit().unset())
         .collect()
 }
 

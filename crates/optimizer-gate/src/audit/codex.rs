@@ -2,13 +2,14 @@
 
 use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
-use super::cursor::At;
+use super::setting::Setting;
 use super::shape::misfits;
 use super::subject::{embedded_secrets, is_literal_secret};
 use super::{Subject, Table, UNPARSABLE};
-use crate::Risk::{High, Low, Medium};
+use crate::document::Edit;
 use crate::files::read_text;
-use crate::{Edit, Status};
+use crate::report::Risk::{High, Low, Medium};
+use crate::report::Status;
 
 pub(super) const TABLES: [Table; 3] = [
     ("security", SECURITY),
@@ -83,7 +84,7 @@ fn wide_writable_roots(subject: &Subject<'_>) -> Vec<Hit> {
     roots
         .iter()
         .filter(|root| root.str().is_some_and(|path| subject.is_wide(path)))
-        .map(At::hit)
+        .map(Setting::hit)
         .collect()
 }
 
@@ -141,7 +142,7 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
         .filter(is_literal_secret)
         .chain(servers.iter().flat_map(embedded_secrets));
     secrets
-        .map(|at| at.that("holds the secret itself"))
+        .map(|setting| setting.that("holds the secret itself"))
         .collect()
 }
 
@@ -150,8 +151,8 @@ fn live_search(subject: &Subject<'_>) -> Vec<Hit> {
     let switches = subject
         .select(&["features.*"])
         .into_iter()
-        .filter(|at| at.name().starts_with("web_search"));
-    let retire = |switch: At<'_>| {
+        .filter(|setting| setting.name().starts_with("web_search"));
+    let retire = |switch: Setting<'_>| {
         let like_before = if switch.is("false") {
             "disabled"
         } else {
@@ -182,9 +183,10 @@ fn retired_approval(subject: &Subject<'_>) -> Vec<Hit> {
 fn legacy_profiles(subject: &Subject<'_>) -> Vec<Hit> {
     let found = subject.select(&["profile", "profiles.*"]).into_iter();
     found
-        .map(|at| {
-            at.that("is a profile of the old kind")
-                .status_if(at.is_table(), Status::Warn)
+        .map(|setting| {
+            setting
+                .that("is a profile of the old kind")
+                .status_if(setting.is_table(), Status::Warn)
         })
         .collect()
 }
@@ -194,13 +196,13 @@ fn cut_instructions(subject: &Subject<'_>) -> Vec<Hit> {
     let limit = subject
         .everywhere(KEY)
         .first()
-        .and_then(At::number)
+        .and_then(Setting::number)
         .unwrap_or(DEFAULT_INSTRUCTION_BYTES);
     // Codex reads one file in each folder, from the repository's root down to where it runs.
     let levels = subject
         .project()
         .ancestors()
-        .position(|folder| folder.join(".git").exists())
+        .position(aq_core::os::is_work_tree)
         .unwrap_or(0);
     let size = |folder: &std::path::Path| {
         let sizes =

@@ -3,30 +3,30 @@
 mod check;
 mod claude_code;
 mod codex;
-mod cursor;
 mod openclaw;
+mod setting;
 mod shape;
 mod subject;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use aq_core::os::Env;
+use aq_core::os::{Env, Host};
 use aq_core::text::one_line;
 use serde_json::Value;
 
-use self::check::{Check, Hit, Place, fail, warn};
-pub(crate) use self::cursor::At;
+use self::check::{Check, Hit, Location, fail, warn};
 use self::openclaw::Version;
 pub(crate) use self::openclaw::{installed_folders, restarts_gateway};
+pub(crate) use self::setting::Setting;
 pub(crate) use self::subject::{Subject, is_interpreter};
 use crate::config::Config;
-use crate::document::Kind;
-use crate::error::shown;
+use crate::document::{Edit, Format, KeyPath, Kind};
+use crate::error::{Error, shown};
 use crate::files::{Content, Files};
 use crate::redact::Redactor;
-use crate::report::finding_id;
-use crate::{Edit, Error, ErrorKind, Finding, Format, Host, KeyPath, Report, Risk, Target};
+use crate::report::{Finding, Report, Risk, finding_id};
+use crate::target::Target;
 
 /// The most steps in one fix, each of which parses its file again.
 const MAX_STEPS: usize = 100;
@@ -40,7 +40,7 @@ const CHANGED_OUTSIDE: Check = warn(
     "changed-outside-gate",
     "Nobody approved this change through aq. It may be yours, the host's or an agent's.",
 )
-.advise("check that you meant it; `aq gate rollback --list` has the earlier versions");
+.advise("check that you meant it; the gate's backups have the earlier versions");
 
 /// The checks that every host gets.
 const SHARED: Table = (
@@ -60,10 +60,10 @@ const UNPARSABLE: Check = fail(
     "config-invalid",
     "The host refuses or skips a config, or a part of it, for an unknown key or a bad value.",
 )
-.advise("correct it, or restore a backup with `aq gate rollback`");
+.advise("correct it, or roll back to a backup");
 
 /// A host's configs, read and ready to be checked.
-pub(crate) struct Setup<'a> {
+pub(crate) struct LoadedConfigs<'a> {
     pub configs: Vec<Config>,
     pub redactor: Redactor,
     pub not_checked: Vec<String>,
@@ -94,6 +94,27 @@ pub fn checks(host: Host) -> impl Iterator<Item = &'static str> {
         .map(|check| check.id)
 }
 
+/// Audits `text` as if it were the content of the target's first file. It stores nothing.
+///
+/// ```
+/// use optimizer_gate::{Env, Host, Target, audit_text};
+///
+/// let target = Target::new(Host::OpenClaw, ".").with_config("openclaw.json");
+/// let report = audit_text(&target, "{ logging: { level: 'debug' } }", &Env::default())?;
+/// assert!(report.results.iter().any(|result| result.check == "debug-left-on"));
+/// # Ok::<(), optimizer_gate::Error>(())
+/// ```
+pub fn audit_text(target: &Target, text: &str, env: &Env) -> Result<Report, Error> {
+    let mut files = Files::default();
+    if let Some(first) = target.files(env).first() {
+        files.open(first)?.after = Some(Content {
+            bytes: text.as_bytes().into(),
+            mode: aq_core::os::PRIVATE,
+        });
+    }
+    Ok(LoadedConfigs::read(target, env, &mut files)?.report(&[]))
+}
+
 /// The tables in the order of their importance.
 fn tables(host: Host) -> impl Iterator<Item = Table> {
     let own: &[Table] = match host {
@@ -104,12 +125,12 @@ fn tables(host: Host) -> impl Iterator<Item = Table> {
     [SHARED].into_iter().chain(own.iter().copied())
 }
 
-impl<'a> Setup<'a> {
+impl<'a> LoadedConfigs<'a> {
     /// Reads the target's files as `files` has them.
     pub(crate) fn read(target: &'a Target, env: &'a Env, files: &mut Files) -> Result<Self, Error> {
         let (host, paths) = (target.host, target.files(env));
         let (configs, not_checked, rejected) = Default::default();
-        let mut setup = Self {
+        let mut loaded = Self {
             configs,
             redactor: Redactor::new(env),
             not_checked,
@@ -122,7 +143,7 @@ impl<'a> Setup<'a> {
             let Some(content) = files.open(path)?.after.clone() else {
                 continue;
             };
-            let format = host.format(path);
+            let format = Format::of(host, path);
             // Claude Code takes a blank file for one without settings.
             let is_blank = host == Host::ClaudeCode && content.bytes.trim_ascii().is_empty();
             let content = if is_blank {
@@ -136,9 +157,9 @@ impl<'a> Setup<'a> {
             let config =
                 Config::load(host, (path, format), &content, files, env).or_else(|error| {
                     let message = format!("the file does not parse: {}", error.reason);
-                    setup
+                    loaded
                         .rejected
-                        .push(Hit::at(Place::File(path.clone(), error.line), message));
+                        .push(Hit::at(Location::File(path.clone(), error.line), message));
                     // What the file was meant to say is still worth checking.
                     let lenient = if format == Format::Json {
                         Format::Json5
@@ -148,39 +169,33 @@ impl<'a> Setup<'a> {
                     Config::load(host, (path, lenient), &content, files, env)
                 });
             match config {
-                Ok(config) => setup.configs.push(config),
-                Err(_) => setup
+                Ok(config) => loaded.configs.push(config),
+                Err(_) => loaded
                     .not_checked
                     .push(format!("{}: it does not parse", shown(path).display())),
             }
         }
-        if setup.configs.is_empty() && setup.rejected.is_empty() {
-            let looked: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-            let looked = if looked.is_empty() {
-                "HOME is not set".into()
-            } else {
-                format!("no {}", looked.join(", "))
-            };
-            let message = format!(
-                "found no config of {host} ({looked}); name one with --config, or pick --host"
-            );
-            return Err(Error::new(ErrorKind::ConfigNotFound, message));
+        if loaded.configs.is_empty() && loaded.rejected.is_empty() {
+            return Err(Error::ConfigNotFound {
+                host,
+                looked_for: paths,
+            });
         }
-        for config in &setup.configs {
+        for config in &loaded.configs {
             config
                 .sources
                 .iter()
-                .for_each(|source| setup.redactor.learn(&source.document));
+                .for_each(|source| loaded.redactor.learn(&source.document));
             let unread = config
                 .broken_includes
                 .iter()
                 .map(|broken| one_line(&broken.reason).into_owned());
-            setup.not_checked.extend(unread.take(20));
+            loaded.not_checked.extend(unread.take(20));
         }
         if host == Host::OpenClaw {
-            setup.version = Version::find(env, setup.configs.first());
+            loaded.version = Version::find(env, loaded.configs.first());
         }
-        Ok(setup)
+        Ok(loaded)
     }
 
     pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
@@ -191,7 +206,7 @@ impl<'a> Setup<'a> {
             self.version.as_ref(),
         );
         configs.iter().map(move |config| Subject {
-            root: At::root(&config.root),
+            root: Setting::root(&config.root),
             config,
             configs,
             target,
@@ -271,12 +286,12 @@ impl<'a> Setup<'a> {
         hit: &Hit,
     ) -> Problem {
         let (file, line) = match (&hit.place, config) {
-            (Place::File(file, line), _) => (file.as_path(), *line),
-            (Place::Source(index, offset), Some(Config { sources, .. })) => (
+            (Location::File(file, line), _) => (file.as_path(), *line),
+            (Location::Source(index, offset), Some(Config { sources, .. })) => (
                 sources[*index].path.as_path(),
                 sources[*index].document.line(*offset),
             ),
-            (Place::Source(..), None) => (Path::new(""), 1),
+            (Location::Source(..), None) => (Path::new(""), 1),
         };
         let current = self.redactor.value(hit.path.name(), &hit.current);
         let message = hit.message.clone().unwrap_or_else(|| match &current {
@@ -342,7 +357,7 @@ impl<'a> Setup<'a> {
         if self
             .rejected
             .iter()
-            .any(|hit| matches!(&hit.place, Place::File(file, _) if file == config.path()))
+            .any(|hit| matches!(&hit.place, Location::File(file, _) if file == config.path()))
         {
             Some("the file does not parse".to_owned())
         } else if let Some(old) = self
@@ -352,7 +367,7 @@ impl<'a> Setup<'a> {
         {
             Some(format!("OpenClaw {} may not know this key", old.text))
         } else {
-            config.owner(edit).err().map(|error| error.message)
+            config.owner(edit).err().map(|error| error.message())
         }
     }
 }
@@ -406,7 +421,7 @@ fn duplicate_keys(subject: &Subject<'_>) -> Vec<Hit> {
     repeats
         .map(|(index, (key, at))| {
             Hit::at(
-                Place::Source(index, *at),
+                Location::Source(index, *at),
                 format!("the key `{key}` occurs twice"),
             )
         })

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Subject;
 use super::check::Hit;
-use super::cursor::At;
+use super::setting::Setting;
 use crate::document::{Kind, Node};
 
 /// The values that do not fit their row: a shape, and the keys that have it.
@@ -16,16 +16,16 @@ pub(super) fn misfits(subject: &Subject<'_>, rows: &[(&str, &[&str])]) -> Vec<Hi
         subject
             .select(keys)
             .iter()
-            .filter_map(|at| judge(at, shape))
+            .filter_map(|setting| judge(setting, shape))
             .collect()
     };
     rows.iter().flat_map(of_row).collect()
 }
 
-/// A hit if `at` is set and has another shape.
-pub(super) fn judge(at: &At<'_>, shape: &str) -> Option<Hit> {
-    let kind = kind_of(at.node?);
-    let is_allowed = |form: &str| form.is_empty() || form == kind || at.str() == Some(form);
+/// A hit if `setting` is set and has another shape.
+pub(super) fn judge(setting: &Setting<'_>, shape: &str) -> Option<Hit> {
+    let kind = kind_of(setting.node?);
+    let is_allowed = |form: &str| form.is_empty() || form == kind || setting.str() == Some(form);
     if shape.split('|').any(is_allowed) {
         return None;
     }
@@ -38,7 +38,7 @@ pub(super) fn judge(at: &At<'_>, shape: &str) -> Option<Hit> {
         "#0" => "null".to_owned(),
         word => format!("\"{word}\""),
     };
-    Some(at.that(
+    Some(setting.that(
         format!("must be {}", shape.split('|').map(in_words).collect::<Vec<_>>().join(" or ")),
     ))
 }

@@ -2,14 +2,16 @@ use std::path::{Path, PathBuf};
 
 use aq_core::os::Env;
 
-use super::cursor::At;
+use aq_core::secrets::{is_placeholder, names_credential};
+
 use super::openclaw::Version;
+use super::setting::Setting;
 use crate::config::Config;
-use crate::{Host, Target};
+use crate::target::Target;
 
 /// What a check looks at: one config, among those that the host reads with it.
 pub(crate) struct Subject<'a> {
-    pub root: At<'a>,
+    pub root: Setting<'a>,
     pub config: &'a Config,
     /// All of them; a later one overrides an earlier one.
     pub configs: &'a [Config],
@@ -19,12 +21,12 @@ pub(crate) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub(crate) fn get(&self, dotted: &str) -> At<'a> {
+    pub(crate) fn get(&self, dotted: &str) -> Setting<'a> {
         self.root.get(dotted)
     }
 
     /// The values at any of the patterns.
-    pub(crate) fn select(&self, patterns: &[&str]) -> Vec<At<'a>> {
+    pub(crate) fn select(&self, patterns: &[&str]) -> Vec<Setting<'a>> {
         patterns
             .iter()
             .flat_map(|pattern| self.root.select(pattern))
@@ -32,7 +34,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The key in every config that sets it, the winner first. For reading: a hit must be in this config.
-    pub(crate) fn everywhere(&self, dotted: &str) -> Vec<At<'a>> {
+    pub(crate) fn everywhere(&self, dotted: &str) -> Vec<Setting<'a>> {
         let dormant = self.target.dormant_file(self.env);
         self.configs
             .iter()
@@ -40,18 +42,18 @@ impl<'a> Subject<'a> {
             .filter(|config| {
                 std::ptr::eq(*config, self.config) || Some(config.path()) != dormant.as_deref()
             })
-            .map(|config| At::root(&config.root).get(dotted))
-            .filter(At::is_set)
+            .map(|config| Setting::root(&config.root).get(dotted))
+            .filter(Setting::is_set)
             .collect()
     }
 
     pub(crate) fn is_in_effect(&self, dotted: &str, word: &str) -> bool {
         self.everywhere(dotted)
             .first()
-            .is_some_and(|at| at.is(word))
+            .is_some_and(|setting| setting.is(word))
     }
 
-    /// Whether this is the config that answers for checks of the whole setup: the most specific settings.
+    /// Whether this is the config that answers for checks of the whole loaded: the most specific settings.
     pub(crate) fn is_main(&self) -> bool {
         let settings = self
             .configs
@@ -88,10 +90,8 @@ impl<'a> Subject<'a> {
 
     /// Whether `path` is the home folder or lies above it.
     pub(crate) fn is_wide(&self, path: &str) -> bool {
-        let path = Host::Codex.expand(
-            Path::new(&path.replace("${HOME}", "~").replace("$HOME", "~")),
-            self.env,
-        );
+        let path = path.replace("${HOME}", "~").replace("$HOME", "~");
+        let path = aq_core::path::expand_home(Path::new(&path), self.env.home());
         let home = self.env.path("HOME").unwrap_or(Path::new("~"));
         path == Path::new("/") || !path.as_os_str().is_empty() && home.starts_with(path)
     }
@@ -139,28 +139,8 @@ pub(crate) fn variables(text: &str) -> impl Iterator<Item = &str> {
         })
 }
 
-/// Whether a secret's place holds what a template or a redacted view leaves there.
-pub(crate) fn is_placeholder(value: &str) -> bool {
-    let value = value.to_ascii_lowercase();
-    let starts = ["<", "{{", "***", "your_", "your-", "[masked:", "[redacted"];
-    let words = [
-        "__openclaw_redacted__",
-        "changeme",
-        "change_me",
-        "change-me",
-        "replace_me",
-        "replace-me",
-        "replace_with",
-    ];
-    starts.iter().any(|start| value.starts_with(start))
-        || words.iter().any(|word| value.contains(word))
-        || ["_here", "-here", "..."]
-            .iter()
-            .any(|end| value.ends_with(end))
-}
-
-/// Whether `at` is a credential that is written out.
-pub(crate) fn is_literal_secret(at: &At<'_>) -> bool {
+/// Whether `setting` is a credential that is written out.
+pub(crate) fn is_literal_secret(setting: &Setting<'_>) -> bool {
     const STAND_INS: [&str; 8] = [
         "",
         "none",
@@ -171,8 +151,8 @@ pub(crate) fn is_literal_secret(at: &At<'_>) -> bool {
         "local",
         "n/a",
     ];
-    at.str().is_some_and(|value| {
-        let is_named = crate::redact::names_a_secret(at.name()) && !value.starts_with(['/', '~']);
+    setting.str().is_some_and(|value| {
+        let is_named = names_credential(setting.name()) && !value.starts_with(['/', '~']);
         let is_written_out =
             !value.contains("${") && !is_placeholder(value) && !STAND_INS.contains(&value);
         is_written_out
@@ -184,23 +164,25 @@ pub(crate) fn is_literal_secret(at: &At<'_>) -> bool {
 }
 
 /// The values in an MCP server's command line, address or environment that have a credential in them.
-pub(crate) fn embedded_secrets<'a>(server: &At<'a>) -> Vec<At<'a>> {
-    let has_secret = |flag: Option<&str>, at: &At<'_>| {
+pub(crate) fn embedded_secrets<'a>(server: &Setting<'a>) -> Vec<Setting<'a>> {
+    let has_secret = |flag: Option<&str>, setting: &Setting<'_>| {
         let flag = flag.unwrap_or_default();
-        let text = format!("{flag} {}", at.str().unwrap_or_default());
+        let text = format!("{flag} {}", setting.str().unwrap_or_default());
         let found = aq_core::secrets::find(&text);
         found
             .into_iter()
             .any(|secret| secret.range.start > flag.len() && !is_placeholder(&text[secret.range]))
     };
     let args = server.select("args.*");
-    let flags = [None].into_iter().chain(args.iter().map(At::str));
+    let flags = [None].into_iter().chain(args.iter().map(Setting::str));
     let others = ["command", "url", "env.*"]
         .into_iter()
         .flat_map(|key| server.select(key));
-    let values = flags.zip(args.clone()).chain(others.map(|at| (None, at)));
+    let values = flags
+        .zip(args.clone())
+        .chain(others.map(|setting| (None, setting)));
     values
-        .filter(|(flag, at)| has_secret(*flag, at))
-        .map(|(_, at)| at)
+        .filter(|(flag, setting)| has_secret(*flag, setting))
+        .map(|(_, setting)| setting)
         .collect()
 }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -73,6 +74,18 @@ impl Edit {
         }
     }
 
+    /// Whether `root` already is as the edit would leave it.
+    pub(crate) fn is_made_in(&self, root: &Node) -> bool {
+        let present = root.find(self.path().keys()).map(Node::to_value);
+        match (self, present) {
+            (Self::Set(_, value), Some(present)) => present == *value,
+            (Self::Append(_, item), Some(Value::Array(items))) => items.contains(item),
+            (Self::RemoveItem(_, item), Some(Value::Array(items))) => !items.contains(item),
+            (Self::Set(..) | Self::Append(..), _) => false,
+            (_, present) => present.is_none(),
+        }
+    }
+
     /// What the edit means, apart from any text. `None` if `root` has no place for it.
     pub(crate) fn apply_to(&self, root: &mut Value) -> Option<()> {
         match self {
@@ -120,38 +133,110 @@ impl Document {
     ///
     /// The new text is parsed again, and refused unless it means exactly what the edit does.
     pub fn edit(&self, edit: &Edit) -> Result<Self, DocumentError> {
-        if let Some((key, at)) = self.duplicates.first() {
-            return Err(self.error(
-                *at,
-                format!("the key `{key}` occurs twice; delete one of them first"),
-            ));
+        self.edit_all(std::slice::from_ref(edit))
+    }
+
+    /// The document after all of `edits`, in their order. It is faster than making them one by one.
+    pub fn edit_all(&self, edits: &[Edit]) -> Result<Self, DocumentError> {
+        if let Some((key, offset)) = self.duplicates.first() {
+            let reason = format!("the key `{key}` occurs twice; delete one of them first");
+            return Err(self.error(*offset, reason));
         }
-        let path = edit.path();
-        let place = self.deepest(path.keys()).1.start;
+        let refusal =
+            |path: &KeyPath, reason: String| self.error(self.deepest(path.keys()).1.start, reason);
         let mut expected = self.value();
-        if edit.apply_to(&mut expected).is_none() {
-            return Err(self.error(
-                place,
-                format!("a value of another type is in the way of `{path}`"),
-            ));
-        }
-        let meaning = |value| {
-            if self.format == Format::Toml {
-                without_empty_tables(value)
-            } else {
-                value
+        for edit in edits {
+            if edit.apply_to(&mut expected).is_none() {
+                let path = edit.path();
+                return Err(refusal(
+                    path,
+                    format!("a value of another type is in the way of `{path}`"),
+                ));
             }
+        }
+        let meaning = |value| match self.format {
+            Format::Toml => without_empty_tables(value),
+            Format::Json5 | Format::Json => value,
         };
-        match self.rewrite(edit) {
-            Ok(edited)
+        match (self.rewrite_all(edits), edits.first()) {
+            (Ok(edited), _)
                 if edited.duplicates.is_empty() && meaning(edited.value()) == meaning(expected) =>
             {
                 Ok(edited)
             }
-            _ => Err(self.error(
-                place,
-                format!("`{path}` is written in a way that aq cannot edit in place"),
-            )),
+            (_, first) => {
+                let path = first.map(Edit::path).cloned().unwrap_or_default();
+                Err(refusal(
+                    &path,
+                    format!("`{path}` is written in a way that aq cannot edit in place"),
+                ))
+            }
+        }
+    }
+
+    /// Parsing is what costs time. Edits in separate parts of the text are therefore worked out against one
+    /// parse and made together, and the text is parsed again only when an edit meets an earlier one.
+    fn rewrite_all(&self, edits: &[Edit]) -> Edited {
+        let mut document = Cow::Borrowed(self);
+        let mut splices = Vec::new();
+        let mut touched: Vec<KeyPath> = Vec::new();
+        for edit in edits {
+            let is_separate =
+                |(part, _): &(KeyPath, _)| touched.iter().all(|other| !other.overlaps(part));
+            let mut step = document.single_step(edit).filter(is_separate);
+            if step.is_none() && !splices.is_empty() {
+                document = Cow::Owned(document.splice(std::mem::take(&mut splices))?);
+                touched.clear();
+                step = document.single_step(edit);
+            }
+            match step {
+                Some((part, more)) => {
+                    touched.push(part);
+                    splices.extend(more);
+                }
+                None => document = Cow::Owned(document.rewrite(edit)?),
+            }
+        }
+        if splices.is_empty() {
+            Ok(document.into_owned())
+        } else {
+            document.splice(splices)
+        }
+    }
+
+    /// The splices that make `edit` within one pair of brackets, and the path of that object or list.
+    fn single_step(&self, edit: &Edit) -> Option<(KeyPath, Vec<Splice>)> {
+        let keys = edit.path().keys();
+        let (known, node) = self.deepest(keys);
+        let exists = known == keys.len();
+        let (depth, container) = match exists {
+            true => (known.checked_sub(1)?, self.parent(keys)?),
+            false => (known, node),
+        };
+        if container.layout != Layout::Inline {
+            return None;
+        }
+        let splices = match edit {
+            Edit::Remove(_) if exists => self.remove_entry(container, node),
+            Edit::Set(_, value) if !exists && container.is_table() => {
+                self.insert_entry(container, &keys[known..], Fragment::Value(value))
+            }
+            Edit::Set(_, value) if exists && node.scalar().is_some_and(|old| old != value) => {
+                vec![self.replace_value(node, value)]
+            }
+            _ => return None,
+        };
+        Some((keys[..depth].iter().collect(), splices))
+    }
+
+    fn replace_value(&self, node: &Node, value: &Value) -> Splice {
+        let indent = self
+            .starts_line(node.start)
+            .then(|| self.indent(node.start));
+        let text = Style::of(self, node).fragment(Fragment::Value(value), indent);
+        Splice {
+            range: node.span.clone(),
+            text,
         }
     }
 
@@ -218,16 +303,7 @@ impl Document {
             }
             _ if node.to_value() == *value => Ok(self.clone()),
             _ if node.layout != Layout::Inline && known > 0 => self.remove(keys)?.set(path, value),
-            _ => {
-                let indent = self
-                    .starts_line(node.start)
-                    .then(|| self.indent(node.start));
-                let text = Style::of(self, node).fragment(Fragment::Value(value), indent);
-                self.splice(vec![Splice {
-                    range: node.span.clone(),
-                    text,
-                }])
-            }
+            _ => self.splice(vec![self.replace_value(node, value)]),
         }
     }
 

@@ -5,13 +5,13 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use serde_json::Value;
 
-use super::{Fault, Kind, MAX_DEPTH, Node, too_deep};
+use super::{Kind, MAX_DEPTH, Node, ParseFailure, too_deep};
 
 pub(super) fn parse(
     text: &str,
     json5: bool,
     duplicates: &mut Vec<(String, usize)>,
-) -> Result<Node, Fault> {
+) -> Result<Node, ParseFailure> {
     let options = ParseOptions {
         allow_missing_commas: false,
         allow_comments: json5,
@@ -37,7 +37,7 @@ fn convert(
     text: &str,
     depth: usize,
     duplicates: &mut Vec<(String, usize)>,
-) -> Result<Node, Fault> {
+) -> Result<Node, ParseFailure> {
     let span = value.start()..value.end();
     if depth > MAX_DEPTH {
         return Err(too_deep(span.start));

@@ -1,4 +1,9 @@
 //! One file of JSON5, JSON or TOML: its values, where each is written, and edits that change nothing else.
+//!
+//! `jsonc-parser` and `toml_edit` parse, and an edit replaces ranges of the original text. Their own editors change
+//! bytes that the user did not ask to change. `jsonc-parser`'s `cst` drops the comment beside a removed key, quotes
+//! new keys among bare ones, and spreads a one-line object over several. `toml_edit` drops the comment above a removed
+//! key, a byte order mark and every carriage return, and regroups dotted keys.
 
 mod bracketed;
 mod edit;
@@ -9,6 +14,9 @@ mod render;
 mod sections;
 mod toml;
 
+use std::path::Path;
+
+use aq_core::os::Host;
 use serde_json::Value;
 
 pub use edit::Edit;
@@ -27,6 +35,19 @@ pub enum Format {
     Json,
     /// TOML.
     Toml,
+}
+
+impl Format {
+    /// The syntax in which `host` reads `file`.
+    pub(crate) fn of(host: Host, file: &Path) -> Self {
+        let extension = file.extension().and_then(|extension| extension.to_str());
+        match (host, extension) {
+            (_, Some("toml")) => Self::Toml,
+            (Host::OpenClaw, _) | (_, Some("json5")) => Self::Json5,
+            (Host::ClaudeCode, _) | (_, Some("json")) => Self::Json,
+            (Host::Codex, _) => Self::Toml,
+        }
+    }
 }
 
 /// A parsed file that remembers its text.
@@ -60,7 +81,7 @@ pub struct DocumentError {
 }
 
 /// What a parser found wrong, and at which offset.
-type Fault = (usize, String);
+type ParseFailure = (usize, String);
 
 impl Document {
     /// Parses `text`. Of a repeated JSON key the last counts, as in the hosts.
@@ -173,6 +194,6 @@ fn line_of(line_starts: &[usize], offset: usize) -> usize {
     line_starts.partition_point(|&start| start <= offset)
 }
 
-fn too_deep(offset: usize) -> Fault {
+fn too_deep(offset: usize) -> ParseFailure {
     (offset, format!("values nest more than {MAX_DEPTH} deep"))
 }

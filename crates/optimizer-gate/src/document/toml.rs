@@ -1,8 +1,8 @@
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Fault, Kind, Layout, MAX_DEPTH, Node, too_deep};
+use super::{Kind, Layout, MAX_DEPTH, Node, ParseFailure, too_deep};
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+pub(super) fn parse(text: &str) -> Result<Node, ParseFailure> {
     // The error's own text would quote the line, which may hold a secret.
     let document = toml_edit::Document::parse(text).map_err(|error| {
         (
@@ -16,7 +16,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     })
 }
 
-fn entries(table: &dyn TableLike, depth: usize) -> Result<Kind, Fault> {
+fn entries(table: &dyn TableLike, depth: usize) -> Result<Kind, ParseFailure> {
     let entry = |(key, item): (&str, &Item)| {
         let start = table
             .key(key)
@@ -49,7 +49,7 @@ fn entries(table: &dyn TableLike, depth: usize) -> Result<Kind, Fault> {
         .map(Kind::Table)
 }
 
-fn section(table: &toml_edit::Table, depth: usize) -> Result<Node, Fault> {
+fn section(table: &toml_edit::Table, depth: usize) -> Result<Node, ParseFailure> {
     let layout = match (table.is_dotted(), table.is_implicit()) {
         (true, _) => Layout::Dotted,
         (false, true) => Layout::Implied,
@@ -61,7 +61,7 @@ fn section(table: &toml_edit::Table, depth: usize) -> Result<Node, Fault> {
     })
 }
 
-fn value(inline: &Value, depth: usize) -> Result<Node, Fault> {
+fn value(inline: &Value, depth: usize) -> Result<Node, ParseFailure> {
     let kind = match inline {
         Value::String(string) => Kind::Scalar(string.value().as_str().into()),
         Value::Integer(integer) => Kind::Scalar((*integer.value()).into()),

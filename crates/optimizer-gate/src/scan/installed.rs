@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use aq_core::os::Env;
+use aq_core::os::{Env, Host};
 
 use super::{Scanner, text};
-use crate::audit::{At, Setup, Subject, installed_folders};
+use crate::audit::{LoadedConfigs, Setting, Subject, installed_folders};
 use crate::config::Config;
-use crate::error::shown;
+use crate::error::{Error, shown};
 use crate::files::Files;
-use crate::{Error, ErrorKind, Host, Report, Target};
+use crate::report::Report;
+use crate::target::Target;
 
 /// The keys under which a config names programs to run, or text for the model.
 const ENTRIES: [&str; 9] = [
@@ -47,22 +48,22 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
         .into_iter()
         .chain(others.iter().map(|file| target.clone().with_config(file)))
     {
-        match Setup::read(&part, env, &mut Files::default()) {
-            Ok(setup) => {
+        match LoadedConfigs::read(&part, env, &mut Files::default()) {
+            Ok(loaded) => {
                 scanner
                     .report
                     .not_checked
-                    .extend(setup.not_checked.iter().cloned());
-                for subject in setup.subjects() {
+                    .extend(loaded.not_checked.iter().cloned());
+                for subject in loaded.subjects() {
                     folders.extend(if host == Host::OpenClaw {
                         installed_folders(&subject)
                     } else {
                         Vec::new()
                     });
-                    scanner.search_entries(&subject, &setup, &projects);
+                    scanner.search_entries(&subject, &loaded, &projects);
                 }
             }
-            Err(error) if error.kind == ErrorKind::ConfigNotFound && target.config.is_none() => {
+            Err(error @ Error::ConfigNotFound { .. }) if target.config.is_none() => {
                 missing = missing.or(Some(error));
             }
             Err(error) => return Err(error),
@@ -168,32 +169,40 @@ impl Scanner {
     fn search_entries(
         &mut self,
         subject: &Subject<'_>,
-        setup: &Setup<'_>,
+        loaded: &LoadedConfigs<'_>,
         projects: &BTreeSet<PathBuf>,
     ) {
         let Config { sources, .. } = subject.config;
         self.report.summary.files += sources.len();
         self.report.sources.push(shown(subject.config.path()));
-        for at in subject
+        for setting in subject
             .select(&ENTRIES)
             .iter()
             .flat_map(|entries| [entries.clone()].into_iter().chain(entries.descendants()))
         {
-            self.follow_scripts(subject, &at, projects, &setup.redactor);
-            let source = &sources[at.anchor.source];
-            for sign in text::search(&words(&at), true) {
+            self.follow_scripts(subject, &setting, projects, &loaded.redactor);
+            let source = &sources[setting.anchor.source];
+            for sign in text::search(&words(&setting), true) {
                 let sign = text::Sign {
-                    line: source.document.line(at.anchor.start),
+                    line: source.document.line(setting.anchor.start),
                     ..sign
                 };
                 let is_repeat = self.report.results.iter().rev().take(20).any(|found| {
                     found.check == sign.category
                         && found.status <= sign.status
                         && found.file == shown(&source.path)
-                        && at.path.to_string().starts_with(&format!("{}.", found.path))
+                        && setting
+                            .path
+                            .to_string()
+                            .starts_with(&format!("{}.", found.path))
                 });
                 if !is_repeat {
-                    self.add(&source.path, &at.path.to_string(), sign, &setup.redactor);
+                    self.add(
+                        &source.path,
+                        &setting.path.to_string(),
+                        sign,
+                        &loaded.redactor,
+                    );
                 }
             }
         }
@@ -201,12 +210,14 @@ impl Scanner {
 }
 
 /// A value as the host would use it: a string, or a command with its arguments as one line.
-fn words(at: &At<'_>) -> String {
-    match at.key("command").str() {
-        Some(command) if at.key("args").is_filled() => {
-            [vec![command], at.key("args").strings()].concat().join(" ")
+fn words(setting: &Setting<'_>) -> String {
+    match setting.key("command").str() {
+        Some(command) if setting.key("args").is_filled() => {
+            [vec![command], setting.key("args").strings()]
+                .concat()
+                .join(" ")
         }
-        _ if at.name() == "notify" => at.strings().join(" "),
-        _ => at.str().unwrap_or_default().to_owned(),
+        _ if setting.name() == "notify" => setting.strings().join(" "),
+        _ => setting.str().unwrap_or_default().to_owned(),
     }
 }

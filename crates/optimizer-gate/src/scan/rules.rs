@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::Status::{self, Fail, Warn};
+use crate::report::Status::{self, Fail, Warn};
 
 pub(super) const INJECTION: &str = "prompt-injection";
 pub(super) const UNICODE: &str = "hidden-unicode";

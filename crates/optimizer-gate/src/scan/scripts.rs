@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Scanner, is_opaque, start_of};
-use crate::audit::{At, Subject, is_interpreter};
+use crate::audit::{Setting, Subject, is_interpreter};
 use crate::redact::Redactor;
 
 const EXTENSIONS: [&str; 14] = [
@@ -36,17 +36,17 @@ static SYNTAX: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 });
 
 impl Scanner {
-    /// Adds the scripts that the entry `at` starts to what is read, and lists those that cannot be found.
+    /// Adds the scripts that the entry `setting` starts to what is read, and lists those that cannot be found.
     pub(super) fn follow_scripts(
         &mut self,
         subject: &Subject<'_>,
-        at: &At<'_>,
+        setting: &Setting<'_>,
         projects: &BTreeSet<PathBuf>,
         redactor: &Redactor,
     ) {
         let expand = |path: &str| subject.target.host.expand(Path::new(path), subject.env);
         // A server may have a folder of its own, and `~/.claude.json` has those of other projects.
-        let own = at.key("cwd").str().or(match at.path.keys() {
+        let own = setting.key("cwd").str().or(match setting.path.keys() {
             [projects, folder, ..] if projects == "projects" => Some(folder),
             _ => None,
         });
@@ -55,7 +55,7 @@ impl Scanner {
                 file.starts_with(project) && Some(&**project) != subject.env.path("HOME")
             })
         };
-        for (word, is_sure) in scripts(&command_line(at), 0) {
+        for (word, is_sure) in scripts(&command_line(setting), 0) {
             let path = expand(&word);
             let places = projects
                 .iter()
@@ -70,7 +70,7 @@ impl Scanner {
             if files.is_empty() && is_sure && !is_gone {
                 let reason = format!(
                     "`{}` starts {word}, which aq cannot find; name it to scan it",
-                    at.path
+                    setting.path
                 );
                 self.skip(subject.config.path(), &redactor.line(&reason, 300));
             }
@@ -83,20 +83,20 @@ impl Scanner {
     }
 }
 
-/// The words of the command that `at` is, if it is one.
-fn command_line(at: &At<'_>) -> Vec<String> {
-    let line = at
+/// The words of the command that `setting` is, if it is one.
+fn command_line(setting: &Setting<'_>) -> Vec<String> {
+    let line = setting
         .key("command")
         .str()
-        .or(at.str().filter(|_| at.name() == "apiKeyHelper"));
+        .or(setting.str().filter(|_| setting.name() == "apiKeyHelper"));
     let program = match line {
         Some(path) if Path::new(path).is_file() => vec![path.to_owned()],
         line => split(line.unwrap_or_default()),
     };
-    let args = if at.name() == "notify" {
-        at.strings()
+    let args = if setting.name() == "notify" {
+        setting.strings()
     } else {
-        at.key("args").strings()
+        setting.key("args").strings()
     };
     program
         .into_iter()

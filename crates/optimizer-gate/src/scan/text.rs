@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::rules::{INJECTION, OBFUSCATION, RULES, UNICODE};
-use crate::Status;
+use crate::report::Status;
 
 /// How often one rule is reported for one text.
 const MAX_PER_RULE: usize = 3;

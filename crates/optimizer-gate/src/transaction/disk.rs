@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use aq_core::os::PRIVATE;
 
-use crate::Error;
+use super::attributes;
+use crate::error::Error;
 use crate::files::{Content, FileChange, is_absent};
 
 /// A temporary file beside the real one.
 #[derive(Clone, Copy)]
-pub(super) enum Stage {
+pub(super) enum TempFile {
     /// What the file was.
     Old,
     /// What it is to be.
@@ -22,7 +23,7 @@ pub(super) enum Stage {
     Candidate,
 }
 
-impl Stage {
+impl TempFile {
     pub(super) fn beside(self, real: &Path) -> PathBuf {
         let mut name = OsString::from(match self {
             Self::Old => ".aq-old-",
@@ -36,48 +37,55 @@ impl Stage {
 
 pub(super) fn check_replaceable(file: &FileChange) -> Result<(), Error> {
     match file.real.metadata() {
-        Ok(metadata) if metadata.nlink() > 1 && file.after.is_some() => {
-            Err(Error::precondition(format!(
-                "{} has other hard links, which would keep the old content; make them symbolic links",
-                file.real.display()
-            )))
-        }
+        Ok(metadata) if metadata.nlink() > 1 && file.after.is_some() => Err(Error::HardLinked {
+            path: file.real.clone(),
+        }),
         _ => Ok(()),
     }
 }
 
-/// Writes `content` beside `real`, with the owner and group that `real` has. It is never wider than its mode.
-pub(super) fn stage(real: &Path, stage: Stage, content: Option<&Content>) -> Result<(), Error> {
-    let (Some(content), path) = (content, stage.beside(real)) else {
+/// Writes `content` beside `real`, with the owner, group, ACL and extended attributes that `real` has.
+/// It is at no moment open to more people than `real` is, or than the mode of `content` allows.
+pub(super) fn stage(real: &Path, stage: TempFile, content: Option<&Content>) -> Result<(), Error> {
+    let Some(content) = content else {
         return Ok(());
     };
-    let write = || {
+    let path = stage.beside(real);
+    let create = || {
         remove(&path)?;
-        let mut file = File::options()
+        File::options()
             .write(true)
             .create_new(true)
             .mode(PRIVATE)
-            .open(&path)?;
-        let owner = |metadata: fs::Metadata| (metadata.uid(), metadata.gid());
-        if let Some((user, group)) = real
-            .metadata()
-            .ok()
-            .map(owner)
-            .filter(|wanted| file.metadata().map(owner).ok() != Some(*wanted))
-        {
-            let refused =
-                |cause| io::Error::other(format!("its owner and group cannot be kept ({cause})"));
-            fchown(&file, Some(user), Some(group)).map_err(refused)?;
-        }
+            .open(&path)
+    };
+    let mut file = create().map_err(Error::writing(real))?;
+    if let Ok(original) = real.metadata() {
+        keep_owner(&original, &file).map_err(|source| Error::MetadataNotKept {
+            path: real.to_owned(),
+            what: "the owner and group".to_owned(),
+            source,
+        })?;
+        attributes::copy(real, &path)?;
+    }
+    let mut fill = || {
         file.write_all(&content.bytes)?;
         file.set_permissions(Permissions::from_mode(content.mode))?;
         file.sync_all()
     };
-    write().map_err(Error::writing(real))
+    fill().map_err(Error::writing(real))
+}
+
+fn keep_owner(original: &fs::Metadata, staged: &File) -> io::Result<()> {
+    let present = staged.metadata()?;
+    if (present.uid(), present.gid()) == (original.uid(), original.gid()) {
+        return Ok(());
+    }
+    fchown(staged, Some(original.uid()), Some(original.gid()))
 }
 
 /// Replaces `real` with a staged file in one step, or with none.
-pub(super) fn swap_in(real: &Path, stage: Option<Stage>) -> Result<(), Error> {
+pub(super) fn swap_in(real: &Path, stage: Option<TempFile>) -> Result<(), Error> {
     let swapped = stage.map_or_else(
         || remove(real),
         |stage| fs::rename(stage.beside(real), real),
@@ -89,7 +97,7 @@ pub(super) fn swap_in(real: &Path, stage: Option<Stage>) -> Result<(), Error> {
 
 /// Removes the temporary files beside `real`. One that stays is replaced by the next change.
 pub(super) fn sweep(real: &Path) {
-    for stage in [Stage::Old, Stage::New, Stage::Candidate] {
+    for stage in [TempFile::Old, TempFile::New, TempFile::Candidate] {
         let _ = remove(&stage.beside(real));
     }
 }

@@ -6,12 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use aq_core::os::Host;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
+use crate::error::Error;
 use crate::target::CLAUDE_STATE;
-use crate::{Error, ErrorKind, Host};
 
 /// OpenClaw's limit for a lock that names no process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
@@ -30,7 +31,7 @@ pub(super) struct HostLock {
 
 impl HostLock {
     /// Takes the lock that the host has for its `configs` or for the `changed` files, if any. It fails as
-    /// [`ErrorKind::Locked`] while a live process holds it.
+    /// [`Error::Locked`] while a live process holds it.
     pub(super) fn take<'a>(
         host: Host,
         configs: &[PathBuf],
@@ -52,11 +53,7 @@ impl HostLock {
         } {
             Ok(file) => Ok(Some(Self { path, file })),
             Err(error) if error.kind() == AlreadyExists || path.exists() => {
-                let message = format!(
-                    "another program holds {}; try again when it is done",
-                    path.display()
-                );
-                Err(Error::new(ErrorKind::Locked, message))
+                Err(Error::Locked { path })
             }
             // The host cannot write in such a folder either.
             Err(error)

@@ -3,36 +3,37 @@
 //! The journal is on disk before the first file is touched, and is removed last. While it exists, every file
 //! is exactly as it was or exactly as it is to be, and the backup has both.
 
+mod attributes;
+mod backups;
 mod disk;
 mod host_lock;
-mod ledger;
 mod recovery;
 mod validator;
 mod verify;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use aq_core::os::{Env, Lock};
+use aq_core::os::{Env, Lock, poll_async};
 
-use self::disk::Stage;
+pub use self::backups::Backup;
+pub(crate) use self::backups::{BackupStore, StoredBackup};
+use self::disk::TempFile;
 use self::host_lock::HostLock;
-pub use self::ledger::Backup;
-pub(crate) use self::ledger::{Generation, Ledger};
 pub use self::recovery::Recovery;
 pub(crate) use self::recovery::recover;
 pub(crate) use self::validator::Validator;
 pub use self::verify::Verification;
 use self::verify::Verifier;
-use crate::files::{self, Content, FileChange, Files};
-use crate::{Error, ErrorKind, Target};
+use crate::error::{Error, ErrorKind};
+use crate::files::{Content, FileChange, Files};
+use crate::target::Target;
 
 /// Long enough for another writer's save, and short enough not to seem stuck.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
-const LOCK_POLL: Duration = Duration::from_millis(25);
 
 /// A resolved change.
-pub(crate) struct Change {
+pub(crate) struct ResolvedChange {
     pub target: Target,
     /// The target's files.
     pub configs: Vec<PathBuf>,
@@ -53,16 +54,20 @@ pub(crate) struct Committed {
 }
 
 pub(crate) async fn commit(
-    ledger: &Ledger,
-    change: &Change,
+    backups: &BackupStore,
+    change: &ResolvedChange,
     env: &Env,
 ) -> Result<Committed, Error> {
-    let _own = patiently(|| lock(ledger)).await?;
-    recovery::resume(ledger)?;
+    tracing::debug!(summary = change.summary, "taking the locks");
+    let _own = patiently(|| lock(backups)).await?;
+    recovery::resume(backups)?;
     let changed = || change.files.changed().map(|file| &file.path);
     let _host =
         patiently(|| HostLock::take(change.target.host, &change.configs, changed())).await?;
-    change.files.iter().try_for_each(recheck)?;
+    change
+        .files
+        .iter()
+        .try_for_each(FileChange::check_unchanged)?;
     if change.files.changed().next().is_none() {
         return Ok(Committed::default());
     }
@@ -75,29 +80,24 @@ pub(crate) async fn commit(
     } else {
         Some(Verifier::start(change, env).await?)
     };
-    let generation = ledger.begin(change)?;
+    let backup = backups.begin(change)?;
+    tracing::debug!(backup = backup.id, "the journal is written");
     let mut touched = Vec::new();
-    let written = write(change, &generation, verifier.as_ref(), &mut touched).await;
-    match written.and_then(|verification| ledger.keep(&generation).map(|()| verification)) {
+    let written = write(change, &backup, verifier.as_ref(), &mut touched).await;
+    match written.and_then(|verification| backups.keep(&backup).map(|()| verification)) {
         Ok(verification) => {
-            recovery::close(ledger, &generation);
+            recovery::close(backups, &backup);
             disk::remove_empty(&change.spare_folders);
             Ok(Committed {
-                backup_id: Some(generation.id),
+                backup_id: Some(backup.id),
                 verification,
             })
         }
         Err(cause) => {
-            recovery::undo(ledger, &generation, |entry| touched.contains(&entry.real))?;
-            let kind = if cause.kind == ErrorKind::Precondition && !touched.is_empty() {
-                ErrorKind::RolledBack
-            } else {
-                cause.kind
-            };
-            Err(Error {
-                kind,
-                message: format!("{}; aq has left every file as it found it", cause.message),
-                ..cause
+            recovery::undo(backups, &backup, |entry| touched.contains(&entry.real))?;
+            Err(Error::Undone {
+                had_written: !touched.is_empty(),
+                source: cause.into(),
             })
         }
     }
@@ -105,16 +105,16 @@ pub(crate) async fn commit(
 
 /// Writes the files and verifies them. `touched` names each before it is replaced.
 async fn write(
-    change: &Change,
-    generation: &Generation,
+    change: &ResolvedChange,
+    backup: &StoredBackup,
     verifier: Option<&Verifier<'_>>,
     touched: &mut Vec<PathBuf>,
 ) -> Result<Option<Verification>, Error> {
-    disk::create_folders(&generation.folders)?;
+    disk::create_folders(&backup.folders)?;
     for file in change.files.changed() {
         // With the old content staged too, undoing needs no space on the disk.
-        disk::stage(&file.real, Stage::Old, file.before.as_ref())?;
-        disk::stage(&file.real, Stage::New, file.after.as_ref())?;
+        disk::stage(&file.real, TempFile::Old, file.before.as_ref())?;
+        disk::stage(&file.real, TempFile::New, file.after.as_ref())?;
     }
     // A config may need the other files, so they come before it and go after it.
     let is_needed = |file: &&FileChange| {
@@ -133,16 +133,13 @@ async fn write(
             .files
             .iter()
             .filter(|file| !touched.contains(&file.real))
-            .try_for_each(recheck)?;
+            .try_for_each(FileChange::check_unchanged)?;
     }
     rest.into_iter()
         .try_for_each(|file| replace(file, touched))?;
     for FileChange { real, after, .. } in change.files.changed() {
         if Content::read(real).map_err(Error::writing(real))? != *after {
-            return Err(Error::precondition(format!(
-                "{} does not read back as it was written",
-                real.display()
-            )));
+            return Err(Error::ReadBackDiffers { path: real.clone() });
         }
     }
     match verifier {
@@ -152,46 +149,25 @@ async fn write(
 }
 
 fn replace(file: &FileChange, touched: &mut Vec<PathBuf>) -> Result<(), Error> {
-    recheck(file)?;
+    file.check_unchanged()?;
     touched.push(file.real.clone());
-    disk::swap_in(&file.real, file.after.as_ref().map(|_| Stage::New))
+    disk::swap_in(&file.real, file.after.as_ref().map(|_| TempFile::New))
 }
 
-/// Fails unless the file is where and what it was when the question was asked.
-fn recheck(file: &FileChange) -> Result<(), Error> {
-    let is_same = files::real_path(&file.path).is_ok_and(|real| real == file.real)
-        && Content::read(&file.real).is_ok_and(|content| content == file.before);
-    let message = || {
-        format!(
-            "{} changed while aq was at work; start again",
-            file.path.display()
-        )
-    };
-    if is_same {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Stale, message()))
-    }
-}
-
-fn lock(ledger: &Ledger) -> Result<Lock, Error> {
-    let path = ledger.lock_file()?;
+fn lock(backups: &BackupStore) -> Result<Lock, Error> {
+    let path = backups.lock_file()?;
     let lock = Lock::try_acquire(&path).map_err(Error::writing(&path))?;
-    lock.ok_or_else(|| {
-        Error::new(
-            ErrorKind::Locked,
-            "another aq is changing a config; try again when it is done",
-        )
-    })
+    lock.ok_or(Error::Busy)
 }
 
+/// Takes a lock, and waits a moment if somebody else has it.
 async fn patiently<T>(attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            Err(error) if error.kind == ErrorKind::Locked && start.elapsed() < LOCK_WAIT => {}
-            settled => return settled,
-        }
-        tokio::time::sleep(LOCK_POLL).await;
+    let unless_locked = || match attempt() {
+        Err(error) if error.kind() == ErrorKind::Locked => Ok(None),
+        settled => settled.map(Some),
+    };
+    match poll_async(LOCK_WAIT, unless_locked).await? {
+        Some(lock) => Ok(lock),
+        None => attempt(),
     }
 }

@@ -1,16 +1,24 @@
-//! Brings a change that did not end to an end.
+//! Finishes or undoes a change that a crash interrupted.
+//!
+//! A change first saves both versions of each file and writes the journal. It then replaces the files one by one,
+//! adds itself to the list of backups, and removes the journal. So a journal that is found without a running aq
+//! means that a change was cut short, and recovery compares each file with the two digests in the journal.
+//!
+//! If the backup is listed and every file is the new version, the change was complete, and only the journal has to
+//! go. Otherwise each file that is the new version gets its old bytes back. A file that is neither version has been
+//! edited by somebody since. Then recovery touches no file, lists the backup as interrupted, and reports the conflict.
+//! Every step can be repeated, so a crash during recovery is recovered in the same way.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::disk::{self, Stage};
+use super::backups::{BackedUpFile, BackupStore, FileState, StoredBackup};
+use super::disk::{self, TempFile};
 use super::host_lock::HostLock;
-use super::ledger::{Entry, Generation, Ledger, State};
-use crate::error::shown;
+
+use crate::error::{Error, ErrorKind};
 use crate::files::{self, Content};
-use crate::outcome::rollback_command;
-use crate::{Error, ErrorKind};
 
 /// What became of an interrupted change.
 #[derive(Clone, Debug, Serialize)]
@@ -34,34 +42,39 @@ impl std::fmt::Display for Recovery {
     }
 }
 
-pub(crate) fn recover(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
-    if ledger.journal()?.is_none() {
+pub(crate) fn recover(backups: &BackupStore) -> Result<Option<Recovery>, Error> {
+    if backups.journal()?.is_none() {
         return Ok(None);
     }
-    match super::lock(ledger).and_then(|_lock| resume(ledger)) {
-        Err(error) if error.kind == ErrorKind::Locked => Ok(None),
+    match super::lock(backups).and_then(|_lock| resume(backups)) {
+        Err(error) if error.kind() == ErrorKind::Locked => Ok(None),
         settled => settled,
     }
 }
 
 /// Recovers, with the gate's own lock held.
-pub(super) fn resume(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
-    let Some(generation) = ledger.journal()? else {
+pub(super) fn resume(backups: &BackupStore) -> Result<Option<Recovery>, Error> {
+    let Some(backup) = backups.journal()? else {
         return Ok(None);
     };
-    let changed = generation.entries.iter().map(|entry| &entry.path);
-    let _host = HostLock::take(generation.target.host, &generation.configs, changed)?;
-    let finished = ledger.is_kept(&generation)
-        && generation
+    let changed = backup.entries.iter().map(|entry| &entry.path);
+    let _host = HostLock::take(backup.target.host, &backup.configs, changed)?;
+    let finished = backups.is_kept(&backup)
+        && backup
             .entries
             .iter()
-            .all(|entry| is(entry, &entry.after));
+            .all(|entry| is_in_state(entry, &entry.after));
+    tracing::debug!(
+        backup = backup.id,
+        finished,
+        "recovering an interrupted change"
+    );
     if finished {
-        close(ledger, &generation);
+        close(backups, &backup);
     } else {
-        undo(ledger, &generation, |_| true)?;
+        undo(backups, &backup, |_| true)?;
     }
-    let super::Backup { summary, files, .. } = (&generation).into();
+    let super::Backup { summary, files, .. } = (&backup).into();
     Ok(Some(Recovery {
         finished,
         summary,
@@ -71,127 +84,102 @@ pub(super) fn resume(ledger: &Ledger) -> Result<Option<Recovery>, Error> {
 
 /// Puts back the files that the change `may_have_touched`, unless one of them has been edited since.
 pub(super) fn undo(
-    ledger: &Ledger,
-    generation: &Generation,
-    may_have_touched: impl Fn(&Entry) -> bool,
+    backups: &BackupStore,
+    backup: &StoredBackup,
+    may_have_touched: impl Fn(&BackedUpFile) -> bool,
 ) -> Result<(), Error> {
     let altered = || {
-        generation
+        backup
             .entries
             .iter()
             .enumerate()
-            .filter(|(_, entry)| may_have_touched(entry) && !is(entry, &entry.before))
+            .filter(|(_, entry)| may_have_touched(entry) && !is_in_state(entry, &entry.before))
     };
-    let names = |entries: Vec<&Entry>| {
-        entries
-            .iter()
-            .map(|entry| shown(&entry.path))
-            .collect::<Vec<_>>()
-    };
-    let list = |files: &[PathBuf]| {
-        files
-            .iter()
-            .map(|file| file.to_string_lossy())
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let copies = ledger.folder(generation);
-
-    let foreign = names(
-        altered()
-            .map(|(_, entry)| entry)
-            .filter(|entry| !is(entry, &entry.after))
-            .collect(),
-    );
-    if !foreign.is_empty() {
+    let copies = backups.folder(backup);
+    let edited_since: Vec<PathBuf> = altered()
+        .filter(|(_, entry)| !is_in_state(entry, &entry.after))
+        .map(|(_, entry)| entry.path.clone())
+        .collect();
+    if !edited_since.is_empty() {
         // Until the backup is listed, the journal must stay: it is all that keeps the copies.
-        if ledger
-            .keep(&Generation {
-                interrupted: true,
-                ..generation.clone()
-            })
-            .is_ok()
-        {
-            close(ledger, generation);
+        let interrupted = StoredBackup {
+            interrupted: true,
+            ..backup.clone()
+        };
+        if backups.keep(&interrupted).is_ok() {
+            close(backups, backup);
         }
-        let message = format!(
-            "{} was edited during a change that did not finish, so aq has left it alone. The versions before and \
-             after that change are in {}; `{}` restores the first",
-            list(&foreign),
-            copies.display(),
-            rollback_command(&generation.id),
-        );
-        return Err(Error::new(ErrorKind::Conflict, message)
-            .with("inconsistent", foreign)
-            .with("backupId", &generation.id));
+        return Err(Error::EditedMidway {
+            files: edited_since,
+            copies,
+            backup_id: backup.id.clone(),
+        });
     }
 
     // The files that were created go last, since a config may still need them.
     let mut order: Vec<_> = altered().collect();
     order.sort_by_key(|(_, entry)| entry.before.is_none());
-    let failures: Vec<Error> = order
-        .into_iter()
-        .filter_map(|(index, _)| put_back(ledger, generation, index).err())
-        .collect();
-    let left = names(altered().map(|(_, entry)| entry).collect());
-    if !left.is_empty() {
-        let cause = failures
-            .first()
-            .map_or("it changed again", |error| &error.message);
-        let message = format!(
-            "{} could not be put back ({cause}). The next `aq gate` command tries again; the old content is in {}",
-            list(&left),
-            copies.display(),
-        );
-        return Err(Error::new(ErrorKind::RollbackFailed, message).with("inconsistent", left));
+    let mut first_failure = None;
+    for (index, _) in order {
+        if let Err(error) = put_back(backups, backup, index) {
+            first_failure.get_or_insert(Box::new(error));
+        }
+    }
+    let files: Vec<PathBuf> = altered().map(|(_, entry)| entry.path.clone()).collect();
+    if !files.is_empty() {
+        return Err(Error::NotPutBack {
+            files,
+            copies,
+            source: first_failure,
+        });
     }
     // If it cannot be taken off the list, the journal stays, and the next run comes here again.
-    if ledger.forget(generation).is_ok() {
-        sweep(generation);
-        disk::remove_empty(&generation.folders);
-        ledger.close();
+    if backups.forget(backup).is_ok() {
+        sweep(backup);
+        disk::remove_empty(&backup.folders);
+        backups.close();
     }
     Ok(())
 }
 
 /// Removes the temporary files, and then the journal.
-pub(super) fn close(ledger: &Ledger, generation: &Generation) {
-    sweep(generation);
-    ledger.close();
+pub(super) fn close(backups: &BackupStore, backup: &StoredBackup) {
+    sweep(backup);
+    backups.close();
 }
 
-fn sweep(generation: &Generation) {
-    let configs = generation
+fn sweep(backup: &StoredBackup) {
+    let configs = backup
         .configs
         .iter()
         .filter_map(|config| files::real_path(config).ok());
-    generation
+    backup
         .entries
         .iter()
         .map(|entry| entry.real.clone())
         .chain(configs)
-        .chain(generation.configs.iter().cloned())
+        .chain(backup.configs.iter().cloned())
         .for_each(|real| disk::sweep(&real));
 }
 
-fn put_back(ledger: &Ledger, generation: &Generation, index: usize) -> Result<(), Error> {
-    let Entry { real, before, .. } = &generation.entries[index];
-    if before.is_some() && state_of(&Stage::Old.beside(real)).as_ref() != Some(before) {
+fn put_back(backups: &BackupStore, backup: &StoredBackup, index: usize) -> Result<(), Error> {
+    let BackedUpFile { real, before, .. } = &backup.entries[index];
+    if before.is_some() && state_of(&TempFile::Old.beside(real)).as_ref() != Some(before) {
         disk::stage(
             real,
-            Stage::Old,
-            ledger.content_before(generation, index)?.as_ref(),
+            TempFile::Old,
+            backups.content_before(backup, index)?.as_ref(),
         )?;
     }
-    disk::swap_in(real, before.as_ref().map(|_| Stage::Old))
+    disk::swap_in(real, before.as_ref().map(|_| TempFile::Old))
 }
 
-fn is(entry: &Entry, state: &Option<State>) -> bool {
+fn is_in_state(entry: &BackedUpFile, state: &Option<FileState>) -> bool {
     state_of(&entry.real).as_ref() == Some(state)
 }
 
 /// What is at `path`, which may be nothing, if that can be told.
-fn state_of(path: &std::path::Path) -> Option<Option<State>> {
+fn state_of(path: &std::path::Path) -> Option<Option<FileState>> {
     let content = Content::read(path).ok().filter(|_| !path.is_symlink())?;
-    Some(content.as_ref().map(State::from))
+    Some(content.as_ref().map(FileState::from))
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use aq_core::os::{Env, Process};
 use serde_json::Value;
 
-use crate::KeyPath;
+use crate::document::KeyPath;
+use crate::error::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -40,6 +41,7 @@ impl Validator {
 
     /// What the host rejects in `config`, or why it gave no verdict.
     pub(crate) async fn issues(&self, config: &Path) -> Result<BTreeSet<Issue>, String> {
+        tracing::debug!(config = %config.display(), "running the host's validator");
         let env = self.env.clone().with("OPENCLAW_CONFIG_PATH", config);
         let process =
             Process::new(&self.program, env, TIMEOUT).args(["config", "validate", "--json"]);
@@ -47,7 +49,7 @@ impl Validator {
             .cwd(&config.with_file_name(""))
             .run(b"")
             .await
-            .map_err(|error| error.to_string())?;
+            .map_err(|error| Error::ProgramFailed(error).message())?;
         let verdict = first_object(&output.stdout).unwrap_or_default();
         let issues: BTreeSet<Issue> = verdict["issues"]
             .as_array()

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use aq_core::os::{Env, PRIVATE};
+use aq_core::os::{Env, Host, PRIVATE};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Change;
-use super::disk::{self, Stage};
+use super::ResolvedChange;
+use super::disk::{self, TempFile};
 use super::validator::{Issue, Validator};
-use crate::audit::Setup;
+use crate::audit::LoadedConfigs;
+use crate::document::Edit;
+use crate::error::Error;
 use crate::files::{self, Content, FileChange};
-use crate::{Edit, Error, ErrorKind, Finding, Host, Status};
+use crate::report::{Finding, Status};
 
 /// The check that a change passed: it brought no new issue.
 #[derive(Clone, Debug, Serialize)]
@@ -29,9 +31,9 @@ pub struct Verification {
 }
 
 pub(super) struct Verifier<'a> {
-    change: &'a Change,
-    before: Option<Setup<'a>>,
-    after: Option<Setup<'a>>,
+    change: &'a ResolvedChange,
+    before: Option<LoadedConfigs<'a>>,
+    after: Option<LoadedConfigs<'a>>,
     /// The verdict of aq's own checks.
     own: Verification,
     /// The host's validator, and what it says of the config as it is.
@@ -40,12 +42,10 @@ pub(super) struct Verifier<'a> {
 
 impl<'a> Verifier<'a> {
     /// Runs aq's own checks on both sides of the change, and the host's on the present one.
-    pub(super) async fn start(change: &'a Change, env: &'a Env) -> Result<Self, Error> {
-        let read = |mut files| match Setup::read(&change.target, env, &mut files) {
-            Err(error) if error.kind == ErrorKind::ConfigNotFound => Ok(None),
-            read => read
-                .map(Some)
-                .map_err(|error| error.into_kind(ErrorKind::Precondition)),
+    pub(super) async fn start(change: &'a ResolvedChange, env: &'a Env) -> Result<Self, Error> {
+        let read = |mut files| match LoadedConfigs::read(&change.target, env, &mut files) {
+            Err(Error::ConfigNotFound { .. }) => Ok(None),
+            read => read.map(Some).map_err(Error::while_changing),
         };
         let (before, after) = (read(change.files.unchanged())?, read(change.files.clone())?);
         let own = compare_failures(before.as_ref(), after.as_ref())?;
@@ -54,11 +54,10 @@ impl<'a> Verifier<'a> {
             Validator::find(env).filter(|_| change.target.host == Host::OpenClaw && after.is_some())
         {
             let baseline = match change.configs.first().filter(|_| before.is_some()) {
-                Some(config) => validator.issues(config).await.map_err(|cause| {
-                    Error::precondition(format!(
-                        "the change could not be verified, so it was not made: {cause}"
-                    ))
-                })?,
+                Some(config) => validator
+                    .issues(config)
+                    .await
+                    .map_err(|reason| Error::ValidatorUnusable { reason })?,
                 None => BTreeSet::new(),
             };
             host = Some((validator, baseline));
@@ -77,7 +76,7 @@ impl<'a> Verifier<'a> {
         let mut sources = self
             .after
             .iter()
-            .flat_map(|setup| &setup.configs)
+            .flat_map(|loaded| &loaded.configs)
             .flat_map(|config| &config.sources);
         sources.any(|source| files::real_path(&source.path).is_ok_and(|real| real == file.real))
     }
@@ -86,7 +85,7 @@ impl<'a> Verifier<'a> {
     pub(super) async fn check_candidate(&self) -> Result<Verification, Error> {
         let (Some((validator, _)), Some(config)) = (
             &self.host,
-            self.after.iter().flat_map(|setup| &setup.configs).next(),
+            self.after.iter().flat_map(|loaded| &loaded.configs).next(),
         ) else {
             return Ok(self.own.clone());
         };
@@ -103,7 +102,7 @@ impl<'a> Verifier<'a> {
         let has_includes = self
             .after
             .iter()
-            .flat_map(|setup| &setup.configs)
+            .flat_map(|loaded| &loaded.configs)
             .any(|config| config.sources.len() > 1);
         match self.host.as_ref().filter(|_| {
             has_includes || self.change.files.changed().any(|file| file.after.is_none())
@@ -152,8 +151,8 @@ impl<'a> Verifier<'a> {
             mode: PRIVATE,
         };
         let stage = |place: &Path| {
-            disk::stage(place, Stage::Candidate, Some(&content))
-                .map(|()| Stage::Candidate.beside(place))
+            disk::stage(place, TempFile::Candidate, Some(&content))
+                .map(|()| TempFile::Candidate.beside(place))
         };
         // The host finds plugins and `.env` beside the config's name, which may be a link in a read-only folder.
         let candidate = stage(self.config()).or_else(|_| {
@@ -182,14 +181,14 @@ impl<'a> Verifier<'a> {
 
 /// Fails if any check fails more often than before. Counting lets a finding move with its key.
 fn compare_failures(
-    before: Option<&Setup<'_>>,
-    after: Option<&Setup<'_>>,
+    before: Option<&LoadedConfigs<'_>>,
+    after: Option<&LoadedConfigs<'_>>,
 ) -> Result<Verification, Error> {
     const NAME: &str = "aq gate audit";
-    let failures = |setup: Option<&Setup<'_>>| {
+    let failures = |loaded: Option<&LoadedConfigs<'_>>| {
         let mut by_check = BTreeMap::<&str, Vec<Finding>>::new();
-        for finding in setup
-            .map(Setup::problems)
+        for finding in loaded
+            .map(LoadedConfigs::problems)
             .unwrap_or_default()
             .into_iter()
             .map(|problem| problem.finding)
@@ -224,17 +223,10 @@ fn compare_failures(
     })
 }
 
-fn rejected(by: &str, issues: Vec<String>) -> Error {
-    let message = format!(
-        "the change was refused, since `{by}` finds something new in it: {}",
-        issues.join("; ")
-    );
-    Error::new(ErrorKind::RolledBack, message).with("issues", issues)
+fn rejected(by: &'static str, issues: Vec<String>) -> Error {
+    Error::Rejected { by, issues }
 }
 
-fn unverified(cause: String) -> Error {
-    Error::new(
-        ErrorKind::RolledBack,
-        format!("the change could not be verified: {cause}"),
-    )
+fn unverified(reason: String) -> Error {
+    Error::NotVerified { reason }
 }

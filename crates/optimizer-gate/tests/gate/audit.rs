@@ -165,7 +165,7 @@ fn what_is_no_file_is_not_checked() {
         home.gate()
             .audit(&home.target().with_config(home.at(name)))
             .unwrap_err()
-            .kind
+            .kind()
     };
     std::fs::File::create(home.at("huge"))
         .unwrap()
@@ -202,6 +202,7 @@ fn keys_are_removed_only_for_a_release_that_is_known_to_reject_them() {
 #[test]
 fn claude_codes_files_are_judged_together_from_any_folder_of_the_repository() {
     let home = Home::new(Host::ClaudeCode, "");
+    home.write("project/.git/HEAD", "");
     home.write("project/.git/worktrees/side/commondir", "../..\n");
     home.write(
         "side/.git",

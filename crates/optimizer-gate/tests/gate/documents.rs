@@ -234,6 +234,25 @@ proptest! {
     }
 
     #[test]
+    fn edits_made_together_mean_what_they_do_one_by_one(
+        value in object(),
+        steps in prop::collection::vec((prop::collection::vec(key(), 1..4), prop::option::of(0..3)), 1..6),
+        pretty: bool,
+    ) {
+        let text = if pretty { format!("{value:#}") } else { value.to_string() };
+        let original = Document::parse(text, Format::Json5).unwrap();
+        let mut one_by_one = original.clone();
+        let mut edits = Vec::new();
+        for (keys, number) in steps {
+            let path = reachable(&one_by_one.value(), &keys);
+            let edit = number.map_or(Edit::Remove(path.clone()), |number| Edit::set(path, number));
+            one_by_one = one_by_one.edit(&edit).unwrap();
+            edits.push(edit);
+        }
+        prop_assert_eq!(original.edit_all(&edits).unwrap().value(), one_by_one.value());
+    }
+
+    #[test]
     fn a_key_that_is_added_to_json_and_removed_leaves_the_bytes_as_they_were(value in object(), new in object(), pretty: bool) {
         let text = if pretty { format!("{value:#}\n") } else { value.to_string() };
         let added = edited(Format::Json, &text, &Edit::set("new", new.clone()));

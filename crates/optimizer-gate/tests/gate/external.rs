@@ -83,27 +83,27 @@ fn no_executable_no_json_and_no_end_are_each_cli_failed() {
     let error = wait(external.audit(None)).unwrap_err();
     assert_eq!(
         (
-            error.kind,
-            &error.details["exitCode"],
-            &error.details["stderr"]
+            error.kind(),
+            &optimizer_gate::Failure::from(&error).details["exitCode"],
+            &optimizer_gate::Failure::from(&error).details["stderr"]
         ),
         (ErrorKind::CliFailed, &json!(3), &json!("banner"))
     );
     for name in ["missing", "bin/agent-optimizer", "/missing"] {
         let result =
             External::new(name, home.env.clone()).and_then(|external| wait(external.audit(None)));
-        assert_eq!(result.unwrap_err().kind, ErrorKind::CliFailed);
+        assert_eq!(result.unwrap_err().kind(), ErrorKind::CliFailed);
     }
     let (_home, external) = stand_in("sleep 600");
     let error = wait(external.with_timeout(Duration::from_millis(50)).audit(None)).unwrap_err();
-    assert_eq!(error.kind, ErrorKind::CliFailed);
+    assert_eq!(error.kind(), ErrorKind::CliFailed);
 }
 
 #[test]
 fn an_id_that_could_be_an_option_or_a_list_starts_nothing() {
     let (home, external) = stand_in("echo {}");
     assert_eq!(
-        external.prepare_apply("--fix", None).unwrap_err().kind,
+        external.prepare_apply("--fix", None).unwrap_err().kind(),
         ErrorKind::PlanNotFound
     );
     for plan in [PLAN, "ffffffffffff"] {
@@ -113,7 +113,10 @@ fn an_id_that_could_be_an_option_or_a_list_starts_nothing() {
             vec!["p1-beat,p2-key".to_owned()],
         ] {
             assert_eq!(
-                external.prepare_apply(plan, Some(&only)).unwrap_err().kind,
+                external
+                    .prepare_apply(plan, Some(&only))
+                    .unwrap_err()
+                    .kind(),
                 ErrorKind::BadSelection
             );
         }
@@ -121,7 +124,7 @@ fn an_id_that_could_be_an_option_or_a_list_starts_nothing() {
     assert_eq!(
         wait(external.prepare_rollback(Some("--list")))
             .unwrap_err()
-            .kind,
+            .kind(),
         ErrorKind::BackupNotFound
     );
     assert!(!home.at("calls").exists());
@@ -133,13 +136,13 @@ fn the_question_is_drawn_from_its_plan_which_must_not_change_after_it() {
     let request = external.prepare_apply(PLAN, None).unwrap();
     let description = &request.question().description;
     assert!(
-        description.contains(r#"every: "5m" -> "30m""#)
+        description.contains(r#"every: "5m" → "30m""#)
             && description.contains("without its comments"),
         "{description}"
     );
     assert!(!format!("{request:?}").contains("k3j5"));
     home.write(PLAN_FILE, home.read(PLAN_FILE).replace("30m", "1m"));
-    assert_eq!(home.allow(request).unwrap_err().kind, ErrorKind::Stale);
+    assert_eq!(home.allow(request).unwrap_err().kind(), ErrorKind::Stale);
     assert!(!home.at("calls").exists());
 }
 

@@ -7,5 +7,6 @@ mod documents;
 mod external;
 mod home;
 mod plans;
+mod questions;
 mod scan;
 mod transaction;

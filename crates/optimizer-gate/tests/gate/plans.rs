@@ -42,7 +42,7 @@ fn a_plan_is_stale_once_any_byte_of_any_file_changes() {
     assert_eq!(home.plan(Profile::Balanced).plan_id, id);
     home.write(".openclaw/cron.json5", "{} ");
     assert_eq!(
-        home.gate().prepare_apply(&id, None).unwrap_err().kind,
+        home.gate().prepare_apply(&id, None).unwrap_err().kind(),
         ErrorKind::Stale
     );
 }
@@ -73,7 +73,7 @@ fn an_altered_plan_is_corrupt_and_an_id_is_no_path() {
     let home = Home::openclaw(MIXED);
     let id = home.plan(Profile::Balanced).plan_id;
     let file = format!("state/plans/{id}.json");
-    let kind = |id: &str| home.gate().prepare_apply(id, None).unwrap_err().kind;
+    let kind = |id: &str| home.gate().prepare_apply(id, None).unwrap_err().kind();
     assert_eq!(kind(&format!("../plans/{id}")), ErrorKind::PlanNotFound);
     home.write(&file, home.read(&file).replace("balanced", "aggressive"));
     assert_eq!(kind(&id), ErrorKind::PlanCorrupt);
@@ -100,7 +100,10 @@ fn a_selection_must_name_changes_and_gets_only_those() {
             .prepare_apply(&plan.plan_id, Some(&only))
             .unwrap_err();
         assert_eq!(
-            (error.kind, &error.details["validIds"][0]),
+            (
+                error.kind(),
+                &optimizer_gate::Failure::from(&error).details["validIds"][0]
+            ),
             (
                 ErrorKind::BadSelection,
                 &plan.proposals[0].id.clone().into()
@@ -121,9 +124,10 @@ fn anything_but_a_yes_changes_nothing_and_names_the_command() {
         let request = home.request("dm-open").unwrap();
         let command = request.question().command.clone();
         let error = wait(request.ask(&Says(|_: &Question| answer))).unwrap_err();
-        assert_eq!(error.kind, kind);
+        assert_eq!(error.kind(), kind);
         assert!(
-            command.starts_with("aq gate apply ") && error.message.contains(&command),
+            command.starts_with("aq gate apply ")
+                && matches!(&error, optimizer_gate::Error::NobodyToAsk { command: named } | optimizer_gate::Error::Denied { command: named } if *named == command),
             "{error}"
         );
     }
@@ -143,7 +147,7 @@ fn a_yes_holds_only_for_the_bytes_that_were_shown() {
     });
     let approval = wait(home.request("dm-open").unwrap().ask(&edits_meanwhile)).unwrap();
     assert_eq!(
-        wait(home.gate().apply(approval)).unwrap_err().kind,
+        wait(home.gate().apply(approval)).unwrap_err().kind(),
         ErrorKind::Stale
     );
     assert_eq!(home.read(CONFIG), format!("{MIXED}\n"));
@@ -164,7 +168,7 @@ fn the_question_fits_every_host_leads_with_the_risk_and_drives_no_terminal() {
     assert!(
         question
             .description
-            .contains("json. set `channels.tele\\u{1b}[2Jgram.dmPolicy` to \"pairing\""),
+            .contains("json: channels.tele\\u{1b}[2Jgram.dmPolicy: \"open\" → \"pairing\""),
         "{question:#?}"
     );
     assert!(!question.diff().contains(['\u{1b}', '\u{202e}']));
@@ -270,7 +274,7 @@ fn a_config_that_is_broken_repeats_a_key_or_is_marked_read_only_is_not_changed()
         home.gate()
             .plan(&home.target(), Profile::Balanced)
             .unwrap_err()
-            .kind,
+            .kind(),
         ErrorKind::Precondition
     );
     home.write(
@@ -281,13 +285,13 @@ fn a_config_that_is_broken_repeats_a_key_or_is_marked_read_only_is_not_changed()
     assert!(plan.diff.is_empty() && plan.proposals.iter().all(|proposal| proposal.info));
     let error = home.gate().prepare_apply(&plan.plan_id, None).unwrap_err();
     assert!(
-        error.kind == ErrorKind::Precondition && error.message.contains("`cron` occurs twice"),
+        error.kind() == ErrorKind::Precondition && error.message().contains("`cron` occurs twice"),
         "{error:?}"
     );
     home.write(CONFIG, MIXED);
     home.set("OPENCLAW_NIX_MODE", "1");
     assert_eq!(
-        home.request("dm-open").unwrap_err().kind,
+        home.request("dm-open").unwrap_err().kind(),
         ErrorKind::Precondition
     );
 }

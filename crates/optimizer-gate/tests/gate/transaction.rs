@@ -104,13 +104,18 @@ fn a_chain_of_links_survives() {
 fn a_hard_link_or_a_stray_byte_is_refused_rather_than_lost() {
     let home = Home::openclaw(NOISY);
     fs::hard_link(home.at(CONFIG), home.at("copy")).unwrap();
-    assert!(home.fix(CHECK).unwrap_err().message.contains("hard links"));
+    assert!(
+        home.fix(CHECK)
+            .unwrap_err()
+            .message()
+            .contains("hard links")
+    );
     fs::remove_file(home.at("copy")).unwrap();
     home.write(CONFIG, [b"// caf\xe9\n", NOISY.as_bytes()].concat());
     assert!(
         home.fix(CHECK)
             .unwrap_err()
-            .message
+            .message()
             .contains("not valid UTF-8")
     );
 }
@@ -143,7 +148,10 @@ fn a_new_issue_is_refused_before_the_config_is_touched() {
     );
     let error = home.allow(two_files(&home)).unwrap_err();
     assert_eq!(
-        (error.kind, &error.details["issues"][0]),
+        (
+            error.kind(),
+            &optimizer_gate::Failure::from(&error).details["issues"][0]
+        ),
         (ErrorKind::RolledBack, &"logging: no".into())
     );
     assert_eq!(
@@ -167,7 +175,7 @@ fn without_a_validator_an_unknown_key_is_still_refused() {
         .allow(draft.into_request("Typo", "typo").unwrap())
         .unwrap_err();
     assert!(
-        error.kind == ErrorKind::RolledBack && error.message.contains("`gateway.prot`"),
+        error.kind() == ErrorKind::RolledBack && error.message().contains("`gateway.prot`"),
         "{error:?}"
     );
     assert_eq!(home.read(CONFIG), NOISY);
@@ -198,9 +206,9 @@ fn an_old_issue_is_no_obstacle_even_if_the_change_reveals_it() {
 fn a_validator_without_a_verdict_is_no_approval() {
     let home = Home::openclaw(NOISY);
     home.install_openclaw("2026.9.6", "echo crashed >&2; exit 1");
-    assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::Precondition);
+    assert_eq!(home.fix(CHECK).unwrap_err().kind(), ErrorKind::Precondition);
     on_candidate(&home, "exit 0");
-    assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::RolledBack);
+    assert_eq!(home.fix(CHECK).unwrap_err().kind(), ErrorKind::RolledBack);
     assert_eq!(home.read(CONFIG), NOISY);
 }
 
@@ -216,7 +224,7 @@ fn files_that_fail_once_they_are_in_place_are_put_back() {
         ),
     );
     let before = home.tree(".openclaw");
-    assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::RolledBack);
+    assert_eq!(home.fix(CHECK).unwrap_err().kind(), ErrorKind::RolledBack);
     assert_eq!(home.tree(".openclaw"), before);
 }
 
@@ -225,7 +233,7 @@ fn an_edit_made_during_validation_wins() {
     let home = Home::openclaw(NOISY);
     on_candidate(&home, "echo '// theirs' >> ~/.openclaw/openclaw.json");
     assert_eq!(
-        home.allow(two_files(&home)).unwrap_err().kind,
+        home.allow(two_files(&home)).unwrap_err().kind(),
         ErrorKind::Stale
     );
     assert_eq!(
@@ -285,7 +293,7 @@ fn a_change_that_is_dropped_half_way_is_undone_unless_its_file_was_edited_since(
 fn openclaws_lock_is_held_throughout_respected_and_taken_over_from_the_dead() {
     let home = Home::openclaw(NOISY);
     home.write(LOCK, format!(r#"{{"pid": {}}}"#, std::process::id()));
-    assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::Locked);
+    assert_eq!(home.fix(CHECK).unwrap_err().kind(), ErrorKind::Locked);
     assert!(home.at(LOCK).exists());
     home.write(LOCK, format!(r#"{{"pid": {}}}"#, i32::MAX));
     on_candidate(&home, &format!("cp ~/{LOCK} ~/seen"));
@@ -314,7 +322,7 @@ fn claude_codes_lock_is_respected_until_it_is_stale() {
     );
     let hour = std::time::Duration::from_secs(3600);
     lock.set_modified(now + hour).unwrap();
-    assert_eq!(change().unwrap_err().kind, ErrorKind::Locked);
+    assert_eq!(change().unwrap_err().kind(), ErrorKind::Locked);
     lock.set_modified(now - hour).unwrap();
     change().unwrap();
     assert!(!home.at(".claude.json.lock").exists());
@@ -346,7 +354,7 @@ fn of_parallel_applies_one_wins_and_a_reader_never_sees_half_a_file() {
         results
             .iter()
             .filter_map(|result| result.as_ref().err())
-            .all(|error| matches!(error.kind, ErrorKind::Stale | ErrorKind::Locked))
+            .all(|error| matches!(error.kind(), ErrorKind::Stale | ErrorKind::Locked))
     );
     assert!(home.read(CONFIG) == after && home.gate().backups(None).unwrap().len() == 1);
 }
@@ -395,7 +403,7 @@ fn a_damaged_backup_is_never_restored() {
         home.gate()
             .prepare_rollback(None, None)
             .unwrap_err()
-            .message
+            .message()
             .contains("damaged")
     );
 }
@@ -404,7 +412,7 @@ fn a_damaged_backup_is_never_restored() {
 fn without_a_backup_nothing_is_changed() {
     let home = Home::openclaw(NOISY);
     home.write("state/backups", "a file is in the way");
-    assert_eq!(home.fix(CHECK).unwrap_err().kind, ErrorKind::Precondition);
+    assert_eq!(home.fix(CHECK).unwrap_err().kind(), ErrorKind::Precondition);
     assert_eq!(
         home.tree(".openclaw"),
         [(home.at(CONFIG), NOISY.into())].into()
@@ -428,4 +436,70 @@ fn thirty_backups_of_a_config_are_kept() {
         (30, "Port 32", "Port 3")
     );
     assert_eq!(home.tree("state/backups").len(), 90);
+}
+
+/// An ACL that lets one other user read and write, and shuts out the file's group.
+#[cfg(target_os = "linux")]
+fn acl() -> Vec<u8> {
+    let entries: [(u16, u16, u32); 5] = [
+        (1, 6, !0),
+        (2, 6, 1234),
+        (4, 0, !0),
+        (16, 6, !0),
+        (32, 0, !0),
+    ];
+    let entries = entries.iter().flat_map(|(tag, rights, id)| {
+        [
+            &tag.to_le_bytes()[..],
+            &rights.to_le_bytes(),
+            &id.to_le_bytes(),
+        ]
+        .concat()
+    });
+    2_u32.to_le_bytes().into_iter().chain(entries).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_acl_and_the_extended_attributes_stay_and_none_is_inherited() {
+    use rustix::fs::{XattrFlags, getxattr, setxattr};
+
+    let attribute = |home: &Home, name: &str| {
+        let mut value = [0; 100];
+        let length = getxattr(home.config(), name, &mut value).ok()?;
+        Some(value[..length].to_vec())
+    };
+    let home = Home::openclaw("{ logging: { level: 'debug' } }");
+    let attributes = [
+        ("system.posix_acl_access", acl()),
+        ("user.origin", b"dotfiles".to_vec()),
+    ];
+    for (name, value) in &attributes {
+        match setxattr(home.config(), *name, value, XattrFlags::empty()) {
+            // This file system has nothing to keep.
+            Err(rustix::io::Errno::NOTSUP) => return,
+            set => set.unwrap(),
+        }
+    }
+    let are_kept = || {
+        attributes
+            .iter()
+            .all(|(name, value)| attribute(&home, name).as_ref() == Some(value))
+    };
+    home.fix("debug-left-on").unwrap();
+    assert!(are_kept());
+    home.roll_back(None);
+    assert!(are_kept());
+
+    let plain = Home::openclaw("{ logging: { level: 'debug' } }");
+    plain.chmod(plain.config(), 0o640);
+    setxattr(
+        plain.at(".openclaw"),
+        "system.posix_acl_default",
+        &acl(),
+        XattrFlags::empty(),
+    )
+    .unwrap();
+    plain.fix("debug-left-on").unwrap();
+    assert_eq!(attribute(&plain, "system.posix_acl_access"), None);
 }

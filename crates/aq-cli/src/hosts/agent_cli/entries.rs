@@ -8,7 +8,7 @@ use optimizer_gate::{Host, KeyPath};
 use serde_json::{Value, json};
 
 use super::{AgentCli, SettingsFiles, hook_entries};
-use crate::setup::{Changes, Installation, Scope, slug, value_at};
+use crate::setup::{Changes, Installation, Scope, value_at};
 
 /// One of aq's hooks in a file.
 pub(in crate::hosts) struct OwnHook {
@@ -196,7 +196,7 @@ impl<'a> Entries<'a> {
 /// The shell line that starts `program` as the host's hook.
 pub(super) fn hook_command(host: Host, program: &Path) -> String {
     let program = shell_word(&program.to_string_lossy());
-    format!("{program} hook {}", slug(host))
+    format!("{program} hook {}", host.slug())
 }
 
 /// The groups that the host needs, each under its event.

@@ -2,11 +2,11 @@
 
 use super::installed::bootstraps;
 use super::scopes::{agents, beating, channels, minutes, primary, provider};
-use crate::Risk::{Low, Medium};
 use crate::audit::Subject;
 use crate::audit::check::When::{Above, Is, IsNot, Test, Unset};
 use crate::audit::check::{Check, Hit, info, top_if, warn};
-use crate::audit::cursor::{At, Scope};
+use crate::audit::setting::{Scope, Setting};
+use crate::report::Risk::{Low, Medium};
 
 pub(super) const FILE_CAP: usize = 20_000;
 pub(super) const TOTAL_CAP: usize = 60_000;
@@ -75,8 +75,8 @@ fn with_cheaper_model<'a>(subject: &Subject<'a>, mut agents: Vec<Scope<'a>>) -> 
     let listed = subject.select(&["agents.defaults.models.*"]);
     let exists = named
         .iter()
-        .filter_map(At::str)
-        .chain(listed.iter().map(At::name))
+        .filter_map(Setting::str)
+        .chain(listed.iter().map(Setting::name))
         .any(is_small);
     agents.retain(|agent| exists && !primary(agent).str().is_some_and(is_small));
     agents
@@ -122,14 +122,14 @@ fn pruning_off(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 /// The cache retention of an agent's primary model: the agent's own, the model's, or the default.
-fn retention<'a>(agent: &Scope<'a>) -> At<'a> {
+fn retention<'a>(agent: &Scope<'a>) -> Setting<'a> {
     let model = primary(agent).str().unwrap_or_default();
-    let of_layer = |layer: &At<'a>| [layer.key("models").key(model), layer.clone()];
+    let of_layer = |layer: &Setting<'a>| [layer.key("models").key(model), layer.clone()];
     let mut set = agent
         .layers()
         .flat_map(of_layer)
-        .map(|at| at.get("params.cacheRetention"))
-        .filter(At::is_set);
+        .map(|setting| setting.get("params.cacheRetention"))
+        .filter(Setting::is_set);
     set.next()
         .unwrap_or_else(|| agent.get("params.cacheRetention"))
 }
@@ -206,7 +206,7 @@ fn fanout(subject: &Subject<'_>) -> Vec<Hit> {
     ];
     let raised = limits.into_iter().filter_map(|(key, default)| {
         Some(subject.get("agents.defaults.subagents").key(key))
-            .filter(|at| at.number().is_some_and(|limit| limit > default))
+            .filter(|setting| setting.number().is_some_and(|limit| limit > default))
     });
     raised.map(|limit| limit.hit().unset()).collect()
 }

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use super::installed::{bundled_plugins, own_plugins};
 use super::schema;
 use super::scopes::{roster, tool_policies};
-use crate::Risk::{Low, Neutral};
 use crate::audit::Subject;
 use crate::audit::check::When::Is;
-use crate::audit::check::{Check, Hit, Place, fail, info, top, top_if, warn};
-use crate::audit::cursor::{At, Scope};
-use crate::{Edit, KeyPath, Status};
+use crate::audit::check::{Check, Hit, Location, fail, info, top, top_if, warn};
+use crate::audit::setting::{Scope, Setting};
+use crate::document::{Edit, KeyPath};
+use crate::report::Risk::{Low, Neutral};
+use crate::report::Status;
 
 const RETIRED: [&str; 7] = [
     "meta.lastTouchedAt",
@@ -52,7 +53,7 @@ pub(super) const CHECKS: &[Check] = &[
     fail("moved-key", "OpenClaw 2026.9 refuses the old name. Deleting it would lose the setting.")
         .by(moved).edits(Low).advise("move it, or run `openclaw doctor --fix`"),
     fail("comment-key", "The host takes it for an unknown key. The file is JSON5, which has real comments.")
-        .by(|subject| comment_keys(subject).iter().map(|at| at.that("is a comment in a key").edit([Edit::CommentOut(at.path.clone())])).collect())
+        .by(|subject| comment_keys(subject).iter().map(|setting| setting.that("is a comment in a key").edit([Edit::CommentOut(setting.path.clone())])).collect())
         .edits(Low),
     warn("legacy-agent-list", "The list still loads, but `agents.entries` has replaced it.")
         .by(|subject| subject.select(&["agents.list"]).iter().map(|list| list.that("is the old form of the roster")).collect())
@@ -82,7 +83,7 @@ pub(super) fn explained_keys(subject: &Subject<'_>) -> HashSet<KeyPath> {
         .into_iter()
         .chain(moved)
         .chain(comment_keys(subject))
-        .map(|at| at.path)
+        .map(|setting| setting.path)
         .collect()
 }
 
@@ -103,9 +104,12 @@ fn on_prereleases<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 fn broken_includes(subject: &Subject<'_>) -> Vec<Hit> {
     let broken = subject.config.broken_includes.iter();
     broken
-        .map(|at| Hit {
-            path: at.path.clone(),
-            ..Hit::at(Place::Source(at.source, at.offset), &at.reason)
+        .map(|setting| Hit {
+            path: setting.path.clone(),
+            ..Hit::at(
+                Location::Source(setting.source, setting.offset),
+                &setting.reason,
+            )
         })
         .collect()
 }
@@ -114,25 +118,29 @@ fn retired(subject: &Subject<'_>) -> Vec<Hit> {
     subject
         .select(&RETIRED)
         .iter()
-        .map(|at| by_version(subject, at.hit().unset()))
+        .map(|setting| by_version(subject, setting.hit().unset()))
         .collect()
 }
 
 fn inert(subject: &Subject<'_>) -> Vec<Hit> {
-    let judge = |at: &At<'_>| match subject.version {
-        Some(old) if old.is_old() && at.path == NO_DEVICE_AUTH.into() && at.is("true") => at
-            .that(format!(
-                "switches device checks off in OpenClaw {}",
-                old.text
-            ))
-            .status_if(true, Status::Fail),
-        _ => by_version(subject, at.hit().unset()),
+    let judge = |setting: &Setting<'_>| match subject.version {
+        Some(old)
+            if old.is_old() && setting.path == NO_DEVICE_AUTH.into() && setting.is("true") =>
+        {
+            setting
+                .that(format!(
+                    "switches device checks off in OpenClaw {}",
+                    old.text
+                ))
+                .status_if(true, Status::Fail)
+        }
+        _ => by_version(subject, setting.hit().unset()),
     };
     subject.select(&INERT).iter().map(judge).collect()
 }
 
 /// Each key that is set under an old name, with its new one.
-fn moves<'a>(subject: &Subject<'a>) -> Vec<(At<'a>, At<'a>)> {
+fn moves<'a>(subject: &Subject<'a>) -> Vec<(Setting<'a>, Setting<'a>)> {
     let fixed = MOVED
         .iter()
         .map(|(from, to)| (subject.get(from), subject.get(to)));
@@ -142,9 +150,9 @@ fn moves<'a>(subject: &Subject<'a>) -> Vec<(At<'a>, At<'a>)> {
     let variables = subject
         .select(&["env.*"])
         .into_iter()
-        .filter(|at| at.str().is_some() && !is_comment(at));
+        .filter(|setting| setting.str().is_some() && !is_comment(setting));
     let variables = variables
-        .map(|at| (subject.get("env.vars").key(at.name()), at))
+        .map(|setting| (subject.get("env.vars").key(setting.name()), setting))
         .map(|(to, from)| (from, to));
     fixed
         .chain(of_agents)
@@ -154,7 +162,7 @@ fn moves<'a>(subject: &Subject<'a>) -> Vec<(At<'a>, At<'a>)> {
 }
 
 fn moved(subject: &Subject<'_>) -> Vec<Hit> {
-    let offer = |(from, to): (At<'_>, At<'_>)| {
+    let offer = |(from, to): (Setting<'_>, Setting<'_>)| {
         let like = if from.name() == "memorySearch" {
             "memory.search".into()
         } else {
@@ -169,16 +177,17 @@ fn moved(subject: &Subject<'_>) -> Vec<Hit> {
     moves(subject).into_iter().map(offer).collect()
 }
 
-fn is_comment(at: &At<'_>) -> bool {
+fn is_comment(setting: &Setting<'_>) -> bool {
     ["_comment", "__comment", "$comment", "//", "#"]
         .iter()
-        .any(|start| at.name().starts_with(start))
+        .any(|start| setting.name().starts_with(start))
 }
 
 /// Keys that are there for a reader, in objects whose keys are not the user's to choose.
-fn comment_keys<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
-    let is_note = |at: &At<'_>| {
-        (is_comment(at) || at.name().starts_with('_')) && schema::is_unknown(&at.path)
+fn comment_keys<'a>(subject: &Subject<'a>) -> Vec<Setting<'a>> {
+    let is_note = |setting: &Setting<'_>| {
+        (is_comment(setting) || setting.name().starts_with('_'))
+            && schema::is_unknown(&setting.path)
     };
     // These objects take any name, but only for another object or for a known setting.
     let in_maps = subject.select(&[
@@ -190,7 +199,7 @@ fn comment_keys<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
     ]);
     let in_maps = in_maps
         .into_iter()
-        .filter(|at| is_comment(at) && at.str().is_some());
+        .filter(|setting| is_comment(setting) && setting.str().is_some());
     subject
         .root
         .descendants()
@@ -204,10 +213,10 @@ fn legacy_exec(subject: &Subject<'_>) -> Vec<Hit> {
     let policies = tool_policies(subject)
         .into_iter()
         .map(|tools| tools.key("exec"));
-    let legacy: Vec<At<'_>> = policies
+    let legacy: Vec<Setting<'_>> = policies
         .filter(|exec| exec.key("security").is_set() || exec.key("ask").is_set())
         .collect();
-    let mode = |exec: &At<'_>| match (exec.key("security").str()?, exec.key("ask").str()) {
+    let mode = |exec: &Setting<'_>| match (exec.key("security").str()?, exec.key("ask").str()) {
         _ if exec.key("mode").is_set() => None,
         ("deny", None | Some("off" | "on-miss")) => Some("deny"),
         ("allowlist", Some("off")) => Some("allowlist"),
@@ -217,14 +226,14 @@ fn legacy_exec(subject: &Subject<'_>) -> Vec<Hit> {
     };
     // Half a pair inherits its other half, so either all are rewritten or none.
     let all_have_one = legacy.iter().all(|exec| mode(exec).is_some());
-    let offer = |exec: &At<'_>| {
+    let offer = |exec: &Setting<'_>| {
         let old = ["security", "ask"]
             .map(|key| exec.key(key))
             .into_iter()
-            .filter(At::is_set);
+            .filter(Setting::is_set);
         let edits = [Edit::set(exec.path.key("mode"), mode(exec))]
             .into_iter()
-            .chain(old.map(|at| Edit::Remove(at.path)));
+            .chain(old.map(|setting| Edit::Remove(setting.path)));
         by_version(
             subject,
             exec.that("uses `security` and `ask`")
@@ -263,14 +272,14 @@ fn stale_plugins(subject: &Subject<'_>) -> Vec<Hit> {
         return Vec::new();
     }
     let installed = &own_plugins(subject) | &bundled_plugins(subject);
-    let stale = |at: &At<'_>| {
-        let id = if at.path.keys()[1] == "allow" {
-            at.str()?
+    let stale = |setting: &Setting<'_>| {
+        let id = if setting.path.keys()[1] == "allow" {
+            setting.str()?
         } else {
-            at.name()
+            setting.name()
         };
-        (!installed.contains(id) && !is_comment(at))
-            .then(|| at.that(format!("names the plugin `{id}`, which is not installed")))
+        (!installed.contains(id) && !is_comment(setting))
+            .then(|| setting.that(format!("names the plugin `{id}`, which is not installed")))
     };
     named.iter().filter_map(stale).collect()
 }

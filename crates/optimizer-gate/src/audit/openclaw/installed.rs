@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::scopes::{agent_id, agents};
 use crate::audit::Subject;
-use crate::audit::cursor::{At, Scope};
+use crate::audit::setting::{Scope, Setting};
 use crate::config::Config;
 use crate::files::read_text;
 
@@ -57,7 +57,7 @@ impl Version {
         let (text, package) = match installed_package(env) {
             Some((package, version)) => (version, Some(package)),
             None => (
-                At::root(&config?.root)
+                Setting::root(&config?.root)
                     .get("meta.lastTouchedVersion")
                     .str()?
                     .to_owned(),
@@ -254,7 +254,7 @@ pub(crate) fn installed_folders(subject: &Subject<'_>) -> Vec<(PathBuf, &'static
     folders.extend(
         listed
             .iter()
-            .flat_map(At::strings)
+            .flat_map(Setting::strings)
             .map(|path| (subject.locate(path), "")),
     );
     folders

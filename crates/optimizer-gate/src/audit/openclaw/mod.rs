@@ -12,7 +12,7 @@ pub(super) use installed::Version;
 pub(crate) use installed::installed_folders;
 
 use super::Table;
-use crate::KeyPath;
+use crate::document::KeyPath;
 
 pub(super) const TABLES: [Table; 4] = [
     ("security", security::CHECKS),

@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use aq_core::secrets::{is_placeholder, names_credential};
+
 use super::cost::{FILE_CAP, TOTAL_CAP};
 use super::installed::{bootstraps, state_folders};
 use super::schema;
 use super::scopes::{
     agent_id, agents, beating, channels, primary, provider, roster, tool_policies, tools, tools_of,
 };
-use crate::Edit;
-use crate::Risk::{Low, Medium, Neutral};
 use crate::audit::check::When::{Is, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
-use crate::audit::cursor::{At, Scope};
-use crate::audit::subject::{is_placeholder, variables};
+use crate::audit::setting::{Scope, Setting};
+use crate::audit::subject::variables;
 use crate::audit::{Subject, UNPARSABLE};
+use crate::document::Edit;
 use crate::files::read_text;
-use crate::redact::{is_reference, names_a_secret};
+use crate::redact::is_reference;
+use crate::report::Risk::{Low, Medium, Neutral};
 
 /// No setting raises this one.
 const USER_FILE_CAP: usize = 4000;
@@ -178,7 +180,11 @@ fn unqualified(subject: &Subject<'_>) -> Vec<Hit> {
         "agents.defaults.models.*.alias",
         "agents.entries.*.models.*.alias",
     ]);
-    let aliases: HashSet<&str> = own.iter().filter_map(At::str).chain(BUILT_IN).collect();
+    let aliases: HashSet<&str> = own
+        .iter()
+        .filter_map(Setting::str)
+        .chain(BUILT_IN)
+        .collect();
     let is_bare = |model: &str| !model.contains(['/', '$']) && !aliases.contains(model);
     agents(subject)
         .iter()
@@ -189,8 +195,8 @@ fn unqualified(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn legacy_provider(subject: &Subject<'_>) -> Vec<Hit> {
-    let is_legacy = |at: &At<'_>| {
-        [at.str().unwrap_or_default(), at.name()]
+    let is_legacy = |setting: &Setting<'_>| {
+        [setting.str().unwrap_or_default(), setting.name()]
             .iter()
             .any(|text| text.starts_with("openai-codex/"))
     };
@@ -199,7 +205,7 @@ fn legacy_provider(subject: &Subject<'_>) -> Vec<Hit> {
         .descendants()
         .into_iter()
         .filter(is_legacy)
-        .map(|at| at.that("names a model of `openai-codex`"))
+        .map(|setting| setting.that("names a model of `openai-codex`"))
         .collect()
 }
 
@@ -238,20 +244,21 @@ fn unset_variables(subject: &Subject<'_>) -> Vec<Hit> {
     let inline = subject.select(&["env.*", "env.vars.*"]);
     let in_config = inline
         .iter()
-        .filter(|at| at.str().is_some_and(|value| !value.contains("${")))
-        .map(At::name);
+        .filter(|setting| setting.str().is_some_and(|value| !value.contains("${")))
+        .map(Setting::name);
     let known: HashSet<&str> = in_file.chain(in_config).collect();
     let mut hits = Vec::new();
-    for at in subject.root.descendants() {
-        let text = at.str().unwrap_or_default();
+    for setting in subject.root.descendants() {
+        let text = setting.str().unwrap_or_default();
         for name in variables(text).collect::<BTreeSet<_>>() {
             if name.contains(char::is_lowercase) {
                 hits.extend(
-                    is_reference(text)
-                        .then(|| at.that(format!("names `{name}`, which is not in upper case"))),
+                    is_reference(text).then(|| {
+                        setting.that(format!("names `{name}`, which is not in upper case"))
+                    }),
                 );
             } else if !known.contains(name) && subject.env.get(name).is_none() {
-                hits.push(at.that(format!("names the variable {name}, which is not set")));
+                hits.push(setting.that(format!("names the variable {name}, which is not set")));
             }
         }
     }
@@ -259,16 +266,18 @@ fn unset_variables(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn placeholders(subject: &Subject<'_>) -> Vec<Hit> {
-    let is_left_over = |at: &At<'_>| {
-        at.is("__OPENCLAW_REDACTED__")
-            || names_a_secret(at.name()) && at.str().is_some_and(is_placeholder)
+    // The host fills in a variable, and nothing else.
+    let is_stand_in = |value: &str| is_placeholder(value) && !value.contains('$');
+    let is_left_over = |setting: &Setting<'_>| {
+        setting.is("__OPENCLAW_REDACTED__")
+            || names_credential(setting.name()) && setting.str().is_some_and(is_stand_in)
     };
     subject
         .root
         .descendants()
         .into_iter()
         .filter(is_left_over)
-        .map(|at| at.that("holds a placeholder"))
+        .map(|setting| setting.that("holds a placeholder"))
         .collect()
 }
 
@@ -289,7 +298,7 @@ fn unknown_agents(subject: &Subject<'_>) -> Vec<Hit> {
     bound
         .iter()
         .filter(|id| id.str().is_some_and(is_unknown))
-        .map(At::hit)
+        .map(Setting::hit)
         .collect()
 }
 
@@ -305,7 +314,7 @@ fn both_allow_lists(subject: &Subject<'_>) -> Vec<Hit> {
     let both = policies
         .iter()
         .filter(|tools| tools.key("allow").is_filled() && tools.key("alsoAllow").is_filled());
-    let merge = |tools: &At<'_>| {
+    let merge = |tools: &Setting<'_>| {
         let (allow, also) = (tools.key("allow"), tools.key("alsoAllow"));
         let moved = also
             .strings()

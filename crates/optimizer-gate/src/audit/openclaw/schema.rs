@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 
 use super::hygiene;
 use crate::audit::check::Hit;
-use crate::audit::cursor::At;
+use crate::audit::setting::Setting;
 use crate::audit::{Subject, shape};
-use crate::{KeyPath, Status};
+use crate::document::KeyPath;
+use crate::report::Status;
 
 static OBJECTS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     include_str!("keys.txt")
@@ -52,12 +53,15 @@ pub(super) fn is_unknown(path: &KeyPath) -> bool {
     keys_of(parent).is_some_and(|mut keys| keys.all(|(key, _)| key != name))
 }
 
-/// Whether the host would accept all that is in `at`, were it at `path`.
-pub(super) fn fits(at: &At<'_>, path: KeyPath) -> bool {
-    At { path, ..at.clone() }
-        .descendants()
-        .iter()
-        .all(|inner| complaint(inner).is_none())
+/// Whether the host would accept all that is in `setting`, were it at `path`.
+pub(super) fn fits(setting: &Setting<'_>, path: KeyPath) -> bool {
+    Setting {
+        path,
+        ..setting.clone()
+    }
+    .descendants()
+    .iter()
+    .all(|inner| complaint(inner).is_none())
 }
 
 pub(super) fn invalid(subject: &Subject<'_>) -> Vec<Hit> {
@@ -84,17 +88,18 @@ pub(super) fn invalid(subject: &Subject<'_>) -> Vec<Hit> {
         .collect()
 }
 
-fn complaint(at: &At<'_>) -> Option<Hit> {
-    let (name, parent) = at.path.keys().split_last()?;
+fn complaint(setting: &Setting<'_>) -> Option<Hit> {
+    let (name, parent) = setting.path.keys().split_last()?;
     match keys_of(parent)?.find(|(key, _)| key == name) {
-        Some((_, shape)) => misshapen(at, shape),
+        Some((_, shape)) => misshapen(setting, shape),
         // The items of a list that stands where an object may.
         None if name.parse::<usize>().is_ok() => None,
-        None => Some(at.that("is not a key that OpenClaw 2026.9 knows")),
+        None => Some(setting.that("is not a key that OpenClaw 2026.9 knows")),
     }
 }
 
-fn misshapen(at: &At<'_>, shape: &str) -> Option<Hit> {
-    let is_variable = at.str().is_some_and(|text| text.contains("${")) && !shape.starts_with('#');
-    shape::judge(at, shape).filter(|_| !is_variable)
+fn misshapen(setting: &Setting<'_>, shape: &str) -> Option<Hit> {
+    let is_variable =
+        setting.str().is_some_and(|text| text.contains("${")) && !shape.starts_with('#');
+    shape::judge(setting, shape).filter(|_| !is_variable)
 }

@@ -1,18 +1,18 @@
 //! Who inherits what: agents from the defaults, and accounts from their channel.
 
 use crate::audit::Subject;
-use crate::audit::cursor::{At, Scope};
+use crate::audit::setting::{Scope, Setting};
 
 /// The configured agents, in either form.
-pub(super) fn roster<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
+pub(super) fn roster<'a>(subject: &Subject<'a>) -> Vec<Setting<'a>> {
     subject
         .select(&["agents.entries.*", "agents.list.*"])
         .into_iter()
-        .filter(At::is_table)
+        .filter(Setting::is_table)
         .collect()
 }
 
-pub(super) fn agent_id<'b>(agent: &'b At<'_>) -> &'b str {
+pub(super) fn agent_id<'b>(agent: &'b Setting<'_>) -> &'b str {
     agent.key("id").str().unwrap_or(agent.name())
 }
 
@@ -44,7 +44,7 @@ pub(super) fn tools<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 }
 
 /// Every `tools` object as it is written.
-pub(super) fn tool_policies<'a>(subject: &Subject<'a>) -> Vec<At<'a>> {
+pub(super) fn tool_policies<'a>(subject: &Subject<'a>) -> Vec<Setting<'a>> {
     subject.select(&["tools", "agents.entries.*.tools", "agents.list.*.tools"])
 }
 
@@ -62,7 +62,7 @@ pub(super) fn beating<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 /// Each channel and account that is not switched off.
 pub(super) fn channels<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let defaults = subject.get("channels.defaults");
-    let is_on = |at: &At<'_>| at.is_table() && !at.key("enabled").is("false");
+    let is_on = |setting: &Setting<'_>| setting.is_table() && !setting.key("enabled").is("false");
     let mut scopes = Vec::new();
     for channel in subject.select(&["channels.*"]).into_iter().filter(is_on) {
         if !["defaults", "modelByChannel"].contains(&channel.name()) {
@@ -77,12 +77,12 @@ pub(super) fn channels<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 }
 
 /// An agent's primary model, which is `model` itself when that is a string.
-pub(super) fn primary<'a>(agent: &Scope<'a>) -> At<'a> {
-    let named = |layer: &At<'a>| [layer.key("model"), layer.get("model.primary")];
+pub(super) fn primary<'a>(agent: &Scope<'a>) -> Setting<'a> {
+    let named = |layer: &Setting<'a>| [layer.key("model"), layer.get("model.primary")];
     agent
         .layers()
         .flat_map(named)
-        .find(|at| at.str().is_some())
+        .find(|setting| setting.str().is_some())
         .unwrap_or_else(|| agent.get("model.primary"))
 }
 
@@ -91,9 +91,9 @@ pub(super) fn provider(model: &str) -> Option<&str> {
 }
 
 /// A duration such as `90s` or `1h30m`, in minutes, which is also the unit of a bare number.
-pub(super) fn minutes(at: &At<'_>) -> Option<f64> {
-    at.number().or_else(|| {
-        let (mut rest, mut total) = (at.str().filter(|text| !text.is_empty())?.trim(), 0.0);
+pub(super) fn minutes(setting: &Setting<'_>) -> Option<f64> {
+    setting.number().or_else(|| {
+        let (mut rest, mut total) = (setting.str().filter(|text| !text.is_empty())?.trim(), 0.0);
         while !rest.is_empty() {
             let (amount, tail) = rest.split_at(rest.find(char::is_alphabetic)?);
             let (unit, tail) = tail.split_at(

@@ -5,14 +5,15 @@ use std::os::unix::fs::MetadataExt;
 
 use super::installed::{own_plugins, state_folders};
 use super::scopes::{agents, channels, roster, tools, tools_of};
-use crate::Risk::{High, Low, Medium};
 use crate::audit::Subject;
 use crate::audit::check::When::{Is, IsNot, Set, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
-use crate::audit::cursor::{At, Scope};
+use crate::audit::setting::{Scope, Setting};
 use crate::audit::subject::{is_interpreter, is_literal_secret};
+use crate::document::Edit;
 use crate::files::read_text;
-use crate::{Edit, Status};
+use crate::report::Risk::{High, Low, Medium};
+use crate::report::Status;
 
 const MIN_SECRET_CHARS: usize = 24;
 
@@ -97,7 +98,7 @@ pub(super) const CHECKS: &[Check] = &[
         .by(wide_modes).edits(High).advise("run `chmod 700` on the folder"),
 ];
 
-fn is_exposed(bind: &At<'_>) -> bool {
+fn is_exposed(bind: &Setting<'_>) -> bool {
     bind.is_set() && !bind.is("loopback")
 }
 
@@ -167,8 +168,8 @@ fn with_allowed_interpreter<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 
 /// Whether an agent has a tool, which belongs to `group`.
 fn has_tool(tools: &Scope<'_>, tool: &str, group: &str) -> bool {
-    let names = |list: At<'_>| [tool, group, "*"].iter().any(|name| list.has(name));
-    let is_shut_out = |layer: &At<'_>| {
+    let names = |list: Setting<'_>| [tool, group, "*"].iter().any(|name| list.has(name));
+    let is_shut_out = |layer: &Setting<'_>| {
         names(layer.key("deny")) || layer.key("allow").is_filled() && !names(layer.key("allow"))
     };
     let in_profile =
@@ -181,7 +182,7 @@ fn unprompted_exec(subject: &Subject<'_>) -> Vec<Hit> {
         let tools = tools_of(subject, &agent);
         let is_confined = agent.get("sandbox.mode").is("all")
             && !tools.get("exec.host").is_any(&["gateway", "node"]);
-        let is_policy = |exec: &At<'_>| {
+        let is_policy = |exec: &Setting<'_>| {
             ["mode", "security", "ask"]
                 .iter()
                 .any(|key| exec.key(key).is_set())
@@ -251,16 +252,16 @@ fn bypass(subject: &Subject<'_>) -> Vec<Hit> {
 
 fn short_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let secrets = subject.select(&["gateway.auth.token", "gateway.auth.password", "hooks.token"]);
-    let is_short = |at: &&At<'_>| {
-        is_literal_secret(at)
-            && at
+    let is_short = |setting: &&Setting<'_>| {
+        is_literal_secret(setting)
+            && setting
                 .str()
                 .is_some_and(|text| text.chars().count() < MIN_SECRET_CHARS)
     };
     secrets
         .iter()
         .filter(is_short)
-        .map(|at| at.that(format!("has fewer than {MIN_SECRET_CHARS} characters")))
+        .map(|setting| setting.that(format!("has fewer than {MIN_SECRET_CHARS} characters")))
         .collect()
 }
 
@@ -270,10 +271,10 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     ]);
     let secrets = sections
         .iter()
-        .flat_map(At::descendants)
+        .flat_map(Setting::descendants)
         .filter(is_literal_secret);
     secrets
-        .map(|at| at.that("holds the secret itself"))
+        .map(|setting| setting.that("holds the secret itself"))
         .collect()
 }
 
@@ -395,16 +396,16 @@ fn self_editing(subject: &Subject<'_>) -> Vec<Hit> {
     );
     let automatic = [(mode, "propose"), (approval, "pending")]
         .into_iter()
-        .filter(|(at, _)| !at.is_set() || at.is("auto"));
+        .filter(|(setting, _)| !setting.is_set() || setting.is("auto"));
     automatic
-        .map(|(at, asking)| at.hit().set(asking))
+        .map(|(setting, asking)| setting.hit().set(asking))
         .reduce(|first, second| first.edit(second.edits))
         .into_iter()
         .collect()
 }
 
 fn cleartext(subject: &Subject<'_>) -> Vec<Hit> {
-    let is_public = |url: &At<'_>| {
+    let is_public = |url: &Setting<'_>| {
         let authority = url
             .str()?
             .strip_prefix("http://")?

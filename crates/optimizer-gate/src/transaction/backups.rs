@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use aq_core::os::{PRIVATE, Store, StoreError, Versioned, write_atomic};
+use aq_core::os::{Host, PRIVATE, Store, StoreError, Versioned, write_atomic};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Change;
-use crate::error::shown;
-use crate::files::{self, Content, Files};
-use crate::{Error, Host, Target};
+use super::ResolvedChange;
+use crate::error::{Error, shown};
+use crate::files::{self, Content, FileChange, Files};
+use crate::target::Target;
 
 const JOURNAL: &str = "journal";
 
@@ -20,15 +20,15 @@ const KEEP_EACH: usize = 30;
 const KEEP_ALL: usize = 200;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct BackupStore {
     state: Store,
-    backups: Store,
+    kept: Store,
 }
 
 /// One change, and what it replaced. Until the change is done, this is the journal.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Generation {
+pub(crate) struct StoredBackup {
     pub id: String,
     /// Orders them, whatever the clock did.
     pub sequence: u64,
@@ -36,7 +36,7 @@ pub(crate) struct Generation {
     pub summary: String,
     pub target: Target,
     pub configs: Vec<PathBuf>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<BackedUpFile>,
     /// The folders that it created, the outermost first.
     pub folders: Vec<PathBuf>,
     /// The digest that each file of the config had afterwards.
@@ -46,15 +46,15 @@ pub(crate) struct Generation {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct BackedUpFile {
     pub path: PathBuf,
     pub real: PathBuf,
-    pub before: Option<State>,
-    pub after: Option<State>,
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct State {
+pub(crate) struct FileState {
     digest: String,
     mode: u32,
 }
@@ -77,11 +77,11 @@ pub struct Backup {
     pub interrupted: bool,
 }
 
-impl Versioned for Generation {
+impl Versioned for StoredBackup {
     const VERSION: u32 = 1;
 }
 
-impl From<&Content> for State {
+impl From<&Content> for FileState {
     fn from(content: &Content) -> Self {
         Self {
             digest: content.digest(),
@@ -90,24 +90,24 @@ impl From<&Content> for State {
     }
 }
 
-impl From<&Generation> for Backup {
-    fn from(generation: &Generation) -> Self {
+impl From<&StoredBackup> for Backup {
+    fn from(backup: &StoredBackup) -> Self {
         Self {
-            backup_id: generation.id.clone(),
-            created_at: generation.time,
-            host: generation.target.host,
-            summary: aq_core::text::one_line(&generation.summary).into_owned(),
-            files: generation
+            backup_id: backup.id.clone(),
+            created_at: backup.time,
+            host: backup.target.host,
+            summary: aq_core::text::one_line(&backup.summary).into_owned(),
+            files: backup
                 .entries
                 .iter()
                 .map(|entry| shown(&entry.path))
                 .collect(),
-            interrupted: generation.interrupted,
+            interrupted: backup.interrupted,
         }
     }
 }
 
-impl Generation {
+impl StoredBackup {
     /// Whether it changed one of `configs`, or a file that one of them includes.
     pub(crate) fn is_of(&self, configs: &[PathBuf]) -> bool {
         let wanted: HashSet<PathBuf> = configs
@@ -124,33 +124,31 @@ impl Generation {
     }
 }
 
-impl Ledger {
+impl BackupStore {
     pub(crate) fn new(state: Store) -> Self {
         Self {
-            backups: state.sub("backups"),
+            kept: state.sub("backups"),
             state,
         }
     }
 
-    /// The generations, the newest first. A damaged record does not hide the others.
-    pub(crate) fn generations(&self) -> Result<Vec<Generation>, Error> {
+    /// The backups, the newest first. A damaged record does not hide the others.
+    pub(crate) fn stored_backups(&self) -> Result<Vec<StoredBackup>, Error> {
         Ok(self.read_all()?.0)
     }
 
-    /// A generation, and its files as they are now and as it would make them.
-    pub(crate) fn restoration(&self, id: &str) -> Result<(Generation, Files), Error> {
-        let generation: Generation = self
-            .backups
-            .load(id)?
-            .ok_or_else(|| Error::precondition("the backup was just pruned"))?;
+    /// A backup, and its files as they are now and as it would make them.
+    pub(crate) fn restoration(&self, id: &str) -> Result<(StoredBackup, Files), Error> {
+        let backup: StoredBackup = self.kept.load(id)?.ok_or_else(|| Error::BackupNotFound {
+            backup_id: id.to_owned(),
+        })?;
         let mut files = Files::default();
-        for (index, entry) in generation.entries.iter().enumerate() {
-            let file = files
-                .open(&entry.path)
-                .map_err(|error| Error::precondition(error.message))?;
-            file.after = self.content_before(&generation, index)?;
+        for (index, entry) in backup.entries.iter().enumerate() {
+            let file = files.open(&entry.path).map_err(Error::while_changing)?;
+            file.after = self.content_before(&backup, index)?;
+            file.last_written = self.content_after(&backup, index).ok().flatten();
         }
-        Ok((generation, files))
+        Ok((backup, files))
     }
 
     /// The files among those read that are not as aq last left them, each with the time at which it did.
@@ -159,88 +157,83 @@ impl Ledger {
         files: &Files,
         not_checked: &mut Vec<String>,
     ) -> Vec<(PathBuf, Timestamp)> {
-        let (generations, errors) = self
+        let (stored_backups, errors) = self
             .read_all()
             .unwrap_or_else(|error| (Vec::new(), vec![error]));
         not_checked.extend(
             errors
                 .into_iter()
-                .map(|error| format!("changes outside the gate: {}", Error::from(error))),
+                .map(|error| format!("changes outside the gate: {}", Error::from(error).message())),
         );
-        let drift = files.iter().filter_map(|file| {
-            let (left, time) = generations
-                .iter()
-                .filter(|generation| !generation.interrupted)
-                .find_map(|generation| {
-                    Some((
-                        generation
-                            .left
-                            .get(&file.real)
-                            .or(generation.left.get(&file.path))?,
-                        generation.time,
-                    ))
-                })?;
-            (*left
-                != file
-                    .before
-                    .as_ref()
-                    .map(Content::digest)
-                    .unwrap_or_default())
-            .then(|| (file.path.clone(), time))
-        });
-        drift.collect()
+        let drift = |file: &FileChange| {
+            let mut finished = stored_backups.iter().filter(|backup| !backup.interrupted);
+            let (written, time) = finished.find_map(|backup| {
+                let written = backup
+                    .left
+                    .get(&file.real)
+                    .or(backup.left.get(&file.path))?;
+                Some((written, backup.time))
+            })?;
+            let present = file
+                .before
+                .as_ref()
+                .map(Content::digest)
+                .unwrap_or_default();
+            (*written != present).then(|| (file.path.clone(), time))
+        };
+        files.iter().filter_map(drift).collect()
     }
 
     pub(super) fn lock_file(&self) -> Result<PathBuf, Error> {
         Ok(self.state.create()?.join("transaction.lock"))
     }
 
-    pub(super) fn journal(&self) -> Result<Option<Generation>, Error> {
+    pub(super) fn journal(&self) -> Result<Option<StoredBackup>, Error> {
         Ok(self.state.load(JOURNAL)?)
     }
 
     /// Saves both sides of every changed file, and then the journal.
-    pub(super) fn begin(&self, change: &Change) -> Result<Generation, Error> {
-        let generation = self.describe(change)?;
-        let save = || {
-            self.backups.sub(&generation.id).create()?;
+    pub(super) fn begin(&self, change: &ResolvedChange) -> Result<StoredBackup, Error> {
+        let backup = self.describe(change)?;
+        let save = || -> Result<(), Error> {
+            self.kept.sub(&backup.id).create()?;
             for (index, file) in change.files.changed().enumerate() {
                 for (side, content) in [("before", &file.before), ("after", &file.after)] {
-                    let path = self.copy(&generation, index, side);
+                    let path = self.copy(&backup, index, side);
                     let written = content
                         .as_ref()
                         .map(|content| write_atomic(&path, &content.bytes, PRIVATE));
                     written.transpose().map_err(Error::writing(&path))?;
                 }
             }
-            let folder = self.backups.dir();
+            let folder = self.kept.dir();
             fs::File::open(folder)
                 .and_then(|folder| folder.sync_all())
                 .map_err(Error::writing(folder))?;
-            Ok(self.state.save(JOURNAL, &generation)?)
+            Ok(self.state.save(JOURNAL, &backup)?)
         };
-        if let Err(Error { message, .. }) = save() {
+        if let Err(error) = save() {
             self.close();
-            return Err(Error::precondition(format!(
-                "no backup could be made, so nothing was changed: {message}"
-            )));
+            return Err(Error::BackupNotMade {
+                source: error.into(),
+            });
         }
-        Ok(generation)
+        Ok(backup)
     }
 
-    /// Makes the generation one of the backups. For a change that was written, this is the point of no return.
-    pub(super) fn keep(&self, generation: &Generation) -> Result<(), Error> {
-        Ok(self.backups.save(&generation.id, generation)?)
+    /// Makes the backup one of the backups. For a change that was written, this is the point of no return.
+    pub(super) fn keep(&self, backup: &StoredBackup) -> Result<(), Error> {
+        Ok(self.kept.save(&backup.id, backup)?)
     }
 
-    pub(super) fn is_kept(&self, generation: &Generation) -> bool {
-        self.backups
-            .load::<Generation>(&generation.id)
+    pub(super) fn is_kept(&self, backup: &StoredBackup) -> bool {
+        self.kept
+            .load::<StoredBackup>(&backup.id)
             .is_ok_and(|kept| kept.is_some())
     }
 
-    pub(super) fn forget(&self, generation: &Generation) -> Result<(), Error> {
-        Ok(self.backups.remove(&generation.id)?)
+    pub(super) fn forget(&self, backup: &StoredBackup) -> Result<(), Error> {
+        Ok(self.kept.remove(&backup.id)?)
     }
 
     /// Removes the journal, and then the backups that are no longer wanted. What fails is done next time.
@@ -252,44 +245,44 @@ impl Ledger {
 
     pub(super) fn content_before(
         &self,
-        generation: &Generation,
+        backup: &StoredBackup,
         index: usize,
     ) -> Result<Option<Content>, Error> {
-        let Some(state) = &generation.entries[index].before else {
-            return Ok(None);
-        };
-        let path = self.copy(generation, index, "before");
-        match Content::read(&path) {
-            Ok(Some(content)) if content.digest() == state.digest => Ok(Some(Content {
-                mode: state.mode,
-                ..content
-            })),
-            _ => Err(Error::precondition(format!(
-                "the backup {} is missing or damaged; pick another",
-                path.display()
-            ))),
-        }
+        read_copy(
+            self.copy(backup, index, "before"),
+            backup.entries[index].before.as_ref(),
+        )
     }
 
-    /// The folder that holds a generation's copies.
-    pub(super) fn folder(&self, generation: &Generation) -> PathBuf {
-        self.backups.dir().join(&generation.id)
+    pub(crate) fn content_after(
+        &self,
+        backup: &StoredBackup,
+        index: usize,
+    ) -> Result<Option<Content>, Error> {
+        read_copy(
+            self.copy(backup, index, "after"),
+            backup.entries[index].after.as_ref(),
+        )
     }
 
-    fn copy(&self, generation: &Generation, index: usize, side: &str) -> PathBuf {
-        let name = generation.entries[index]
+    /// The folder that holds a backup's copies.
+    pub(super) fn folder(&self, backup: &StoredBackup) -> PathBuf {
+        self.kept.dir().join(&backup.id)
+    }
+
+    fn copy(&self, backup: &StoredBackup, index: usize, side: &str) -> PathBuf {
+        let name = backup.entries[index]
             .real
             .file_name()
             .unwrap_or_default()
             .to_string_lossy();
-        self.folder(generation)
-            .join(format!("{index}-{side}-{name}"))
+        self.folder(backup).join(format!("{index}-{side}-{name}"))
     }
 
-    fn describe(&self, change: &Change) -> Result<Generation, Error> {
-        let (time, older) = (Timestamp::now(), self.generations()?);
-        let state = |content: &Option<Content>| content.as_ref().map(State::from);
-        let entries = change.files.changed().map(|file| Entry {
+    fn describe(&self, change: &ResolvedChange) -> Result<StoredBackup, Error> {
+        let (time, older) = (Timestamp::now(), self.stored_backups()?);
+        let state = |content: &Option<Content>| content.as_ref().map(FileState::from);
+        let entries = change.files.changed().map(|file| BackedUpFile {
             path: file.path.clone(),
             real: file.real.clone(),
             before: state(&file.before),
@@ -314,7 +307,7 @@ impl Ledger {
                 (file.real.clone(), digest),
             ]
         });
-        Ok(Generation {
+        Ok(StoredBackup {
             id: aq_core::short_digest([time.to_string(), change.files.digest()]),
             sequence: older
                 .first()
@@ -335,32 +328,32 @@ impl Ledger {
         })
     }
 
-    fn read_all(&self) -> Result<(Vec<Generation>, Vec<StoreError>), StoreError> {
-        let (mut generations, mut errors) = (Vec::new(), Vec::new());
-        for name in self.backups.names()? {
-            match self.backups.load::<Generation>(&name) {
-                Ok(generation) => {
-                    generations.extend(generation.filter(|generation| generation.id == name));
+    fn read_all(&self) -> Result<(Vec<StoredBackup>, Vec<StoreError>), StoreError> {
+        let (mut stored_backups, mut errors) = (Vec::new(), Vec::new());
+        for name in self.kept.names()? {
+            match self.kept.load::<StoredBackup>(&name) {
+                Ok(backup) => {
+                    stored_backups.extend(backup.filter(|backup| backup.id == name));
                 }
                 Err(error) => errors.push(error),
             }
         }
-        generations.sort_by_key(|generation| std::cmp::Reverse(generation.sequence));
-        Ok((generations, errors))
+        stored_backups.sort_by_key(|backup| std::cmp::Reverse(backup.sequence));
+        Ok((stored_backups, errors))
     }
 
     fn prune(&self) -> Result<(), Error> {
         let mut counts = BTreeMap::new();
-        for (rank, generation) in self.generations()?.iter().enumerate() {
+        for (rank, backup) in self.stored_backups()?.iter().enumerate() {
             let count = counts
-                .entry(generation.configs.clone())
+                .entry(backup.configs.clone())
                 .and_modify(|count| *count += 1)
                 .or_insert(1);
             if rank >= KEEP_ALL || *count > KEEP_EACH {
-                self.forget(generation)?;
+                self.forget(backup)?;
             }
         }
-        let folder = self.backups.dir();
+        let folder = self.kept.dir();
         for copies in fs::read_dir(folder)
             .map_err(Error::reading(folder))?
             .flatten()
@@ -376,5 +369,19 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+}
+
+/// Reads a backup's copy of a file, which must still have the recorded digest.
+fn read_copy(path: PathBuf, state: Option<&FileState>) -> Result<Option<Content>, Error> {
+    let Some(state) = state else {
+        return Ok(None);
+    };
+    match Content::read(&path) {
+        Ok(Some(content)) if content.digest() == state.digest => Ok(Some(Content {
+            mode: state.mode,
+            ..content
+        })),
+        _ => Err(Error::BackupDamaged { path }),
     }
 }

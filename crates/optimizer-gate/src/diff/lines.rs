@@ -1,3 +1,5 @@
+//! A change as a unified diff.
+
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,9 +9,8 @@ use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 use crate::error::shown;
-use crate::files::{Content, FileChange, Files};
+use crate::files::{Content, FileChange};
 use crate::redact::Redactor;
-use crate::{Document, Host};
 
 /// Enough to find the place. Each further line could hold a secret that no pattern knows.
 const CONTEXT_LINES: usize = 1;
@@ -28,26 +29,7 @@ pub struct FileDiff {
     pub diff: String,
 }
 
-/// The diffs of the files that change.
-pub(crate) fn of(files: &Files, host: Host, mut redactor: Redactor) -> Vec<FileDiff> {
-    for file in files.iter() {
-        for content in [&file.before, &file.after]
-            .into_iter()
-            .take(1 + usize::from(file.is_changed()))
-        {
-            match Document::parse(decode(content), host.format(&file.path)) {
-                Ok(document) => redactor.learn(&document),
-                Err(_) => redactor.learn_text(&decode(content)),
-            }
-        }
-    }
-    files
-        .changed()
-        .map(|file| file_diff(file, &redactor))
-        .collect()
-}
-
-fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
+pub(super) fn file_diff(file: &FileChange, texts: [&str; 2], redactor: &Redactor) -> FileDiff {
     let path = shown(&file.real);
     let name = |content: &Option<Content>| {
         if content.is_some() {
@@ -68,7 +50,7 @@ fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
         }
     };
     // The real lines are compared and the masked ones shown, so that a changed secret is still a changed line.
-    let texts = [decode(&file.before), decode(&file.after)];
+
     let masked = texts.each_ref().map(|text| redactor.mask(text));
     let [old, new] = texts
         .each_ref()
@@ -95,11 +77,4 @@ fn file_diff(file: &FileChange, redactor: &Redactor) -> FileDiff {
         }
     }
     FileDiff { path, action, diff }
-}
-
-fn decode(content: &Option<Content>) -> String {
-    content
-        .as_ref()
-        .map(|content| text::decode(&content.bytes).into_owned())
-        .unwrap_or_default()
 }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use optimizer_gate::{Answer, Approver, Envelope, Error, ErrorKind, Host, Profile, Question};
+use optimizer_gate::{Answer, Approver, Envelope, ErrorKind, Failure, Host, Profile, Question};
 
-use crate::gating::{Call, Verb};
-use crate::{Context, Exit, render, setup, terminal};
+use crate::gating::{Call, Finished, Verb};
+use crate::render::gate::Rendered;
+use crate::{Context, Exit, render, terminal};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  aq gate audit\n  aq gate plan\n  aq gate apply 3f9c2a71b0de")]
@@ -117,11 +118,13 @@ pub(super) async fn run(args: Args, context: &Context) -> Exit {
         Backend::AgentOptimizer => match context.settings() {
             Ok(settings) => Some(settings.cli_path),
             Err(error) => {
-                let failure = Envelope::failure(
-                    &Error::new(ErrorKind::CliFailed, terminal::describe(&error)),
+                let failure = Failure::new(ErrorKind::CliFailed, &terminal::describe(&error));
+                let line = Rendered::Stderr(render::gate::failure(&failure));
+                return show(
+                    &Envelope::failure(failure, false),
+                    (!args.json).then_some(line),
                     false,
                 );
-                return show(&failure, args.json, false, String::new);
             }
         },
     };
@@ -132,36 +135,34 @@ pub(super) async fn run(args: Args, context: &Context) -> Exit {
         config: args.config,
         cli_path,
     };
-    let envelope = call.run(context, &Person).await;
-    show(&envelope, args.json, writes, || {
-        render::gate::result(&call, &envelope.data, all)
-    })
+    let Finished { result, envelope } = call.run(context, &Person).await;
+    let text = (!args.json).then(|| render::gate::result(&call, &result, all));
+    show(&envelope, text, writes)
 }
 
 /// Answers a usage error, which clap has already explained on stderr.
 pub(super) fn usage_error(message: &str, wants_json: bool) -> Exit {
-    let envelope = Envelope::failure(&Error::new(ErrorKind::Usage, message), false);
+    let envelope = Envelope::failure(Failure::new(ErrorKind::Usage, message), false);
     if wants_json {
-        show(&envelope, true, false, String::new)
+        show(&envelope, None, false)
     } else {
         Exit(envelope.exit_code)
     }
 }
 
-fn show(envelope: &Envelope, json: bool, writes: bool, text: impl FnOnce() -> String) -> Exit {
-    let printed = if json {
-        terminal::print_json(envelope)
-    } else {
-        envelope
-            .notes
-            .iter()
-            .for_each(|note| terminal::note(&format!("note: {note}")));
-        match render::gate::failure(&envelope.data) {
-            Some(failure) => {
-                terminal::note(&failure);
-                Ok(())
-            }
-            None => terminal::print(&text()),
+/// Prints `text`, or with none the envelope.
+fn show(envelope: &Envelope, text: Option<Rendered>, writes: bool) -> Exit {
+    if text.is_some() {
+        for note in &envelope.notes {
+            terminal::note(&format!("note: {note}"));
+        }
+    }
+    let printed = match text {
+        None => terminal::print_json(envelope),
+        Some(Rendered::Stdout(text)) => terminal::print(&text),
+        Some(Rendered::Stderr(line)) => {
+            terminal::note(&line);
+            Ok(())
         }
     };
     match printed.map_err(|error| terminal::fail(&error.into())) {
@@ -172,7 +173,7 @@ fn show(envelope: &Envelope, json: bool, writes: bool, text: impl FnOnce() -> St
 }
 
 pub(super) fn host_parser() -> impl TypedValueParser<Value = Host> {
-    names(Host::ALL.map(setup::slug))
+    names(Host::ALL.map(Host::slug))
 }
 
 /// Parses a library's enum by the names that it has in JSON.

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use crate::KeyPath;
-use crate::document::{Kind, Node};
+use crate::document::{KeyPath, Kind, Node};
 
 /// A key of a config, which may not be set.
 #[derive(Clone)]
-pub(crate) struct At<'a> {
+pub(crate) struct Setting<'a> {
     pub path: KeyPath,
     pub node: Option<&'a Node>,
     /// The value, or else the nearest one that would hold it.
@@ -17,11 +16,11 @@ pub(crate) struct At<'a> {
 /// Objects that override each other key by key, such as an agent and the defaults: the winner first.
 #[derive(Clone)]
 pub(crate) struct Scope<'a> {
-    pub own: At<'a>,
-    pub inherited: Vec<At<'a>>,
+    pub own: Setting<'a>,
+    pub inherited: Vec<Setting<'a>>,
 }
 
-impl<'a> At<'a> {
+impl<'a> Setting<'a> {
     pub(crate) fn root(node: &'a Node) -> Self {
         Self {
             path: KeyPath::default(),
@@ -40,20 +39,22 @@ impl<'a> At<'a> {
     }
 
     pub(crate) fn get(&self, dotted: &str) -> Self {
-        dotted.split('.').fold(self.clone(), |at, key| at.key(key))
+        dotted
+            .split('.')
+            .fold(self.clone(), |setting, key| setting.key(key))
     }
 
     /// The values that are set at `pattern`, in which `*` is every key or item.
     pub(crate) fn select(&self, pattern: &str) -> Vec<Self> {
         pattern.split('.').fold(vec![self.clone()], |found, key| {
-            let next = found.iter().flat_map(|at| {
+            let next = found.iter().flat_map(|setting| {
                 if key == "*" {
-                    at.children()
+                    setting.children()
                 } else {
-                    vec![at.key(key)]
+                    vec![setting.key(key)]
                 }
             });
-            next.filter(At::is_set).collect()
+            next.filter(Setting::is_set).collect()
         })
     }
 
@@ -75,9 +76,9 @@ impl<'a> At<'a> {
     /// Every value under this one, at any depth.
     pub(crate) fn descendants(&self) -> Vec<Self> {
         let (mut found, mut open) = (Vec::new(), vec![self.clone()]);
-        while let Some(at) = open.pop() {
-            open.extend(at.children().into_iter().rev());
-            found.push(at);
+        while let Some(setting) = open.pop() {
+            open.extend(setting.children().into_iter().rev());
+            found.push(setting);
         }
         found.split_off(1)
     }
@@ -149,7 +150,7 @@ impl<'a> At<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn new(own: At<'a>, inherited: impl IntoIterator<Item = At<'a>>) -> Self {
+    pub(crate) fn new(own: Setting<'a>, inherited: impl IntoIterator<Item = Setting<'a>>) -> Self {
         Self {
             own,
             inherited: inherited.into_iter().collect(),
@@ -157,15 +158,15 @@ impl<'a> Scope<'a> {
     }
 
     /// The value in effect. If there is none, the key at which it would be set for all.
-    pub(crate) fn get(&self, dotted: &str) -> At<'a> {
+    pub(crate) fn get(&self, dotted: &str) -> Setting<'a> {
         let base = self.inherited.last().unwrap_or(&self.own);
         self.layers()
             .map(|layer| layer.get(dotted))
-            .find(At::is_set)
+            .find(Setting::is_set)
             .unwrap_or_else(|| base.get(dotted))
     }
 
-    pub(crate) fn layers(&self) -> impl Iterator<Item = &At<'a>> {
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &Setting<'a>> {
         [&self.own].into_iter().chain(&self.inherited)
     }
 }
