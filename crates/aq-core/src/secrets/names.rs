@@ -2,9 +2,9 @@
 
 /// How the name of a credential ends, in lower case and without separators.
 #[rustfmt::skip]
-const CREDENTIAL_ENDINGS: [&str; 13] = [
+const CREDENTIAL_ENDINGS: [&str; 17] = [
     "authorization", "cookie", "credential", "credentials", "dsn", "key", "passphrase", "passwd",
-    "password", "secret", "serviceaccount", "token", "webhookurl",
+    "keypass", "masterauth", "requirepass", "storepass", "password", "secret", "serviceaccount", "token", "webhookurl",
 ];
 
 /// These end too many ordinary words (`bypass`, `compat`), so they count only as a word of their own.
@@ -12,16 +12,16 @@ const CREDENTIAL_WORDS: [&str; 6] = ["pass", "pat", "pw", "pwd", "psk", "auth"];
 
 /// Names that end like a credential's and are none.
 #[rustfmt::skip]
-const HARMLESS_ENDINGS: [&str; 14] = [
+const HARMLESS_ENDINGS: [&str; 15] = [
     "cachekey", "envkey", "foreignkey", "hotkey", "mainkey", "partitionkey", "primarykey", "pubkey",
-    "publickey", "publishablekey", "routingkey", "sessionkey", "sitekey", "sortkey",
+    "publickey", "publickeytoken", "publishablekey", "routingkey", "sessionkey", "sitekey", "sortkey",
 ];
 
 /// Words that say which of several credentials is meant, as in `DB_PASSWORD_PROD`.
 #[rustfmt::skip]
-const QUALIFIERS: [&str; 14] = [
+const QUALIFIERS: [&str; 17] = [
     "b64", "base", "base64", "dev", "live", "local", "new", "old", "prod", "production", "stage",
-    "staging", "test", "value",
+    "staging", "test", "value", "data", "confirm", "confirmation",
 ];
 
 /// Words that people put in values that are not real.
@@ -31,19 +31,70 @@ const PLACEHOLDER_WORDS: [&str; 17] = [
     "replace_with", "replace-with", "your-", "your_", "redacted", "xxxxx", "*****", "...", "…", "[masked:",
 ];
 
+/// The words before `key` that make it a secret, and not a cache's or a table's.
+#[rustfmt::skip]
+const KINDS_OF_KEY: [&str; 15] = [
+    "access", "account", "api", "app", "auth", "client", "encryption", "license", "master", "private", "secret",
+    "service", "shared", "signing", "subscription",
+];
+
+/// What a name says of its value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Label {
+    /// People make it up, so it may be anything.
+    Password,
+    /// A token, a secret or an API's key.
+    Secret,
+    /// It is as often something else's, such as a cache's key. Only a random value is masked, and none blocks.
+    Key,
+}
+
+impl Label {
+    pub(super) fn of(name: &str) -> Option<Self> {
+        if !names_credential(name) {
+            return None;
+        }
+        let joined = stem(name).concat();
+        let ends_with_any =
+            |endings: &[&str]| endings.iter().any(|ending| joined.ends_with(ending));
+        let is_secret_key = |kind: &str| KINDS_OF_KEY.iter().any(|known| kind.ends_with(known));
+        Some(
+            if ends_with_any(&[
+                "password",
+                "passwd",
+                "passphrase",
+                "pass",
+                "pw",
+                "pwd",
+                "psk",
+                "masterauth",
+            ]) {
+                Self::Password
+            } else if ends_with_any(&["secret", "token", "credential", "credentials"])
+                || joined.strip_suffix("key").is_some_and(is_secret_key)
+            {
+                Self::Secret
+            } else {
+                Self::Key
+            },
+        )
+    }
+
+    pub(super) fn kind(self) -> &'static str {
+        match self {
+            Self::Password => "password",
+            Self::Secret | Self::Key => "secret",
+        }
+    }
+}
+
 /// Whether a variable or a key of this name holds a credential: `DB_PASSWORD`, `apiKey`, `smtp.pass`.
 pub fn names_credential(name: &str) -> bool {
     // The shell's own variable for the working directory.
     if name == "PWD" {
         return false;
     }
-    let mut words = words(name);
-    let is_qualifier = |word: &String| {
-        QUALIFIERS.contains(&word.as_str()) || word.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    while words.last().is_some_and(is_qualifier) {
-        words.pop();
-    }
+    let words = stem(name);
     let joined = words.concat();
     let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| joined.ends_with(ending));
     let ends_with_word = match words.as_slice() {
@@ -91,7 +142,11 @@ fn is_template(value: &str) -> bool {
                 .split_once(open)
                 .is_some_and(|(_, rest)| rest.contains(close))
     };
-    WHOLE.iter().any(is_whole) || ANYWHERE.iter().any(is_inside) || is_variable(value)
+    // A slot has a name or a number in it, and a password in brackets has both.
+    let is_slot = !value.contains(|c: char| c.is_ascii_digit())
+        || !value.contains(char::is_alphabetic)
+        || names_credential(value);
+    is_slot && WHOLE.iter().any(is_whole) || ANYWHERE.iter().any(is_inside) || is_variable(value)
 }
 
 /// `$DB_PASSWORD`, `$password`, `$dbPass` or `$env:TOKEN`, and not `$ecret99x`.
@@ -106,6 +161,18 @@ fn is_variable(value: &str) -> bool {
     let has_digit = name.bytes().any(|byte| byte.is_ascii_digit());
     let is_upper_case = !name.bytes().any(|byte| byte.is_ascii_lowercase());
     is_name && (is_upper_case || !has_digit || names_credential(name))
+}
+
+/// The words of `name`, without those at its end that only say which of several is meant.
+fn stem(name: &str) -> Vec<String> {
+    let mut words = words(name.trim_end_matches(|c: char| c.is_ascii_digit()));
+    while words
+        .last()
+        .is_some_and(|word| QUALIFIERS.contains(&word.as_str()))
+    {
+        words.pop();
+    }
+    words
 }
 
 /// The words of `snake_case`, `kebab-case`, `dotted.names` and `camelCase`, in lower case.

@@ -1,17 +1,22 @@
-//! What credentials look like.
+//! Credentials that are known by their own form, or by their place in a command, a URL or a sentence.
 
-use std::sync::OnceLock;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::AhoCorasick;
 use regex::Regex;
+
+use super::names::{Label, is_placeholder};
+use super::{Secret, judge};
 
 /// How a match is judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     /// A provider's own format, which nothing else has.
     Issued,
-    /// A value that only its surroundings mark as a secret.
-    Labelled,
-    /// The same, where the surroundings are loose enough that a word or a name could stand there too.
+    /// A value in a place that only a credential has, whatever it is made of.
+    Placed,
+    /// A value near a label, where a word or a name could stand too.
     Implied,
     /// A random value under a label that is as often something else's, such as a cache's key. It never blocks.
     Possible,
@@ -30,7 +35,7 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub(super) fn regex(&self) -> &Regex {
+    fn regex(&self) -> &Regex {
         self.compiled
             .get_or_init(|| Regex::new(self.source).expect("a test compiles every pattern"))
     }
@@ -51,7 +56,7 @@ const fn row(
     }
 }
 
-use Shape::{Armoured, Implied, Issued, Labelled, Possible};
+use Shape::{Armoured, Implied, Issued, Placed, Possible};
 
 /// A value with no quotes to end it. A full stop after it is the sentence's.
 macro_rules! bare_value {
@@ -60,21 +65,24 @@ macro_rules! bare_value {
     };
 }
 
-/// What stands between a label and the value that is assigned to it.
-macro_rules! is_set_to {
+/// One word of a command line, in quotes or not.
+macro_rules! shell_word {
     () => {
-        concat!(
-            // `KEY_PROD`, `"key"`, `**Key**`, `key: &str`, `key string`, `key[]`
-            r#"(?i-u:[_-]?(?:[0-9]{1,2}|base|prod|production|live|staging|dev|old|new))?"#,
-            r#"(?:\\?["']|\*\*)?(?:: ?&?[A-Za-z]+| string|\[[0-9]*\])?[ \t]*(?::=|=>|[:=])(?:\*\*)?[ \t]*"#
-        )
+        r#"(?:\\?"([^"\n\\]+)\\?"|'([^'\n]+)'|([^\t\n\r "'`\\|<>-][^\t\n\r "'`\\]*))"#
     };
 }
 
-/// What opens a string, up to and including its quote.
-macro_rules! opening_quote {
+/// A string in code or SQL.
+macro_rules! string {
     () => {
-        r#"(?:[brL@]|(?:\[\]byte|String::from|new String|SecretStr|Buffer\.from)\()?\\?["'`]"#
+        r#"(?:"((?:[^"\n\\]|\\.)+)"|'((?:[^'\n]|'')+)')"#
+    };
+}
+
+/// The arguments of a command up to one of its flags.
+macro_rules! arguments {
+    () => {
+        r"(?:[^\n|;&]*? )??"
     };
 }
 
@@ -104,7 +112,7 @@ macro_rules! then_value {
 }
 
 #[rustfmt::skip]
-pub(super) static PATTERNS: [Pattern; 29] = [
+pub(super) static PATTERNS: [Pattern; 35] = [
     row("private-key", Armoured, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.)*?)(?:-----END |\z)"),
     row("aws-access-key", Issued, &["akia", "asia"], r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
@@ -125,26 +133,46 @@ pub(super) static PATTERNS: [Pattern; 29] = [
     row("tailscale-key", Issued, &["tskey-"], r"tskey-[a-z]+-[A-Za-z0-9-]{20,}"),
     row("telegram-token", Issued, &[":aa"], r"[0-9]{6,12}:AA[A-Za-z0-9_-]{30,}"),
     row("azure-key", Issued, &["accountkey="], r"AccountKey=([A-Za-z0-9+/]{40,}=*)"),
-    row("jwt", Labelled, &["eyj"], r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
-    row("url-password", Labelled, &["://"], r#"://[^\t\n\r /:@"'<>]*:([^\t\n\r /"'<>]{4,})@[A-Za-z0-9\[]"#),
-    row("bearer-token", Labelled, &["bearer ", ": basic "], r"(?i-u:bearer|: basic) +([A-Za-z0-9._~+/-]{16,}=*)"),
-    row("password", Labelled, &["passw", "passphrase", "pw", "_pass"], concat!(
-        r"(?i-u:passw(?:or)?d|passphrase|(?:_|\b)pwd?|_pass)", is_set_to!(), "(?:", opening_quote!(),
-        r#"([^\t\n\r "'`\\]{6,})\\?["'`]|([A-Za-z0-9_+/=~!@#%^*$.-]{6,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
-    row("password", Labelled, &["password is ", "--password "],
-        r#"(?i-u:password is|--password) ["'`]?([^\t\n\r "'`]{5,}[^\t\n\r "'`.,;)])"#),
-    row("secret", Labelled, &["secret", "token", "key", "credential"], concat!(
-        r"(?i-u:secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|license)[ _-]?key)",
-        is_set_to!(), "(?:", opening_quote!(),
-        r#"([^\t\n\r "'`\\]{8,})\\?["'`]|([A-Za-z0-9_+/=~.-]{12,})(?:[\t\n\r ,;&"'`\\]|\z))"#)),
+    row("private-key", Issued, &["ls0tls1crudjti"],
+        r"LS0tLS1CRUdJTiB(?:SU0EgUFJJVkFUR|QUklWQVRF|FQyBQUklWQVRF|PUEVOU1NI)[A-Za-z0-9+/]{40,}=*"),
+    row("jwt", Placed, &["eyj"], r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
+    row("url-password", Placed, &["://"], concat!(
+        r#"://[^\t\n\r /:"'<>]*:([^\t\n\r /"'<>]{4,})@[A-Za-z0-9\[$%{]"#,
+        // A password may have a slash in it, but then it must not start as a port does.
+        r#"|://[^\t\n\r /:@"'<>]+:([^\t\n\r /"'<>0-9$%{#][^\t\n\r "'<>@]{3,})@[A-Za-z0-9]"#)),
+    row("url-password", Placed, &["@tcp(", "oracle:thin:", "sqlplus "],
+        r#"[A-Za-z0-9_]:([^\t\n\r "'`]{4,})@tcp\(|(?:oracle:thin:|sqlplus )[A-Za-z0-9_]+/([^\t\n\r "'`@]{4,})"#),
+    row("bearer-token", Implied, &["bearer ", "basic "],
+        r#"(?i-u:bearer|[:=] *["']?basic) +([A-Za-z0-9._~+/-]{16,}=*)"#),
+    row("password", Placed, &["identified "], concat!(
+        r"(?i-u:identified (?:with [a-z0-9_]+ )?by (?:password )?)", string!(),
+        r#"|IDENTIFIED BY ([^\t\n\r "';]+)"#)),
+    row("password", Placed, &["curl ", "smbclient "], concat!(
+        "(?:curl|smbclient) ", arguments!(), "(?:-[uU] ?|--(?:proxy-)?user[ =])",
+        r#"(?:\\?"[^":\n]+:([^"\n\\]+)|'[^':\n]+:([^'\n]+)|[A-Za-z0-9_.@-]+[:%]([^\t\n\r "'`\\]+))"#)),
+    row("password", Placed, &["mysql", "mariadb", "7z"],
+        concat!("(?:(?:mysql|mariadb)[a-z-]*|7za?) ", arguments!(), "-p", shell_word!())),
+    row("password", Placed, &["sshpass", " login ", "mongo"], concat!(
+        "(?:sshpass -p ?|(?:(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore|import|export)?) ",
+        "(?:[^\n|;&]*? )??-p +)", shell_word!())),
+    row("password", Placed, &["redis-cli", "sqlcmd", "mosquitto_", "zip ", "ipmitool", "ldap"], concat!(
+        "(?:redis-cli ", arguments!(), "-a|(?:sqlcmd|mosquitto_[ps]ub|zip|ipmitool) ", arguments!(),
+        "-P|ldap(?:search|add|modify|delete|whoami) ", arguments!(), "-w) ", shell_word!())),
+    row("password", Placed, &["htpasswd ", "rabbitmqctl ", "securestring ", "pass:"], concat!(
+        r"(?:htpasswd -[A-Za-z]*(?:nb|bn)[A-Za-z]* [^\n ]+ |htpasswd -[A-Za-z]*b[A-Za-z]* [^\n ]+ [^\n ]+ ",
+        r"|rabbitmqctl (?:add_user|change_password) [^\n ]+ |ConvertTo-SecureString (?:-String )?",
+        r"|-pass(?:in|out|word)? pass:)", shell_word!())),
+    row("password", Placed, &["chpasswd", "sudo -s", "password-stdin"], concat!(
+        r#"echo ["']?[A-Za-z0-9_-]+:([^\n"']+?)["']? *\| *(?:sudo )?chpasswd"#,
+        "|echo (?:-n )?", shell_word!(), r" *\| *(?:sudo -S|[^\n|]*--password-stdin)")),
+    row("password", Placed, &["auth", "credential(", "credentials(", "login(", "getconnection(", "mysqli", "pdo("], concat!(
+        r"(?:(?i-u:auth ?= ?|basic_?auth|digestauth|credentials?|\.login)\(",
+        r"|(?:getConnection|mysqli|mysqli_connect|PDO)\([^\n,]+, *)",
+        r"[^\n,()]+, *", string!())),
     row("password", Implied, &["passw", "passphrase", "pwd", "_pass", "requirepass"],
         concat!(r"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass|requirepass)", then_value!())),
     row("secret", Implied, &["secret", "token", "key"],
         concat!(r"(?i-u:secret|token|(?:api|access|secret|private|auth|signing|master|license)[ _-]?key)", then_value!())),
-    row("password", Labelled, &["curl ", "mysql", "mariadb", "sshpass", "redis-cli"], concat!(
-        r#"(?:curl (?:[ -~]*? )?(?:-u ?|--user[ =])\\?["']?[A-Za-z0-9_.@-]+:|(?:(?:mysql|mariadb)[a-z]* (?:[ -~]*? )?-p"#,
-        r#"|sshpass -p ?|redis-cli (?:[ -~]*? )?-a )\\?["']?)"#,
-        bare_value!())),
     row("password", Implied, &["log in ", "login"],
         concat!(r"(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / ", bare_value!())),
     row("password", Implied,
@@ -156,3 +184,100 @@ pub(super) static PATTERNS: [Pattern; 29] = [
         r#"(?i-u:passw(?:or)?d|secret|token|_key)[A-Za-z0-9_]{0,24}\\?["']?[ \t]*[:=][ \t]*\\?["'`]?"#,
         r"([A-Za-z0-9_+/=-]{16,})")),
 ];
+
+/// The matches of every row, in the order of the table.
+pub(super) fn find(text: &str) -> Vec<Secret> {
+    static KEYWORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+        let (words, rows): (Vec<&str>, Vec<usize>) = PATTERNS
+            .iter()
+            .enumerate()
+            .flat_map(|(row, pattern)| pattern.keywords.iter().map(move |word| (*word, row)))
+            .unzip();
+        let automaton = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(words);
+        (automaton.expect("the keywords are few and short"), rows)
+    });
+    let (keywords, rows) = &*KEYWORDS;
+    let mut may_match = vec![false; PATTERNS.len()];
+    for hit in keywords.find_overlapping_iter(text) {
+        may_match[rows[hit.pattern()]] = true;
+    }
+    let candidates = PATTERNS.iter().zip(may_match).filter(|(_, may)| *may);
+    candidates
+        .flat_map(|(pattern, _)| matches(pattern, text))
+        .collect()
+}
+
+/// Whether `kind` is a provider's own format, or a private key.
+pub(super) fn is_issued(kind: &str) -> bool {
+    let mut issued = PATTERNS.iter().filter(|pattern| pattern.shape == Issued);
+    issued.any(|pattern| pattern.kind == kind)
+}
+
+fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
+    let kind = pattern.kind;
+    let mut secrets = Vec::new();
+    for captures in pattern.regex().captures_iter(text) {
+        let whole = captures.get_match();
+        let found = captures.iter().skip(1).flatten().next().unwrap_or(whole);
+        let value = found.as_str();
+        let is_secret = match pattern.shape {
+            Armoured => {
+                let lines = key_lines(text, found.range());
+                secrets.extend(lines.map(|range| Secret {
+                    range,
+                    kind,
+                    certain: true,
+                }));
+                continue;
+            }
+            Issued => true,
+            Placed => judge::may_be_secret(value, Label::Password, "pass"),
+            Implied => judge::is_unlike_a_name(value, kind),
+            Possible => judge::is_surely_real(value),
+        };
+        if is_secret && !is_placeholder(value) && !is_published(value, &text[..whole.start()]) {
+            let certain = match pattern.shape {
+                Possible => false,
+                Placed | Implied => judge::is_surely_real(value),
+                Issued | Armoured => true,
+            };
+            secrets.push(Secret {
+                range: found.range(),
+                kind,
+                certain,
+            });
+        }
+    }
+    secrets
+}
+
+/// Whether a "token" is a .NET assembly's, or a blockchain's address. `before` is the text up to its label.
+fn is_published(value: &str, before: &str) -> bool {
+    let word = crate::text::tail(before, "publickey".len());
+    word.eq_ignore_ascii_case("publickey") || value.len() == 42 && value.starts_with("0x")
+}
+
+/// The runs of base64 in a key's body, whatever quotes, escapes or diff markers lie between them.
+fn key_lines(text: &str, body: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    const FULL_LINE: usize = 32;
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=');
+    let closed = body.end < text.len();
+    let mut after_full_line = false;
+    text[body]
+        .split(move |c| !is_base64(c))
+        .filter_map(move |run| {
+            let start = run.as_ptr().addr() - text.as_ptr().addr();
+            // In a string literal, the `n` of `\n` is no part of the key.
+            let escape = usize::from(text[..start].ends_with('\\') && !run.is_empty());
+            let length = run.len() - escape;
+            if length < 4 {
+                return None;
+            }
+            // Only a key's last line is short. Code that merely names the armour has no full line at all.
+            let is_last_line = closed && after_full_line;
+            after_full_line = length >= FULL_LINE && run.bytes().any(|b| !b.is_ascii_alphabetic());
+            (after_full_line || is_last_line).then_some(start + escape..start + run.len())
+        })
+}
