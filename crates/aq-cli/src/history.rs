@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::settings::Guard;
-use crate::{Context, terminal};
+use crate::{Context, masking, terminal};
 
 const KEEP: usize = 500;
 const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 3600);
@@ -109,7 +109,11 @@ impl History {
             self.days.save(&today(), &Day(usage))?;
             self.days.prune(KEEP, MAX_AGE)?;
         }
-        self.runs.save(&run.id, run)?;
+        let mut run = run.clone();
+        run.summary = masking::mask_output(&run.summary).into_owned();
+        run.text = masking::mask_output(&run.text).into_owned();
+        masking::mask_strings(&mut run.detail);
+        self.runs.save(&run.id, &run)?;
         Ok(self.runs.prune(KEEP, MAX_AGE)?)
     }
 

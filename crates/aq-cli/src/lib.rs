@@ -16,7 +16,9 @@ mod exit;
 mod gating;
 mod history;
 mod hosts;
+mod logging;
 mod looping;
+mod masking;
 mod render;
 mod reviewing;
 mod settings;
@@ -58,7 +60,9 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> Exit {
         .build()
     {
         Ok(runtime) => {
-            let exit = runtime.block_on(cli.command.run(&Context::from_process()));
+            let context = Context::from_process();
+            logging::start(&context.env);
+            let exit = runtime.block_on(cli.command.run(&context));
             // A thread that still waits on stdin must not keep the process alive.
             runtime.shutdown_background();
             exit

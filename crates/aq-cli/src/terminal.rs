@@ -4,11 +4,11 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use aq_core::{secrets, text};
+use aq_core::text;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Exit;
+use crate::{Exit, masking};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -23,17 +23,17 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
     let mut stdout = anstream::stdout().lock();
     ignore_closed_pipe(
         stdout
-            .write_all(text.as_bytes())
+            .write_all(masking::mask_output(text).as_bytes())
             .and_then(|()| stdout.flush()),
     )
 }
 
-/// Prints a result that is for a program, byte for byte.
+/// Prints a result that is for a program, with no styles taken out.
 pub(crate) fn print_raw(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     ignore_closed_pipe(
         stdout
-            .write_all(text.as_bytes())
+            .write_all(masking::mask_output(text).as_bytes())
             .and_then(|()| stdout.flush()),
     )
 }
@@ -46,12 +46,12 @@ pub(crate) fn print_json(document: &impl Serialize) -> io::Result<()> {
 /// Prints a line on stderr. The caller has made any foreign text in it printable.
 pub(crate) fn note(line: &str) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{line}");
+    let _ = writeln!(anstream::stderr(), "{}", masking::mask_output(line));
 }
 
 /// An error and its causes as one masked, printable message.
 pub(crate) fn describe(error: &anyhow::Error) -> String {
-    text::printable(&secrets::mask(&format!("{error:#}"))).into_owned()
+    text::printable(&masking::mask(&text::with_causes(error.as_ref()))).into_owned()
 }
 
 /// Reports an error that kept a command from checking anything.

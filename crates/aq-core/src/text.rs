@@ -57,6 +57,18 @@ pub fn fence(label: &str, data: &str) -> String {
     format!("<<<{label} {tag}\n{data}\n{label} {tag}>>>\n")
 }
 
+/// An error and its causes, as `what failed: why`. A cause that the message has already is not repeated.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut message = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
+}
+
 /// "1 file", "2 files", "2 passes".
 pub fn count(n: usize, noun: &str) -> String {
     let suffix = match n {

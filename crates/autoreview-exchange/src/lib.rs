@@ -32,6 +32,7 @@ mod limits;
 mod paths;
 mod pattern;
 mod review;
+mod secret_files;
 
 pub use aq_core;
 pub use change::{
@@ -47,6 +48,8 @@ pub use review::{
     Cache, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options, Pass, Passes,
     Plan, Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
 };
+
+pub use secret_files::SecretFiles;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -11,8 +11,8 @@ use autoreview_exchange::{
 use serde::{Deserialize, Serialize};
 
 use super::{Prepared, evidence, trust};
-use crate::Context;
 use crate::settings::Settings;
+use crate::{Context, masking};
 
 /// A review that has been asked for. What is `None` takes the setting or the default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -133,7 +133,9 @@ impl Job {
         };
         let change = change.only(&filter)?;
 
-        let defaults = super::options(context, settings, repository.as_ref())?;
+        let mut defaults = super::options(context, settings, repository.as_ref())?;
+        change.collect_secrets(&mut defaults.masker);
+        masking::remember(&defaults.masker);
         let (instructions, evidence) = evidence::read(self, &change, root, &cwd).await?;
         let options = Options {
             max_priority: self.max_priority.unwrap_or(defaults.max_priority),

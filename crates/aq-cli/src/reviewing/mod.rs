@@ -17,7 +17,7 @@ pub(crate) use prepared::Prepared;
 
 use crate::history::Run;
 use crate::settings::{Guard, Settings};
-use crate::{Context, render, terminal};
+use crate::{Context, masking, render, terminal};
 
 /// Is told what a review is doing, in a few words.
 pub(crate) type Progress<'a> = &'a (dyn Fn(&str) + Sync);
@@ -28,7 +28,11 @@ pub(crate) fn options(
     settings: &Settings,
     repository: Option<&Repository>,
 ) -> Result<Options> {
-    let mut masker = context.env.masker();
+    let mut masker = match repository {
+        Some(repository) => repository.secrets().clone(),
+        None => context.masker(),
+    };
+    masker.absorb(&context.env.masker());
     if let Some(key) = context
         .env
         .get(&settings.anthropic_api_key_env)
@@ -36,6 +40,8 @@ pub(crate) fn options(
     {
         masker.add(key, "environment");
     }
+
+    masking::remember(&masker);
     Ok(Options {
         max_passes: settings.max_review_passes,
         dismissed: dismissals::load(context, repository)?,

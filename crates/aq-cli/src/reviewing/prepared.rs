@@ -113,9 +113,9 @@ impl Prepared {
                     "running `{}`",
                     one_line(&self.options.masker.mask(&check.run))
                 ));
-                self.options
-                    .checks
-                    .push(CheckRun::execute(check, repository.root(), &context.env).await);
+                let masker = &self.options.masker;
+                let run = CheckRun::execute(check, repository.root(), &context.env, masker).await;
+                self.options.checks.push(run);
             }
             note_checks(context, repository, &self.options.checks).await;
             // A check may rewrite files, as a formatter does, and what is reviewed must be what is there now.

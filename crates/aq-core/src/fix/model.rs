@@ -148,7 +148,8 @@ impl ModelFixer<'_> {
             let Ok(path) = check_path(path) else { continue };
             if files.len() < MAX_FILES && files.iter().all(|(known, _)| *known != path) {
                 let text = self.files.read(&path).await;
-                masker.learn(
+                masker.learn_file(
+                    &path,
                     text.as_ref()
                         .ok()
                         .and_then(Option::as_deref)

@@ -8,6 +8,7 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::{sleep, timeout};
+use tracing::Instrument as _;
 
 use super::Env;
 use crate::text::{clip, printable};
@@ -57,6 +58,7 @@ pub struct Output {
 
 /// Why a process gave no [`Output`].
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ProcessError {
     /// It could not be started or read.
     #[error("cannot run {}: {cause}", program.display())]
@@ -64,6 +66,7 @@ pub enum ProcessError {
         /// The program.
         program: PathBuf,
         /// The system's reason.
+        #[source]
         cause: io::Error,
     },
     /// It was killed at its deadline.
@@ -129,7 +132,10 @@ impl Process {
 
     /// Runs it to its end with `stdin` as its input. A failing exit code is an [`Output`], not an error.
     pub async fn run(self, stdin: &[u8]) -> Result<Output, ProcessError> {
-        self.start()?.finish(stdin).await
+        // Later arguments may hold a prompt.
+        let first = self.args.first().cloned().unwrap_or_default();
+        let span = tracing::debug_span!("run", program = %self.program.display(), ?first);
+        self.start()?.finish(stdin).instrument(span).await
     }
 
     /// Starts it from the calling thread, which must be within a Tokio runtime.

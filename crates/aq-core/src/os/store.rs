@@ -25,6 +25,7 @@ pub struct Store {
 
 /// Why a record could not be read or written.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StoreError {
     /// The file system refused.
     #[error("cannot use {}: {cause}", path.display())]
@@ -32,6 +33,7 @@ pub enum StoreError {
         /// The file or folder.
         path: PathBuf,
         /// The system's reason.
+        #[source]
         cause: io::Error,
     },
     /// The file is not what aq wrote.
@@ -40,6 +42,7 @@ pub enum StoreError {
         /// The file.
         path: PathBuf,
         /// The parser's reason.
+        #[source]
         cause: serde_json::Error,
     },
     /// The file is of a version that this release does not know.

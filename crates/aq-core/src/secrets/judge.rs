@@ -53,7 +53,10 @@ pub(super) fn is_code(value: &str) -> bool {
     }
     // A form has the fields `password1` and `password2`.
     let is_field = matches!(path, "password1" | "password2");
-    let is_name = is_field || !has_digit(path) || path.contains(['.', ':', '_']) || contains_any(path, &ALGORITHMS);
+    let is_name = is_field
+        || !has_digit(path)
+        || path.contains(['.', ':', '_'])
+        || contains_any(path, &ALGORITHMS);
     let is_call =
         rest.starts_with(['(', '[', '<']) && (is_name || rest.ends_with([')', ']', '(', '>']));
     let goes_on = ["?.", "!.", "!(", "![", "->", ",", ";", ")", "{"]

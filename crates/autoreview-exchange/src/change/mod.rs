@@ -191,8 +191,11 @@ impl Change {
             .collect())
     }
 
-    /// Teaches `masker` the secrets in both versions of every changed file, withheld ones included.
+    /// Has `masker` learn the secrets in both versions of every changed file, and in the work tree's secret files.
     pub fn collect_secrets(&self, masker: &mut Masker) {
+        if let Origin::Git(frozen) = &self.origin {
+            masker.absorb(frozen.repository.secrets());
+        }
         for file in &self.files {
             for side in [Side::Removed, Side::Current] {
                 let lines: Vec<&str> = file
@@ -200,7 +203,11 @@ impl Change {
                     .iter()
                     .map(|line| line.text.as_str())
                     .collect();
-                masker.learn(&lines.join("\n"));
+                let text = lines.join("\n");
+                masker.learn_file(&file.path, &text);
+                if file.skip == Some(Skip::SecretFile) {
+                    masker.learn_secret_file(&text, "", false);
+                }
             }
         }
     }

@@ -7,6 +7,7 @@ use aq_core::finding::{Category, Finding, Priority, Source};
 pub use aq_core::machine::CheckStatus;
 use aq_core::os::{Env, Process, ProcessError};
 use aq_core::rules::Check;
+use aq_core::secrets::Masker;
 use aq_core::text;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +46,7 @@ impl Change {
 impl CheckRun {
     /// Runs `check` in the work tree at `root`, without the credentials in `env`.
     /// The command is the repository's: the caller must have a person's consent to it.
-    pub async fn execute(check: &Check, root: &Path, env: &Env) -> Self {
+    pub async fn execute(check: &Check, root: &Path, env: &Env, masker: &Masker) -> Self {
         // One stream keeps the order in which it printed, and of stderr only the end is held in memory.
         let line = format!("exec >&2\n{}", check.run);
         let process = Process::shell(
@@ -57,11 +58,11 @@ impl CheckRun {
             Ok(output) if output.status.success() => (CheckStatus::Passed, String::new()),
             Ok(output) => {
                 let printed = String::from_utf8_lossy(&output.stderr);
-                let mut masker = env.masker();
+                let mut masker = masker.clone();
+                masker.absorb(&env.masker());
                 masker.learn(&printed);
                 let masked = masker.mask(&printed);
-                let tail =
-                    &masked[masked.ceil_char_boundary(masked.len().saturating_sub(OUTPUT_TAIL))..];
+                let tail = text::tail(&masked, OUTPUT_TAIL);
                 (
                     CheckStatus::Failed,
                     format!("{}\n({})", text::printable(tail.trim_end()), output.status)

@@ -9,6 +9,7 @@ mod test_loss;
 use std::collections::{HashMap, HashSet};
 
 use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
+use aq_core::secrets::Masker;
 
 pub use commands::{CheckRun, CheckStatus};
 
@@ -88,14 +89,14 @@ fn finding(
 
 /// The findings of the built-in checks and the `forbid` rules. They are not yet masked.
 /// With [`MAX_FINDINGS`] or more, there may be others.
-pub(crate) fn run(change: &Change) -> Vec<Finding> {
+pub(crate) fn run(change: &Change, masker: &Masker) -> Vec<Finding> {
     let checked = || {
         change
             .files
             .iter()
             .filter(|file| matches!(file.skip, None | Some(Skip::Generated | Skip::SecretFile)))
     };
-    let known_secrets = credentials::removed(checked());
+    let known_secrets = credentials::removed(checked(), masker);
     let mut moved: HashMap<&str, usize> = HashMap::new();
     for line in checked()
         .filter(|file| !file.staged)
@@ -116,7 +117,7 @@ pub(crate) fn run(change: &Change) -> Vec<Finding> {
             Side::Current
         };
         let listing = Listing::new(&file.path, side, file.version(side));
-        let mut found = credentials::check(file, &listing, &known_secrets);
+        let mut found = credentials::check(file, &listing, &known_secrets, masker);
         if file.skip != Some(Skip::SecretFile) {
             found.extend(lines::conflicts(&listing));
         }

@@ -154,7 +154,8 @@ impl<'a> LoopWorkTree<'a> {
             };
             let run_all = async {
                 for check in due {
-                    runs.push(CheckRun::execute(check, self.plan.workspace.root(), env).await);
+                    let (root, masker) = (self.plan.workspace.root(), &self.plan.options.masker);
+                    runs.push(CheckRun::execute(check, root, env, masker).await);
                 }
             };
             let mut inside: Vec<&str> = difference

@@ -9,16 +9,18 @@ pub(crate) mod status;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use aq_core::os::{Env, Store};
+use aq_core::secrets::Masker;
 use tempfile::TempDir;
 
 pub(crate) use default_branch::unshallow_advice;
 pub(crate) use runner::{Git, failure, nul_terminated, records};
 
 use crate::error::Error;
+use crate::secret_files::SecretFiles;
 
 /// A git work tree, read through the `git` program.
 ///
@@ -37,6 +39,7 @@ pub struct Repository {
     pub(crate) empty_tree: &'static str,
     pub(crate) env: Env,
     scratch: Arc<TempDir>,
+    secrets: Arc<OnceLock<Masker>>,
 }
 
 impl Repository {
@@ -96,6 +99,7 @@ impl Repository {
             },
             env: env.clone(),
             scratch: Arc::new(scratch),
+            secrets: Arc::default(),
         })
     }
 
@@ -125,6 +129,22 @@ impl Repository {
     /// A name for this repository's records in a store. Its linked worktrees share it.
     pub fn id(&self) -> String {
         aq_core::short_digest([self.common_dir.as_os_str().as_bytes()])
+    }
+
+    /// The values in the work tree's secret files, such as an ignored `.env`. They are read on first use.
+    pub fn secrets(&self) -> &Masker {
+        self.secrets.get_or_init(|| {
+            let mut files = SecretFiles::under(&self.root);
+            // A linked work tree has no copy of what git ignores, so its agent reads the main one's.
+            let main = self
+                .common_dir
+                .parent()
+                .filter(|_| self.common_dir.ends_with(".git"));
+            if let Some(main) = main.filter(|main| *main != self.root) {
+                files.add_those_in(main);
+            }
+            files.read()
+        })
     }
 
     /// The id of the tree with no files.

@@ -156,6 +156,7 @@ async fn a_check_passes_fails_or_leaves_the_review_incomplete() {
             change.due_checks()[0],
             &project.root,
             &project.env.clone().with("MY_API_KEY", "k"),
+            &Default::default(),
         )
         .await;
         let report = Review::new(

@@ -49,7 +49,7 @@ pub(crate) fn report(
     // A path can have a staged version too.
     report.notes.dedup();
     report.checks = check_runs(change, options);
-    let mut findings = checks::run(change);
+    let mut findings = checks::run(change, masker);
     if findings.len() >= checks::MAX_FINDINGS {
         report.problems.push(format!(
             "the checks stopped at {} findings; split the change",
