@@ -20,13 +20,15 @@ const PROSE_NAMES: [&str; 9] = [
 const PROSE_FOLDERS: [&str; 4] = ["doc", "docs", "notes", "memory"];
 const BUILD_INPUTS: [&str; 3] = ["requirements", "constraints", "cmakelists"];
 
-/// `path` with `.` and `..` resolved by its words alone. Links are not followed, and `..` stops at the top.
+/// `path` with `.` and `..` resolved by its words alone. Links are not followed, and `..` stops at `/`.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(resolved.pop()),
+            Component::ParentDir if resolved.has_root() || resolved.file_name().is_some() => {
+                resolved.pop();
+            }
             name => resolved.push(name),
         }
     }
@@ -35,7 +37,9 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// `path` as seen from `root`, if it lies inside once it is [normalized](normalize).
 pub fn relative_to(root: &Path, path: &Path) -> Option<PathBuf> {
-    normalize(path).strip_prefix(root).ok().map(Path::to_owned)
+    let path = normalize(path);
+    let inside = path.strip_prefix(root).ok()?;
+    (!inside.starts_with("..")).then(|| inside.to_owned())
 }
 
 /// `path`, with `home` for a leading `~`. With no home it stays as it is.
@@ -74,6 +78,7 @@ mod tests {
         assert_eq!(inside("/../work/b"), Some("b".into()));
         assert_eq!(inside("/work/../b"), None);
         assert_eq!(inside("/workshop/b"), None);
+        assert_eq!(relative_to(Path::new(""), Path::new("a/../../b")), None);
     }
 
     #[test]

@@ -154,7 +154,9 @@ impl Masker {
         if value.len() < MIN_VALUE_BYTES || contains_mask(value) {
             return;
         }
-        let reach = if judge::is_distinctive(value) {
+        // Words are a poor secret, but several in a row are still not there by chance.
+        let is_phrase = value.len() >= 16 && !is_credential;
+        let reach = if is_phrase || judge::is_distinctive(value) {
             Reach::Anywhere
         } else {
             Reach::WholeWord
