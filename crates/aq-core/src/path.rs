@@ -37,9 +37,16 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// `path` as seen from `root`, if it lies inside once it is [normalized](normalize).
 pub fn relative_to(root: &Path, path: &Path) -> Option<PathBuf> {
-    let path = normalize(path);
-    let inside = path.strip_prefix(root).ok()?;
-    (!inside.starts_with("..")).then(|| inside.to_owned())
+    // A path that climbs past the top names nothing, though the system would let it stay there.
+    let mut depth = 0_usize;
+    for component in path.components() {
+        match component {
+            Component::Normal(_) => depth += 1,
+            Component::ParentDir => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+    }
+    normalize(path).strip_prefix(root).ok().map(Path::to_owned)
 }
 
 /// `path`, with `home` for a leading `~`. With no home it stays as it is.
@@ -75,7 +82,7 @@ mod tests {
     fn dots_are_resolved_and_cannot_lead_back_in_by_accident() {
         let inside = |path| relative_to(Path::new("/work"), Path::new(path));
         assert_eq!(inside("/work/./a/../b"), Some("b".into()));
-        assert_eq!(inside("/../work/b"), Some("b".into()));
+        assert_eq!(inside("/../work/b"), None);
         assert_eq!(inside("/work/../b"), None);
         assert_eq!(inside("/workshop/b"), None);
         assert_eq!(relative_to(Path::new(""), Path::new("a/../../b")), None);
