@@ -3,11 +3,7 @@
   name: aq review
   description: Review the staged change
   language: system
-  entry: >-
-    bash -o pipefail -c
-    'git diff-index --cached --patch --find-renames --function-context
-    "$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)"
-    | aq review --diff - --no-checks "$@"' aq
+  entry: aq review --mode staged --no-checks
   pass_filenames: false
   always_run: true
   stages: [pre-commit]

@@ -45,8 +45,16 @@ pub(crate) fn print_json(document: &impl Serialize) -> io::Result<()> {
 
 /// Prints a line on stderr. The caller has made any foreign text in it printable.
 pub(crate) fn note(line: &str) {
+    own_output().record(&anstream::adapter::strip_str(line).to_string());
     // With stderr gone there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{}", masking::mask_output(line));
+}
+
+/// The notes printed so far, which the user may be sending to a file in the work tree.
+pub(crate) fn own_output() -> autoreview_exchange::OwnOutput {
+    static PRINTED: std::sync::OnceLock<autoreview_exchange::OwnOutput> =
+        std::sync::OnceLock::new();
+    PRINTED.get_or_init(Default::default).clone()
 }
 
 /// An error and its causes as one masked, printable message.

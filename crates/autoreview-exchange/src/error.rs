@@ -25,6 +25,14 @@ pub enum Error {
     /// A revision, base or path does not name something to review. The message says what to do.
     #[error("{0}")]
     Target(String),
+    /// A clone that was made with `--filter` has not fetched what the change needs.
+    #[error(
+        "this partial clone lacks files that the change needs, and aq fetches nothing; have git fetch them with `git log -p -m BASE.. > /dev/null`, or clone without --filter"
+    )]
+    PartialClone,
+    /// The index has unresolved conflicts, so nothing can be committed from it.
+    #[error("the index has unmerged files; resolve the conflicts and stage the result")]
+    Unmerged,
     /// A patch is malformed.
     #[error("line {line} of the patch: {cause}")]
     Patch {

@@ -27,8 +27,10 @@ pub mod worktree;
 mod change;
 mod checks;
 mod error;
+mod filter;
 mod git;
 mod limits;
+mod own_output;
 mod paths;
 mod pattern;
 mod review;
@@ -36,13 +38,15 @@ mod secret_files;
 
 pub use aq_core;
 pub use change::{
-    Change, ChangeKind, FileChange, Line, LineKind, PathFilter, RuleSet, RulesFile, RulesSource,
-    Skip, Snapshot, Target,
+    Change, ChangeKind, FileChange, Line, LineKind, RuleSet, RulesFile, RulesSource, Skip,
+    Snapshot, Target,
 };
 pub use checks::{CheckRun, CheckStatus};
 pub use error::Error;
+pub use filter::PathFilter;
 pub use git::Repository;
 pub use limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
+pub use own_output::OwnOutput;
 pub use paths::is_secret_file;
 pub use review::{
     Cache, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options, Pass, Passes,

@@ -1,6 +1,5 @@
 //! The findings that a person has dismissed on this machine.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,17 +19,17 @@ impl Versioned for Dismissals {
     const VERSION: u32 = 1;
 }
 
-/// The ids that are dismissed in `repository`, or for patches that are reviewed outside any.
-pub(super) fn load(context: &Context, repository: Option<&Repository>) -> Result<BTreeSet<String>> {
+/// The findings that are dismissed in `repository`, or for patches that are reviewed outside any.
+pub(super) fn load(context: &Context, repository: Option<&Repository>) -> Result<Vec<Dismissal>> {
     // With no place for state, as in a bare container, nothing can have been dismissed.
     let Ok(state) = context.state() else {
-        return Ok(BTreeSet::new());
+        return Ok(Vec::new());
     };
     let stored: Dismissals = state
         .sub("dismissals")
         .load(&name(repository))?
         .unwrap_or_default();
-    Ok(stored.0.into_iter().map(|dismissal| dismissal.id).collect())
+    Ok(stored.0)
 }
 
 pub(crate) fn add(

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Prepared, evidence, trust};
 use crate::settings::Settings;
-use crate::{Context, masking};
+use crate::{Context, masking, terminal};
 
 /// A review that has been asked for. What is `None` takes the setting or the default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,6 +74,8 @@ pub(crate) enum Mode {
     #[value(alias = "uncommitted")]
     #[serde(alias = "uncommitted")]
     Local,
+    /// What `git commit` would record
+    Staged,
     /// The branch's commits
     Branch,
     /// One commit
@@ -85,6 +87,10 @@ pub(crate) fn target(mode: Mode, base: Option<String>, commit: Option<String>) -
     Ok(match (mode, base, commit) {
         (Mode::Auto, base, None) => Target::Auto { base },
         (Mode::Local, base, None) => Target::Local { base },
+        (Mode::Staged, None, None) => Target::Staged,
+        (Mode::Staged, Some(_), _) => {
+            bail!("the staged change is compared with HEAD; leave out --base")
+        }
         (Mode::Branch, base, None) => Target::Branch { base },
         (Mode::Auto | Mode::Commit, None, commit) => {
             Target::Commit(commit.unwrap_or_else(|| "HEAD".into()))
@@ -92,7 +98,7 @@ pub(crate) fn target(mode: Mode, base: Option<String>, commit: Option<String>) -
         (Mode::Auto | Mode::Commit, Some(_), _) => {
             bail!("a commit is compared with its parent; leave out --base")
         }
-        (Mode::Local | Mode::Branch, _, Some(_)) => {
+        (Mode::Local | Mode::Staged | Mode::Branch, _, Some(_)) => {
             bail!("--commit needs --mode commit, or no mode")
         }
     })
@@ -106,15 +112,22 @@ impl Job {
             &self.source,
         ) {
             (Err(Error::NotARepository(_) | Error::NoGit), Source::Patch(_)) => None,
-            (opened, _) => Some(opened?),
+            (opened, _) => Some(opened?.with_own_output(terminal::own_output())),
         };
         let cwd = context
             .cwd
             .canonicalize()
             .context("the working directory is gone")?;
-        let root = repository.as_ref().map_or(&*cwd, Repository::root);
+        let root = &repository
+            .as_ref()
+            .map_or(&*cwd, Repository::root)
+            .to_owned();
         let rules = self.rules(settings, repository.as_ref(), &cwd)?;
         let filter = PathFilter::new(root, &cwd, &self.paths)?;
+        let repository = match (repository, &self.source) {
+            (Some(repository), Source::Git(_)) => Some(repository.narrowed_to(&filter).await?),
+            (repository, _) => repository,
+        };
         let change = match (&self.source, &repository) {
             (Source::Git(target), Some(repository)) => repository.capture(target, &rules).await?,
             (Source::Git(_), None) => return Err(Error::NotARepository(cwd).into()),

@@ -60,7 +60,8 @@ pub(super) fn for_model(task: &FixTask, brief: Brief<'_>, patch: &str, files: &s
 pub fn in_place_prompt(task: &FixTask, brief: Brief<'_>, patch: &str) -> String {
     format!(
         "{CONDUCT}\n\nEdit the files in the current folder, and no others. Do not stage, commit, stash or \
-         switch branches.\n\n{}{}End with one sentence on what you changed. {}\n",
+         switch branches.\n\n{}{}End with one sentence on what you changed, and the path of every file \
+         that you edited, created or removed. {}\n",
         background(brief, patch),
         work(task, brief),
         how_to_dispute(),

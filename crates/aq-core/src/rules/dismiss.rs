@@ -11,8 +11,12 @@ impl Dismissal {
         if expected.iter().any(|earlier| earlier.id == self.id) {
             return Ok(text.to_owned());
         }
+        let title = match self.title.as_str() {
+            "" => String::new(),
+            title => format!(", title: {}", json!(title)),
+        };
         let entry = format!(
-            "{{ id: {}, reason: {} }}",
+            "{{ id: {}, reason: {}{title} }}",
             json!(self.id),
             json!(self.reason)
         );
@@ -77,6 +81,7 @@ mod tests {
         let added = Dismissal {
             id: "0a".into(),
             reason: "it is \"meant\"\n---".into(),
+            title: String::new(),
         }
         .add_to(text)?;
         Ok(added.replace(r#"{ id: "0a", reason: "it is \"meant\"\n---" }"#, "NEW"))

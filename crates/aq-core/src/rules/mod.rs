@@ -82,13 +82,16 @@ pub struct Forbid {
 }
 
 /// A person's decision that a finding does not stand.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dismissal {
     /// The finding's id.
     pub id: String,
     /// Why.
     #[serde(default)]
     pub reason: String,
+    /// The finding's title, by which it is known when a model quotes a line nearby. It may be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
 }
 
 /// What is wrong with a rules file, and where.

@@ -47,10 +47,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 /// Every line of both versions, in order. Line ends are not compared; see [`line_ends`].
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Line> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let number = |index: usize| u32::try_from(index + 1).unwrap_or(u32::MAX);
     let line = |kind, index, text: &str| Line {
         kind,
-        number: number(index),
+        number: line_number(index),
         text: text.to_owned(),
     };
     let mut lines = Vec::with_capacity(new.len());
@@ -69,6 +68,11 @@ pub(crate) fn diff(old: &str, new: &str) -> Vec<Line> {
         }
     }
     lines
+}
+
+/// The number of the line at `index`.
+pub(crate) fn line_number(index: usize) -> u32 {
+    u32::try_from(index + 1).unwrap_or(u32::MAX)
 }
 
 /// The kind of line ends that a text has, if it has any.

@@ -3,8 +3,8 @@
 pub(crate) mod anchor;
 mod capture;
 pub(crate) mod content;
+pub(crate) mod encoded;
 mod file;
-mod filter;
 mod patch;
 mod rule_set;
 
@@ -16,10 +16,10 @@ use aq_core::secrets::Masker;
 use capture::FrozenTree;
 pub use capture::{RulesSource, Snapshot, Target};
 pub use file::{ChangeKind, FileChange, Line, LineKind, Skip};
-pub use filter::PathFilter;
 pub use rule_set::{RuleSet, RulesFile};
 
 use crate::error::Error;
+use crate::filter::PathFilter;
 use crate::limits::MAX_CHANGE_BYTES;
 use crate::paths;
 
@@ -49,10 +49,19 @@ pub struct Change {
     pub description: String,
     /// The author's commit message, where there is one.
     pub message: Option<String>,
+    /// The commits that the change consists of, where it is a range or a series of patches.
+    pub(crate) commits: Vec<Commit>,
     rules: RuleSet,
     pub(crate) origin: Origin,
     /// The text of files that belong to the change and lie beyond its origin.
     pub(crate) beside: BTreeMap<String, String>,
+}
+
+/// One commit of a change. It is checked for credentials, and no model is shown it.
+#[derive(Clone, Debug)]
+pub(crate) struct Commit {
+    pub id: String,
+    pub files: Vec<FileChange>,
 }
 
 /// Where the files that did not change can be read.
@@ -92,11 +101,11 @@ impl Change {
             )));
         }
         check_lines([patch])?;
-        Ok(Self::new(
-            patch::parse(&content::decode(patch))?,
-            "the patch",
-            Origin::Patch,
-        ))
+        let patch::Patch { files, commits } = patch::parse(&content::decode(patch))?;
+        Ok(Self {
+            commits,
+            ..Self::new(files, "the patch", Origin::Patch)
+        })
     }
 
     pub(crate) fn new(files: Vec<FileChange>, description: &str, origin: Origin) -> Self {
@@ -111,7 +120,7 @@ impl Change {
     /// Sets the rules, and marks the files that they ignore. Moving a file into an ignored folder does not hide it.
     #[must_use]
     pub fn with_rules(mut self, rules: RuleSet) -> Self {
-        for file in &mut self.files {
+        for file in self.all_files_mut() {
             let is_ignored = [&file.path, file.old_path()]
                 .into_iter()
                 .all(|path| rules.ignores(path));
@@ -129,12 +138,18 @@ impl Change {
                 .iter()
                 .flat_map(|file| [&file.path, file.old_path()]),
         )?;
-        for file in &mut self.files {
+        for file in self.all_files_mut() {
             if !filter.selects(&file.path) && !filter.selects(file.old_path()) {
                 file.skip = Some(Skip::Excluded);
             }
         }
         Ok(self)
+    }
+
+    /// The files of the whole change, and those of each commit.
+    fn all_files_mut(&mut self) -> impl Iterator<Item = &mut FileChange> {
+        let of_commits = self.commits.iter_mut().flat_map(|commit| &mut commit.files);
+        self.files.iter_mut().chain(of_commits)
     }
 
     /// The rules that judge this change.
@@ -196,7 +211,8 @@ impl Change {
         if let Origin::Git(frozen) = &self.origin {
             masker.absorb(frozen.repository.secrets());
         }
-        for file in &self.files {
+        let of_commits = self.commits.iter().flat_map(|commit| &commit.files);
+        for file in self.files.iter().chain(of_commits) {
             for side in [Side::Removed, Side::Current] {
                 let lines: Vec<&str> = file
                     .version(side)

@@ -13,14 +13,6 @@ use crate::change::{FileChange, LineKind};
 use crate::paths;
 use crate::pattern::pattern;
 
-const CONFLICT: FindingTemplate = FindingTemplate {
-    check: Builtin::ConflictMarker,
-    priority: Priority::P0,
-    category: Category::Bug,
-    title: "A merge conflict was left in",
-    advice: "Resolve the conflict and remove its markers.",
-};
-
 /// Each row is a template and the alternatives of its pattern.
 #[rustfmt::skip]
 const TABLE: [(FindingTemplate, &[&str]); 4] = [
@@ -156,34 +148,6 @@ fn in_place_of_more(file: &FileChange) -> HashSet<u32> {
             .flatten()
     });
     numbers.map(|line| line.number).collect()
-}
-
-/// One finding per conflict, at its first added marker.
-pub(super) fn conflicts(listing: &Listing) -> Vec<Finding> {
-    let starts = |text: &str, marker: &str| {
-        text.strip_prefix(marker)
-            .is_some_and(|rest| rest.starts_with(' '))
-    };
-    let (mut findings, mut is_open, mut in_example) = (Vec::new(), false, false);
-    for (index, line) in listing.lines.iter().enumerate() {
-        in_example ^= paths::is_prose(listing.path) && line.text.starts_with("```");
-        if line.kind != LineKind::Added {
-            continue;
-        }
-        let (opens, closes) = (starts(&line.text, "<<<<<<<"), starts(&line.text, ">>>>>>>"));
-        if (opens || closes && !is_open) && findings.len() < MAX_FINDINGS {
-            findings.push(
-                if in_example {
-                    CONFLICT.softened()
-                } else {
-                    CONFLICT
-                }
-                .on_line(listing, index),
-            );
-        }
-        is_open = opens || is_open && !closes;
-    }
-    findings
 }
 
 /// Whether what follows `before` is inside a string, as the patterns of a linter are.

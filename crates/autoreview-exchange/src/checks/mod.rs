@@ -1,7 +1,9 @@
 //! The checks that need no model: built-in ones, the rules' `forbid` patterns, and the rules' commands.
 
 mod commands;
+mod conflicts;
 mod credentials;
+mod history;
 mod lines;
 mod rule_edits;
 mod test_loss;
@@ -12,6 +14,7 @@ use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
 use aq_core::secrets::Masker;
 
 pub use commands::{CheckRun, CheckStatus};
+pub(crate) use history::is_in_history;
 
 use crate::change::anchor::{Anchor, Listing};
 use crate::change::{Change, FileChange, LineKind, Skip};
@@ -90,12 +93,7 @@ fn finding(
 /// The findings of the built-in checks and the `forbid` rules. They are not yet masked.
 /// With [`MAX_FINDINGS`] or more, there may be others.
 pub(crate) fn run(change: &Change, masker: &Masker) -> Vec<Finding> {
-    let checked = || {
-        change
-            .files
-            .iter()
-            .filter(|file| matches!(file.skip, None | Some(Skip::Generated | Skip::SecretFile)))
-    };
+    let checked = || change.files.iter().filter(is_checked);
     let known_secrets = credentials::removed(checked(), masker);
     let mut moved: HashMap<&str, usize> = HashMap::new();
     for line in checked()
@@ -119,7 +117,7 @@ pub(crate) fn run(change: &Change, masker: &Masker) -> Vec<Finding> {
         let listing = Listing::new(&file.path, side, file.version(side));
         let mut found = credentials::check(file, &listing, &known_secrets, masker);
         if file.skip != Some(Skip::SecretFile) {
-            found.extend(lines::conflicts(&listing));
+            found.extend(conflicts::check(file, &listing));
         }
         if file.skip.is_none() {
             found.extend(lines::check(file, &listing, &mut moved));
@@ -140,9 +138,24 @@ pub(crate) fn run(change: &Change, masker: &Masker) -> Vec<Finding> {
         }
         findings.extend(found);
     }
+    findings.extend(history::check(change, &findings, masker));
     findings.extend(test_loss::check(change));
     findings.extend(rule_edits::check(change));
     findings
+}
+
+fn is_checked(file: &&FileChange) -> bool {
+    matches!(file.skip, None | Some(Skip::Generated | Skip::SecretFile))
+}
+
+/// The credentials that `files`, which are one commit, add.
+fn credentials_in(files: &[FileChange], masker: &Masker) -> Vec<Finding> {
+    let known_secrets = credentials::removed(files.iter().filter(is_checked), masker);
+    let check = |file: &FileChange| {
+        let listing = Listing::new(&file.path, Side::Current, file.version(Side::Current));
+        credentials::check(file, &listing, &known_secrets, masker)
+    };
+    files.iter().filter(is_checked).flat_map(check).collect()
 }
 
 fn forbidden(change: &Change, file: &FileChange, listing: &Listing) -> Vec<Finding> {

@@ -11,6 +11,7 @@ use aq_core::machine::{Fix, FixTask};
 use aq_core::model::{Answer, BoxFuture, Usage};
 use aq_core::os::Process;
 
+use super::authorship::InPlaceFix;
 use super::inspect::LoopWorkTree;
 use super::patch;
 use crate::change::{Change, ChangeKind, FileChange};
@@ -125,6 +126,10 @@ impl OnDisk<'_> {
             .checkpoint
             .around_fixer(async { editor.edit(job).await })
             .await??;
+        subject.memory().last_in_place_fix = Some(InPlaceFix {
+            task: task.clone(),
+            reply: answer.text.clone(),
+        });
         let edits = subject.edits(&before, &subject.now().await?).await?;
         let mut masker = brief.masker.clone();
         edits.collect_secrets(&mut masker);

@@ -8,10 +8,12 @@ use aq_core::finding::{Builtin, Finding, Priority, Source};
 use aq_core::machine::{self, CheckResult, Inspection, Machine, OpenFinding, ReviewTask, TreeId};
 use aq_core::model::BoxFuture;
 use aq_core::rules::Check;
+use aq_core::text::one_line;
 
+use super::authorship::InPlaceFix;
 use super::{Checks, Fixer, Loop, patch};
 use crate::change::{Change, RulesSource, Skip};
-use crate::checks::{CheckRun, CheckStatus};
+use crate::checks::{CheckRun, CheckStatus, is_in_history};
 use crate::error::Error;
 use crate::review::{Options, Prior, PriorStatus, Report, Review, Status};
 use crate::worktree::{Checkpoint, Difference, Failures, WorkspaceSnapshot};
@@ -31,6 +33,8 @@ pub(super) struct LoopState {
     pub reviews: Vec<Report>,
     pub notes: Vec<String>,
     pub is_too_large: bool,
+    /// What is known of the last fix, if a program made it in place.
+    pub last_in_place_fix: Option<InPlaceFix>,
 }
 
 impl<'a> LoopWorkTree<'a> {
@@ -129,6 +133,7 @@ impl<'a> LoopWorkTree<'a> {
             .change
             .description
             .clone_from(&change.description);
+        difference.change.commits.clone_from(&change.commits);
         Ok((now, difference))
     }
 
@@ -204,13 +209,14 @@ impl<'a> LoopWorkTree<'a> {
             .iter()
             .filter(is_outside)
             .filter(|_| !matches!(self.plan.fixer, Fixer::HandBack));
-        let shared = change
-            .rules()
-            .root
-            .rules
-            .dismissed
+        // No edit takes a credential out of a commit.
+        let in_history = report
+            .findings
             .iter()
-            .map(|dismissal| &dismissal.id);
+            .filter(|finding| is_in_history(finding));
+        let in_history: Vec<String> = in_history
+            .map(|finding| finding.code_location.file_path.clone())
+            .collect();
         let mut inspection = Inspection {
             gaps,
             changed_files: change
@@ -234,13 +240,17 @@ impl<'a> LoopWorkTree<'a> {
                 .into_iter()
                 .filter(|finding| finding.source != Source::Check)
                 .collect(),
-            dismissed: options.dismissed.iter().chain(shared).cloned().collect(),
+            dismissed: options
+                .dismissals(&change)
+                .map(|dismissal| dismissal.id.clone())
+                .collect(),
             off_limits: self
                 .plan
                 .off_limits
                 .iter()
                 .chain(outside)
                 .cloned()
+                .chain(in_history)
                 .collect(),
             ..Inspection::new(tree, paths.clone())
         };
@@ -337,7 +347,7 @@ impl<'a> LoopWorkTree<'a> {
             .ok_or("a snapshot of this loop is lost")?)
     }
 
-    fn memory(&self) -> MutexGuard<'_, LoopState> {
+    pub(super) fn memory(&self) -> MutexGuard<'_, LoopState> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -360,14 +370,23 @@ impl WorkTree for LoopWorkTree<'_> {
 
     fn take_back(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(async {
-            if let Some(copies) = self
-                .checkpoint
-                .ok_or("this loop has no checkpoint")?
-                .take_back()?
+            let checkpoint = self.checkpoint.ok_or("this loop has no checkpoint")?;
+            let (whole, evidence) = (self.whole()?, self.memory().last_in_place_fix.take());
+            let undone = checkpoint
+                .take_back(|path| evidence.as_ref().is_none_or(|fix| fix.wrote(path, &whole)))?;
+            if let Some(copies) = undone
+                .copies
+                .filter(|copies| copies.join("replaced").exists())
             {
                 self.note(format!(
                     "the files of a fix that was taken back are in {}",
                     copies.display()
+                ));
+            }
+            for (path, why) in undone.refused {
+                let path = one_line(&path.to_string_lossy()).into_owned();
+                self.note(format!(
+                    "a fix was taken back, but {path} stays as it is: {why}"
                 ));
             }
             Ok(())

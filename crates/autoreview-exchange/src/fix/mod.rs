@@ -25,6 +25,7 @@
 //! }
 //! ```
 
+mod authorship;
 mod fixers;
 mod inspect;
 mod patch;

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use aq_core::secrets::Masker;
 use aq_core::text::{clip, one_line};
 
-use crate::change::{Change, ChangeKind, FileChange, Line, LineKind};
+use crate::change::{Change, ChangeKind, FileChange, Line, LineKind, encoded};
 
 const CONTEXT: usize = 3;
 
@@ -75,7 +75,7 @@ fn write_file(patch: &mut String, file: &FileChange) {
                 LineKind::Added => '+',
                 LineKind::Removed => '-',
             };
-            let _ = writeln!(patch, "{mark}{text}");
+            let _ = writeln!(patch, "{mark}{}", encoded::elide(text));
         }
     }
 }

@@ -9,12 +9,14 @@ use aq_core::fix::{hand_back, read_reply};
 use aq_core::machine::{Event, Fix, Machine, Step, TreeId};
 use aq_core::model::Model;
 use aq_core::os::{Env, Lock};
+use aq_core::text::one_line;
 
 use super::fixers::OnDisk;
 use super::inspect::LoopWorkTree;
 use super::{Fixer, report};
-use crate::change::{Change, PathFilter};
+use crate::change::Change;
 use crate::checks::CheckStatus;
+use crate::filter::PathFilter;
 use crate::review::{Options, Report};
 use crate::worktree::{Checkpoint, Workspace, WorkspaceSnapshot};
 
@@ -165,7 +167,13 @@ impl<'a> Loop<'a> {
             memory
                 .notes
                 .extend(unsettled.map(|error| format!("the checkpoint is not complete: {error}")));
-            if checkpoint.has_edits() {
+            if let Some(edited) = checkpoint.edited_files() {
+                let names: Vec<_> = edited.iter().map(|path| path.to_string_lossy()).collect();
+                if !names.is_empty() {
+                    memory
+                        .notes
+                        .push(format!("the loop edited {}", one_line(&names.join(", "))));
+                }
                 memory
                     .notes
                     .push("`aq review undo` restores the files from before the loop".into());

@@ -3,16 +3,18 @@
 pub(crate) mod attributes;
 mod default_branch;
 pub(crate) mod objects;
+pub(crate) mod raw_diff;
 mod runner;
 pub(crate) mod status;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use aq_core::os::{Env, Store};
+use aq_core::os::{Env, Store, work_tree_root};
 use aq_core::secrets::Masker;
 use tempfile::TempDir;
 
@@ -20,6 +22,8 @@ pub(crate) use default_branch::unshallow_advice;
 pub(crate) use runner::{Git, failure, nul_terminated, records};
 
 use crate::error::Error;
+use crate::filter::PathFilter;
+use crate::own_output::OwnOutput;
 use crate::secret_files::SecretFiles;
 
 /// A git work tree, read through the `git` program.
@@ -34,12 +38,24 @@ pub struct Repository {
     pub(crate) index: PathBuf,
     objects: PathBuf,
     pub(crate) is_shallow: bool,
+    /// Whether it was cloned with `--filter`, so that objects may be missing.
+    pub(crate) is_partial: bool,
     /// Whether the git directory is aq's own, for a folder that has none.
     pub(crate) is_plain_folder: bool,
     pub(crate) empty_tree: &'static str,
     pub(crate) env: Env,
+    pub(crate) scope: Arc<Scope>,
+    pub(crate) own_output: OwnOutput,
     scratch: Arc<TempDir>,
     secrets: Arc<OnceLock<Masker>>,
+}
+
+/// The part of a work tree that was asked about.
+#[derive(Debug, Default)]
+pub(crate) struct Scope {
+    pub filter: PathFilter,
+    /// The untracked files outside the filter that snapshots leave out.
+    pub set_aside: HashSet<Vec<u8>>,
 }
 
 impl Repository {
@@ -47,7 +63,7 @@ impl Repository {
     pub async fn open(folder: &Path, env: &Env) -> Result<Self, Error> {
         let folder = folder.canonicalize().map_err(Error::io(folder))?;
         // The root is needed before git can be asked for it, to rule out a `git` that lies inside.
-        let root = folder.ancestors().find(|dir| dir.join(".git").exists());
+        let root = work_tree_root(&folder);
         let root = root.ok_or_else(|| Error::NotARepository(folder.clone()))?;
         Self::inspect(Git::new(root, env)?, env, false).await
     }
@@ -69,7 +85,12 @@ impl Repository {
             "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--git-path", "index",
             "--git-path", "objects", "--is-shallow-repository", "--show-object-format",
         ];
-        let (answer, git) = tokio::try_join!(git.run(&query, b""), git.without_filters())?;
+        let list_settings = ["config", "-z", "--name-only", "--list"];
+        let (answer, settings) =
+            tokio::try_join!(git.run(&query, b""), git.run(&list_settings, b""))?;
+        let git = git.without_filters(records(&settings));
+        let is_partial = records(&settings)
+            .any(|key| key.ends_with(b".promisor") || key == b"extensions.partialclone");
         let lines: Vec<&[u8]> = answer.split(|byte| *byte == b'\n').collect();
         let [root, common_dir, index, objects, shallow, format, _] = lines[..] else {
             return Err(failure(
@@ -78,11 +99,12 @@ impl Repository {
             ));
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
+        let temporary = env.path("TMPDIR").unwrap_or(Path::new("/tmp"));
         let scratch = tempfile::Builder::new()
             .prefix("aq-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir();
-        let scratch = scratch.map_err(Error::io("the temporary folder"))?;
+            .tempdir_in(temporary);
+        let scratch = scratch.map_err(Error::io(temporary))?;
         Ok(Self {
             git: git
                 .at(&path(root))
@@ -92,12 +114,15 @@ impl Repository {
             index: path(index),
             objects: path(objects),
             is_shallow: shallow == b"true",
+            is_partial,
             is_plain_folder,
             empty_tree: match format {
                 b"sha256" => "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
                 _ => "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
             },
             env: env.clone(),
+            scope: Arc::default(),
+            own_output: OwnOutput::default(),
             scratch: Arc::new(scratch),
             secrets: Arc::default(),
         })
@@ -114,6 +139,15 @@ impl Repository {
     pub fn with_deadline(mut self, deadline: Duration) -> Self {
         self.git.deadline = deadline;
         self
+    }
+
+    /// Leaves `output` out of the files that it is being written to.
+    #[must_use]
+    pub fn with_own_output(self, output: OwnOutput) -> Self {
+        Self {
+            own_output: output,
+            ..self
+        }
     }
 
     /// The top of the work tree.

@@ -119,22 +119,17 @@ impl Git {
             .with("GIT_CONFIG_COUNT", (u32::from(count) + 1).to_string())
     }
 
-    /// Switches off every clean and smudge filter that any config file defines.
-    pub(crate) async fn without_filters(&self) -> Result<Self, Error> {
-        let listed = self
-            .run(&["config", "-z", "--name-only", "--list"], b"")
-            .await?;
-        let keys = records(&listed).filter(|key| key.starts_with(b"filter."));
-        Ok(keys.fold(self.clone(), |git, key| {
-            git.with_setting(
-                OsStr::from_bytes(key),
-                if key.ends_with(b".required") {
-                    "false"
-                } else {
-                    ""
-                },
-            )
-        }))
+    /// Switches off every clean and smudge filter among the names of the `settings`.
+    pub(crate) fn without_filters<'a>(&self, settings: impl Iterator<Item = &'a [u8]>) -> Self {
+        let keys = settings.filter(|key| key.starts_with(b"filter."));
+        keys.fold(self.clone(), |git, key| {
+            let off = if key.ends_with(b".required") {
+                "false"
+            } else {
+                ""
+            };
+            git.with_setting(OsStr::from_bytes(key), off)
+        })
     }
 
     /// Writes new objects to `private`, and reads those of `shared` too.

@@ -132,8 +132,8 @@ impl<'a> Review<'a> {
         match self.change.drift().await {
             Ok(paths) if paths.is_empty() => None,
             Ok(paths) => Some(format!(
-                "{} changed during the review; run it again when nothing writes there. A log, such as aq's own \
-                 output, belongs outside the repository or in .gitignore",
+                "{} changed during the review; run it again when nothing writes there. A log belongs outside \
+                 the repository or in .gitignore",
                 text::clip(&paths.join(", "), 300)
             )),
             Err(error) => Some(format!(

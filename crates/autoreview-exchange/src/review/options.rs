@@ -1,10 +1,10 @@
 //! What a caller can ask of a review.
 
-use std::collections::BTreeSet;
-
 use aq_core::finding::{Finding, Priority};
+use aq_core::rules::Dismissal;
 use aq_core::secrets::Masker;
 
+use crate::change::Change;
 use crate::checks::CheckRun;
 use crate::review::Cache;
 
@@ -31,8 +31,8 @@ pub struct Options {
     pub evidence: Vec<Evidence>,
     /// Findings that are still open, for the reviewer to judge again.
     pub prior: Vec<Prior>,
-    /// The ids that a person has dismissed, beside those in the rules.
-    pub dismissed: BTreeSet<String>,
+    /// The findings that a person has dismissed, beside those in the rules.
+    pub dismissed: Vec<Dismissal>,
     /// What became of the rules' commands. One that is due and not here counts as not run.
     pub checks: Vec<CheckRun>,
     /// Where answers are kept; `None` asks afresh.
@@ -61,6 +61,18 @@ pub struct Prior {
     pub dispute: Option<String>,
 }
 
+impl Options {
+    /// The dismissals that hold for `change`: these, and those in its rules.
+    pub(crate) fn dismissals<'a>(
+        &'a self,
+        change: &'a Change,
+    ) -> impl Iterator<Item = &'a Dismissal> {
+        self.dismissed
+            .iter()
+            .chain(&change.rules().root.rules.dismissed)
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -74,7 +86,7 @@ impl Default for Options {
             request: None,
             evidence: Vec::new(),
             prior: Vec::new(),
-            dismissed: BTreeSet::new(),
+            dismissed: Vec::new(),
             checks: Vec::new(),
             cache: None,
             masker: Masker::default(),

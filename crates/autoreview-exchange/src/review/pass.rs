@@ -13,6 +13,7 @@ use crate::review::answer::{Completion, PriorAnswer, ReviewAnswer, VerifyAnswer}
 use crate::review::cache::Entry;
 use crate::review::report::{Correctness, Failure, PriorStatus, Rejected};
 use crate::review::validate::claim;
+use crate::review::validate::dismissal::{self, Dismissals};
 use crate::review::{Options, Pass, prompt};
 
 /// The most findings in one answer. More is a model that has lost its way.
@@ -112,15 +113,18 @@ impl<'a> PassRunner<'a> {
             .await?;
 
         let threshold = self.options.max_priority;
+        let dismissals = self.options.dismissals(self.change);
+        let dismissals: Dismissals = dismissals.map(|it| (it.id.as_str(), it)).collect();
+        let mut accepted = Vec::new();
         for value in answer.findings {
-            match claim::accept(&value, self.change, self.masker).await {
-                Ok(finding) => result.findings.push(finding),
+            match claim::accept(&value, self.change, self.masker, &dismissals).await {
+                Ok(claim) => accepted.push(claim),
                 Err(reason) => result
                     .rejected
                     .push(Rejected::new(value, reason, Some(threshold))),
             }
         }
-        result.findings = anchor::distinct(std::mem::take(&mut result.findings));
+        result.findings = anchor::distinct(dismissal::recognise(accepted, &dismissals));
         for PriorAnswer { id, status } in answer
             .prior
             .iter()

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::error::Error;
-use crate::git::{Repository, nul_terminated, records};
+use crate::git::raw_diff::Renames;
+use crate::git::{Repository, nul_terminated};
 
 /// Past this many files that both sides changed, one side's version stands for each.
 const MAX_MERGES: usize = 100;
@@ -100,32 +101,13 @@ async fn differences(
     old: &str,
     new: &str,
 ) -> Result<BTreeMap<Vec<u8>, Version>, Error> {
-    let args = [
-        "diff-tree",
-        "-r",
-        "-z",
-        "--raw",
-        "--no-abbrev",
-        "--no-renames",
-        "--ignore-submodules=none",
-        old,
-        new,
-    ];
-    let output = repository.git.run(&args, b"").await?;
-    let version = |[header, path]: &[&[u8]; 2]| match String::from_utf8_lossy(header)
-        .split(' ')
-        .collect::<Vec<_>>()[..]
-    {
-        [_, mode, _, id, _] => Some((path.to_vec(), format!("{mode} {id}"))),
-        _ => None,
-    };
-    Ok(records(&output)
-        .collect::<Vec<_>>()
-        .as_chunks()
-        .0
-        .iter()
-        .filter_map(version)
-        .collect())
+    let changes = repository.raw_diff(old, new, Renames::Ignore).await?;
+    let no_file = format!("000000 {}", "0".repeat(repository.empty_tree().len()));
+    let versions = changes.into_iter().map(|change| match change.new {
+        Some((mode, id)) => (change.path, format!("{mode} {id}")),
+        None => (change.path, no_file.clone()),
+    });
+    Ok(versions.collect())
 }
 
 /// The id of a file that has both sides' edits. `None` unless it is text in all three trees.

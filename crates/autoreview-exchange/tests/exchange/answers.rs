@@ -2,6 +2,7 @@
 
 use aq_core::finding::{Category, Priority, Side};
 use aq_core::model::{ModelError, Request};
+use aq_core::rules::Dismissal;
 use autoreview_exchange::{
     Change, Correctness, Options, Prior, PriorStatus, Report, Review, Status,
 };
@@ -267,7 +268,10 @@ async fn a_dismissal_survives_a_shift_and_ends_when_the_code_changes() {
         let report = Review::new(
             &change,
             Options {
-                dismissed: dismissed.clone().into(),
+                dismissed: vec![Dismissal {
+                    id: dismissed[0].clone(),
+                    ..Dismissal::default()
+                }],
                 ..Options::default()
             },
         )

@@ -104,6 +104,7 @@ async fn a_shared_dismissal_counts_once_it_is_in_the_base() {
     project.write(
         RULES,
         aq_core::rules::Dismissal {
+            title: String::new(),
             id,
             reason: "A CLI".into(),
         }

@@ -7,7 +7,7 @@ use aq_core::finding::{Finding, Source};
 use aq_core::os::write_atomic;
 use aq_core::rules::Dismissal;
 use aq_core::secrets;
-use aq_core::text::{one_line, printable};
+use aq_core::text::{clip, one_line, printable};
 use autoreview_exchange::{Error, Repository};
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,7 +42,7 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
         Err(Error::NotARepository(_)) => None,
         opened => Some(opened?),
     };
-    match History::open(context)?
+    let title = match History::open(context)?
         .runs()?
         .flatten()
         .find_map(|run| find(&run.detail, &id))
@@ -64,9 +64,13 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
                 one_line(&title),
                 printable(&body)
             ));
+            title
         }
-        None => terminal::note("No review on this machine has reported this finding."),
-    }
+        None => {
+            terminal::note("No review on this machine has reported this finding.");
+            String::new()
+        }
+    };
     ensure!(
         terminal::is_interactive(),
         "only a person at a terminal can dismiss a finding; run this command in one"
@@ -79,6 +83,7 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
     let dismissal = Dismissal {
         id: id.to_lowercase(),
         reason: secrets::mask(&reason.unwrap_or_default()).into_owned(),
+        title: clip(&one_line(&title), 120).into_owned(),
     };
     let mut said = format!("dismissed {id}\n");
     if shared {

@@ -59,7 +59,8 @@ fn a_bug_is_found_fixed_and_approved_in_four_calls_and_can_be_undone() {
         choosing the next step
         fixing 1 finding
         reviewing the fix (2 of at most 4)
-        note: `aq review undo` restores the files from before the loop
+        note: the loop edited a.py
+    note: `aq review undo` restores the files from before the loop
         loop: approved after 2 reviews: 1 found, 1 fixed (4 calls, 440 tokens)
           fixed: P1 a.py:2 It is a bug [4957491f811e]
         scoped-clean: 0 blocking findings; 1 of 1 file reviewed by openai (scripted); 4 calls, 440 tokens

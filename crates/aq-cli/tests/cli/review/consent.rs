@@ -119,7 +119,7 @@ fn a_dismissal_needs_a_terminal_and_a_shared_one_holds_elsewhere_once_committed(
     assert_eq!(
         rules,
         format!(
-            "---\r\ndismissed:\r\n  - {{ id: \"{id}\", reason: \"Never empty\" }}\r\n---\r\nBe careful.\r\n"
+            "---\r\ndismissed:\r\n  - {{ id: \"{id}\", reason: \"Never empty\", title: \"Divides by zero\" }}\r\n---\r\nBe careful.\r\n"
         )
     );
     assert_eq!(status(&scratch, &[]).0, 0);

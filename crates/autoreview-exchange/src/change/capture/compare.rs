@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::scope::MAX_OUTSIDE_BYTES;
 use super::{RulesSource, Snapshot};
 use crate::change::{Change, ChangeKind, FileChange, Origin, Skip, content};
 use crate::error::Error;
+use crate::git::Repository;
 use crate::git::attributes::{self, Attributes};
 use crate::git::objects::Blob;
+use crate::git::raw_diff::{RawChange, Renames};
 use crate::git::status::Version;
-use crate::git::{Repository, records};
 use crate::paths;
 
 const SUBMODULE: &str = "160000";
@@ -62,7 +64,7 @@ impl Repository {
         snapshot: Option<Snapshot>,
         rules: &RulesSource,
     ) -> Result<Change, Error> {
-        let mut entries = self.entries(base, tree, "--find-renames").await?;
+        let mut entries = self.entries(base, tree).await?;
         let left_out = snapshot.iter().flat_map(|snapshot| &snapshot.left_out);
         if let Some(snapshot) = &snapshot {
             let staged = self.staged_entries(base, snapshot, &entries).await?;
@@ -73,23 +75,28 @@ impl Repository {
             .iter()
             .flat_map(|entry| [entry.old_path.as_slice(), &entry.path]);
         let names: BTreeSet<&[u8]> = names
-            .chain(left_out.clone().map(|(path, _)| path.as_bytes()))
+            .chain(
+                left_out
+                    .clone()
+                    .filter(|(_, entry)| entry.reason != Skip::Excluded)
+                    .map(|(path, _)| path.as_bytes()),
+            )
             .collect();
         let names: Vec<&[u8]> = names.into_iter().collect();
         let edits_attributes = names
             .iter()
             .any(|path| path.ends_with(attributes::FILE_NAME));
         let ids: Vec<Vec<u8>> = entries.iter().flat_map(Entry::blob_ids).collect();
-        let (rules, before, after, blobs) = tokio::try_join!(
+        let (rules, before, after, mut blobs) = tokio::try_join!(
             self.rules(rules, base, tree, &names),
             self.attributes(base, &names),
             self.attributes(tree, if edits_attributes { &names } else { &[] }),
             self.blobs(&ids),
         )?;
+        let mut files = self.set_aside_bulk(&mut entries, &mut blobs);
         let contents = self.contents(&blobs).await?;
         crate::change::check_lines(contents.iter().flatten().map(Vec::as_slice))?;
 
-        let mut files = Vec::new();
         for ((entry, blobs), contents) in entries
             .iter()
             .zip(blobs.as_chunks().0)
@@ -127,45 +134,54 @@ impl Repository {
         Ok(Change::new(files, "", Origin::Git(Box::new(frozen))).with_rules(rules))
     }
 
-    /// Paths come from `-z` records and never from patch headers, so no name can be misread.
-    async fn entries(&self, base: &str, tree: &str, renames: &str) -> Result<Vec<Entry>, Error> {
-        let args = [
-            "diff-tree",
-            "-r",
-            "-z",
-            "--raw",
-            "--no-abbrev",
-            "--ignore-submodules=none",
-            renames,
-            base,
-            tree,
-        ];
-        let output = self.git.run(&args, b"").await?;
-        let mut records = records(&output);
-        let mut entries = Vec::new();
-        while let Some((header, old_path)) = records.next().zip(records.next()) {
-            let header = String::from_utf8_lossy(header);
-            let fields: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old_id, new_id, status] = fields[..] else {
-                return Err(crate::git::failure(&args, "unexpected output"));
-            };
-            let path = if status.starts_with('R') {
-                records.next().unwrap_or(old_path)
-            } else {
-                old_path
-            };
-            let version =
-                |mode: &str, id: &str| (mode != "000000").then(|| (mode.to_owned(), id.to_owned()));
-            let (old, new) = (version(old_mode, old_id), version(new_mode, new_id));
-            entries.push(Entry {
-                old_path: old_path.to_vec(),
-                path: path.to_vec(),
-                old,
-                new,
-                staged: false,
-            });
+    async fn entries(&self, base: &str, tree: &str) -> Result<Vec<Entry>, Error> {
+        let entry = |mut change: RawChange| Entry {
+            old_path: change.old_path,
+            path: change.path,
+            old: change.old.pop().flatten(),
+            new: change.new,
+            staged: false,
+        };
+        let changes = self.raw_diff(base, tree, Renames::Find).await?;
+        Ok(changes.into_iter().map(entry).collect())
+    }
+
+    /// Takes the entries outside the scope out of `entries` and `blobs`, if they hold too much to read.
+    fn set_aside_bulk(
+        &self,
+        entries: &mut Vec<Entry>,
+        blobs: &mut Vec<Option<Blob>>,
+    ) -> Vec<FileChange> {
+        let is_outside = |entry: &Entry| {
+            [&entry.old_path, &entry.path]
+                .iter()
+                .all(|path| self.is_out_of_scope(path))
+        };
+        let outside = entries
+            .iter()
+            .zip(blobs.chunks(2))
+            .filter(|(entry, _)| is_outside(entry));
+        let bytes: u64 = outside
+            .flat_map(|(_, pair)| pair)
+            .flatten()
+            .map(|blob| blob.size)
+            .sum();
+        if bytes <= MAX_OUTSIDE_BYTES {
+            return Vec::new();
         }
-        Ok(entries)
+        let mut is_kept = entries.iter().flat_map(|entry| [!is_outside(entry); 2]);
+        blobs.retain(|_| is_kept.next() == Some(true));
+        let excluded = |entry: Entry| {
+            FileChange::skipped(
+                &paths::display(&entry.path),
+                ChangeKind::of(entry.old, entry.new),
+                Skip::Excluded,
+            )
+        };
+        entries
+            .extract_if(.., |entry| is_outside(entry))
+            .map(excluded)
+            .collect()
     }
 
     /// What `git commit` would record for the paths whose work tree version is another.
@@ -243,6 +259,7 @@ impl Repository {
                     };
                     return Ok(FileChange::skipped(&path, kind, skip).classified());
                 }
+                (None, None) if self.is_partial => return Err(Error::PartialClone),
                 (None, None) => return Ok(FileChange::skipped(&path, kind, Skip::Unreadable)),
             };
         }
@@ -340,7 +357,7 @@ impl FrozenTree {
         if now.tree != then.tree {
             let entries = self
                 .repository
-                .entries(&then.tree, &now.tree, "--no-renames")
+                .raw_diff(&then.tree, &now.tree, Renames::Ignore)
                 .await?;
             moved.extend(entries.iter().map(|entry| paths::display(&entry.path)));
         }

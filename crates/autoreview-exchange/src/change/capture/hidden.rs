@@ -4,6 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
+
+use aq_core::os::read_file_capped;
+use regex::bytes::Regex;
 
 use super::snapshot::{LeftOut, stamp};
 use crate::change::Skip;
@@ -11,6 +15,7 @@ use crate::error::Error;
 use crate::git::status::Status;
 use crate::git::{Repository, nul_terminated, records};
 use crate::paths;
+use crate::pattern::pattern;
 
 const GITIGNORE: &[u8] = b".gitignore";
 
@@ -41,13 +46,22 @@ impl Repository {
         let folders: Vec<&[u8]> = edited
             .filter_map(|path| path.strip_suffix(GITIGNORE))
             .filter(|folder| {
-                folder.is_empty() || folder.ends_with(b"/") && !self.has_tool_marker(folder)
+                folder.is_empty() || folder.ends_with(b"/") && !self.is_tools_folder(folder)
             })
+            .collect();
+        // An edit to an outer `.gitignore` does not make a tool's own folder suspect.
+        let ignoring_themselves = status
+            .ignored
+            .iter()
+            .filter_map(|path| path.strip_suffix(GITIGNORE));
+        let of_tools: Vec<&[u8]> = ignoring_themselves
+            .filter(|folder| folder.ends_with(b"/") && self.is_tools_folder(folder))
             .collect();
         let suspects = status
             .ignored
             .iter()
-            .filter(|path| folders.iter().any(|folder| path.starts_with(folder)));
+            .filter(|path| folders.iter().any(|folder| path.starts_with(folder)))
+            .filter(|path| !of_tools.iter().any(|folder| path.starts_with(folder)));
         let mut hidden = self
             .not_ignored_by_head(status, suspects.cloned().collect())
             .await?;
@@ -68,6 +82,24 @@ impl Repository {
             .collect())
     }
 
+    /// Whether a tool made `folder`, with the `.gitignore` in it: by its name, by a marker, or because that file
+    /// says so, as those of coverage.py, pytest and Meson do.
+    fn is_tools_folder(&self, folder: &[u8]) -> bool {
+        static SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?im)^#.*(?:(?:created|generated) (?:by|automatically)|(?:auto|automatically)[- ]?(?:generated|created))",
+            )
+        });
+        let gitignore = read_file_capped(&self.path_of(&[folder, GITIGNORE].concat()), 4096)
+            .unwrap_or_default();
+        let ignores_itself = gitignore
+            .split(|byte| *byte == b'\n')
+            .any(|line| matches!(line.trim_ascii(), b"*" | b"**" | b"/*"));
+        let has_tools_name = paths::display(folder).split('/').any(is_tools_name);
+        self.has_tool_marker(folder)
+            || ignores_itself && (has_tools_name || SIGNATURE.is_match(&gitignore))
+    }
+
     fn has_tool_marker(&self, folder: &[u8]) -> bool {
         TOOL_MARKERS
             .iter()
@@ -76,10 +108,11 @@ impl Repository {
 
     /// The source files under `folder`, outside the folders of tools.
     fn source_in(&self, folder: &[u8]) -> Vec<Vec<u8>> {
-        let is_tools = |name: &str| name.starts_with('.') || TOOL_FOLDERS.contains(&name);
         let (mut found, mut folders) = (Vec::new(), vec![folder.to_vec()]);
         while let Some(folder) = folders.pop() {
-            if paths::display(&folder).split('/').any(is_tools) || self.has_tool_marker(&folder) {
+            if paths::display(&folder).split('/').any(is_tools_name)
+                || self.has_tool_marker(&folder)
+            {
                 continue;
             }
             for entry in fs::read_dir(self.path_of(&folder))
@@ -145,4 +178,8 @@ impl Repository {
         suspects.retain(|path| !ignored_before.contains(path.as_slice()));
         Ok(suspects)
     }
+}
+
+fn is_tools_name(name: &str) -> bool {
+    name.starts_with('.') || TOOL_FOLDERS.contains(&name)
 }

@@ -1,8 +1,10 @@
 //! Freezes a repository's change as git trees, without writing to its `.git` or running its programs.
 
+mod commits;
 mod compare;
 mod hidden;
 mod rules;
+mod scope;
 mod snapshot;
 mod target;
 

@@ -7,6 +7,7 @@ use aq_core::rules::{FILE_NAME, Rules};
 use crate::change::{Change, RuleSet, RulesFile};
 use crate::error::Error;
 use crate::git::Repository;
+use crate::git::objects::Blob;
 use crate::limits::MAX_FILE_BYTES;
 use crate::paths;
 
@@ -115,6 +116,9 @@ impl Repository {
                 "a {FILE_NAME} is far too large; shorten it"
             )));
         }
+        if self.is_partial {
+            self.expect_absent(tree, files, &blobs).await?;
+        }
         let mut contents = self.contents(&blobs).await?;
         for (path, content) in files.iter().zip(&mut contents) {
             let target = content
@@ -139,6 +143,32 @@ impl Repository {
             }
         }
         Ok(contents)
+    }
+
+    /// In a partial clone, a rules file that was never fetched would look like none at all.
+    async fn expect_absent(
+        &self,
+        tree: &str,
+        files: &[Vec<u8>],
+        blobs: &[Option<Blob>],
+    ) -> Result<(), Error> {
+        let unfound = files.iter().zip(blobs).filter(|(_, blob)| blob.is_none());
+        let unfound: Vec<String> = unfound.map(|(path, _)| paths::display(path)).collect();
+        if unfound.is_empty() {
+            return Ok(());
+        }
+        let mut args = vec!["ls-tree", "--name-only", tree, "--"];
+        args.extend(unfound.iter().map(String::as_str));
+        let listed = self
+            .git
+            .with("GIT_LITERAL_PATHSPECS", "1")
+            .run(&args, b"")
+            .await?;
+        if listed.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::PartialClone)
+        }
     }
 
     /// A rules file that git ignores, or that the reviewed commit predates, is in neither tree.

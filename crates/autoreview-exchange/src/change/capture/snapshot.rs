@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use aq_core::os::read_file_capped;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Skip, content};
@@ -67,7 +68,8 @@ impl Repository {
         let index = scratch.path().join("index");
         copy_index(&self.index, &index).map_err(Error::io(&self.index))?;
         let git = self.git.with("GIT_INDEX_FILE", &index);
-        let (status, submodules) = self.full_status(&git).await?;
+        let (mut status, submodules) = self.full_status(&git).await?;
+        let set_aside = self.take_set_aside(&mut status);
         if status.unstaged.len() + status.untracked.len() > MAX_DIRTY_PATHS {
             let limit = format!(
                 "over {MAX_DIRTY_PATHS} files are changed or untracked; list build output in .gitignore"
@@ -76,6 +78,7 @@ impl Repository {
         }
 
         let mut left_out = self.hidden_paths(&status).await?;
+        left_out.extend(set_aside);
         for folder in &status.unreadable {
             left_out.insert(
                 paths::display(folder),
@@ -121,6 +124,7 @@ impl Repository {
         }
         update_index(&git, &["--force-remove"], &remove).await?;
         update_index(&git, &["--add", "--remove", "--replace"], &store).await?;
+        self.strip_own_output(&git, &store).await?;
         let tree = match git.text(&["write-tree", "--missing-ok"]).await {
             // A path that was left out may still be unmerged.
             Err(_) if !give_up.is_empty() => {
@@ -153,6 +157,55 @@ impl Repository {
             head: status.head,
             left_out,
         })
+    }
+
+    /// Freezes what is staged, and gives its tree.
+    pub(super) async fn staged_tree(&self) -> Result<String, Error> {
+        // `git commit -a` and `git commit PATH` stage into an index of their own, which they name to their hooks.
+        let named = self
+            .env
+            .path("GIT_INDEX_FILE")
+            .and_then(|path| self.root.join(path).canonicalize().ok());
+        let named = named.filter(|path| path.starts_with(&self.common_dir));
+        let source = named.as_ref().unwrap_or(&self.index);
+        let scratch = self.scratch_folder()?;
+        let index = scratch.path().join("index");
+        copy_index(source, &index).map_err(Error::io(source))?;
+        let git = self.git.with("GIT_INDEX_FILE", &index);
+        match git.text(&["write-tree", "--missing-ok"]).await {
+            Err(_) if !git.text(&["ls-files", "--unmerged"]).await?.is_empty() => {
+                Err(Error::Unmerged)
+            }
+            tree => tree,
+        }
+    }
+
+    /// Stores again, without it, each file of `paths` that ends in this program's own output.
+    async fn strip_own_output(&self, git: &Git, paths: &[&[u8]]) -> Result<(), Error> {
+        if self.own_output.is_empty() {
+            return Ok(());
+        }
+        for path in paths
+            .iter()
+            .filter(|path| !paths::is_source(&paths::display(path)))
+        {
+            let file = self.path_of(path);
+            let bytes = read_file_capped(&file, MAX_FILE_BYTES).unwrap_or_default();
+            let own = self.own_output.len_at_end_of(&bytes);
+            if own > 0 {
+                let rest = &bytes[..bytes.len() - own];
+                let id = git
+                    .run(&["hash-object", "-w", "--no-filters", "--stdin"], rest)
+                    .await?;
+                let entry = [b"100644 ", id.trim_ascii(), b"\t", path].concat();
+                git.run(
+                    &["update-index", "-z", "--index-info"],
+                    &nul_terminated([entry]),
+                )
+                .await?;
+            }
+        }
+        Ok(())
     }
 
     /// The status, with no entry allowed to hide, and the submodules.

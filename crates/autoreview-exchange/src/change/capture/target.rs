@@ -1,6 +1,7 @@
 //! Decides what is compared with what.
 
 use serde::{Deserialize, Serialize};
+use tracing::Instrument;
 
 use super::RulesSource;
 use crate::change::Change;
@@ -21,6 +22,8 @@ pub enum Target {
         /// The revision to compare it with, as it is.
         base: Option<String>,
     },
+    /// The index against the last commit: what `git commit` would record.
+    Staged,
     /// The branch's commits.
     Branch {
         /// The branch that it will merge into.
@@ -33,23 +36,47 @@ pub enum Target {
 impl Repository {
     /// Freezes `target`.
     pub async fn capture(&self, target: &Target, rules: &RulesSource) -> Result<Change, Error> {
+        let span = tracing::debug_span!("capture", ?target);
+        match self.freeze(target, rules).instrument(span).await {
+            // Git itself stops at a missing tree, and at a missing file when it looks for renames.
+            Err(Error::Git { complaint, .. }) if self.is_partial && lacks_an_object(&complaint) => {
+                Err(Error::PartialClone)
+            }
+            frozen => frozen,
+        }
+    }
+
+    async fn freeze(&self, target: &Target, rules: &RulesSource) -> Result<Change, Error> {
         let (mut change, description) = match target {
             Target::Auto { base } | Target::Local { base } => {
                 let ((base, description), snapshot) =
                     tokio::try_join!(self.work_tree_base(target, base), self.snapshot())?;
+                let tree = snapshot.tree.clone();
+                let head = snapshot.head.clone().unwrap_or_else(|| base.clone());
+                let (mut change, commits) = tokio::try_join!(
+                    self.compare(&base, &tree, Some(snapshot), rules),
+                    self.commits(&base, &head)
+                )?;
+                change.commits = commits;
+                (change, description)
+            }
+            Target::Staged => {
+                let (head, tree) = tokio::try_join!(self.head(), self.staged_tree())?;
+                let base = head.as_deref().unwrap_or(self.empty_tree);
                 (
-                    self.compare(&base, &snapshot.tree.clone(), Some(snapshot), rules)
-                        .await?,
-                    description,
+                    self.compare(base, &tree, None, rules).await?,
+                    "the staged change".to_owned(),
                 )
             }
             Target::Branch { base } => {
                 let head = self.commit("HEAD").await?;
                 let (base, name) = self.fork_point(base.as_deref(), &[&head]).await?;
-                (
-                    self.compare(&base, &head, None, rules).await?,
-                    format!("the commits since {name}"),
-                )
+                let (mut change, commits) = tokio::try_join!(
+                    self.compare(&base, &head, None, rules),
+                    self.commits(&base, &head)
+                )?;
+                change.commits = commits;
+                (change, format!("the commits since {name}"))
             }
             Target::Commit(name) => {
                 let id = self.commit(name).await?;
@@ -171,4 +198,16 @@ impl Repository {
         };
         Ok((parent, message.to_owned()))
     }
+}
+
+fn lacks_an_object(complaint: &str) -> bool {
+    [
+        "promisor",
+        "lazy fetch",
+        "unable to read",
+        "bad object",
+        "bad tree",
+    ]
+    .iter()
+    .any(|words| complaint.contains(words))
 }

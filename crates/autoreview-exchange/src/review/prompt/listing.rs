@@ -3,7 +3,7 @@
 use aq_core::secrets::Masker;
 use aq_core::text;
 
-use crate::change::{ChangeKind, FileChange, Line, LineKind};
+use crate::change::{ChangeKind, FileChange, Line, LineKind, encoded};
 use crate::paths;
 use crate::review::plan::Section;
 
@@ -16,6 +16,9 @@ const REACH: usize = 80;
 /// How far up its first line is sought.
 const SEARCH: usize = 1000;
 
+/// From this many lines on, wrapped base64 is shown as one mark.
+const MIN_WRAPPED_LINES: usize = 16;
+
 /// Lines that open a block without being a definition.
 const CONTROL_WORDS: [&str; 19] = [
     "begin", "case", "catch", "default", "do", "elif", "else", "except", "finally", "for",
@@ -27,17 +30,35 @@ const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function
 pub(crate) fn section(file: &FileChange, masker: &Masker) -> Section {
     let mut body = String::new();
     let mut next = 1;
-    for (line, _) in file
-        .lines
-        .iter()
-        .zip(shown(&file.lines))
-        .filter(|(_, shown)| *shown)
-    {
-        if line.kind != LineKind::Removed {
-            body.push_str(if line.number > next { "  ...\n" } else { "" });
-            next = line.number.saturating_add(1);
+    let lines = file.lines.iter().zip(shown(&file.lines));
+    let lines: Vec<&Line> = lines
+        .filter_map(|(line, is_shown)| is_shown.then_some(line))
+        .collect();
+    let is_same_data = |a: &&Line, b: &&Line| {
+        a.kind == b.kind
+            && b.number.checked_sub(a.number) == Some(1)
+            && encoded::is_wrapped(&a.text)
+            && encoded::is_wrapped(&b.text)
+    };
+    for run in lines.chunk_by(is_same_data) {
+        let (first, last) = (run[0], run[run.len() - 1]);
+        if first.kind != LineKind::Removed {
+            body.push_str(if first.number > next { "  ...\n" } else { "" });
+            next = last.number.saturating_add(1);
         }
-        body.push_str(&row(line, masker));
+        if run.len() >= MIN_WRAPPED_LINES {
+            let data: String = run.iter().map(|line| line.text.trim()).collect();
+            let text = format!("{} up to line {}", encoded::mark(&data), last.number);
+            body.push_str(&row(
+                &Line {
+                    text,
+                    ..first.clone()
+                },
+                masker,
+            ));
+        } else {
+            body.extend(run.iter().map(|line| row(line, masker)));
+        }
     }
     let last = file
         .lines
@@ -87,7 +108,7 @@ pub(crate) fn row(line: &Line, masker: &Masker) -> String {
 
 /// A line's text as a model sees it.
 pub(crate) fn as_shown(line: &str, masker: &Masker) -> String {
-    text::printable(&masker.mask(line)).into_owned()
+    text::printable(&masker.mask(&encoded::elide(line))).into_owned()
 }
 
 /// Which lines to show. Indentation stands in for a parser, since it serves every language.

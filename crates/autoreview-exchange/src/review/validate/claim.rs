@@ -8,17 +8,19 @@ use aq_core::secrets::Masker;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::dismissal::{self, Dismissals, Nearby};
 use crate::change::anchor::{Anchor, Listing, squeeze};
 use crate::change::{Change, FileChange, LineKind, content};
 use crate::review::answer::Claim;
 use crate::review::prompt::listing;
 
-/// The finding that `value` states, or why it is none.
-pub(crate) async fn accept(
+/// The finding that `value` states, with the dismissed findings around it, or why it is none.
+pub(crate) async fn accept<'a>(
     value: &Value,
     change: &Change,
     masker: &Masker,
-) -> Result<Finding, String> {
+    dismissals: &Dismissals<'a>,
+) -> Result<(Finding, Vec<Nearby<'a>>), String> {
     let claim = Claim::deserialize(value)
         .map_err(|error| format!("it does not fit the schema: {error}"))?;
     let priority = claim
@@ -30,12 +32,13 @@ pub(crate) async fn accept(
     if squeeze(&claim.excerpt).is_empty() {
         return Err("it quotes no code".into());
     }
+    let (anchor, nearby) = place(&claim, category, change, masker, dismissals).await?;
     let Anchor {
         id,
         location,
         excerpt,
         side,
-    } = place(&claim, category, change, masker).await?;
+    } = anchor;
     let Claim {
         title,
         body,
@@ -43,7 +46,7 @@ pub(crate) async fn accept(
         ..
     } = claim;
     let confidence = confidence.clamp(0.0, 1.0);
-    Ok(Finding {
+    let finding = Finding {
         id,
         title,
         body,
@@ -55,15 +58,22 @@ pub(crate) async fn accept(
         source: Source::Model,
         check: None,
         side,
-    })
+    };
+    Ok((finding, nearby))
 }
 
-async fn place(
+async fn place<'a>(
     claim: &Claim,
     category: Category,
     change: &Change,
     masker: &Masker,
-) -> Result<Anchor, String> {
+    dismissals: &Dismissals<'a>,
+) -> Result<(Anchor, Vec<Nearby<'a>>), String> {
+    let locate = |listing: &Listing, masker: &Masker| {
+        let (first, last) = find(listing, claim, masker)?;
+        let nearby = dismissal::nearby(listing, (first, last), dismissals);
+        Some((listing.place(first, last, category.as_str()), nearby))
+    };
     let spellings = spellings(&claim.code_location.file_path, change);
     let is_named = |file: &&FileChange| {
         [&file.path, file.old_path()].into_iter().any(|path| {
@@ -82,12 +92,8 @@ async fn place(
             } else {
                 Side::Current
             };
-            if let Some(place) = find(
-                &Listing::new(&file.path, side, file.version(side)),
-                claim,
-                category,
-                masker,
-            ) {
+            if let Some(place) = locate(&Listing::new(&file.path, side, file.version(side)), masker)
+            {
                 return Ok(place);
             }
         }
@@ -96,7 +102,10 @@ async fn place(
         let header = listing::header(file, masker);
         if claim.excerpt.contains(&file.path) && squeeze(&header).contains(&squeeze(&claim.excerpt))
         {
-            return Ok(Anchor::whole_file(&file.path, category.as_str(), &header));
+            return Ok((
+                Anchor::whole_file(&file.path, category.as_str(), &header),
+                Vec::new(),
+            ));
         }
     }
     let mut exists = !files.is_empty();
@@ -107,16 +116,10 @@ async fn place(
         let mut masker = masker.clone();
         masker.learn(&text);
         let lines = content::diff(&text, &text);
-        if let Some(place) = find(
-            &Listing::new(path, Side::Current, lines.iter().collect()),
-            claim,
-            category,
-            &masker,
-        ) {
-            return Ok(Anchor {
-                excerpt: masker.mask(&place.excerpt).into_owned(),
-                ..place
-            });
+        let listing = Listing::new(path, Side::Current, lines.iter().collect());
+        if let Some((mut anchor, nearby)) = locate(&listing, &masker) {
+            anchor.excerpt = masker.mask(&anchor.excerpt).into_owned();
+            return Ok((anchor, nearby));
         }
         exists = true;
     }
@@ -131,9 +134,14 @@ async fn place(
 /// The paths that a model may mean by `written`, the most literal first.
 fn spellings(written: &str, change: &Change) -> Vec<String> {
     let slashed = written.trim().replace('\\', "/");
-    let root = change.root().unwrap_or(Path::new("/"));
-    let resolved =
-        relative_to(root, &root.join(&slashed)).map(|path| path.to_string_lossy().into_owned());
+    let resolved = match change.root() {
+        Some(root) => relative_to(root, &root.join(&slashed)),
+        None => {
+            let root = Path::new("/change");
+            relative_to(root, &root.join(slashed.trim_start_matches('/')))
+        }
+    };
+    let resolved = resolved.map(|path| path.to_string_lossy().into_owned());
     let unprefixed = resolved
         .as_deref()
         .and_then(|path| path.strip_prefix("a/").or(path.strip_prefix("b/")))
@@ -147,7 +155,7 @@ fn spellings(written: &str, change: &Change) -> Vec<String> {
 }
 
 /// Where the excerpt is, white space aside. Of several places the claimed line decides, then a changed one.
-fn find(listing: &Listing, claim: &Claim, category: Category, masker: &Masker) -> Option<Anchor> {
+fn find(listing: &Listing, claim: &Claim, masker: &Masker) -> Option<(usize, usize)> {
     let (mut text, mut starts) = (String::new(), Vec::with_capacity(listing.lines.len()));
     for line in &listing.lines {
         starts.push(text.len());
@@ -163,7 +171,7 @@ fn find(listing: &Listing, claim: &Claim, category: Category, masker: &Masker) -
         claim.excerpt.clone(),
         claim.excerpt.lines().map(without_gutter).collect(),
     ];
-    let (first, last) = quotes
+    quotes
         .iter()
         .map(|quote| squeeze(&aq_core::text::printable(quote)))
         .filter(|quote| !quote.is_empty())
@@ -177,8 +185,7 @@ fn find(listing: &Listing, claim: &Claim, category: Category, masker: &Masker) -
                     .abs_diff(claim.code_location.line);
                 (distance > 0, !is_changed(*span), distance)
             })
-        })?;
-    Some(listing.place(first, last, category.as_str()))
+        })
 }
 
 /// Models copy the number and the mark although they are told not to.

@@ -1,6 +1,7 @@
 //! Makes the verdict. A model's own is only ever a reason to be stricter.
 
 pub(crate) mod claim;
+pub(crate) mod dismissal;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -237,14 +238,10 @@ fn sort_findings(
     change: &Change,
     options: &Options,
 ) {
-    let shared = change
-        .rules()
-        .root
-        .rules
-        .dismissed
-        .iter()
-        .map(|dismissal| &dismissal.id);
-    let dismissed: BTreeSet<&String> = options.dismissed.iter().chain(shared).collect();
+    let dismissed: BTreeSet<&String> = options
+        .dismissals(change)
+        .map(|dismissal| &dismissal.id)
+        .collect();
     // An open finding that is reported again, under whatever title, is the same one.
     let new = distinct(new)
         .into_iter()

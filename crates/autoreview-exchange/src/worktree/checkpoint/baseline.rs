@@ -151,6 +151,10 @@ impl Baseline {
                 MAX_TOTAL_BYTES >> 30
             )));
         }
+        // An ignored file of credentials exists nowhere else, unlike the build output beside it.
+        let is_irreplaceable =
+            |path: &&[u8]| !path.ends_with(b"/") && paths::is_secret_file(&paths::display(path));
+        to_copy.extend(records(&ignored).filter(is_irreplaceable).map(Name::new));
         files.extend(Self::of(to_copy, root, blobs, began)?.files);
         let nested = files
             .keys()

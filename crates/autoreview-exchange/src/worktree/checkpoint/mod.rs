@@ -1,6 +1,16 @@
 //! Saves raw bytes and modes before a fix, so that no work is lost. A git tree would keep neither.
 //!
-//! What is about to be written is on disk before the first write, so undoing works after a kill at any point.
+//! The *journal* lists, for each path that a loop changed, every version that the path went through. The bytes of
+//! the versions that may have to come back are in `blobs/`. Undoing puts the first version back, but only if the
+//! file is now one of the later ones: anything else is somebody's later edit.
+//!
+//! When a model proposes edits, aq knows them beforehand, and saves them in the journal before it writes. A
+//! program that edits in place can write anywhere, so aq first saves a *baseline* of all the files, and
+//! afterwards turns what differs from it into entries of the journal. If aq is killed in between, the next
+//! process finds the baseline and finishes that step. The *pulse* file tells it when the program last ran, so
+//! that it does not take the user's later edits for the program's.
+//!
+//! Either way the old bytes are on disk before the first write, so undoing works after a kill at any point.
 
 mod baseline;
 mod journal;
@@ -18,7 +28,7 @@ use aq_core::os::{Lock, PRIVATE, Store};
 use aq_core::text::one_line;
 
 use baseline::{Baseline, SLACK};
-use journal::{Edit, Journal};
+use journal::{Edit, FileHistory, Journal};
 pub use restore::Undone;
 pub(crate) use version::link_above;
 use version::{Name, Version};
@@ -96,19 +106,44 @@ impl<'a> Checkpoint<'a> {
         Ok(undone)
     }
 
-    /// Restores all that the last fix changed, or nothing. Gives the folder with what that replaced.
-    pub(crate) fn take_back(&self) -> Result<Option<PathBuf>, Error> {
+    /// Restores the files that the last fix wrote, and no others.
+    ///
+    /// A program that edits in place leaves no trace of which files it wrote, and the user may have saved others
+    /// meanwhile. So a file that changed during the fix is restored only if `is_fixers` says that it is the
+    /// fixer's, and if it is still exactly as the fix left it. The rest stay, and are listed as refused.
+    pub(crate) fn take_back(&self, is_fixers: impl Fn(&Path) -> bool) -> Result<Undone, Error> {
         let mut journal = self.journal(self.began)?;
-        let plan = self.plan(&journal, std::mem::take(&mut *self.last_fix()))?;
-        let refusal = |path: &Path, why: &str| {
-            let path = one_line(&path.to_string_lossy()).into_owned();
-            Error::Target(format!(
-                "a fix should be taken back, and stays because {path} cannot be restored: {why}"
-            ))
-        };
-        if let Some((name, _, why)) = plan.refused.first() {
-            return Err(refusal(name.path(), why));
+        let mut targets = Vec::new();
+        let mut left = Vec::new();
+        for (name, index) in std::mem::take(&mut *self.last_fix()) {
+            let versions = journal
+                .trails
+                .get(&name)
+                .and_then(|history| history.versions.get(index..=index + 1));
+            let Some([before, after]) = versions else {
+                continue;
+            };
+            let now = Version::read(self.root(), name.path(), None)?;
+            if now == *before {
+                continue;
+            } else if !is_fixers(name.path()) {
+                left.push((
+                    name,
+                    before.clone(),
+                    "it changed during the fix, and you may have saved it",
+                ));
+            } else if now != *after {
+                left.push((
+                    name,
+                    before.clone(),
+                    "it changed after the fix, and you may have saved it",
+                ));
+            } else {
+                targets.push((name, index));
+            }
         }
+        let mut plan = self.plan(&journal, targets)?;
+        plan.refused.extend(left);
         if !plan.steps.is_empty() {
             for (name, before, after) in plan.steps.clone() {
                 journal.add(Edit {
@@ -120,11 +155,7 @@ impl<'a> Checkpoint<'a> {
             }
             self.store.save(JOURNAL, &journal)?;
         }
-        let undone = self.carry_out(plan, &journal)?;
-        undone
-            .refused
-            .first()
-            .map_or(Ok(undone.copies), |(path, why)| Err(refusal(path, why)))
+        self.carry_out(plan, &journal)
     }
 
     /// Notes that the edits from here on are another fix's.
@@ -179,7 +210,7 @@ impl<'a> Checkpoint<'a> {
             .map_err(failed)?;
         for (version, Rewrite { path, after, .. }) in versions.iter().zip(rewrites) {
             if let Err(cause) = version.write(&self.root().join(path), after.as_bytes()) {
-                self.take_back().map_err(failed)?;
+                self.take_back(|_| true).map_err(failed)?;
                 return Err(WriteError::Refused(format!(
                     "{} cannot be written: {cause}",
                     one_line(path)
@@ -223,10 +254,23 @@ impl<'a> Checkpoint<'a> {
         self.drop_spare_blobs()
     }
 
-    /// Whether this loop has changed any file.
-    pub(crate) fn has_edits(&self) -> bool {
-        self.journal(self.began)
-            .is_ok_and(|journal| !journal.trails.is_empty())
+    /// The files that this loop has changed and not put back, or `None` if it never changed any.
+    pub(crate) fn edited_files(&self) -> Option<Vec<PathBuf>> {
+        let journal = self
+            .journal(self.began)
+            .ok()
+            .filter(|journal| !journal.trails.is_empty())?;
+        let differs = |(name, history): &(&Name, &FileHistory)| {
+            Version::read(self.root(), name.path(), None).ok().as_ref() != history.versions.first()
+        };
+        Some(
+            journal
+                .trails
+                .iter()
+                .filter(differs)
+                .map(|(name, _)| name.path().to_owned())
+                .collect(),
+        )
     }
 
     async fn around<T>(

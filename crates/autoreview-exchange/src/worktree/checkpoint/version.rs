@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -86,10 +86,24 @@ impl Version {
     /// Makes `file` this version. `bytes` are its content, if it is a file.
     pub(super) fn write(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
         let folder = file.parent().unwrap_or(file);
+        let is_missing = |path: &&Path| path.symlink_metadata().is_err();
+        let created: Vec<&Path> = file.ancestors().take_while(is_missing).collect();
+        self.replace(file, folder, bytes)?;
+        // Where aq runs as root, as in a container, what it creates belongs to the owner of the folder around it.
+        if let Some(around) = created.last().and_then(|top| top.parent()?.metadata().ok()) {
+            for path in created {
+                let _ = lchown(path, Some(around.uid()), Some(around.gid()));
+            }
+        }
+        Ok(())
+    }
+
+    fn replace(&self, file: &Path, folder: &Path, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Absent => fs::remove_file(file),
             Self::File { mode, .. } => {
-                fs::create_dir_all(folder).and_then(|()| write_atomic(file, bytes, *mode))
+                fs::create_dir_all(folder)?;
+                write_atomic(file, bytes, *mode)
             }
             Self::Link(target) => {
                 fs::create_dir_all(folder)?;

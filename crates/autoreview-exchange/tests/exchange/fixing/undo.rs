@@ -193,3 +193,63 @@ async fn a_damaged_copy_is_never_written_and_nothing_is_written_through_a_link()
     );
     assert_eq!(project.sh("cat a.py; ls ../out"), "a = 1\n");
 }
+
+#[tokio::test]
+async fn taking_a_fix_back_spares_and_names_the_files_that_may_be_the_users() {
+    let rules = (
+        "review-rules.md",
+        "---\nchecks: ['grep -q keep a.py']\n---\n",
+    );
+    let project = Project::new(&[rules, ("mine.py", "old\n"), ("named.py", "old\n")]);
+    project.write("a.py", "keep = BUG\n");
+    project.write("of_the_change.py", "old\n");
+    let editor = project.editor(
+        "test ! -f ../done || exit 0; touch ../done
+        for name in a.py named.py mine.py draft.py of_the_change.py; do echo new > $name; done
+        echo 'I also edited named.py.'",
+    );
+    let fixed = project.fix(&critic(&[]), Fixer::InPlace(&editor)).await;
+    assert_eq!(
+        project.sh("cat a.py named.py mine.py draft.py of_the_change.py"),
+        "keep = BUG\nold\nnew\nnew\nnew\n"
+    );
+    let left = fixed
+        .report
+        .notes
+        .iter()
+        .filter(|note| note.contains("stays as it is"));
+    assert_eq!(left.count(), 3, "{:?}", fixed.report.notes);
+}
+
+#[tokio::test]
+async fn a_fix_keeps_owners_and_names_every_file_that_it_edited() {
+    let project = Project::new(&[("old.py", "old\n")]);
+    project.write("a.py", "a = BUG\n");
+    // Only root can give files away. For anyone else, the owner is the same all along.
+    project.run("chown", &["4321:4321", "a.py"]);
+    std::fs::create_dir(project.root.join("lib")).unwrap();
+    project.run("chown", &["4321:4321", "lib"]);
+    let owner = |path: &str| project.root.join(path).metadata().unwrap().uid();
+    let before = owner("a.py");
+    let model = critic(&[&[
+        ["a.py", "BUG", "1"],
+        ["old.py", "old", "new"],
+        ["lib/new/b.py", "", "b\n"],
+    ]]);
+    let fixed = project.fix(&model, Fixer::Model).await;
+    assert_eq!(["a.py", "lib/new", "lib/new/b.py"].map(owner), [before; 3]);
+    assert_eq!(
+        fixed.report.notes[0],
+        "the loop edited a.py, lib/new/b.py, old.py"
+    );
+}
+
+#[tokio::test]
+async fn undo_restores_an_ignored_file_of_credentials() {
+    let project = Project::new(&[(".gitignore", ".env\n")]);
+    project.sh("echo 'a = BUG' > a.py; echo ONLY=copy > .env");
+    let editor = project.editor("echo 'a = 1' > a.py; echo GONE=1 > .env");
+    project.fix(&critic(&[]), Fixer::InPlace(&editor)).await;
+    project.undo().await;
+    assert_eq!(project.read(".env"), "ONLY=copy\n");
+}

@@ -1,10 +1,12 @@
 //! Reads a unified diff. A hunk's counts decide where it ends, so content never passes for a header.
 
+mod headers;
+
 use std::iter::{Peekable, Zip};
 use std::ops::RangeFrom;
 use std::str::Lines;
 
-use super::{ChangeKind, FileChange, Line, LineKind, Skip, content};
+use super::{ChangeKind, Commit, FileChange, Line, LineKind, Skip, content};
 use crate::error::Error;
 use crate::paths;
 
@@ -19,64 +21,108 @@ const MAX_PATH_DEPTH: usize = 128;
 const NO_FILE: &str = "/dev/null";
 const COLOURED: &str = "the patch has colour codes; make it with --no-color";
 
-pub(super) fn parse(patch: &str) -> Result<Vec<FileChange>, Error> {
-    if patch.trim_end().contains('\r') && !patch.trim_end().contains('\n') {
-        return Err(Error::Patch {
-            line: 1,
-            cause: "its lines end in CR alone; save it with LF or CRLF",
-        });
+/// The files of a patch. A series lists a file once for each commit that changes it.
+pub(super) struct Patch {
+    pub files: Vec<FileChange>,
+    /// The same files by commit, if there are several commits.
+    pub commits: Vec<Commit>,
+}
+
+pub(super) fn parse(text: &str) -> Result<Patch, Error> {
+    if text.trim_end().contains('\r') && !text.trim_end().contains('\n') {
+        return Err(malformed(
+            1,
+            "its lines end in CR alone; save it with LF or CRLF",
+        ));
     }
-    let mut cursor: Cursor = (1..).zip(patch.lines()).peekable();
-    let mut files = Vec::new();
+    let mut cursor: Cursor = (1..).zip(text.lines()).peekable();
+    let mut files: Vec<FileChange> = Vec::new();
+    let mut commit_starts: Vec<(&str, usize)> = Vec::new();
+    // A commit's message is free text, which may well look like a header.
+    let mut in_message = false;
     while let Some((number, line)) = cursor.next() {
-        let fail = |cause| {
-            Err(Error::Patch {
-                line: number,
-                cause,
-            })
-        };
-        if let Some(names) = line.strip_prefix("diff --git ") {
-            files.push(git_file(names, number, &mut cursor)?);
-        } else if let Some((old, new)) = name_lines(line, &mut cursor) {
-            expect_hunk(number + 1, &mut cursor)?;
-            let has_prefixes = [(&old, "a/"), (&new, "b/")]
-                .iter()
-                .all(|(name, p)| *name == NO_FILE || name.starts_with(p));
-            files.push(with_hunks(named(&old, &new, has_prefixes), &mut cursor)?);
-        } else if let Some(names) = line
-            .strip_prefix("Binary files ")
-            .and_then(|rest| rest.strip_suffix(" differ"))
-        {
-            let path = names.rsplit(" and ").next().unwrap_or(names);
-            files.push(FileChange::skipped(
-                path,
-                ChangeKind::Modified,
-                without_lines(path, &ChangeKind::Modified),
-            ));
-        } else if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
-            return fail("a combined diff of a merge cannot be reviewed; diff against one parent");
-        } else if line.starts_with("Only in ") && line.contains(": ") {
-            return fail("the patch names a file without its content; make it with `diff -ruN`");
-        } else if line.starts_with("@@ -") {
-            return fail("this hunk belongs to no file; a hunk above may have the wrong counts");
-        } else if line.starts_with("\x1b[") {
-            return fail(COLOURED);
-        } else {
+        if let Some(id) = headers::commit_id(line) {
+            commit_starts.push((id, files.len()));
+            in_message = true;
             continue;
         }
+        let file = if let Some(names) = line.strip_prefix("diff --git ") {
+            Some(git_file(names, number, &mut cursor)?)
+        } else if let Some(names) = name_lines(line, &mut cursor) {
+            Some(plain_file(names, number, &mut cursor)?)
+        } else if let Some(cause) = headers::unreadable(line, &mut cursor, in_message) {
+            return Err(malformed(number, cause));
+        } else {
+            headers::file_without_hunks(line, number, &mut cursor, in_message)?
+        };
+        let Some(file) = file else { continue };
+        in_message = false;
+        if has_overlong_path(&file) {
+            return Err(malformed(
+                number,
+                "a path has over 4,096 bytes or 128 folders; shorten it",
+            ));
+        }
+        match files.last_mut() {
+            Some(last) if last.path == file.path && headers::is_properties_only(&file) => {
+                last.notes.extend(file.notes);
+            }
+            _ => files.push(file),
+        }
         if files.len() > MAX_FILES {
-            return fail("the patch has over 50,000 files; split it");
-        } else if files.last().is_some_and(has_overlong_path) {
-            return fail("a path has over 4,096 bytes or 128 folders; shorten it");
+            return Err(malformed(
+                number,
+                "the patch has over 50,000 files; split it",
+            ));
         }
     }
-    if files.is_empty() && !patch.trim().is_empty() {
-        return Err(Error::Patch {
-            line: 1,
-            cause: "this is not a unified diff; make one with `git diff` or `diff -u`",
-        });
+    if files.is_empty() && !text.trim().is_empty() {
+        return Err(malformed(
+            1,
+            "this is not a unified diff; make one with `git diff` or `diff -u`",
+        ));
     }
-    Ok(files)
+    let commits = by_commit(&files, &commit_starts);
+    Ok(Patch { files, commits })
+}
+
+fn malformed(line: usize, cause: &'static str) -> Error {
+    Error::Patch { line, cause }
+}
+
+/// `starts` has each commit's id and the index of its first file.
+fn by_commit(files: &[FileChange], starts: &[(&str, usize)]) -> Vec<Commit> {
+    if starts.len() < 2 {
+        return Vec::new();
+    }
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|(_, start)| *start)
+        .chain([files.len()]);
+    let commit = |((id, start), end): (&(&str, usize), usize)| Commit {
+        id: id.to_string(),
+        files: files[*start..end].to_vec(),
+    };
+    starts.iter().zip(ends).map(commit).collect()
+}
+
+/// The file under a `---` and a `+++` line that no header of git's introduces.
+fn plain_file(
+    (old, new): (String, String),
+    number: usize,
+    cursor: &mut Cursor,
+) -> Result<FileChange, Error> {
+    let has_prefixes = [(&old, "a/"), (&new, "b/")]
+        .iter()
+        .all(|(name, prefix)| *name == NO_FILE || name.starts_with(prefix));
+    let mut file = named(&old, &new, has_prefixes);
+    if let Some(notes) = headers::properties_after_blank(cursor) {
+        file.notes = notes;
+        return Ok(file.classified());
+    }
+    expect_hunk(number + 1, cursor)?;
+    with_hunks(file, cursor)
 }
 
 fn has_overlong_path(file: &FileChange) -> bool {

@@ -41,8 +41,12 @@ impl PathFilter {
             .map(Self)
     }
 
+    pub(crate) fn selects_all(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn selects(&self, path: &str) -> bool {
-        self.0.is_empty() || self.0.iter().any(|selector| selector.matches(path))
+        self.selects_all() || self.0.iter().any(|selector| selector.matches(path))
     }
 
     /// A mistyped path would otherwise select nothing, and pass.

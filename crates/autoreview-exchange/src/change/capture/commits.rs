@@ -1,0 +1,157 @@
+//! Reads what each commit of a range adds and removes.
+//!
+//! A review compares the two ends of a range, and a push publishes all that lies between them.
+
+use std::collections::HashSet;
+
+use crate::change::{ChangeKind, Commit, FileChange, Line, LineKind, Skip, content};
+use crate::error::Error;
+use crate::git::Repository;
+use crate::git::objects::Blob;
+use crate::git::raw_diff::RawChange;
+use crate::limits::MAX_FILE_BYTES;
+use crate::paths;
+
+/// The most that is read of all the versions in a range, and how much of that is in memory at once.
+const MAX_RANGE_BYTES: u64 = 2 << 30;
+const BATCH_BYTES: u64 = 32 << 20;
+
+/// The unchanged lines kept above an added one. They may hold the label that makes it a credential.
+const LINES_ABOVE: usize = 3;
+
+/// A changed path with its blobs: the new version's, then one for each parent.
+type Versions = (RawChange, Vec<Option<Blob>>);
+
+impl Repository {
+    /// The commits that `tip` has and `base` lacks, the oldest first.
+    pub(crate) async fn commits(&self, base: &str, tip: &str) -> Result<Vec<Commit>, Error> {
+        if base == tip {
+            return Ok(Vec::new());
+        }
+        let range = format!("{base}..{tip}");
+        let ids = self
+            .git
+            .run(&["rev-list", "--reverse", &range], b"")
+            .await?;
+        let mut changes = self.raw_diff_of_each(&ids).await?;
+        changes.retain(|change| !self.is_out_of_scope(&change.path));
+
+        let mut commits: Vec<Commit> = Vec::new();
+        for batch in self.batches(changes).await? {
+            let blobs: Vec<Option<Blob>> =
+                batch.iter().flat_map(|(_, blobs)| blobs).cloned().collect();
+            let mut contents = self.contents(&blobs).await?.into_iter();
+            for (change, blobs) in batch {
+                let versions: Vec<_> = contents.by_ref().take(blobs.len()).collect();
+                if commits.last().is_none_or(|last| last.id != change.commit) {
+                    commits.push(Commit {
+                        id: change.commit,
+                        files: Vec::new(),
+                    });
+                }
+                if let Some(commit) = commits.last_mut() {
+                    commit
+                        .files
+                        .push(file_change(&paths::display(&change.path), &versions));
+                }
+            }
+        }
+        Ok(commits)
+    }
+
+    async fn batches(&self, changes: Vec<RawChange>) -> Result<Vec<Vec<Versions>>, Error> {
+        let names: Vec<Vec<u8>> = changes
+            .iter()
+            .flat_map(blob_ids)
+            .map(|id| id.unwrap_or("0").into())
+            .collect();
+        let blobs = self.blobs(&names).await?;
+        let is_missing = |(id, blob): (Option<&str>, &Option<Blob>)| id.is_some() && blob.is_none();
+        if self.is_partial
+            && changes
+                .iter()
+                .flat_map(blob_ids)
+                .zip(&blobs)
+                .any(is_missing)
+        {
+            return Err(Error::PartialClone);
+        }
+        let mut blobs = blobs.into_iter();
+        let mut batches: Vec<Vec<Versions>> = Vec::new();
+        let mut total = 0;
+        for change in changes {
+            let blobs: Vec<_> = blobs.by_ref().take(1 + change.old.len()).collect();
+            let sizes = blobs.iter().flatten().map(|blob| blob.size);
+            total += sizes.filter(|size| *size <= MAX_FILE_BYTES).sum::<u64>();
+            if total > MAX_RANGE_BYTES {
+                return Err(Error::Limit(format!(
+                    "the commits of this change hold over {} GiB; choose a later base",
+                    MAX_RANGE_BYTES >> 30
+                )));
+            }
+            let index = (total / BATCH_BYTES) as usize;
+            batches.resize_with(index + 1, Vec::new);
+            batches[index].push((change, blobs));
+        }
+        Ok(batches)
+    }
+}
+
+/// The new version's id, then each parent's. A missing file and a submodule have none.
+fn blob_ids(change: &RawChange) -> impl Iterator<Item = Option<&str>> {
+    let versions = std::iter::once(&change.new).chain(&change.old);
+    versions.map(|version| {
+        version
+            .as_ref()
+            .filter(|(mode, _)| mode != "160000")
+            .map(|(_, id)| id.as_str())
+    })
+}
+
+/// Compares sets of lines, which is much quicker than a diff: a line is added if no parent has it.
+fn file_change(path: &str, versions: &[Option<Vec<u8>>]) -> FileChange {
+    let texts: Vec<_> = versions
+        .iter()
+        .map(|bytes| {
+            bytes
+                .as_deref()
+                .filter(|bytes| !content::is_binary(path, bytes))
+        })
+        .map(|bytes| content::decode(bytes.unwrap_or_default()))
+        .collect();
+    let mut file = FileChange::skipped(path, ChangeKind::Modified, Skip::Binary);
+    if let [new, parents @ ..] = &texts[..] {
+        let before = parents.iter().flat_map(|text| text.lines()).collect();
+        file.skip = None;
+        file.lines = lines_not_in(&before, new, LineKind::Added);
+        let after = new.lines().collect();
+        file.lines.extend(
+            parents
+                .iter()
+                .flat_map(|text| lines_not_in(&after, text, LineKind::Removed)),
+        );
+    }
+    file.classified()
+}
+
+/// The lines of `text` that `other` lacks, as lines of `kind`, each with a few lines above it.
+fn lines_not_in(other: &HashSet<&str>, text: &str, kind: LineKind) -> Vec<Line> {
+    let lines: Vec<&str> = text.lines().collect();
+    let is_own: Vec<bool> = lines.iter().map(|line| !other.contains(line)).collect();
+    let is_kept = |index: &usize| {
+        is_own[*index..]
+            .iter()
+            .take(1 + LINES_ABOVE)
+            .any(|own| *own)
+    };
+    let line = |index: usize| Line {
+        kind: if is_own[index] {
+            kind
+        } else {
+            LineKind::Context
+        },
+        number: content::line_number(index),
+        text: lines[index].to_owned(),
+    };
+    (0..lines.len()).filter(is_kept).map(line).collect()
+}
