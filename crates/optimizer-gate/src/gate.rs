@@ -37,7 +37,7 @@ impl Gate {
     pub fn audit(&self, target: &Target) -> Result<Report, Error> {
         let _span = tracing::debug_span!("audit", host = %target.host).entered();
         let mut files = Files::default();
-        let mut loaded = LoadedConfigs::read(target, &self.env, &mut files)?;
+        let mut loaded = LoadedConfigs::read_with_side_files(target, &self.env, &mut files)?;
         let drifted = self.backups.drifted(&files, &mut loaded.not_checked);
         Ok(loaded.report(&drifted))
     }

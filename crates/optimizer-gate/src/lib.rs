@@ -67,7 +67,7 @@ mod transaction;
 pub use approval::{Answer, Approval, Approver, Request};
 pub use aq_core;
 pub use aq_core::os::{Env, Host, Store};
-pub use audit::{audit_text, checks};
+pub use audit::{CheckInfo, audit_text, catalogue, checks};
 pub use diff::{FileDiff, KeyChange};
 pub use document::{Document, DocumentError, Edit, Format, KeyPath};
 pub use draft::Draft;

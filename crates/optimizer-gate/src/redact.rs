@@ -170,7 +170,7 @@ pub(crate) fn is_reference(value: &str) -> bool {
 }
 
 /// The secrets in `text`, each with its kind.
-fn secrets_in(text: &str) -> impl Iterator<Item = (&str, &'static str)> {
+pub(crate) fn secrets_in(text: &str) -> impl Iterator<Item = (&str, &'static str)> {
     let labelled = LABELLED
         .iter()
         .flat_map(move |pattern| pattern.captures_iter(text));

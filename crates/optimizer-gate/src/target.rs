@@ -140,6 +140,28 @@ impl Target {
         files
     }
 
+    /// The files that an audit and a scan read besides [`files`](Self::files), and that no plan changes: Claude Code's
+    /// `~/.claude.json`, which it rewrites all the time, and Codex's `hooks.json`, whose entries it trusts by digest.
+    pub fn side_files(&self, env: &Env) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> = match self.host {
+            _ if self.config.is_some() => Vec::new(),
+            Host::OpenClaw => Vec::new(),
+            Host::ClaudeCode => self.host.servers_file(env).into_iter().collect(),
+            Host::Codex => {
+                let in_checkouts = self
+                    .main_checkout()
+                    .map(|top| top.join(".codex/config.toml"));
+                let configs = self.files(env).into_iter().chain(in_checkouts);
+                configs
+                    .map(|config| config.with_file_name("hooks.json"))
+                    .collect()
+            }
+        };
+        files.sort();
+        files.dedup();
+        files
+    }
+
     /// The one of [`files`](Self::files) that is the project's and is not in effect: Claude Code reads the shared
     /// settings at the top of a repository only when it is started there.
     pub fn dormant_file(&self, env: &Env) -> Option<PathBuf> {

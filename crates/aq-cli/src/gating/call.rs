@@ -226,10 +226,8 @@ impl Call {
             .into_iter()
             .map(|host| Target::new(host, &context.cwd));
         let (configured, others): (Vec<Target>, Vec<Target>) = targets.partition(|target| {
-            target
-                .files(env)
-                .iter()
-                .any(|file| file.symlink_metadata().is_ok())
+            let files = [target.files(env), target.side_files(env)].concat();
+            files.iter().any(|file| file.symlink_metadata().is_ok())
         });
         let extended = others
             .into_iter()

@@ -2,8 +2,6 @@ use std::path::{Path, PathBuf};
 
 use aq_core::os::Env;
 
-use aq_core::secrets::{is_placeholder, names_credential};
-
 use super::openclaw::Version;
 use super::setting::Setting;
 use crate::config::Config;
@@ -137,52 +135,4 @@ pub(crate) fn variables(text: &str) -> impl Iterator<Item = &str> {
             let (name, after) = rest.split_at(rest.find(|c| !is_name(c))?);
             (after.starts_with('}') && !name.is_empty()).then_some(name)
         })
-}
-
-/// Whether `setting` is a credential that is written out.
-pub(crate) fn is_literal_secret(setting: &Setting<'_>) -> bool {
-    const STAND_INS: [&str; 8] = [
-        "",
-        "none",
-        "not-needed",
-        "ollama",
-        "ollama-local",
-        "lmstudio",
-        "local",
-        "n/a",
-    ];
-    setting.str().is_some_and(|value| {
-        let is_named = names_credential(setting.name()) && !value.starts_with(['/', '~']);
-        let is_written_out =
-            !value.contains("${") && !is_placeholder(value) && !STAND_INS.contains(&value);
-        is_written_out
-            && (is_named
-                || aq_core::secrets::find(value)
-                    .iter()
-                    .any(|secret| secret.certain))
-    })
-}
-
-/// The values in an MCP server's command line, address or environment that have a credential in them.
-pub(crate) fn embedded_secrets<'a>(server: &Setting<'a>) -> Vec<Setting<'a>> {
-    let has_secret = |flag: Option<&str>, setting: &Setting<'_>| {
-        let flag = flag.unwrap_or_default();
-        let text = format!("{flag} {}", setting.str().unwrap_or_default());
-        let found = aq_core::secrets::find(&text);
-        found
-            .into_iter()
-            .any(|secret| secret.range.start > flag.len() && !is_placeholder(&text[secret.range]))
-    };
-    let args = server.select("args.*");
-    let flags = [None].into_iter().chain(args.iter().map(Setting::str));
-    let others = ["command", "url", "env.*"]
-        .into_iter()
-        .flat_map(|key| server.select(key));
-    let values = flags
-        .zip(args.clone())
-        .chain(others.map(|setting| (None, setting)));
-    values
-        .filter(|(flag, setting)| has_secret(*flag, setting))
-        .map(|(_, setting)| setting)
-        .collect()
 }

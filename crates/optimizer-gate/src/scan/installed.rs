@@ -31,18 +31,7 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     let mut scanner = Scanner::default();
     let projects = projects(target, env);
     let mut folders = usual_folders(host, folder.as_deref(), home, &projects);
-    let others: BTreeSet<PathBuf> = match host {
-        _ if target.config.is_some() => BTreeSet::new(),
-        Host::OpenClaw => BTreeSet::new(),
-        Host::ClaudeCode => host.servers_file(env).into_iter().collect(),
-        Host::Codex => {
-            let folders = projects
-                .iter()
-                .map(|project| project.join(".codex"))
-                .chain(folder);
-            folders.map(|folder| folder.join("hooks.json")).collect()
-        }
-    };
+    let others = target.side_files(env);
     let mut missing = None;
     for part in [target.clone()]
         .into_iter()

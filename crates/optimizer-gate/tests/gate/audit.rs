@@ -387,3 +387,47 @@ fn a_text_in_memory_is_audited_like_the_file() {
     );
     assert_eq!(home.read(CONFIG), "{}");
 }
+
+#[test]
+fn the_files_beside_the_settings_are_audited_and_bind_no_plan() {
+    let home = Home::new(Host::ClaudeCode, r#"{"fastMode": true}"#);
+    let server = r#"{"mcpServers": {"a": {"command": "a", "env": {"API_TOKEN": "k3j5h7g9f1d2"}}}}"#;
+    home.write(
+        ".claude.json",
+        format!(r#"{{"permissions": {{}}, "projects": {{"/p": {server}}}}}"#),
+    );
+    home.write("project/.claude/mcp.json", server);
+    home.write(
+        "project/.claude/settings.json",
+        r#"{"permissions": {"defaultMode": "auto"}}"#,
+    );
+    let messages = |check| {
+        found(&home, check)
+            .into_iter()
+            .map(|finding| finding.message)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        messages("cc-mcp-secret"),
+        ["`projects./p.mcpServers.a.env.API_TOKEN` holds the secret itself"]
+    );
+    assert_eq!(messages("cc-setting-ignored").len(), 3);
+    let request = home.request("cc-token-cost").unwrap();
+    home.write(".claude.json", "{}");
+    home.allow(request).unwrap();
+
+    let codex = Home::new(Host::Codex, "mcp_servers.a.command = 'a'");
+    codex.write(
+        ".codex/hooks.json",
+        r#"{"hooks": {"PreToolUse": [{"matcher": "bash", "hooks": []}]}}"#,
+    );
+    codex.write(
+        "project/.codex/config.toml",
+        "notify = ['a']\nmcp_servers.a.enabled = false",
+    );
+    assert!(
+        codex.trips("cx-hooks-dead")
+            && codex.trips("cx-setting-ignored")
+            && !codex.trips("config-invalid")
+    );
+}

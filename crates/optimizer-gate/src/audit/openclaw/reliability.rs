@@ -12,6 +12,7 @@ use super::scopes::{
 };
 use crate::audit::check::When::{Is, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
+use crate::audit::credentials::is_for_local_server;
 use crate::audit::setting::{Scope, Setting};
 use crate::audit::subject::variables;
 use crate::audit::{Subject, UNPARSABLE};
@@ -269,8 +270,9 @@ fn placeholders(subject: &Subject<'_>) -> Vec<Hit> {
     // The host fills in a variable, and nothing else.
     let is_stand_in = |value: &str| is_placeholder(value) && !value.contains('$');
     let is_left_over = |setting: &Setting<'_>| {
-        setting.is("__OPENCLAW_REDACTED__")
-            || names_credential(setting.name()) && setting.str().is_some_and(is_stand_in)
+        let is_unfilled =
+            names_credential(setting.name()) && setting.str().is_some_and(is_stand_in);
+        setting.is("__OPENCLAW_REDACTED__") || is_unfilled && !is_for_local_server(subject, setting)
     };
     subject
         .root

@@ -4,12 +4,13 @@ use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 
 use super::installed::{own_plugins, state_folders};
-use super::scopes::{agents, channels, roster, tools, tools_of};
+use super::scopes::{agents, channels, roster, tool_policies, tools, tools_of};
 use crate::audit::Subject;
 use crate::audit::check::When::{Is, IsNot, Set, Test, Unset};
 use crate::audit::check::{Check, Hit, fail, info, top, top_if, warn};
+use crate::audit::credentials::{is_secret, is_written_out};
 use crate::audit::setting::{Scope, Setting};
-use crate::audit::subject::{is_interpreter, is_literal_secret};
+use crate::audit::subject::is_interpreter;
 use crate::document::Edit;
 use crate::files::read_text;
 use crate::report::Risk::{High, Low, Medium};
@@ -75,6 +76,8 @@ pub(super) const CHECKS: &[Check] = &[
     warn("hook-unsafe-content", "Mail and webhook text reaches the model without being marked as untrusted.")
         .when(top, &["hooks.gmail.allowUnsafeExternalContent", "hooks.mappings.*.allowUnsafeExternalContent"], Is(&["true"]))
         .unset(Low),
+    warn("allow-empty", "OpenClaw takes an empty allow list for no list at all, so everything is allowed.")
+        .by(empty_allow_lists).advise("list what is allowed, or switch the feature off; `deny: [\"*\"]` forbids every tool"),
     warn("plugins-no-allowlist", "Any plugin that lands in the extensions folder is loaded, with the gateway's rights.")
         .when(with_own_plugins, &["plugins.allow"], Test(|allow| !allow.is_filled())).advise("list the ids of the plugins that you use"),
     warn("mcp-tls-off", "Anybody on the way to this server can read and forge its traffic.")
@@ -97,6 +100,49 @@ pub(super) const CHECKS: &[Check] = &[
     warn("file-mode", "Other accounts can get at the config and its secrets. A group may be sharing it on purpose.")
         .by(wide_modes).edits(High).advise("run `chmod 700` on the folder"),
 ];
+
+fn empty_allow_lists(subject: &Subject<'_>) -> Vec<Hit> {
+    const OF_TOOLS: [&str; 5] = [
+        "allow",
+        "sandbox.tools.allow",
+        "subagents.tools.allow",
+        "byProvider.*.allow",
+        "toolsBySender.*.allow",
+    ];
+    const OTHERS: [&str; 12] = [
+        "tools.agentToAgent.allow",
+        "plugins.allow",
+        "skills.allowBundled",
+        "agents.defaults.modelPolicy.allow",
+        "agents.entries.*.modelPolicy.allow",
+        "agents.list.*.modelPolicy.allow",
+        "channels.*.groups.*.tools.allow",
+        "channels.*.accounts.*.groups.*.tools.allow",
+        "gateway.auth.trustedProxy.allowUsers",
+        "gateway.http.endpoints.responses.files.urlAllowlist",
+        "gateway.http.endpoints.responses.images.urlAllowlist",
+        "hooks.allowedSessionKeyPrefixes",
+    ];
+    let allows_all = |list: &Setting<'_>| {
+        let keys = list.path.keys();
+        let holder = keys[..keys.len() - 1]
+            .iter()
+            .fold(subject.root.clone(), |holder, key| holder.key(key));
+        let is_shut = holder.key("deny").has("*")
+            || holder.key("enabled").is("false")
+            || holder.key("allowUrl").is("false");
+        list.node.is_some_and(|node| node.is_list()) && !list.is_filled() && !is_shut
+    };
+    let policies = tool_policies(subject);
+    let of_tools = policies
+        .iter()
+        .flat_map(|tools| OF_TOOLS.iter().flat_map(|key| tools.select(key)));
+    let lists = of_tools.chain(subject.select(&OTHERS));
+    lists
+        .filter(allows_all)
+        .map(|list| list.that("is empty"))
+        .collect()
+}
 
 fn is_exposed(bind: &Setting<'_>) -> bool {
     bind.is_set() && !bind.is("loopback")
@@ -253,7 +299,7 @@ fn bypass(subject: &Subject<'_>) -> Vec<Hit> {
 fn short_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let secrets = subject.select(&["gateway.auth.token", "gateway.auth.password", "hooks.token"]);
     let is_short = |setting: &&Setting<'_>| {
-        is_literal_secret(setting)
+        is_written_out(setting)
             && setting
                 .str()
                 .is_some_and(|text| text.chars().count() < MIN_SECRET_CHARS)
@@ -272,7 +318,7 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let secrets = sections
         .iter()
         .flat_map(Setting::descendants)
-        .filter(is_literal_secret);
+        .filter(|setting| is_secret(subject, setting));
     secrets
         .map(|setting| setting.that("holds the secret itself"))
         .collect()

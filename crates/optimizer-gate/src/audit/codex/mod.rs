@@ -1,10 +1,12 @@
 //! The checks of Codex's `config.toml`.
 
+mod schema;
+
 use super::check::When::Is;
 use super::check::{Check, Hit, fail, info, top, warn};
+use super::credentials::{embedded_secrets, is_secret};
+use super::hooks::HookDialect;
 use super::setting::Setting;
-use super::shape::misfits;
-use super::subject::{embedded_secrets, is_literal_secret};
 use super::{Subject, Table, UNPARSABLE};
 use crate::document::Edit;
 use crate::files::read_text;
@@ -16,6 +18,19 @@ pub(super) const TABLES: [Table; 3] = [
     ("reliability", RELIABILITY),
     ("cost", COST),
 ];
+
+const HOOKS: HookDialect = HookDialect {
+    events: "PreToolUse PostToolUse PermissionRequest PreCompact PostCompact SessionStart SessionEnd UserPromptSubmit \
+        SubagentStart SubagentStop Stop Interrupt",
+    tools: "Bash apply_patch Edit Write",
+    knows_all_tools: false,
+    handlers: &[
+        ("command", Some("command")),
+        ("mcp_tool", None),
+        ("prompt", None),
+        ("agent", None),
+    ],
+};
 
 const DEFAULT_INSTRUCTION_BYTES: f64 = 32_768.0;
 
@@ -41,15 +56,11 @@ const SECURITY: &[Check] = &[
 
 #[rustfmt::skip]
 const RELIABILITY: &[Check] = &[
-    UNPARSABLE.by(|subject| misfits(subject, &[
-        ("read-only|workspace-write|danger-full-access", &["sandbox_mode"]),
-        ("untrusted|on-failure|on-request|never|#o", &["approval_policy"]),
-        ("disabled|cached|indexed|live", &["web_search"]),
-        ("#o", &["sandbox_workspace_write", "shell_environment_policy", "mcp_servers", "mcp_servers.*", "mcp_servers.*.env"]),
-        ("#l", &["notify", "sandbox_workspace_write.writable_roots", "mcp_servers.*.args"]),
-        ("#s", &["mcp_servers.*.command", "mcp_servers.*.url", "mcp_servers.*.args.*", "mcp_servers.*.env.*"]),
-        ("#b", &["sandbox_workspace_write.network_access", "shell_environment_policy.ignore_default_excludes"]),
-    ])),
+    UNPARSABLE.by(schema::refused),
+    warn("cx-setting-ignored", "Codex passes over a key that is misspelled, in the wrong file or at the wrong level.")
+        .by(schema::ignored_settings).advise("move it, or correct its name; top-level keys go above the first [table]"),
+    warn("cx-hooks-dead", "These hooks never run, so whatever they guard is unguarded.")
+        .by(|subject| HOOKS.never_run(subject)).advise("correct the entry"),
     warn("cx-approval-retired", "`on-failure` is deprecated, and since 0.149 Codex does not start with `untrusted`.")
         .by(retired_approval).edits(Low).advise("pick `on-request`, which asks less often, with a stricter sandbox"),
     fail("cx-legacy-profile", "Since 0.134 Codex refuses the selector and ignores the tables.")
@@ -139,7 +150,7 @@ fn inline_secrets(subject: &Subject<'_>) -> Vec<Hit> {
     let servers = subject.select(&["mcp_servers.*"]);
     let secrets = places
         .into_iter()
-        .filter(is_literal_secret)
+        .filter(|setting| is_secret(subject, setting))
         .chain(servers.iter().flat_map(embedded_secrets));
     secrets
         .map(|setting| setting.that("holds the secret itself"))
