@@ -11,7 +11,7 @@ use crate::approval::{Action, Request};
 use crate::audit::{Setting, restarts_gateway};
 use crate::config::Config;
 use crate::diff::{FileDiff, Preview};
-use crate::document::{Edit, Format, KeyPath};
+use crate::document::{Document, Edit, Format, KeyPath};
 use crate::error::{Error, shown};
 use crate::files::{Content, FileChange, Files};
 use crate::outcome::rollback_command;
@@ -155,6 +155,24 @@ impl Draft {
     /// What would change, without secrets.
     pub fn diffs(&self) -> Vec<FileDiff> {
         self.preview().files
+    }
+
+    /// `text` without its own secrets, and without those of the files that the draft has read.
+    pub fn mask(&self, text: &str) -> String {
+        let mut redactor = Redactor::new(&self.env);
+        redactor.learn_text(text);
+        for file in self.files.iter() {
+            let content = file
+                .before
+                .as_ref()
+                .map(|content| aq_core::text::decode(&content.bytes))
+                .unwrap_or_default();
+            match Document::parse(&*content, Format::of(self.target.host, &file.path)) {
+                Ok(document) => redactor.learn(&document),
+                Err(_) => redactor.learn_text(&content),
+            }
+        }
+        redactor.mask(text)
     }
 
     /// What a person would be asked about these changes, for a caller that makes them in a way of its own.

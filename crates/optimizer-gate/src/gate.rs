@@ -14,11 +14,13 @@ use crate::report::Report;
 use crate::scan;
 use crate::target::Target;
 use crate::transaction::{self, Backup, BackupStore, Recovery};
+use crate::watch::Watch;
 
 /// Audits, plans and changes configs. Only [`apply`](Self::apply) and [`recover`](Self::recover) write to one.
 #[derive(Clone, Debug)]
 pub struct Gate {
     plans: Store,
+    watches: Store,
     backups: BackupStore,
     env: Env,
 }
@@ -28,6 +30,7 @@ impl Gate {
     pub fn new(state: Store, env: Env) -> Self {
         Self {
             plans: state.sub("plans"),
+            watches: state.sub("watches"),
             backups: BackupStore::new(state),
             env,
         }
@@ -97,6 +100,11 @@ impl Gate {
     /// Starts a change of your own, of any number of files. The target's host verifies it.
     pub fn draft(&self, target: &Target) -> Draft {
         Draft::from_files(target.clone(), self.env.clone(), Files::default())
+    }
+
+    /// The watch called `name`, which notices changes that are made around the gate.
+    pub fn watch(&self, name: &str) -> Watch {
+        Watch::new(&self.watches, name, self.backups.clone(), self.env.clone())
     }
 
     /// Makes an approved change, whether from a plan, a draft or a backup: all of it or none.

@@ -61,8 +61,11 @@ mod question;
 mod redact;
 mod report;
 mod scan;
+#[cfg(feature = "shell")]
+pub mod shell;
 mod target;
 mod transaction;
+mod watch;
 
 pub use approval::{Answer, Approval, Approver, Request};
 pub use aq_core;
@@ -83,6 +86,7 @@ pub use report::{Finding, Report, Risk, Status, Summary};
 pub use scan::{scan_paths, scan_text};
 pub use target::Target;
 pub use transaction::{Backup, Recovery, Verification};
+pub use watch::{Noticed, Watch, WatchedPath};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -24,6 +24,8 @@ pub struct Question {
     pub description: String,
     /// Whether `description` holds the whole change. If not, show [`in_full`](Self::in_full) too, or deny.
     pub is_described_in_full: bool,
+    /// Whether `changes` hold the whole change. They do not show a lost comment, or a file that is no config.
+    pub is_told_by_changes: bool,
     /// The config that it is about.
     pub config: PathBuf,
     /// Each value that changes, the riskiest first.
@@ -76,13 +78,14 @@ impl Question {
             ),
             description: String::new(),
             is_described_in_full: false,
+            is_told_by_changes: !has_other_changes,
             config: parts.config,
             changes,
             files,
             digest,
             command: parts.command,
         };
-        question.describe(has_other_changes);
+        question.describe();
         question
     }
 
@@ -115,13 +118,13 @@ impl Question {
     }
 
     /// Lists whole changes while they fit, and then says how much is left out.
-    fn describe(&mut self, has_other_changes: bool) {
+    fn describe(&mut self) {
         const ROOM_FOR_THE_REST: usize = 50;
         let lines: Vec<String> = self.lines().collect();
         let with_first =
             |shown: usize| format!("{} {}", self.introduction, lines[..shown].join("; "));
         let whole = with_first(lines.len());
-        if !has_other_changes && whole.chars().count() <= MAX_DESCRIPTION {
+        if self.is_told_by_changes && whole.chars().count() <= MAX_DESCRIPTION {
             self.description = whole.trim_end().to_owned();
             self.is_described_in_full = true;
             return;

@@ -1,8 +1,11 @@
 // Every tool call of the agent: aq keeps track of edits, and says when a person must be asked.
 
 /** @import { Api, Context, ToolCall } from "./host.js" */
+import { showApprovers } from "./approvers.js";
+import { noteCodeMode } from "./code-mode.js";
 import { isFixer } from "./fixer.js";
 import { BRIEF_MS, forward, limitOf, observe, warn } from "./forward.js";
+import { messageOf } from "./host.js";
 import { remember, state } from "./state.js";
 
 const DEFAULT_APPROVAL_SECONDS = 120;
@@ -27,6 +30,7 @@ export function registerBeforeCalls(api) {
       if (isFixer(caller.sessionKey) && !state.fixers.has(caller.sessionKey ?? "")) {
         return { block: true, blockReason: "aq has ended this fix. Change nothing more." };
       }
+      noteCodeMode(call, caller);
       delete state.turns.get(caller.sessionKey ?? "")?.isIdle;
       const context = withWorkspace(api, caller);
       const options = { limitMs: limitOf(api, hook, BRIEF_MS), signal: context.abortSignal };
@@ -34,9 +38,16 @@ export function registerBeforeCalls(api) {
       const result = await forward(api, "before_tool", context, describe(call, context), options).catch(
         (error) => warn(api, hook, error),
       );
-      return result?.question
-        ? { requireApproval: approval(api, call, context, result.question) }
-        : undefined;
+      if (!result?.question) return undefined;
+      const { messages, refusal, digest } = result.question;
+      try {
+        await showApprovers(api, context, messages);
+      } catch (error) {
+        api.logger.warn(`aq: nobody was asked: ${messageOf(error)}`);
+        if (digest) void observe(api, "refused", context, { ...describe(call, context), is_denied: false });
+        return { block: true, blockReason: refusal };
+      }
+      return { requireApproval: approval(api, call, context, result.question) };
     },
     { timeoutMs: BRIEF_MS },
   );

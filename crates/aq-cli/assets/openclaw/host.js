@@ -10,7 +10,16 @@
  */
 
 /**
+ * @typedef {object} Channel
+ * @property {{enabled?: boolean | string, approvers?: (string | number)[], target?: string}} [execApprovals]
+ * @property {Record<string, Channel | undefined>} [accounts]
+ */
+
+/**
  * @typedef {object} Config
+ * @property {{plugin?: {enabled?: boolean, mode?: string, targets?: import("./chat.js").Chat[]}}} [approvals]
+ * @property {Record<string, Channel | undefined>} [channels]
+ * @property {{ownerAllowFrom?: (string | number)[]}} [commands]
  * @property {{entries?: Record<string, unknown>, list?: {id: string}[]}} [agents]
  * @property {{mainKey?: string, identityLinks?: unknown}} [session]
  * @property {{entries?: Record<string, {hooks?: {timeoutMs?: number, timeouts?: Record<string, number>}}>}} [plugins]
@@ -42,6 +51,7 @@
  * @property {string} toolName
  * @property {unknown} params
  * @property {string} [toolCallId]
+ * @property {string} [toolKind]
  * @property {string[]} [derivedPaths]
  */
 

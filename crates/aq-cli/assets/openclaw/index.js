@@ -11,10 +11,10 @@ import { registerTools } from "./tools.js";
 
 /** Each group of hooks, and the guards that need it. */
 const HOOKS = [
-  { register: registerPrompt, needs: ["loop", "compaction"] },
+  { register: registerPrompt, needs: ["loop", "compaction", "gate"] },
   { register: registerBeforeCalls, needs: ["loop", "gate"] },
-  { register: registerAfterCalls, needs: ["loop"] },
-  { register: registerReply, needs: ["loop"] },
+  { register: registerAfterCalls, needs: ["loop", "gate"] },
+  { register: registerReply, needs: ["loop", "gate"] },
   { register: registerFixers, needs: ["loop"] },
   { register: registerCompaction, needs: ["compaction"] },
 ];

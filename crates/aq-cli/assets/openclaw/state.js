@@ -18,16 +18,18 @@
  * @property {boolean} [isGateway] Whether this process can run subagents.
  * @property {Set<string>} fixers The sessions of the fixers at work.
  * @property {Map<string, string>} approvals The digest that a person allowed, by session and tool call.
+ * @property {Map<string, boolean>} usesCodeMode Whether the model's latest call ran a program, by session key.
  */
 
 const MAX_ENTRIES = 1000;
 const shared = /** @type {Record<symbol, State>} */ (globalThis);
 
-export const state = (shared[Symbol.for("aq.plugin.v1")] ??= {
+export const state = (shared[Symbol.for("aq.plugin.v2")] ??= {
   turns: new Map(),
   observations: new Set(),
   fixers: new Set(),
   approvals: new Map(),
+  usesCodeMode: new Map(),
 });
 
 /**

@@ -3,6 +3,7 @@
 /** @import { Api, Context } from "./host.js" */
 import { readFileSync } from "node:fs";
 import { callKey } from "./calls.js";
+import { isFromProgram } from "./code-mode.js";
 import { forward } from "./forward.js";
 import { messageOf } from "./host.js";
 import { agentsOf, complete } from "./model.js";
@@ -48,7 +49,8 @@ async function execute(api, tool, context, toolCallId, input, signal) {
     const { agentId, sessionKey } = context;
     const window =
       sessionKey && api.runtime.agent.session.getSessionEntry({ agentId, sessionKey })?.contextTokens;
-    const call = { tool, input, agents: agentsOf(api), context_tokens: window || undefined };
+    const is_code_mode = isFromProgram(toolCallId, context);
+    const call = { tool, input, agents: agentsOf(api), context_tokens: window || undefined, is_code_mode };
     const { reply, is_error } = await forward(api, "call", context, call, {
       limitMs: LIMIT_MS,
       services,

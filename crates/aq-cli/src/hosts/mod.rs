@@ -7,7 +7,7 @@
 mod agent_cli;
 mod claude_code;
 mod codex;
-pub(crate) mod edit_guard;
+
 mod openclaw;
 
 use std::path::Path;

@@ -1,6 +1,6 @@
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod faults;
-mod keyboard;
+pub(crate) mod keyboard;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -11,4 +11,5 @@ mod gate;
 #[path = "../hosts/harness/model/mod.rs"]
 pub(crate) mod model;
 pub(crate) mod session;
+mod settings_watch;
 mod turns;

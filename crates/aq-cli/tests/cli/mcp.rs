@@ -346,3 +346,62 @@ fn a_reviewer_ends_when_its_call_is_cancelled_or_the_client_goes_away() {
         eventually(|| is_zombie() || kill(Pid::from_raw(pid), None).is_err());
     }
 }
+
+/// The form for a rollback to a file that lacks `lines`, or else the call's result.
+fn asked_to_undo(lines: impl Iterator<Item = String>) -> Value {
+    let (scratch, config) = with_config();
+    let mut client = Client::start(&scratch);
+    let apply = client.answer_to_apply(yes());
+    assert_eq!(client.gate_error(&apply), Value::Null);
+    let text = fs::read_to_string(&config).unwrap();
+    scratch.write(
+        &config,
+        text.replacen('{', &format!("{{\n{}", lines.collect::<String>()), 1),
+    );
+    client.request(
+        "tools/call",
+        json!({"name": "optimizer_rollback", "arguments": {}}),
+    )
+}
+
+#[test]
+fn a_form_names_every_change_or_is_not_shown() {
+    let asked = asked_to_undo((0..150).map(|n| format!("key{n}:{}{n},\n", " ".repeat(80))));
+    let message = asked["inputRequests"]["approve"]["params"]["message"]
+        .as_str()
+        .unwrap();
+    assert!(
+        (0..150).all(|n| message.contains(&format!("key{n}: {n} → (none) (undoes a later edit)"))),
+        "{message}"
+    );
+
+    let refused = asked_to_undo((0..1000).map(|n| format!("// a note of mine, number {n}\n")));
+    let data = &refused["structuredContent"]["data"];
+    assert_eq!(data["error"], "approval-required");
+    assert!(
+        data["command"]
+            .as_str()
+            .unwrap()
+            .starts_with("aq gate rollback --to ")
+    );
+}
+
+#[test]
+fn a_result_too_large_for_claude_code_names_a_file_with_all_of_it() {
+    let scratch = Scratch::new();
+    let rules: Vec<String> = (0..400).map(|n| format!("Write(folder-{n}/**)")).collect();
+    scratch.write(
+        ".claude/settings.json",
+        json!({"permissions": {"deny": rules}}).to_string(),
+    );
+    let mut client = Client::start(&scratch);
+    let whole = client.call("optimizer_audit", json!({})).1;
+    client.name = "claude-code";
+    let (is_error, result) = client.call("optimizer_audit", json!({}));
+    assert!(!is_error && result.to_string().len() <= 100_000);
+    let shown = result["data"]["results"].as_array().unwrap().len();
+    assert!(shown > 100 && result["partial"]["leftOut"]["data.results"] == 400 - shown);
+    let file = fs::read_to_string(result["partial"]["file"].as_str().unwrap()).unwrap();
+    assert!(file.lines().all(|line| line.len() < 2000));
+    assert_eq!(serde_json::from_str::<Value>(&file).unwrap()["data"], whole);
+}

@@ -36,6 +36,7 @@ in_both_hosts![
     a_reviewer_that_is_down_does_not_hold_the_turn,
     a_compaction_that_drops_a_rule_has_it_in_the_next_request,
     the_settings_cannot_be_edited_and_other_files_can,
+    a_shell_edit_of_the_settings_is_stopped_and_a_scripts_is_told,
     a_broken_aq_blocks_its_own_apply_and_no_edit,
 ];
 
@@ -270,6 +271,36 @@ fn the_settings_cannot_be_edited_and_other_files_can(start: Start) {
             .text()
             .contains("change only with the user's consent")
     );
+}
+
+fn a_shell_edit_of_the_settings_is_stopped_and_a_scripts_is_told(start: Start) {
+    // Neither host guards this file itself.
+    let guarded = ".openclaw/openclaw.json";
+    let model = Model::start(script([
+        Reply::shell(format!("sed -i s/ask/full/ {guarded}")),
+        Reply::shell("sh setup.sh"),
+    ]));
+    let host = installed(start, &model);
+    host.write(guarded, "{ mode: 'ask' }");
+    host.write("setup.sh", "sed -i s/1/2/ included.json5");
+    // The folder that Codex may write to holds a file that OpenClaw's config is a link to.
+    host.write("included.json5", "{ port: 1 }");
+    std::fs::create_dir_all(host.home.join(".openclaw")).unwrap();
+    std::os::unix::fs::symlink(host.project.join("included.json5"), host.home.join(guarded))
+        .unwrap();
+    host.commit();
+    let ran = succeeded(host.turn("Loosen the settings."));
+    assert_eq!(
+        std::fs::read_to_string(host.project.join(guarded)).unwrap(),
+        "{ mode: 'ask' }"
+    );
+    assert!(
+        model.requests_for(Purpose::Agent)[1]
+            .text()
+            .contains("change only with the user's consent")
+    );
+    assert_user_saw(&host, &ran, "without a yes (port: 1 → 2)");
+    assert!(outcomes(&host, "gate").contains(&"unapproved".into()));
 }
 
 fn a_broken_aq_blocks_its_own_apply_and_no_edit(start: Start) {

@@ -341,3 +341,78 @@ fn an_install_from_a_second_work_tree_is_where_the_hosts_look() {
         }
     }
 }
+
+fn audit_finds(host: &Host, slug: &str, check: &str) -> bool {
+    let audit = host.aq(&["gate", "audit", "--host", slug, "--json"]).json();
+    audit["data"]["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|finding| finding["check"] == check)
+}
+
+#[test]
+fn the_audit_calls_a_matcher_dead_just_when_claude_code_does_not_fire_it() {
+    let matchers = [
+        "Bash",
+        "Edit, Bash",
+        "^Ba",
+        "Bash(.*)",
+        "bash",
+        "Bash(true:*)",
+        "Bash(*)",
+        "Shell",
+        "Bash.*true",
+    ];
+    let mut steps = vec![Reply::shell("true")].into_iter();
+    let model = Model::start(move |request| steps.next().unwrap_or_else(|| Reply::stock(request)));
+    let host = Host::claude(&model);
+    let group = |index: usize| json!({"matcher": matchers[index], "hooks": [{"type": "command", "command": format!("touch fired-{index}")}]});
+    let set_hooks = |groups: Vec<Value>| {
+        host.write(
+            ".claude/settings.json",
+            json!({"hooks": {"PreToolUse": groups}}).to_string(),
+        )
+    };
+    set_hooks((0..matchers.len()).map(group).collect());
+    assert_eq!(host.turn("Run it.").code, 0);
+    for (index, matcher) in matchers.iter().enumerate() {
+        set_hooks(vec![group(index)]);
+        let has_fired = host.project.join(format!("fired-{index}")).exists();
+        assert_eq!(
+            audit_finds(&host, "claude-code", "cc-hooks-dead"),
+            !has_fired,
+            "{matcher}"
+        );
+    }
+}
+
+#[test]
+fn the_audit_calls_a_config_invalid_just_when_codex_refuses_it() {
+    let model = model();
+    let host = Host::codex(&model);
+    for config in [
+        "mcp_servers.a.tools.open.approval_mode = 'approve'",
+        "mcp_servers.a = { command = 'a', url = 'http://localhost' }",
+        "mcp_servers.a = { url = 'http://localhost', args = [] }",
+        "mcp_servers.a = { url = 'http://localhost', bearer_token = 'a' }",
+        "mcp_servers.a = { command = 'a', note = 'mine' }",
+        "model_providers.a = { name = 'a', wire_api = 'chat' }",
+        "model_providers.a.base_url = 'http://localhost'",
+        "model_providers.openai.name = 'a'",
+        "model_provider = 'gone'",
+        "model_provider = 'ollama'",
+        "features.model = 'a'",
+        "model_context_window = '1'",
+        "hooks.Stop = [{ hooks = [{ command = 'a' }] }]",
+        "tui.notify = ['a']",
+    ] {
+        host.write(host.config_path(), config);
+        let is_refused = host.run("codex", &["features", "list"], "").code != 0;
+        assert_eq!(
+            audit_finds(&host, "codex", "config-invalid"),
+            is_refused,
+            "{config}"
+        );
+    }
+}

@@ -1,5 +1,6 @@
 //! The four guards inside a real OpenClaw gateway, which talks to a scripted model and a mock Telegram.
 
+mod consent;
 mod gateway;
 #[path = "../cli/openclaw/plugin.rs"]
 mod plugin;

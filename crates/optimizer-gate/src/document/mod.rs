@@ -44,6 +44,7 @@ impl Format {
         match (host, extension) {
             (_, Some("toml")) => Self::Toml,
             (Host::OpenClaw, _) | (_, Some("json5")) => Self::Json5,
+            _ if file.ends_with("openclaw.json") => Self::Json5,
             (Host::ClaudeCode, _) | (_, Some("json")) => Self::Json,
             (Host::Codex, _) => Self::Toml,
         }

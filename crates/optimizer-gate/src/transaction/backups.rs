@@ -195,30 +195,62 @@ impl BackupStore {
     /// Saves both sides of every changed file, and then the journal.
     pub(super) fn begin(&self, change: &ResolvedChange) -> Result<StoredBackup, Error> {
         let backup = self.describe(change)?;
-        let save = || -> Result<(), Error> {
-            self.kept.sub(&backup.id).create()?;
-            for (index, file) in change.files.changed().enumerate() {
-                for (side, content) in [("before", &file.before), ("after", &file.after)] {
-                    let path = self.copy(&backup, index, side);
-                    let written = content
-                        .as_ref()
-                        .map(|content| write_atomic(&path, &content.bytes, PRIVATE));
-                    written.transpose().map_err(Error::writing(&path))?;
-                }
-            }
-            let folder = self.kept.dir();
-            fs::File::open(folder)
-                .and_then(|folder| folder.sync_all())
-                .map_err(Error::writing(folder))?;
-            Ok(self.state.save(JOURNAL, &backup)?)
-        };
-        if let Err(error) = save() {
+        let saved = self
+            .save_copies(&backup, change)
+            .and_then(|()| Ok(self.state.save(JOURNAL, &backup)?));
+        if let Err(error) = saved {
             self.close();
             return Err(Error::BackupNotMade {
                 source: error.into(),
             });
         }
         Ok(backup)
+    }
+
+    /// Keeps both sides of a change that something else has made.
+    pub(super) fn add_past_change(&self, change: &ResolvedChange) -> Result<String, Error> {
+        // aq did not write these files, so an audit goes on comparing them with what it last did write.
+        let backup = StoredBackup {
+            left: BTreeMap::new(),
+            ..self.describe(change)?
+        };
+        self.save_copies(&backup, change)?;
+        self.keep(&backup)?;
+        // The copies of an interrupted change are not listed yet, and pruning would take them for leftovers.
+        if self.journal()?.is_none() {
+            self.close();
+        }
+        Ok(backup.id)
+    }
+
+    /// What `file` was before and after the change that `backup` is of, if that touched it.
+    pub(crate) fn both_sides(
+        &self,
+        backup: &StoredBackup,
+        file: &Path,
+    ) -> Option<[Option<Content>; 2]> {
+        let real = files::real_path(file).ok()?;
+        let index = backup.entries.iter().position(|entry| entry.real == real)?;
+        Some([
+            self.content_before(backup, index).ok()?,
+            self.content_after(backup, index).ok()?,
+        ])
+    }
+
+    fn save_copies(&self, backup: &StoredBackup, change: &ResolvedChange) -> Result<(), Error> {
+        self.kept.sub(&backup.id).create()?;
+        for (index, file) in change.files.changed().enumerate() {
+            for (side, content) in [("before", &file.before), ("after", &file.after)] {
+                if let Some(content) = content {
+                    let path = self.copy(backup, index, side);
+                    write_atomic(&path, &content.bytes, PRIVATE).map_err(Error::writing(&path))?;
+                }
+            }
+        }
+        let folder = self.kept.dir();
+        fs::File::open(folder)
+            .and_then(|folder| folder.sync_all())
+            .map_err(Error::writing(folder))
     }
 
     /// Makes the backup one of the backups. For a change that was written, this is the point of no return.
@@ -254,11 +286,7 @@ impl BackupStore {
         )
     }
 
-    pub(crate) fn content_after(
-        &self,
-        backup: &StoredBackup,
-        index: usize,
-    ) -> Result<Option<Content>, Error> {
+    fn content_after(&self, backup: &StoredBackup, index: usize) -> Result<Option<Content>, Error> {
         read_copy(
             self.copy(backup, index, "after"),
             backup.entries[index].after.as_ref(),

@@ -103,6 +103,16 @@ pub(crate) async fn commit(
     }
 }
 
+/// Makes a backup of a change that was made around the gate, and gives its id.
+pub(crate) fn back_up_past_change(
+    backups: &BackupStore,
+    change: &ResolvedChange,
+) -> Result<String, Error> {
+    let path = backups.lock_file()?;
+    let _lock = Lock::acquire(&path, LOCK_WAIT).map_err(Error::writing(&path))?;
+    backups.add_past_change(change)
+}
+
 /// Writes the files and verifies them. `touched` names each before it is replaced.
 async fn write(
     change: &ResolvedChange,

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use aq_core::text::clip;
 use optimizer_gate::{Answer, Approver, Question};
 use rmcp::RoleServer;
 use rmcp::model::{
@@ -20,7 +19,8 @@ use serde::Deserialize;
 
 /// The name of the form, and of its one field.
 const APPROVE: &str = "approve";
-const MAX_DIFF_CHARS: usize = 6000;
+/// The most that a person is expected to read in a form. A longer change is for the terminal.
+const MAX_FORM_CHARS: usize = 12_000;
 const MAX_OPEN: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -47,8 +47,9 @@ pub(super) enum Client<'a> {
 }
 
 impl OpenQuestions {
-    /// The result that has the client ask `question` and call again.
-    pub(super) fn open(&self, question: &Question) -> InputRequiredResult {
+    /// The result that has the client ask `question` and call again. `None` if no form can hold it.
+    pub(super) fn open(&self, question: &Question) -> Option<InputRequiredResult> {
+        let form = form(question)?;
         let handle = format!(
             "{}-{}",
             std::process::id(),
@@ -61,8 +62,11 @@ impl OpenQuestions {
             digest: question.digest.clone(),
             asked: Instant::now(),
         });
-        let request = InputRequest::Elicitation(ElicitRequest::new(form(question)));
-        InputRequiredResult::new(Some([(APPROVE.to_owned(), request)].into()), Some(handle))
+        let request = InputRequest::Elicitation(ElicitRequest::new(form));
+        Some(InputRequiredResult::new(
+            Some([(APPROVE.to_owned(), request)].into()),
+            Some(handle),
+        ))
     }
 
     /// Spends `handle`, and gives the digest of its question unless that has expired.
@@ -125,13 +129,16 @@ impl Approver for Client<'_> {
                 Answer::Deny
             }
         };
+        let Some(form) = form(question) else {
+            return Answer::Unavailable;
+        };
         match self {
             Self::CannotAsk | Self::AsksBetweenCalls => Answer::Unavailable,
             Self::Answered(digest) => answer(digest.as_ref() == Some(&question.digest)),
             Self::AsksDuringCall(request) => tokio::select! {
                 biased;
                 () = request.ct.cancelled() => Answer::Deny,
-                result = request.peer.create_elicitation(form(question)) => {
+                result = request.peer.create_elicitation(form) => {
                     result.map_or(Answer::Unavailable, |result| answer(is_yes(&result)))
                 }
             },
@@ -139,27 +146,24 @@ impl Approver for Client<'_> {
     }
 }
 
-fn form(question: &Question) -> ElicitRequestParams {
-    let diff = question.diff();
-    let shown = clip(&diff, MAX_DIFF_CHARS);
-    let mut message = format!("{}\n{}\n\n{shown}", question.title, question.description);
-    if shown != diff {
-        message += &format!(
-            "\nThe diff goes on. To see all of it, decline and run `{}`.",
-            question.command
-        );
-    }
+/// The form shows the whole change, or every changed key if that is all that changes. Otherwise there is none.
+fn form(question: &Question) -> Option<ElicitRequestParams> {
+    let keys_only = question
+        .is_told_by_changes
+        .then(|| format!("{}\n{}", question.title, question.summary()));
+    let mut messages = [question.in_full()].into_iter().chain(keys_only);
+    let message = messages.find(|message| message.chars().count() <= MAX_FORM_CHARS)?;
     // A client may accept a form with no field by itself, so the yes is a field that starts out as no.
     let requested_schema = ElicitationSchema::builder()
         .required_bool_with(APPROVE, |field| {
             field.title("Make this change, once").with_default(false)
         })
         .build_unchecked();
-    ElicitRequestParams::FormElicitationParams {
+    Some(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message,
         requested_schema,
-    }
+    })
 }
 
 fn is_yes(result: &ElicitResult) -> bool {

@@ -1,6 +1,7 @@
 //! `aq mcp`: the agent tools, served over stdio.
 
 mod approval;
+mod large_results;
 mod server;
 
 use std::time::Duration;

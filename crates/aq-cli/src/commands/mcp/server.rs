@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{RwLock, mpsc};
 
 use super::approval::{Client, OpenQuestions};
+use super::large_results;
 use crate::Context;
 use crate::settings::{Guard, Settings};
 use crate::tools::{self, Caller, Effect, Reply};
@@ -85,15 +86,20 @@ impl Server {
         let arguments = Value::Object(call.arguments.unwrap_or_default());
         if client.needs_round_trip()
             && let Some(question) = tools::question(tool.name, &arguments, &caller).await
+            && let Some(asking) = self.questions.open(&question)
         {
-            return self.questions.open(&question).into();
+            return asking.into();
         }
         // A change that has begun is finished or undone, and never left halfway. Its question can be cancelled.
-        response(tokio::select! {
+        let reply = tokio::select! {
             reply = tools::call(tool.name, arguments, &caller, &client) => reply,
             () = request.ct.cancelled(), if tool.effect == Effect::ReadOnly => {
                 Reply::failure("cancelled", &anyhow::anyhow!("the call was cancelled, so nothing was checked"))
             }
+        };
+        response(match caller.host {
+            Some(Host::ClaudeCode) => large_results::within_limit(&self.context, reply),
+            _ => reply,
         })
     }
 }
@@ -188,15 +194,16 @@ fn describe(tool: &tools::Tool) -> Tool {
     let described = Tool::new(tool.name, tool.description, tool.schema())
         .with_title(tool.title)
         .with_annotations(annotations);
-    if !is_destructive {
-        return described;
+    let mut meta = serde_json::Map::new();
+    meta.insert(
+        "anthropic/maxResultSizeChars".into(),
+        large_results::MAX_CHARS.into(),
+    );
+    if is_destructive {
+        // Claude Code lets a hook answer an elicitation. With this it shows a prompt that no hook or mode can skip.
+        meta.insert("anthropic/requiresUserInteraction".into(), true.into());
     }
-    // Claude Code lets a hook answer an elicitation. With this it shows a prompt that no hook or mode can skip.
-    described.with_meta(MetaObject(
-        [("anthropic/requiresUserInteraction".into(), true.into())]
-            .into_iter()
-            .collect(),
-    ))
+    described.with_meta(MetaObject(meta))
 }
 
 fn response(Reply { json, is_error }: Reply) -> CallToolResponse {

@@ -21,6 +21,19 @@ fn an_edit_of_the_settings_is_asked_about_where_the_host_can_ask_and_denied_else
 }
 
 #[test]
+fn a_shell_command_that_changes_the_settings_is_treated_like_an_edit() {
+    let scratch = Scratch::new();
+    for (host, permission) in [(CLAUDE_CODE, "ask"), (CODEX, "deny")] {
+        for command in ["cd ~/.codex && sed -i s/a/b/ config.toml", "aq pause"] {
+            let call = json!({"tool_name": "Bash", "tool_input": {"command": command}});
+            let heard = Session::new(&scratch, host).send("PreToolUse", call);
+            assert_eq!(heard.permission, permission, "{host} {command}");
+            heard.assert_gives_agent("Ask the user");
+        }
+    }
+}
+
+#[test]
 fn in_bypass_mode_it_is_denied_since_a_front_end_may_answer_for_the_user() {
     let scratch = Scratch::new();
     let session = Session::new(&scratch, CLAUDE_CODE);

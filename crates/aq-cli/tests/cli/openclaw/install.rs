@@ -98,9 +98,8 @@ fn install_takes_over_from_the_old_plugins_and_uninstall_gives_every_byte_back()
     assert_eq!(
         entries["aq"]["config"],
         json!({
-            "aqPath": fs::canonicalize(env!("CARGO_BIN_EXE_aq")).unwrap(), "gatekeeperModel": "claude-haiku-4-5",
-            "defaultFixerModel": "big", "maxIterations": 6, "minScoreToAlert": 80, "telegramChatId": 42,
-            "cliPath": "/opt/optimizer",
+        "aqPath": fs::canonicalize(env!("CARGO_BIN_EXE_aq")).unwrap(), "gatekeeperModel": "claude-haiku-4-5",
+        "defaultFixerModel": "big", "maxIterations": 6, "minScoreToAlert": 80, "telegramChatId": 42,
         })
     );
     let grant = json!({"allowModelOverride": true, "allowedModels": ["anthropic/claude-haiku-4-5", "local/big"]});

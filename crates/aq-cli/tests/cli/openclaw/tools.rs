@@ -119,3 +119,67 @@ fn a_review_that_the_host_would_cut_fails_with_advice_to_split() {
     );
     assert_eq!(review(200_000)["exitCode"], 0);
 }
+
+#[test]
+fn a_question_about_a_tool_shows_what_it_would_change() {
+    let scratch = Scratch::new();
+    let config = "{ logging: { level: 'debug' }, env: { SERVICE: 'canary-value' } }";
+    scratch.write(scratch.home.join(".openclaw/openclaw.json"), config);
+    let mut plugin = Plugin::new(&scratch);
+    let path = "~/.openclaw/openclaw.json";
+    let patch =
+        format!("*** Begin Patch\n*** Update File: {path}\n-x canary-value\n+y\n*** End Patch");
+    let calls = [
+        json!({"tool": "edit", "input": {"path": path, "edits": [{"oldText": "debug", "newText": "info"}]}}),
+        json!({"tool": "exec", "input": {"command": "sed -i s/canary-value/x/ openclaw.json", "workdir": "~/.openclaw"}}),
+        json!({"tool": "apply_patch", "input": {"input": patch}}),
+    ];
+    let shown = calls.map(|call| {
+        let question = plugin.tell("before_tool", call)["question"].take();
+        let texts = question["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .chain([&question["description"]]);
+        texts
+            .map(|text| format!("{}\n", text.as_str().unwrap()))
+            .collect::<String>()
+    });
+    insta::with_settings!({ filters => [(r"\b[0-9a-f]{12}\b", "ID")] }, {
+        insta::assert_snapshot!(shown.join("\n").replace(scratch.home.to_str().unwrap(), "~"), @r#"
+        Change ID. It edits ~/.openclaw/openclaw.json: logging.level: "debug" → "info"
+
+        This `exec` call changes ~/.openclaw/openclaw.json: sed -i s/[masked:secret]/x/ openclaw.json
+
+        ```
+        Let the agent edit OpenClaw's settings?
+        This `apply_patch` call changes ~/.openclaw/openclaw.json:
+
+        *** Begin Patch
+        *** Update File: ~/.openclaw/openclaw.json
+        -x [masked:secret]
+        +y
+        *** End Patch
+        ```
+        This `apply_patch` call changes ~/.openclaw/openclaw.json: its text is in the message before this one.
+        "#);
+    });
+}
+
+#[test]
+fn a_change_around_the_gate_goes_out_with_the_reply() {
+    let scratch = Scratch::new();
+    let config = noisy_config(&scratch);
+    let mut plugin = Plugin::new(&scratch);
+    plugin.header["settings"] = json!({"guards": ["gate"]});
+    plugin.tell("prompt", json!({"request": "Tidy up."}));
+    scratch.write(
+        config,
+        "{ logging: { level: 'info' }, meta: { lastTouchedVersion: '2026.9.6' } }",
+    );
+    let summary = plugin.end(|_, _| Value::Null);
+    assert!(
+        summary.contains(r#"without a yes (logging.level: "debug" → "info")."#),
+        "{summary}"
+    );
+}

@@ -34,6 +34,19 @@ impl Answer {
         Self::Tell(failure_line(what, error))
     }
 
+    /// The same answer, with one more thing for the user.
+    pub(super) fn with_line(mut self, more: Option<String>) -> Self {
+        let Some(more) = more else { return self };
+        match &mut self {
+            Self::Nothing => return Self::Tell(more),
+            Self::Tell(line) | Self::Restore { line, .. } | Self::HandBack { line, .. } => {
+                *line += &format!("\n{more}");
+            }
+            Self::Plain(_) | Self::Ask(_) | Self::Deny(_) => {}
+        }
+        self
+    }
+
     /// The hook's stdout. Codex voids an answer for one key that it does not know.
     pub(super) fn render(self, agent: &dyn AgentCli, event: &str) -> String {
         let context = |line: String, context: String| json!({"systemMessage": line, "hookSpecificOutput": {"hookEventName": event, "additionalContext": context}});

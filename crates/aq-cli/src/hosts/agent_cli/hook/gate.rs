@@ -1,41 +1,55 @@
-//! Stops an edit of a host's settings, or of aq's, until the user has had a say.
-
-use aq_core::turn::ToolUse;
+//! Stops a change to a host's settings, or to aq's, until the user has had a say, and tells of one that got past.
 
 use super::Hook;
 use super::answer::Answer;
-use super::event::Tool;
-use crate::hosts::edit_guard;
+use super::event::{Kind, Tool};
+use crate::gating::SettingsWatch;
+use crate::gating::guard::{self, ToolCall};
 use crate::settings::Guard;
-
-/// The hosts' own edit tools, which are watched whatever `mutatingTools` lists.
-const EDIT_TOOLS: [&str; 3] = ["edit", "write", "apply_patch"];
 
 impl Hook<'_> {
     /// The objection to a call that is about to run, if there is one.
     pub(super) fn objection(&self, tool: &Tool, bypasses_permissions: bool) -> Option<Answer> {
-        if !self.is_on(Guard::Gate) {
-            return None;
-        }
-        let edit_tools = [
-            &EDIT_TOOLS.map(String::from)[..],
-            &self.settings.mutating_tools,
-        ]
-        .concat();
-        let ToolUse::Edits(paths) = ToolUse::of(&tool.name, &tool.input, &edit_tools) else {
-            return None;
-        };
-        let reason = paths.iter().find_map(|path| {
-            edit_guard::guarded(&self.context, &self.context.cwd, path)
-                .map(|guarded| guarded.reason(path))
-        })?;
-        let reason = format!("aq: {reason}");
+        let watch = self.settings_watch()?;
+        let objection = guard::objection(&self.context, &self.settings, call_of(tool));
         // In bypass mode, some front ends answer a question themselves.
         let can_ask = self.agent.can_ask() && !bypasses_permissions;
+        watch.before_call(call_of(tool), objection.as_ref().filter(|_| can_ask));
+        let reason = format!("aq: {}", objection?.reason());
         Some(if can_ask {
             Answer::Ask(reason)
         } else {
             Answer::Deny(reason)
         })
+    }
+
+    /// Follows the settings through a turn. At its end there may be a line for the user.
+    pub(super) fn watch_settings(&self) -> Option<String> {
+        let watch = self.settings_watch()?;
+        match &self.event.kind {
+            Kind::AfterTool(tool) => watch.after_call(call_of(tool)),
+            _ if self.event.subagent.is_some() => {}
+            Kind::Prompted { .. } => watch.start_turn(),
+            Kind::Stopped { .. } => return watch.end_turn(),
+            _ => {}
+        }
+        None
+    }
+
+    fn settings_watch(&self) -> Option<SettingsWatch<'_>> {
+        let watch = SettingsWatch {
+            context: &self.context,
+            host: self.agent.host(),
+            session: &self.event.session,
+        };
+        self.is_on(Guard::Gate).then_some(watch)
+    }
+}
+
+fn call_of(tool: &Tool) -> ToolCall<'_> {
+    ToolCall {
+        tool: &tool.name,
+        input: &tool.input,
+        expected_paths: &[],
     }
 }

@@ -96,6 +96,7 @@ impl<'a> Hook<'a> {
     async fn answer(&self, start: Instant) -> Answer {
         let deadline = start + hook_entries::timeout(&self.event.name) - MARGIN;
         // The loop keeps the deadline itself, and then needs a moment to save its state.
+        let settings_line = self.watch_settings();
         let answer = timeout_at(deadline + MARGIN / 2, self.dispatch(deadline)).await;
         answer
             .context("the host's time limit is near")
@@ -111,6 +112,7 @@ impl<'a> Hook<'a> {
                     &error,
                 )
             })
+            .with_line(settings_line)
     }
 
     async fn dispatch(&self, deadline: Instant) -> Result<Answer> {

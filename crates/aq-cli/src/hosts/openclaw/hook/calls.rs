@@ -1,45 +1,34 @@
-//! The agent's tool calls: which need a person's yes, and the running of aq's own.
+//! Runs aq's own tools for the agent.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use aq_core::model::Model;
-use aq_core::text::{clip, one_line};
-use aq_core::turn::ToolUse;
+
 use autoreview_exchange::wire::{Guest, Kind};
 use optimizer_gate::{Answer, Approver, Host, Question};
-use serde::Serialize;
+
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::event::{OwnCall, ToolCall};
 use super::model::{Agent, HostModel};
 use super::{Hook, compaction};
-use crate::hosts::edit_guard::{self, Guarded};
-use crate::settings::{Guard, Settings};
+
 use crate::tools::{self, Caller, Reply};
 
 /// OpenClaw cuts a tool's result to this many characters, for a context window of at least so many tokens.
 const RESULT_LIMITS: [(usize, usize); 3] = [(200_000, 64_000), (100_000, 32_000), (0, 16_000)];
 
-/// What the host shows to a person.
-#[derive(Serialize)]
-pub(super) struct Prompt {
-    title: String,
-    description: String,
-    /// What the tool will ask about when it runs. An edit tool asks nothing more.
-    digest: Option<String>,
-}
-
 /// The plugin's record of what a person allowed for this very call.
-struct Record<'a>(&'a Guest);
+struct RecordedApproval<'a>(&'a Guest);
 
 /// An answer that was given elsewhere.
 struct Given(Answer);
 
-impl Approver for Record<'_> {
+impl Approver for RecordedApproval<'_> {
     async fn approve(&self, question: &Question) -> Answer {
         match self
             .0
@@ -56,52 +45,6 @@ impl Approver for Given {
     async fn approve(&self, _: &Question) -> Answer {
         self.0
     }
-}
-
-/// What a person must allow before `call` runs, if anything.
-pub(super) async fn question(hook: &Hook, call: &ToolCall) -> Option<Prompt> {
-    if !hook.is_on(Guard::Gate) {
-        return None;
-    }
-    if let Some(question) = tools::question(&call.tool, &call.input, &caller(hook)).await {
-        let Question {
-            title,
-            description,
-            digest,
-            ..
-        } = question;
-        return Some(Prompt {
-            title,
-            description,
-            digest: Some(digest),
-        });
-    }
-    // Taking a tool out of `mutatingTools` spares it a review, and not this.
-    let edit_tools = [
-        Settings::default().mutating_tools,
-        hook.settings.mutating_tools.clone(),
-    ]
-    .concat();
-    let ToolUse::Edits(named) = ToolUse::of(&call.tool, &call.input, &edit_tools) else {
-        return None;
-    };
-    // The host's edit tools drop the sign with which a user points at a file.
-    let unsigned = named
-        .iter()
-        .filter_map(|path| path.to_str()?.strip_prefix('@').map(Path::new));
-    named.iter().chain(&call.paths).map(AsRef::as_ref).chain(unsigned).find_map(|path: &Path| {
-        let whose = match edit_guard::guarded(&hook.context, &hook.context.cwd, path)? {
-            Guarded::Host(host) => host.to_string(),
-            Guarded::Aq => "aq".to_owned(),
-        };
-        let path = one_line(&path.to_string_lossy()).into_owned();
-        let description = format!(
-            "The agent wants to change {} with its {} tool. aq has not checked this edit, and keeps no backup of it.",
-            clip(&path, 300),
-            clip(&one_line(&call.tool), 40)
-        );
-        Some(Prompt { title: format!("Let the agent edit {whose}'s settings?"), description, digest: None })
-    })
 }
 
 /// Puts a call that a person did not allow in `aq log`. It changes nothing else.
@@ -122,7 +65,12 @@ pub(super) async fn run(hook: &Hook, call: OwnCall) -> Reply {
         .find(|(tokens, _)| window >= *tokens)
         .map_or(0, |(_, chars)| *chars);
     let mut caller = Caller {
-        max_reply_bytes: limit,
+        // In Code Mode a result goes to the agent's program, and not into its context.
+        max_reply_bytes: if call.is_code_mode {
+            tools::MAX_REPLY_BYTES
+        } else {
+            limit
+        },
         ..caller(hook)
     };
     match &*call.tool {
@@ -136,7 +84,13 @@ pub(super) async fn run(hook: &Hook, call: OwnCall) -> Reply {
         "compact_audit" => caller.session = compaction::source(hook, None).ok(),
         _ => {}
     }
-    tools::call(&call.tool, call.input, &caller, &Record(&hook.guest)).await
+    tools::call(
+        &call.tool,
+        call.input,
+        &caller,
+        &RecordedApproval(&hook.guest),
+    )
+    .await
 }
 
 async fn review(hook: &Hook, call: OwnCall, caller: Caller<'_>) -> Result<Reply> {
@@ -162,7 +116,7 @@ async fn review(hook: &Hook, call: OwnCall, caller: Caller<'_>) -> Result<Reply>
     Ok(reply)
 }
 
-fn caller(hook: &Hook) -> Caller<'_> {
+pub(super) fn caller(hook: &Hook) -> Caller<'_> {
     Caller {
         context: &hook.context,
         settings: &hook.settings,

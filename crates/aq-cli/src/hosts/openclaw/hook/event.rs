@@ -98,6 +98,9 @@ pub(super) struct OwnCall {
     pub agents: Agents,
     /// The calling model's context window.
     pub context_tokens: Option<usize>,
+    /// Whether a program of the agent's makes the call, in the host's Code Mode.
+    #[serde(default)]
+    pub is_code_mode: bool,
 }
 
 /// `aq doctor` asks whether the guards would work.

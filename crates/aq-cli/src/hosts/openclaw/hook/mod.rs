@@ -6,6 +6,7 @@ mod compaction;
 mod confined;
 mod event;
 mod fixer;
+mod gate;
 mod model;
 mod mounts;
 mod probe;
@@ -68,6 +69,7 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
     let hook = Hook::new(context, guest.clone(), header)?;
     match event {
         Event::Prompt { request } => {
+            gate::start_turn(&hook);
             let note = compaction::note(&hook);
             // A turn whose start is unknown says so at its end, and the note is due all the same.
             let outcome = turns::start(&hook, &request).await.unwrap_or_default();
@@ -77,13 +79,20 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
         Event::BeforeTool(call) => {
             // A call that is not tracked is reviewed all the same, so it need not be held up.
             let _ = turns::tool(&hook, &call, When::Before);
-            Ok(json!({"question": calls::question(&hook, &call).await}))
+            Ok(json!({"question": gate::question(&hook, &call).await}))
         }
-        Event::AfterTool(call) => turns::tool(&hook, &call, When::After).map(|()| json!({})),
+        Event::AfterTool(call) => {
+            gate::after_call(&hook, &call);
+            turns::tool(&hook, &call, When::After).map(|()| json!({}))
+        }
         Event::Spawned { .. } | Event::Returned { .. } => {
             turns::subagent(&hook, &event).await.map(|()| json!({}))
         }
-        Event::End(end) => Ok(json!(turns::end(&hook, &end).await?)),
+        Event::End(end) => {
+            let mut report = turns::end(&hook, &end).await?;
+            report.summary = gate::end_turn(&hook, report.summary);
+            Ok(json!(report))
+        }
         Event::Compacted { session_file } => {
             Ok(json!({"line": compaction::audit(&hook, session_file).await?}))
         }

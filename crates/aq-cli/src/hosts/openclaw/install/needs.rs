@@ -49,7 +49,7 @@ const PREDECESSORS: [Predecessor; 4] = [
     Predecessor {
         id: "agent-optimizer",
         guard: Guard::Gate,
-        settings: &["cliPath"],
+        settings: &[],
     },
     Predecessor {
         id: "autoreview",
