@@ -40,7 +40,11 @@ impl Answer {
         match &mut self {
             Self::Nothing => return Self::Tell(more),
             Self::Tell(line) | Self::Restore { line, .. } | Self::HandBack { line, .. } => {
-                *line += &format!("\n{more}");
+                // What was one line stays one.
+                *line += &match line.contains('\n') {
+                    true => format!("\n{more}"),
+                    false => format!("; and {}", more.trim_start_matches("aq: ")),
+                };
             }
             Self::Plain(_) | Self::Ask(_) | Self::Deny(_) => {}
         }
