@@ -87,6 +87,7 @@ impl Run {
 }
 
 /// The stored runs.
+#[derive(Clone)]
 pub(crate) struct History {
     runs: Store,
     days: Store,
@@ -102,13 +103,6 @@ impl History {
     }
 
     pub(crate) fn add(&self, run: &Run) -> Result<()> {
-        if run.usage.calls > 0 {
-            let _lock = self.days.lock("usage", LOCK_WAIT)?;
-            let mut usage = self.today()?;
-            usage += run.usage;
-            self.days.save(&today(), &Day(usage))?;
-            self.days.prune(KEEP, MAX_AGE)?;
-        }
         let mut run = run.clone();
         run.summary = masking::mask_output(&run.summary).into_owned();
         run.text = masking::mask_output(&run.text).into_owned();
@@ -130,6 +124,22 @@ impl History {
         Ok(self.runs.load(id)?)
     }
 
+    /// Changes a date's usage, under a lock that holds across processes.
+    pub(crate) fn update_usage<T>(
+        &self,
+        date: &str,
+        change: impl FnOnce(&mut Usage) -> T,
+    ) -> Result<T> {
+        let _lock = self.days.lock("usage", LOCK_WAIT)?;
+        let mut usage = self.usage_on(date)?;
+        if usage == Usage::default() {
+            self.days.prune(KEEP, MAX_AGE)?;
+        }
+        let outcome = change(&mut usage);
+        self.days.save(date, &Day(usage))?;
+        Ok(outcome)
+    }
+
     /// What has been spent since local midnight.
     pub(crate) fn today(&self) -> Result<Usage> {
         self.usage_on(&today())
@@ -141,6 +151,7 @@ impl History {
     }
 }
 
-fn today() -> String {
+/// The local date.
+pub(crate) fn today() -> String {
     ZonedDateTime::now().date().to_string()
 }

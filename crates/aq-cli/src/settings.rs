@@ -65,6 +65,9 @@ pub(crate) struct Settings {
     pub rules_path: String,
     pub max_review_passes: usize,
     pub max_tokens_per_day: Option<u64>,
+    pub max_prompt_bytes: Option<usize>,
+    pub max_concurrency: Option<usize>,
+    pub pass_env: Vec<String>,
     pub max_iterations: u32,
     pub loop_timeout_seconds: u64,
     pub subagent_run_timeout_seconds: u64,
@@ -97,6 +100,9 @@ impl Default for Settings {
             rules_path: aq_core::rules::FILE_NAME.into(),
             max_review_passes: 8,
             max_tokens_per_day: None,
+            max_prompt_bytes: None,
+            max_concurrency: None,
+            pass_env: Vec::new(),
             max_iterations: 4,
             loop_timeout_seconds: 600,
             subagent_run_timeout_seconds: 180,
@@ -183,6 +189,16 @@ impl Settings {
             ),
             ("minScoreToAlert", self.min_score_to_alert.into(), 0..=100),
             ("maxReviewPasses", self.max_review_passes as u64, 1..=10_000),
+            (
+                "maxConcurrency",
+                self.max_concurrency.unwrap_or(1) as u64,
+                1..=64,
+            ),
+            (
+                "maxPromptBytes",
+                self.max_prompt_bytes.unwrap_or(1) as u64,
+                1..=1 << 30,
+            ),
         ] {
             ensure!(
                 range.contains(&value),

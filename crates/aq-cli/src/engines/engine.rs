@@ -1,32 +1,23 @@
 //! The chosen engine.
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request};
+use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request, Usage};
 use aq_core::text::one_line;
 use autoreview_exchange::Report;
-use autoreview_exchange::engine::{Agent, Api, Command, Isolation};
+use autoreview_exchange::engine::instructions;
+use tokio::sync::Semaphore;
+use tracing::{Instrument as _, debug, debug_span};
 
-use super::{Budget, EngineOverrides, Models, Name, Role};
+use super::hints::with_hint;
+use super::{Backend, Budget, EngineOverrides, Models, Name, Role};
+use crate::masking;
 use crate::settings::Settings;
 
-/// What makes the calls.
-pub(super) enum Backend {
-    Api {
-        api: Box<Api>,
-        key_variable: Option<String>,
-    },
-    Agent(Box<Agent>),
-    Command(Command),
-    Lent {
-        model: Box<dyn Model>,
-        timeout: Duration,
-    },
-}
-
 /// One engine for a whole run. A request that names no model gets its role's, and none gets past
-/// `allowedModels` or `maxTokensPerDay`.
+/// `allowedModels`, `maxConcurrency` or `maxTokensPerDay`.
 pub(crate) struct Engine {
     pub name: Name,
     /// What belongs on the record of the run.
@@ -37,6 +28,17 @@ pub(crate) struct Engine {
     models: Models,
     thinking: Option<String>,
     budget: Budget,
+    concurrency: usize,
+    /// One permit for each call that may be under way. A call's deadline starts when it has one.
+    permits: Semaphore,
+    too_long: Mutex<Option<TooLong>>,
+}
+
+/// A request that did not fit its model. The other passes of a review are about as long, and are not sent.
+struct TooLong {
+    model: Option<String>,
+    bytes: usize,
+    message: String,
 }
 
 impl Engine {
@@ -45,26 +47,38 @@ impl Engine {
         backend: Backend,
         models: Models,
         budget: Budget,
-        notes: Vec<String>,
         settings: &Settings,
         overrides: EngineOverrides<'_>,
     ) -> Self {
-        let endpoint = match &backend {
-            Backend::Api { api, .. } => api.fingerprint(),
-            Backend::Agent(agent) => agent.fingerprint().to_owned(),
-            Backend::Command(command) => command.fingerprint().to_owned(),
-            Backend::Lent { .. } => settings.reviewer_agent_id.clone().unwrap_or_default(),
-        };
-        let (model, thinking) = (models.get(Role::Reviewer), overrides.thinking);
-        let cache_key = format!("{name} {endpoint} {model:?} {thinking:?}");
+        let endpoint = backend
+            .fingerprint()
+            .or_else(|| settings.reviewer_agent_id.clone())
+            .unwrap_or_default();
+        let model = models.get(Role::Reviewer);
+        let thinking = overrides.thinking;
+        let account_note = backend.account().and_then(|account| account.note.clone());
+        let concurrency = settings
+            .max_concurrency
+            .unwrap_or(backend.model().concurrency());
         Self {
             name,
-            notes,
-            cache_key,
+            notes: models.note.iter().cloned().chain(account_note).collect(),
+            cache_key: format!("{name} {endpoint} {model:?} {thinking:?}"),
             backend,
             models,
             thinking: thinking.map(str::to_owned),
             budget,
+            concurrency,
+            permits: Semaphore::new(concurrency),
+            too_long: Mutex::default(),
+        }
+    }
+
+    /// For an engine that stands behind another, which counts the tokens.
+    pub(crate) fn uncounted(self) -> Self {
+        Self {
+            budget: Budget::default(),
+            ..self
         }
     }
 
@@ -75,52 +89,47 @@ impl Engine {
 
     /// A printable line that names the engine, the reviewer's model and who pays.
     pub(crate) fn billing(&self) -> String {
-        let payer = match &self.backend {
-            Backend::Api {
-                api,
-                key_variable: Some(key),
-            } => {
-                format!("billed to the key in {key} at {}", api.host())
-            }
-            Backend::Api {
-                api,
-                key_variable: None,
-            } => format!("at {}, with no key", api.host()),
-            Backend::Agent(_) => format!("billed to the account that {} uses", self.name),
-            Backend::Command(_) => "your program from the `command` setting".into(),
-            Backend::Lent { .. } => "billed to the host's account".into(),
-        };
         let model = self
             .model(Role::Reviewer)
             .map(|model| format!(" ({model})"))
             .unwrap_or_default();
+        let payer = self.backend.payer(self.name);
         one_line(&format!("{}{model}, {payer}", self.name)).into_owned()
     }
 
-    /// The weakest isolation of the calls so far; `None` for an agent CLI that has not run.
-    pub(crate) fn isolation(&self) -> Option<Isolation> {
+    /// Whether it is an agent CLI for which no file or variable shows a login. It may have one in a keyring.
+    pub(crate) fn shows_no_login(&self) -> bool {
+        let has_one_login = matches!(self.name, Name::Claude | Name::Codex);
+        let account = self.backend.account();
+        has_one_login && account.is_some_and(|account| account.payer.is_none())
+    }
+
+    /// Why its login is sure to fail, if it is.
+    pub(crate) fn login_problem(&self) -> Option<&str> {
+        self.backend.account()?.problem.as_deref()
+    }
+
+    /// Asks an agent CLI whether it is logged in. The other engines need no login.
+    pub(crate) async fn is_logged_in(&self) -> Result<bool, ModelError> {
         match &self.backend {
-            Backend::Api { .. } => Some(Isolation::Api),
-            Backend::Agent(agent) => agent.isolation(),
-            Backend::Command(_) => Some(Isolation::Folder),
-            Backend::Lent { .. } => Some(Isolation::Host),
+            Backend::Agent { agent, .. } => agent.is_logged_in().await,
+            _ => Ok(true),
         }
     }
 
     /// Puts on a finished report what only the engine knows.
     pub(crate) fn sign(&self, report: &mut Report) {
         report.engine = Some(self.name.to_string());
-        report.isolation = self.isolation().map(|isolation| isolation.to_string());
-        report.model = report
-            .model
-            .take()
-            .or_else(|| self.model(Role::Reviewer).map(str::to_owned));
+        report.isolation = self.backend.isolation().map(|kind| kind.to_string());
+        if report.model.is_none() {
+            report.model = self.model(Role::Reviewer).map(str::to_owned);
+        }
         report.notes.retain(|note| !self.notes.contains(note));
         report.notes.extend_from_slice(&self.notes);
     }
 
     pub(crate) fn edits_in_place(&self) -> bool {
-        matches!(&self.backend, Backend::Agent(agent) if agent.can_edit())
+        matches!(&self.backend, Backend::Agent { agent, .. } if agent.can_edit())
     }
 
     /// Has an agent CLI edit the files under `root`, and gives its last words.
@@ -131,68 +140,67 @@ impl Engine {
         model: Option<&str>,
         timeout: Duration,
     ) -> Result<Answer, ModelError> {
-        let Backend::Agent(agent) = &self.backend else {
-            return Err(ModelError::Unavailable(format!(
-                "the {} engine cannot edit in place",
-                self.name
-            )));
+        let Backend::Agent { agent, .. } = &self.backend else {
+            let message = format!("the {} engine cannot edit in place", self.name);
+            return Err(ModelError::Unavailable(message));
         };
-        self.metered(agent.edit(
-            root,
-            prompt,
-            self.models.for_call(Role::Fixer, model)?,
-            timeout,
-        ))
-        .await
-    }
-
-    async fn metered(
-        &self,
-        call: impl Future<Output = Result<Answer, ModelError>>,
-    ) -> Result<Answer, ModelError> {
-        self.budget.check()?;
-        let outcome = call.await;
-        self.budget.spend(
-            outcome
-                .as_ref()
-                .map_or_else(ModelError::usage, |answer| answer.usage),
-        );
-        outcome
+        let model = self.models.for_call(Role::Fixer, model)?;
+        let edit = agent.edit(root, prompt, model, timeout);
+        self.budget.spend(prompt.len(), edit).await
     }
 
     async fn call(&self, request: &Request) -> Result<Answer, ModelError> {
-        match &self.backend {
-            Backend::Api { api, .. } => api.complete(request).await,
-            Backend::Agent(agent) => agent.complete(request).await,
-            Backend::Command(command) => command.complete(request).await,
-            Backend::Lent { model, timeout } => {
-                tokio::time::timeout(*timeout, model.complete(request))
-                    .await
-                    .unwrap_or(Err(ModelError::Timeout(timeout.as_secs())))
+        let role = Role::of(&request.schema_name);
+        let model = self.models.for_call(role, request.model.as_deref())?;
+        // The level was chosen for the reviewer's model, and the others may not know it.
+        let usual_thinking = self.thinking.clone().filter(|_| role == Role::Reviewer);
+        let request = Request {
+            model: model.map(str::to_owned),
+            thinking: request.thinking.clone().or(usual_thinking),
+            prompt: masking::mask_output(&request.prompt).into_owned(),
+            ..request.clone()
+        };
+        let bytes = instructions(&request).len() + request.prompt.len();
+
+        let _permit = self.permits.acquire().await;
+        self.refuse_if_too_long(model, bytes)?;
+        debug!(model, bytes, "calling the model");
+        let outcome = self.budget.spend(bytes, self.backend.call(&request)).await;
+
+        let (alias, id) = role.default_model();
+        let is_own_default = model == Some(alias) || model == Some(id);
+        let outcome = outcome.map_err(|error| with_hint(error, role, is_own_default));
+        if let Err(ModelError::PromptTooLong { message, .. }) = &outcome {
+            *self.too_long.lock().unwrap_or_else(PoisonError::into_inner) = Some(TooLong {
+                model: request.model,
+                bytes,
+                message: message.clone(),
+            });
+        }
+        outcome
+    }
+
+    fn refuse_if_too_long(&self, model: Option<&str>, bytes: usize) -> Result<(), ModelError> {
+        match &*self.too_long.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(failed) if failed.model.as_deref() == model && bytes >= failed.bytes * 9 / 10 => {
+                Err(ModelError::PromptTooLong {
+                    message: failed.message.clone(),
+                    window: None,
+                    usage: Usage::default(),
+                })
             }
+            _ => Ok(()),
         }
     }
 }
 
 impl Model for Engine {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
-        Box::pin(async move {
-            let role = Role::of(&request.schema_name);
-            let model = self
-                .models
-                .for_call(role, request.model.as_deref())?
-                .map(str::to_owned);
-            // The level was chosen for the reviewer's model, and the others may not know it.
-            let thinking = request
-                .thinking
-                .clone()
-                .or(self.thinking.clone().filter(|_| role == Role::Reviewer));
-            self.metered(self.call(&Request {
-                model,
-                thinking,
-                ..request.clone()
-            }))
-            .await
-        })
+        let span = debug_span!("engine", name = %self.name, schema = request.schema_name);
+        Box::pin(self.call(request).instrument(span))
+    }
+
+    fn concurrency(&self) -> usize {
+        self.concurrency
     }
 }

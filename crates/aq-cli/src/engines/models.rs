@@ -7,10 +7,6 @@ use aq_core::text::one_line;
 use super::Name;
 use crate::settings::Settings;
 
-const REVIEWER: &str = "claude-sonnet-4-6";
-const GATEKEEPER: &str = "claude-haiku-4-5-20251001";
-const FIXER: &str = "claude-sonnet-4-6";
-
 /// What a model is asked to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -27,6 +23,31 @@ impl Role {
             _ => Self::Reviewer,
         }
     }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Reviewer => "reviewer",
+            Self::Gatekeeper => "gatekeeper",
+            Self::Fixer => "fixer",
+        }
+    }
+
+    /// The setting that names the model of this role alone.
+    pub(super) fn setting(self) -> &'static str {
+        match self {
+            Self::Reviewer => "defaultReviewerModel",
+            Self::Gatekeeper => "gatekeeperModel",
+            Self::Fixer => "defaultFixerModel",
+        }
+    }
+
+    /// aq's own choice: as Claude Code's alias, and as the API's id.
+    pub(super) fn default_model(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Reviewer | Self::Fixer => ("sonnet", "claude-sonnet-4-6"),
+            Self::Gatekeeper => ("haiku", "claude-haiku-4-5-20251001"),
+        }
+    }
 }
 
 /// The model of each role, by [`Role`]'s order. `None` leaves it to the engine.
@@ -34,18 +55,22 @@ impl Role {
 pub(super) struct Models {
     by_role: [Option<String>; 3],
     allowed: Option<Vec<String>>,
+    /// Says which models had to give way to `allowedModels`.
+    pub note: Option<String>,
 }
 
 impl Models {
-    /// The models, and a note for each default that had to give way.
+    /// `flag` is the caller's model, and `session_model` the one that the agent's session uses.
     pub(super) fn resolve(
         engine: Name,
         settings: &Settings,
         flag: Option<&str>,
-    ) -> Result<(Self, Vec<String>)> {
+        session_model: Option<&str>,
+    ) -> Result<Self> {
         let mut models = Self {
             by_role: Default::default(),
             allowed: settings.allowed_models.clone(),
+            note: None,
         };
         if models.allowed.as_ref().is_some_and(Vec::is_empty) {
             bail!(
@@ -56,7 +81,9 @@ impl Models {
         if let Some(model) = explicit {
             models.permit(model)?;
         }
-        let reviewer = explicit.or(settings.default_reviewer_model.as_deref());
+        let reviewer = explicit
+            .or(settings.default_reviewer_model.as_deref())
+            .or(session_model);
         // Where no default name applies, the one model that is known to exist serves all roles.
         let shared = if engine.is_anthropic() {
             explicit
@@ -64,33 +91,45 @@ impl Models {
             reviewer
         };
         let roles = [
-            ("reviewer", reviewer, REVIEWER),
+            (Role::Reviewer, reviewer),
             (
-                "gatekeeper",
+                Role::Gatekeeper,
                 settings.gatekeeper_model.as_deref().or(shared),
-                GATEKEEPER,
             ),
             (
-                "fixer",
+                Role::Fixer,
                 settings.default_fixer_model.as_deref().or(shared),
-                FIXER,
             ),
         ];
         let mut replaced = Vec::new();
-        for (index, (role, set, default)) in roles.into_iter().enumerate() {
-            let wanted = set.or(engine.is_anthropic().then_some(default));
+        for (role, named) in roles {
+            let wanted = named.or(models.default_for(engine, role));
             let stand_in = models.stand_in(engine, wanted).map(str::to_owned);
             if let Some(stand_in) = &stand_in {
                 let wanted = wanted.unwrap_or("the engine's own model");
-                replaced.push(
-                    one_line(&format!("the {role} is {stand_in} instead of {wanted}")).into_owned(),
-                );
+                let change = format!("the {} is {stand_in} instead of {wanted}", role.name());
+                replaced.push(one_line(&change).into_owned());
             }
-            models.by_role[index] = stand_in.or(wanted.map(str::to_owned));
+            models.by_role[role as usize] = stand_in.or(wanted.map(str::to_owned));
         }
-        let note = (!replaced.is_empty())
-            .then(|| format!("because of `allowedModels`, {}", replaced.join(", ")));
-        Ok((models, note.into_iter().collect()))
+        if !replaced.is_empty() {
+            models.note = Some(format!(
+                "because of `allowedModels`, {}",
+                replaced.join(", ")
+            ));
+        }
+        Ok(models)
+    }
+
+    /// Claude Code gets an alias, which follows new models and the deployment that a company has pinned.
+    fn default_for(&self, engine: Name, role: Role) -> Option<&'static str> {
+        let (alias, id) = role.default_model();
+        let allows_only_the_id = self.permit(alias).is_err() && self.permit(id).is_ok();
+        match engine {
+            Name::Claude if !allows_only_the_id => Some(alias),
+            Name::Claude | Name::Anthropic => Some(id),
+            _ => None,
+        }
     }
 
     /// Whether the reviewer gets a name on an engine that has no default.

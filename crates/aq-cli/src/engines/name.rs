@@ -49,12 +49,20 @@ impl Name {
         matches!(self, Self::Anthropic | Self::Claude)
     }
 
-    /// Whether `model` is plainly another vendor's. This orders choices, and refuses none.
+    /// Whether `model` is plainly another vendor's, or a name that only another engine understands.
     pub(super) fn cannot_serve(self, model: &str) -> bool {
+        let is_openais = ["gpt-", "chatgpt-", "codex-", "o1", "o3", "o4"]
+            .iter()
+            .any(|prefix| model.starts_with(prefix));
+        let is_only_for_claude_code = is_claude_code_name(model);
+        let is_claudes = is_only_for_claude_code || model.starts_with("claude-");
+        // As in `openrouter/qwen`. A Bedrock ARN has a slash too.
+        let names_a_provider = model.contains('/') && !is_only_for_claude_code;
         match self {
-            Self::Anthropic | Self::Claude => model.starts_with("gpt-") || model.contains('/'),
-            Self::Codex => model.starts_with("claude-") || model.contains('/'),
-            Self::Openai => model.starts_with("claude-"),
+            Self::Anthropic => is_openais || names_a_provider || is_only_for_claude_code,
+            Self::Claude => is_openais || names_a_provider,
+            Self::Codex => is_claudes || names_a_provider,
+            Self::Openai => is_claudes,
             _ => false,
         }
     }
@@ -64,6 +72,15 @@ impl Name {
         self.is_anthropic()
             .then_some(&["low", "medium", "high", "xhigh", "max"])
     }
+}
+
+/// Whether `model` is one of Claude Code's aliases, or Claude's name at Bedrock or Vertex AI.
+fn is_claude_code_name(model: &str) -> bool {
+    let model = model.to_lowercase();
+    let is_alias = ["sonnet", "haiku", "opus", "opusplan", "fable", "best"].contains(&&*model);
+    let is_bedrocks = model.starts_with("arn:") || model.contains("anthropic.claude");
+    let is_vertexs = model.starts_with("claude-") && model.contains('@');
+    is_alias || is_bedrocks || is_vertexs || model.ends_with("[1m]")
 }
 
 impl fmt::Display for Name {

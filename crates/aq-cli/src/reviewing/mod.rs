@@ -42,11 +42,15 @@ pub(crate) fn options(
     }
 
     masking::remember(&masker);
+    let defaults = Options::default();
     Ok(Options {
+        max_prompt_bytes: settings
+            .max_prompt_bytes
+            .unwrap_or(defaults.max_prompt_bytes),
         max_passes: settings.max_review_passes,
         dismissed: dismissals::load(context, repository)?,
         masker,
-        ..Options::default()
+        ..defaults
     })
 }
 

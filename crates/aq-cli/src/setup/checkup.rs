@@ -4,7 +4,6 @@ use anyhow::Context as _;
 use aq_core::{secrets, text};
 use serde::Serialize;
 
-use crate::engines::{self, Choice, EngineOverrides, Name, Role};
 use crate::gating::consent;
 use crate::{Context, terminal};
 
@@ -68,47 +67,6 @@ impl Check {
 /// Checks what aq needs in any host.
 pub(crate) fn check_aq(context: &Context) -> Vec<Check> {
     vec![settings(context), state(context), git(context)]
-}
-
-/// Who reviews when `prefer` is the host's own CLI, and who pays.
-pub(crate) fn check_reviewer(context: &Context, prefer: Name) -> Check {
-    let overrides = EngineOverrides {
-        prefer: Some(prefer),
-        ..EngineOverrides::default()
-    };
-    let none = |why: String| {
-        Check::fail(
-            "reviewer",
-            why,
-            "put the host's CLI on PATH, or set `engine` in aq's settings",
-        )
-    };
-    match context
-        .settings()
-        .and_then(|settings| engines::choose(context, &settings, overrides))
-    {
-        Ok(Choice::Engine(engine)) => {
-            let gatekeeper = engine
-                .model(Role::Gatekeeper)
-                .filter(|model| Some(*model) != engine.model(Role::Reviewer));
-            let also = gatekeeper.map(|model| format!(", as is the gatekeeper ({model})"));
-            Check::pass(
-                "reviewer",
-                format!(
-                    "reviews go to {}{}",
-                    engine.billing(),
-                    also.unwrap_or_default()
-                ),
-            )
-        }
-        Ok(Choice::Offline) => Check::pass(
-            "reviewer",
-            "the engine is `offline`: no model reads a change, and nothing is billed",
-        ),
-        Ok(Choice::Host) => none("the engine is `host`, and this host lends no model".to_owned()),
-        Ok(Choice::Unavailable(why)) => none(why),
-        Err(error) => none(terminal::describe(&error)),
-    }
 }
 
 fn settings(context: &Context) -> Check {

@@ -3,6 +3,7 @@
 mod changes;
 mod checkup;
 mod receipt;
+mod reviewer;
 
 use std::path::PathBuf;
 
@@ -10,8 +11,9 @@ use anyhow::{Context as _, Result, ensure};
 use optimizer_gate::{Host, Target};
 
 pub(crate) use self::changes::{Changes, Done, value_at};
-pub(crate) use self::checkup::{Check, Status, check_aq, check_reviewer};
+pub(crate) use self::checkup::{Check, Status, check_aq};
 pub(crate) use self::receipt::Receipt;
+pub(crate) use self::reviewer::{check_reviewer, check_reviewer_login};
 use crate::Context;
 use crate::settings::Guard;
 

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Caller, Reply};
-use crate::engines::{self, Choice, EngineOverrides, Name};
+use crate::engines::{self, Choice, EngineOverrides, Name, Session};
 use crate::reviewing::{self, Job, Mode, Source};
 use crate::{Exit, exchange};
 
@@ -98,7 +98,7 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
             timeout: input
                 .timeout_seconds
                 .map(|seconds| Duration::from_secs(seconds.get()).min(exchange::DEADLINE)),
-            prefer: caller.host.map(own_engine),
+            session: caller.host.map(own_engine).map(Session::of),
             root,
         };
         match &caller.model {

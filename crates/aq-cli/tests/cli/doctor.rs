@@ -166,10 +166,9 @@ fn another_program_that_the_settings_name_is_not_run() {
 fn trust_that_codex_cannot_be_asked_about_is_not_checked() {
     let expected =
         "not-checked trust cannot ask Codex which hooks it trusts: `codex` is not on PATH";
-    assert_eq!(
-        trouble(&installed("codex"), "codex"),
-        (2, expected.to_owned())
-    );
+    let mut scratch = installed("codex");
+    scratch.set("AQ_ENGINE", "offline");
+    assert_eq!(trouble(&scratch, "codex"), (2, expected.to_owned()));
 }
 
 #[test]

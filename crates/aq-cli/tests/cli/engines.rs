@@ -1,7 +1,8 @@
 //! How the engine and its models are chosen, and what ends a call.
 
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -86,31 +87,33 @@ pub(crate) fn interrupt(scratch: &Scratch, args: &[&str]) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
+/// A reply in both APIs that finds nothing.
+fn finds_nothing(request: &Request) -> Value {
+    let body = String::from_utf8_lossy(&request.body);
+    let after_label = body.rsplit("pass_id: ").next().unwrap();
+    let id: String = after_label
+        .chars()
+        .take_while(char::is_ascii_hexdigit)
+        .collect();
+    let text = json!({
+        "pass_id": id, "review_completion": "complete", "findings": [], "overall_correctness": "patch is correct",
+    });
+    json!({
+        "stop_reason": "end_turn", "content": [{"type": "text", "text": text.to_string()}],
+        "choices": [{"finish_reason": "stop", "message": {"content": text.to_string()}}],
+    })
+}
+
 /// A server for both APIs that finds nothing.
-async fn server() -> MockServer {
-    let answer = |request: &Request| {
-        let body = String::from_utf8_lossy(&request.body);
-        let id: String = body
-            .rsplit("pass_id: ")
-            .next()
-            .unwrap()
-            .chars()
-            .take_while(char::is_ascii_hexdigit)
-            .collect();
-        let text = json!({
-            "pass_id": id, "review_completion": "complete", "findings": [], "overall_correctness": "patch is correct",
-        });
-        ResponseTemplate::new(200).set_body_json(json!({
-            "stop_reason": "end_turn", "content": [{"type": "text", "text": text.to_string()}],
-            "choices": [{"finish_reason": "stop", "message": {"content": text.to_string()}}],
-        }))
-    };
+pub(crate) async fn server() -> MockServer {
+    let answer =
+        |request: &Request| ResponseTemplate::new(200).set_body_json(finds_nothing(request));
     let server = MockServer::builder().start().await;
     Mock::given(any()).respond_with(answer).mount(&server).await;
     server
 }
 
-async fn models_asked_of(server: &MockServer) -> Vec<Value> {
+pub(crate) async fn models_asked_of(server: &MockServer) -> Vec<Value> {
     let requests = server.received_requests().await.unwrap();
     requests
         .iter()
@@ -162,7 +165,7 @@ async fn auto_takes_the_first_engine_that_is_set_up_and_says_who_pays() {
         );
     }
     scratch.program("claude", "exit 1");
-    assert!(announced(&scratch, &[]).starts_with("reviewing with claude (claude-sonnet-4-6)"));
+    assert!(announced(&scratch, &[]).starts_with("reviewing with claude (sonnet)"));
     scratch.set("OPENAI_BASE_URL", server.uri());
     assert_eq!(
         announced(&scratch, &[]),
@@ -395,14 +398,19 @@ async fn a_model_on_this_machine_is_not_reached_through_a_proxy() {
     );
 }
 
+/// [`CONTENT`], at 9,000 tokens a call.
+fn costly() -> String {
+    CONTENT.replace(r#""output_tokens": 10"#, r#""output_tokens": 8910"#)
+}
+
 #[test]
 fn past_the_daily_cap_nothing_is_called_and_nothing_passes() {
-    let scratch = with_command(CONTENT, "maxTokensPerDay = 150");
+    let scratch = with_command(&costly(), "maxTokensPerDay = 15000");
     let review = || scratch.aq(&["review", "--no-cache"]);
     assert_eq!([review().code, review().code], [0, 0]);
     let ran = review();
     assert!(
-        ran.code == 2 && ran.stdout.contains("200 tokens were spent today"),
+        ran.code == 2 && ran.stdout.contains("18000 tokens were spent today"),
         "{ran:#?}"
     );
     assert_eq!(asked(&scratch).len(), 2);
@@ -410,35 +418,146 @@ fn past_the_daily_cap_nothing_is_called_and_nothing_passes() {
 
 #[test]
 fn the_daily_cap_holds_between_the_calls_of_one_run() {
-    let scratch = with_command(&CONTENT.replace("'$id'", "another"), "maxTokensPerDay = 50");
+    let scratch = with_command(
+        &costly().replace("'$id'", "another"),
+        "maxTokensPerDay = 9500",
+    );
     let ran = scratch.aq(&["review"]);
     assert!(
-        ran.code == 2 && ran.stdout.contains("100 tokens were spent today"),
+        ran.code == 2 && ran.stdout.contains("9000 tokens were spent today"),
         "{ran:#?}"
     );
     assert_eq!(asked(&scratch).len(), 1, "the repair must not be tried");
 }
 
+#[test]
+fn a_call_under_way_counts_against_the_cap_of_another_process_and_after_a_kill() {
+    // The first call starts a second aq, and then kills its own.
+    let script = format!(
+        r#"cat >> "$HOME/asked"; cd "$PROJECT"; {} review > "$HOME/second"; kill -KILL $PPID"#,
+        env!("CARGO_BIN_EXE_aq")
+    );
+    let mut scratch = with_command(&script, "maxTokensPerDay = 30000");
+    let project = scratch.project.clone();
+    scratch.set("PROJECT", project);
+    scratch.write("a.py", "total = 1\n".repeat(4000));
+    assert_eq!(scratch.aq(&["review"]).code, -1);
+    let second = fs::read_to_string(scratch.home.join("second")).unwrap();
+    for said in [second, scratch.aq(&["review"]).stdout] {
+        assert!(said.contains("the next call needs about"), "{said}");
+    }
+    assert_eq!(asked(&scratch).len(), 1);
+}
+
+/// Three files, of which no two fit one request of 30,000 bytes.
+fn write_three_passes(scratch: &Scratch) {
+    for name in ["b.py", "c.py", "d.py"] {
+        let lines = (0..600).map(|line| format!("total_{line} = add({line})\n"));
+        scratch.write(name, lines.collect::<String>());
+    }
+}
+
+#[test]
+fn the_settings_bound_the_size_of_a_request_and_how_many_run_at_once() {
+    let alone = format!("mkdir ~/busy || exit 1\n{CONTENT}\nsleep 0.1; rm -r ~/busy");
+    let scratch = with_command(&alone, "maxPromptBytes = 30000\nmaxConcurrency = 1");
+    write_three_passes(&scratch);
+    let ran = scratch.aq(&["review"]);
+    assert_eq!(ran.code, 0, "{ran:#?}");
+    assert!(asked(&scratch).len() > 1);
+}
+
+#[tokio::test]
+async fn a_server_with_a_small_window_passes_nothing_and_is_not_asked_on() {
+    let (mut scratch, server) = (edited(), MockServer::builder().start().await);
+    let cut = |request: &Request| {
+        let mut reply = finds_nothing(request);
+        reply["usage"] = json!({"prompt_tokens": 1500});
+        ResponseTemplate::new(200).set_body_json(reply)
+    };
+    Mock::given(any()).respond_with(cut).mount(&server).await;
+    scratch.set("OPENAI_BASE_URL", server.uri());
+    write_three_passes(&scratch);
+    for _ in 0..2 {
+        let ran = scratch.aq(&["review", "--max-prompt-bytes", "30000"]);
+        assert!(
+            ran.code == 2 && ran.stdout.contains("OLLAMA_CONTEXT_LENGTH"),
+            "{ran:#?}"
+        );
+    }
+    assert!(!scratch.home.join(".local/state/aq/answers").exists());
+    let sent = server.received_requests().await.unwrap();
+    let first_passes = sent
+        .iter()
+        .filter(|request| request.body.len() == sent[0].body.len());
+    assert_eq!(first_passes.count(), 2);
+}
+
+#[tokio::test]
+async fn a_default_model_that_is_gone_names_its_setting() {
+    let (mut scratch, server) = (edited(), MockServer::builder().start().await);
+    let gone = json!({"error": {"type": "not_found_error", "message": "model: claude-sonnet-4-6"}});
+    let response = ResponseTemplate::new(404).set_body_json(gone);
+    Mock::given(any())
+        .respond_with(response)
+        .mount(&server)
+        .await;
+    scratch
+        .set("ANTHROPIC_BASE_URL", server.uri())
+        .set("ANTHROPIC_API_KEY", "key");
+    let ran = scratch.aq(&["review", "--json"]);
+    assert!(
+        ran.stdout.contains("set `defaultReviewerModel`"),
+        "{ran:#?}"
+    );
+}
+
+#[tokio::test]
+async fn a_socks_proxy_is_used() {
+    let (mut scratch, model) = (edited(), server().await);
+    let (proxy, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), *model.address());
+    scratch
+        .set("OPENAI_BASE_URL", "http://models.invalid/v1")
+        .set(
+            "ALL_PROXY",
+            format!("socks5h://{}", proxy.local_addr().unwrap()),
+        );
+    std::thread::spawn(move || {
+        let (mut client, _) = proxy.accept()?;
+        // The greeting, and then the request to connect.
+        for reply in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+            assert_ne!(client.read(&mut [0; 512])?, 0);
+            client.write_all(reply)?;
+        }
+        let mut server = TcpStream::connect(address)?;
+        let (mut to_client, mut from_server) = (client.try_clone()?, server.try_clone()?);
+        std::thread::spawn(move || io::copy(&mut from_server, &mut to_client));
+        io::copy(&mut client, &mut server)
+    });
+    let ran = scratch.aq(&["review"]);
+    assert_eq!(ran.code, 0, "{ran:#?}");
+}
+
 #[tokio::test]
 async fn an_answer_that_is_cut_off_counts_against_the_day() {
     let (mut scratch, server) = (edited(), MockServer::builder().start().await);
-    let cut = json!({"choices": [{"finish_reason": "length"}], "usage": {"prompt_tokens": 5, "completion_tokens": 900}});
+    let cut = json!({"choices": [{"finish_reason": "length"}], "usage": {"prompt_tokens": 5, "completion_tokens": 9000}});
     Mock::given(any())
         .respond_with(ResponseTemplate::new(200).set_body_json(cut))
         .mount(&server)
         .await;
     scratch
         .set("OPENAI_BASE_URL", server.uri())
-        .settings("maxTokensPerDay = 500");
+        .settings("maxTokensPerDay = 9000");
     assert_eq!(
         scratch.aq(&["review", "--json"]).json()["usage"]["output_tokens"],
-        900
+        9000
     );
     assert!(
         scratch
             .aq(&["review"])
             .stdout
-            .contains("905 tokens were spent today")
+            .contains("9005 tokens were spent today")
     );
 }
 

@@ -13,6 +13,7 @@ mod hook;
 mod install;
 mod limits;
 mod log;
+mod logins;
 mod mcp;
 mod openclaw;
 mod repo;

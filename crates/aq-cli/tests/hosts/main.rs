@@ -15,6 +15,7 @@ mod agents;
 mod exchange;
 mod fixers;
 mod gate;
+mod logins;
 mod mcp;
 mod openclaw;
 mod reviewers;

@@ -158,10 +158,8 @@ fn claude_reviews_with_no_tool_hook_server_or_project_file() {
 
     let (report, request) =
         review_in_isolation(&host, &model, &["--thinking", "low"], &["StructuredOutput"]);
-    assert_eq!(
-        (request.model(), &report["model"]),
-        ("claude-sonnet-4-6", &json!("claude-sonnet-4-6"))
-    );
+    assert!(request.model().starts_with("claude-sonnet-"));
+    assert_eq!(report["model"], request.model());
     assert_eq!(request.body["output_config"]["effort"], "low");
     assert_eq!(fs::read_to_string(account_file).unwrap(), account);
     uses_it_all_in_an_ordinary_turn(&host, &model, &["hook", "server"]);
@@ -194,6 +192,7 @@ fn codex_reviews_with_no_tool_hook_server_or_project_file() {
         hooks(&host).to_string(),
     );
     host.trust_hooks();
+    host.write(host.home.join(".codex/AGENTS.md"), UNSENT);
     let (server, notify) = (
         server(&host),
         json!([host.bin.join("touch"), mark(&host, "hook")]),
@@ -281,7 +280,7 @@ fn claudes_failures_are_not_checked_and_switch_no_model() {
             Host::claude,
             json!({"fallbackModel": ["claude-haiku-4-5"]}),
             reply,
-            "claude-sonnet-4-6",
+            "claude-sonnet-",
         )
     };
     assert!(

@@ -1,12 +1,25 @@
 //! Finds the one JSON object in what a model wrote.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{DeserializeOwned, Deserializer as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Deserializer, Value};
 
 /// How many times over the text may be read in the search, which keeps the cost linear.
 const MAX_REREADS: usize = 16;
+
+/// The tags around the reasoning that a model writes before its answer.
+const REASONING_TAGS: [(&str, &str); 8] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel|>analysis", "<|channel|>final"),
+];
 
 /// Why an answer cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,21 +42,14 @@ pub enum AnswerError {
 }
 
 /// Parses the object in `text` that has the field `key`, whether it is bare, fenced or among prose.
+///
+/// Reasoning before the answer is skipped, with any draft of the object that it holds.
 pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, AnswerError> {
     if text.trim().is_empty() {
         return Err(AnswerError::Empty);
     }
     let mut found: Option<Value> = None;
-    // A local reasoning model thinks aloud first, often with a draft of the object.
-    let mut rest = match text.trim_start().strip_prefix("<think>") {
-        Some(thinking) => {
-            thinking
-                .split_once("</think>")
-                .ok_or(AnswerError::Unfinished)?
-                .1
-        }
-        None => text,
-    };
+    let mut rest = after_reasoning(text)?;
     let mut budget = text.len().saturating_mul(MAX_REREADS);
     while let Some(start) = rest.find('{') {
         rest = &rest[start..];
@@ -69,12 +75,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
                 return Err(AnswerError::Unfinished);
             }
             Some(Err(error)) => {
-                let lines: usize = rest
-                    .split_inclusive('\n')
-                    .take(error.line().saturating_sub(1))
-                    .map(str::len)
-                    .sum();
-                let read = rest.floor_char_boundary(lines + error.column());
+                let read = bytes_read(rest, &error);
                 if rest[..read].contains(&format!("\"{key}\"")) {
                     return Err(AnswerError::Shape(error.to_string()));
                 }
@@ -86,6 +87,82 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
     }
     serde_json::from_value(found.ok_or(AnswerError::NoObject)?)
         .map_err(|error| AnswerError::Shape(error.to_string()))
+}
+
+/// The JSON object with which `text` ends, before any white space or code fence.
+pub fn closing_object(text: &str) -> Option<&str> {
+    let text = text.trim_end().trim_end_matches('`').trim_end();
+    match pieces(text).ok()?.pop()? {
+        Piece::Object(range) => Some(&text[range]),
+        Piece::Prose(_) => None,
+    }
+}
+
+/// What follows the model's reasoning.
+///
+/// Many chat templates put the opening tag in the prompt, so the closing tag alone marks the end. A tag inside a
+/// JSON object does not count: there it is a quotation from the code under review.
+fn after_reasoning(text: &str) -> Result<&str, AnswerError> {
+    let end_of_tag = |piece: &Piece| {
+        let Piece::Prose(range) = piece else {
+            return None;
+        };
+        let prose = &text[range.clone()];
+        REASONING_TAGS
+            .iter()
+            .filter_map(|(_, closing)| Some(range.start + prose.rfind(closing)? + closing.len()))
+            .max()
+    };
+    let opens_reasoning = REASONING_TAGS
+        .iter()
+        .any(|(opening, _)| text.trim_start().starts_with(opening));
+    match pieces(text)?.iter().rev().find_map(end_of_tag) {
+        Some(end) => Ok(&text[end..]),
+        None if opens_reasoning => Err(AnswerError::Unfinished),
+        None => Ok(text),
+    }
+}
+
+/// A stretch of a model's text.
+enum Piece {
+    Object(Range<usize>),
+    Prose(Range<usize>),
+}
+
+/// Divides `text` into its well-formed JSON objects and what lies between them.
+fn pieces(text: &str) -> Result<Vec<Piece>, AnswerError> {
+    let mut pieces = Vec::new();
+    let mut budget = text.len().saturating_mul(MAX_REREADS);
+    let mut prose_start = 0;
+    let mut position = 0;
+    while let Some(offset) = text[position..].find('{') {
+        let start = position + offset;
+        let mut values = Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();
+        if let Some(Err(error)) = values.next() {
+            let read = bytes_read(&text[start..], &error);
+            budget = budget.checked_sub(read).ok_or(AnswerError::NoObject)?;
+            position = start + 1;
+            continue;
+        }
+        position = start + values.byte_offset();
+        pieces.push(Piece::Prose(prose_start..start));
+        pieces.push(Piece::Object(start..position));
+        prose_start = position;
+    }
+    if prose_start < text.len() {
+        pieces.push(Piece::Prose(prose_start..text.len()));
+    }
+    Ok(pieces)
+}
+
+/// How far the parser got in `text` before `error`.
+fn bytes_read(text: &str, error: &serde_json::Error) -> usize {
+    let whole_lines: usize = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
+    text.floor_char_boundary(whole_lines + error.column())
 }
 
 /// Counts an object's fields as they are written.
@@ -123,6 +200,39 @@ mod tests {
             parse(r#"<think>Perhaps {"a": 1}.</think> {"a": 2}"#),
             Ok(serde_json::json!({"a": 2}))
         );
+    }
+
+    #[test]
+    fn reasoning_ends_at_its_closing_tag_whatever_it_holds() {
+        let drafts = [
+            r#"{"a": 1}"#,
+            r#"{"a": [oops"#,
+            r#"{"a": "open"#,
+            "fn f() {",
+        ];
+        for (opening, closing) in REASONING_TAGS {
+            for draft in drafts {
+                for opening in [opening, ""] {
+                    let text = format!(r#"{opening}Perhaps {draft}{closing} {{"a": 2}}"#);
+                    assert_eq!(parse(&text), Ok(serde_json::json!({"a": 2})), "{text}");
+                }
+            }
+        }
+        assert_eq!(parse(r#"{"a": 1}</think>"#), Err(AnswerError::NoObject));
+    }
+
+    #[test]
+    fn a_tag_that_the_answer_quotes_ends_nothing() {
+        let answer = serde_json::json!({"a": "split(\"</think>\") {}"});
+        assert_eq!(parse(&answer.to_string()), Ok(answer.clone()));
+        assert_eq!(parse(&format!("Hm.</think>{answer}")), Ok(answer));
+    }
+
+    #[test]
+    fn only_an_object_at_the_very_end_closes_a_text() {
+        let text = "Maybe {\"a\": 1}. No:\n```json\n{\"a\": {\"b\": 2}}\n```\n";
+        assert_eq!(closing_object(text), Some(r#"{"a": {"b": 2}}"#));
+        assert_eq!(closing_object(r#"{"a": 1} But wait"#), None);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! A model call: a prompt and a named schema in, text out.
 
 mod answer;
+mod error;
 mod schema;
+mod tokens;
 
 use std::future::{Future, ready};
 use std::ops::AddAssign;
@@ -10,7 +12,12 @@ use std::pin::Pin;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use answer::{AnswerError, parse_answer};
+pub use answer::{AnswerError, closing_object, parse_answer};
+pub use error::ModelError;
+pub use tokens::ensure_read_whole;
+
+/// How many calls a [`Model`] takes at once, unless it says otherwise.
+pub const DEFAULT_CONCURRENCY: usize = 8;
 
 /// The future that a trait object's method returns.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -21,6 +28,11 @@ pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 pub trait Model: Send + Sync {
     /// Makes one call. The answer is not trusted: the caller validates it.
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>>;
+
+    /// How many calls may be under way at once. A call that waits in a server's queue uses up its deadline.
+    fn concurrency(&self) -> usize {
+        DEFAULT_CONCURRENCY
+    }
 }
 
 impl<F> Model for F
@@ -120,41 +132,5 @@ impl AddAssign for Usage {
         self.calls = self.calls.saturating_add(other.calls);
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-    }
-}
-
-/// Why a call gave no answer. None of these is a judgement of the code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[serde(rename_all = "snake_case")]
-pub enum ModelError {
-    /// The engine could not be reached, or failed.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The engine's program exited with a failure.
-    #[error("{message}")]
-    Exited {
-        /// Its exit code, unless a signal ended it.
-        code: Option<i32>,
-        /// What happened, in the program's words where it gave any.
-        message: String,
-    },
-    /// The deadline passed.
-    #[error("the model did not answer within {0} s")]
-    Timeout(u64),
-    /// The answer hit the output limit or the context window.
-    #[error("the model's answer was cut off")]
-    Truncated(Usage),
-    /// The model or its provider declined.
-    #[error("the model refused: {0}")]
-    Refused(String, Usage),
-}
-
-impl ModelError {
-    /// What the call cost. An answer that is cut off or refused is billed like any other.
-    pub fn usage(&self) -> Usage {
-        match self {
-            Self::Truncated(usage) | Self::Refused(_, usage) => *usage,
-            _ => Usage::call(0, 0),
-        }
     }
 }

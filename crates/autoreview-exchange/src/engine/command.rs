@@ -5,8 +5,8 @@ use aq_core::os::Process;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::launcher::unfinished;
-use super::room::Room;
+use super::call_folder::CallFolder;
+use super::launcher::process_error;
 use super::{Launcher, SetupError, tokens};
 
 /// A program that reads a [`Request`] as one line of JSON, with `"version": 1` added, and prints the answer.
@@ -58,26 +58,27 @@ impl Command {
 impl Model for Command {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
         Box::pin(async move {
-            let room = Room::new(&self.launcher)?;
+            let folder = CallFolder::new(&self.launcher)?;
             let input = serde_json::to_string(&Input {
                 version: 1,
                 request,
             })
             .map_err(|error| ModelError::Unavailable(error.to_string()))?;
-            let process = self.process.clone().cwd(&room.work());
+            let process = self.process.clone().cwd(&folder.work());
             let output = process
                 .run((input + "\n").as_bytes())
                 .await
-                .map_err(unfinished)?;
-            if !output.status.success() {
-                return Err(self.launcher.failure("the engine's command", &output, None));
-            }
+                .map_err(process_error)?;
             let text = String::from_utf8_lossy(&output.stdout).into_owned();
             let usage = &parse_answer::<Value>(&text, "usage").unwrap_or_default()["usage"];
             let usage = Usage::call(
                 tokens(usage, &["input_tokens"]),
                 tokens(usage, &["output_tokens"]),
             );
+            if !output.status.success() {
+                let name = "the engine's command";
+                return Err(self.launcher.failure(name, &output, None, usage));
+            }
             Ok(Answer {
                 text,
                 model: None,

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aq_core::model::ModelError;
+use aq_core::model::{ModelError, Usage};
 use aq_core::os::{Env, Output, Process, ProcessError};
+use aq_core::path::expand_home;
 
 use super::{MAX_ANSWER_BYTES, SetupError, quote};
 
@@ -93,18 +94,23 @@ impl Launcher {
             .is_some_and(|root| path.canonicalize().is_ok_and(|real| real.starts_with(root)))
     }
 
+    /// The path that a shell would make of `word`, as far as the home folder goes.
     pub(super) fn expand(&self, word: &str) -> PathBuf {
-        let under_home = ["~/", "$HOME/"]
-            .iter()
-            .find_map(|prefix| word.strip_prefix(prefix));
-        self.env
-            .path("HOME")
-            .zip(under_home)
-            .map_or_else(|| word.into(), |(home, rest)| home.join(rest))
+        let word = match word.strip_prefix("$HOME/") {
+            Some(rest) => Path::new("~").join(rest),
+            None => word.into(),
+        };
+        expand_home(&word, self.env.home())
     }
 
     /// The error of a program that ended without an answer, in its own `words` or failing those its stderr.
-    pub(super) fn failure(&self, name: &str, output: &Output, words: Option<&str>) -> ModelError {
+    pub(super) fn failure(
+        &self,
+        name: &str,
+        output: &Output,
+        words: Option<&str>,
+        usage: Usage,
+    ) -> ModelError {
         let masker = self.env.masker();
         let stderr = masker
             .mask(&String::from_utf8_lossy(&output.stderr))
@@ -132,11 +138,12 @@ impl Launcher {
         ModelError::Exited {
             code: output.status.code(),
             message: format!("{name} {ending}{reason}"),
+            usage,
         }
     }
 }
 
-pub(super) fn unfinished(error: ProcessError) -> ModelError {
+pub(super) fn process_error(error: ProcessError) -> ModelError {
     match error {
         ProcessError::Timeout { after, .. } => ModelError::Timeout(after.as_secs()),
         other => ModelError::Unavailable(other.to_string()),

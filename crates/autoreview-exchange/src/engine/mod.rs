@@ -20,18 +20,18 @@
 mod agent;
 #[cfg(feature = "http")]
 mod api;
+mod call_folder;
 mod command;
 mod confine;
 mod launcher;
-mod room;
 
 use std::fmt;
 use std::path::PathBuf;
 
-use aq_core::model::Request;
+use aq_core::model::{Request, Usage};
 use aq_core::{secrets, text};
 
-pub use agent::{Agent, Cli};
+pub use agent::{Agent, Cli, Login};
 #[cfg(feature = "http")]
 pub use api::{Api, Provider};
 pub use command::Command;
@@ -76,12 +76,18 @@ pub enum SetupError {
     /// The change under review could have rewritten the program.
     #[error("{} lies inside the repository, so aq will not run it; install it elsewhere", .0.display())]
     InsideRepository(PathBuf),
-    /// An address or a key is malformed. The message says which.
-    #[error("{0}")]
-    Endpoint(String),
+    /// The base URL is no HTTP address.
+    #[error("the base URL must look like {example}")]
+    MalformedUrl {
+        /// The provider's own base URL.
+        example: &'static str,
+    },
+    /// The key cannot stand in an HTTP header.
+    #[error("the key holds a line break or a control character; set it again")]
+    MalformedKey,
 }
 
-/// A request's system text with its schema spelled out, for a model that cannot be held to one.
+/// A request's system text with its schema spelled out, since many servers never show the model a schema.
 pub fn instructions(request: &Request) -> String {
     format!(
         "{}\n\nAnswer with one JSON object and nothing else. It must fit this JSON Schema:\n{}",
@@ -99,6 +105,16 @@ pub(crate) fn quote(words: &str) -> String {
         .collect::<Vec<_>>()
         .join(" ");
     text::clip(&text::one_line(&line), 500).into_owned()
+}
+
+/// The usage of one call, in the form that Anthropic's API and Claude Code share.
+fn anthropic_usage(usage: &serde_json::Value) -> Usage {
+    let input = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ];
+    Usage::call(tokens(usage, &input), tokens(usage, &["output_tokens"]))
 }
 
 /// The sum of an object's token counts. A missing one is 0.

@@ -27,9 +27,6 @@ use validate::Reading;
 use crate::change::Change;
 use crate::error::Error;
 
-/// How many passes run at once.
-const PARALLEL_PASSES: usize = 8;
-
 /// A review of one [`Change`]. Every way to end it runs the built-in checks and gives a [`Report`].
 #[derive(Debug)]
 pub struct Review<'a> {
@@ -85,7 +82,7 @@ impl<'a> Review<'a> {
             masker: &self.masker,
         };
         let calls: Vec<_> = plan.passes.iter().map(|pass| runner.run(pass)).collect();
-        let mut running = stream::iter(calls).buffer_unordered(PARALLEL_PASSES);
+        let mut running = stream::iter(calls).buffer_unordered(model.concurrency().max(1));
         let mut results = Vec::new();
         while let Some(result) = running.next().await {
             results.push(result);

@@ -269,8 +269,8 @@ fn failure(error: &ModelError) -> Failure {
     match error {
         ModelError::Timeout(_) => Failure::Timeout,
         ModelError::Exited { code, .. } => Failure::EngineFailed { exit_code: *code },
-        ModelError::Unavailable(_) => Failure::EngineFailed { exit_code: None },
         ModelError::Truncated(_) | ModelError::Refused(..) => Failure::InvalidReport,
+        _ => Failure::EngineFailed { exit_code: None },
     }
 }
 

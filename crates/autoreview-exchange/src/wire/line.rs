@@ -188,7 +188,7 @@ impl Fault {
             ModelError::Timeout(_) => (FaultKind::Timeout, ""),
             ModelError::Truncated(_) => (FaultKind::Truncated, ""),
             ModelError::Refused(reason, _) => (FaultKind::Refused, reason.as_str()),
-            ModelError::Unavailable(_) | ModelError::Exited { .. } => (
+            _ => (
                 FaultKind::Unavailable,
                 "the engine outside the sandbox failed",
             ),

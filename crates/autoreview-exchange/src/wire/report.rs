@@ -25,9 +25,14 @@ impl Host<'_> {
             fix_loop: None,
             ..report.unwrap_or_else(Report::error)
         };
-        if let Some(error @ (ModelError::Unavailable(_) | ModelError::Exited { .. })) =
-            &call_log.first_error
-        {
+        // The sandbox was told of these as they are, and reports them itself.
+        let is_withheld = |error: &&ModelError| {
+            !matches!(
+                error,
+                ModelError::Timeout(_) | ModelError::Truncated(_) | ModelError::Refused(..)
+            )
+        };
+        if let Some(error) = call_log.first_error.as_ref().filter(is_withheld) {
             report.problems.push(error.to_string());
             if let ModelError::Exited { code, .. } = error {
                 report.failure = Some(Failure::EngineFailed { exit_code: *code });

@@ -159,7 +159,7 @@ impl Flags {
             model: self.model.as_deref(),
             thinking: self.thinking.as_deref(),
             timeout: self.engine_timeout_seconds.map(Duration::from_secs),
-            prefer: None,
+            session: None,
             root,
         }
     }

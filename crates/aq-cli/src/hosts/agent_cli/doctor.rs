@@ -63,7 +63,7 @@ pub(in crate::hosts) async fn doctor(
         checks.push(check_server(agent, installation, nearest.scope));
     }
     if needs_reviewer(Some(&guards)) {
-        checks.push(setup::check_reviewer(context, agent.engine()));
+        checks.push(setup::check_reviewer_login(context, agent.engine()).await);
     }
     checks
 }

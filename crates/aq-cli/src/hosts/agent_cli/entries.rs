@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use super::{AgentCli, SettingsFiles, hook_entries};
 use crate::setup::{Changes, Installation, Scope, value_at};
 
+/// Where Codex lists the variables that an MCP server gets.
+const VARIABLES_KEY: &str = "env_vars";
+
 /// One of aq's hooks in a file.
 pub(in crate::hosts) struct OwnHook {
     pub event: String,
@@ -109,7 +112,12 @@ impl<'a> Entries<'a> {
         let Some(program) = server_program(self.installation, &server) else {
             return Ok(false);
         };
-        let is_as_written = server == self.agent.server_entry(program);
+        // The variables differ with the release, and with the user's providers.
+        let mut fixed_part = server.clone();
+        if let Some(keys) = fixed_part.as_object_mut() {
+            keys.shift_remove(VARIABLES_KEY);
+        }
+        let is_as_written = fixed_part == self.agent.server_entry(program);
         let has_hooks = !self.installed_hooks(changes)?.is_empty();
         // A receipt outlives an install that was rolled back, and an install outlives a state folder that was lost.
         let receipt = &changes.receipt;
@@ -120,13 +128,24 @@ impl<'a> Entries<'a> {
         Ok(has_hooks && is_as_written && is_receipt_lost)
     }
 
-    /// Of a server that is aq's already it sets only the program, so that the keys which the user added stay.
+    /// Of a server that is aq's already it sets the program and adds variables, so that what the user added stays.
     pub(super) fn add_server(&self, is_own: bool, changes: &mut Changes) -> Result<()> {
         let (file, key) = (&self.files.servers, &self.files.server);
         let program = &self.installation.program;
         match self.server(changes)? {
-            None => changes.set(file, key.clone(), self.agent.server_entry(program))?,
-            Some(_) if is_own => changes.set(file, key.key("command"), json!(program))?,
+            None => {
+                let mut server = self.agent.server_entry(program);
+                if let Some(variables) = self.more_variables(&server) {
+                    server[VARIABLES_KEY] = variables;
+                }
+                changes.set(file, key.clone(), server)?;
+            }
+            Some(server) if is_own => {
+                changes.set(file, key.key("command"), json!(program))?;
+                if let Some(variables) = self.more_variables(&server) {
+                    changes.set(file, key.key(VARIABLES_KEY), variables)?;
+                }
+            }
             Some(server) => {
                 ensure!(
                     server_program(self.installation, &server).is_some(),
@@ -138,6 +157,18 @@ impl<'a> Entries<'a> {
         }
         changes.receipt.servers.insert(self.files.server_record());
         Ok(())
+    }
+
+    /// The variables of `server` with those that it lacks, if it lacks any.
+    fn more_variables(&self, server: &Value) -> Option<Value> {
+        let listed = items(&server[VARIABLES_KEY]);
+        let mut variables = listed.to_vec();
+        for name in self.agent.server_variables(self.installation.context) {
+            if !variables.contains(&json!(name)) {
+                variables.push(json!(name));
+            }
+        }
+        (variables.len() > listed.len()).then(|| variables.into())
     }
 
     /// Gives up aq's claim to the server, and removes it only if it is aq's own.

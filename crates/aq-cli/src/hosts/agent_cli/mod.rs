@@ -43,6 +43,11 @@ pub(super) trait AgentCli: Sync {
     /// The entry that starts `program` as an MCP server.
     fn server_entry(&self, program: &Path) -> Value;
 
+    /// The variables that the entry must list under `env_vars`, in a host that passes on no others.
+    fn server_variables(&self, _: &Context) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Does the rest of an install, once the entries are in `changes`.
     fn finish_install(&self, installation: &Installation<'_>, changes: &mut Changes) -> Result<()>;
 

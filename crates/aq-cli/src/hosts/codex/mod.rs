@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 
 use super::agent_cli::{AgentCli, HookEntry, Installed, SettingsFiles, own_hooks};
 use crate::Context;
-use crate::engines::Name;
+use crate::engines::{self, Name};
 use crate::setup::{Changes, Check, Installation, Scope};
 
 /// Codex starts a server with next to no environment. These find aq's settings and state, and the reviewer's login.
-const SERVER_VARIABLES: [&str; 12] = [
+const SERVER_VARIABLES: &[&str] = &[
     "AQ_CONFIG",
     "AQ_STATE_DIR",
     "AQ_ENGINE",
@@ -29,6 +29,31 @@ const SERVER_VARIABLES: [&str; 12] = [
     "OPENAI_BASE_URL",
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_BASE_URL",
+    "CODEX_ACCESS_TOKEN",
+    "CODEX_CA_CERTIFICATE",
+    "CODEX_OSS_BASE_URL",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "DBUS_SESSION_BUS_ADDRESS",
 ];
 
 /// Codex's own limit for a tool call is shorter than a review of several passes.
@@ -90,9 +115,29 @@ impl AgentCli for Codex {
         json!({
             "command": program,
             "args": ["mcp"],
-            "env_vars": SERVER_VARIABLES,
             "tool_timeout_sec": TOOL_TIMEOUT_SECONDS,
         })
+    }
+
+    fn server_variables(&self, context: &Context) -> Vec<String> {
+        let mut names: Vec<String> = SERVER_VARIABLES.iter().map(|&name| name.into()).collect();
+        names.extend(engines::codex_provider_variables(&context.env));
+        let settings = context.settings().unwrap_or_default();
+        for name in settings.pass_env {
+            // Codex knows no patterns, so one stands for the variables that fit it now.
+            if name.ends_with('*') {
+                let fitting = context.env.only(&[&name]);
+                names.extend(
+                    fitting
+                        .iter()
+                        .map(|(name, _)| name.to_string_lossy().into_owned()),
+                );
+            } else {
+                names.push(name);
+            }
+        }
+        names.push(settings.anthropic_api_key_env);
+        names
     }
 
     fn finish_install(&self, installation: &Installation<'_>, changes: &mut Changes) -> Result<()> {

@@ -70,6 +70,27 @@ fn a_workspace_without_git_is_reviewed_and_fixed_by_the_agents_that_are_named() 
 }
 
 #[test]
+fn the_subagent_fixes_with_the_model_that_the_settings_give_the_fixer() {
+    for settings in [
+        json!({"defaultFixerModel": "local/deft"}),
+        json!({"allowedModels": ["local/deft"]}),
+    ] {
+        let scratch = Scratch::repo(&[]);
+        let mut plugin = Plugin::new(&scratch);
+        plugin.header["settings"] = settings;
+        plugin.edit("a.py", BUG);
+        plugin.end(|kind, call| match kind {
+            "fix" => {
+                scratch.write("a.py", "share = 1 / 2\n");
+                json!({"text": "Done."})
+            }
+            _ => model(call),
+        });
+        assert_eq!(plugin.asked("fix", "model"), ["local/deft"]);
+    }
+}
+
+#[test]
 fn without_a_subagent_the_model_writes_the_fix_and_liveness_can_be_off() {
     let scratch = Scratch::repo(&[]);
     let mut plugin = Plugin::new(&scratch);

@@ -1,12 +1,13 @@
 //! `claude --print`.
 
-use aq_core::model::{Answer, ModelError, Request, Usage};
-use serde_json::Value;
+use aq_core::model::{Answer, ModelError, Request};
+use aq_core::os::Host;
+use serde_json::{Value, json};
 
-use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
-use crate::engine::{quote, tokens};
+use super::{Agent, CallFolder, Invocation, Outcome, Spec, strings};
+use crate::engine::{anthropic_usage, quote};
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const SPEC: Spec = Spec {
     program: "claude",
     variables: &[
         "ANTHROPIC_*",
@@ -17,6 +18,9 @@ pub(super) const PROFILE: Profile = Profile {
         "CLAUDE_CODE_CLIENT_*",
         "CLAUDE_CODE_DISABLE_*",
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+        "CLAUDE_CODE_API_KEY_HELPER_TTL_MS",
+        "CLAUDE_CODE_CERT_STORE",
+        "CLAUDE_CODE_PROXY_*",
         "DISABLE_TELEMETRY",
         "DISABLE_ERROR_REPORTING",
         "DO_NOT_TRACK",
@@ -24,6 +28,15 @@ pub(super) const PROFILE: Profile = Profile {
         "CLOUD_ML_REGION",
         "VERTEX_REGION_*",
         "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_CLOUD_*",
+        "GCLOUD_PROJECT",
+        "GCE_METADATA_*",
+        "METADATA_SERVER_DETECTION",
+        "CLOUDSDK_*",
+        "AZURE_*",
+        // Azure's managed identities.
+        "IDENTITY_*",
+        "MSI_*",
     ],
     fixed: &[
         // Otherwise an `@path` in the change would send that file, tools or no tools.
@@ -33,14 +46,11 @@ pub(super) const PROFILE: Profile = Profile {
         ("CLAUDE_CODE_MAX_RETRIES", "2"),
         ("DISABLE_AUTOUPDATER", "1"),
     ],
-    parallel: 4,
-    paths: |launcher| {
-        let home = folder(launcher, "CLAUDE_CONFIG_DIR", ".claude");
-        vec![
-            home.join("settings.json"),
-            home,
-            launcher.expand("~/.claude.json"),
-        ]
+    concurrency: 4,
+    paths: |env| {
+        let folder = Host::ClaudeCode.folder(env).unwrap_or_default();
+        let account_file = Host::ClaudeCode.servers_file(env).unwrap_or_default();
+        vec![folder.join("settings.json"), folder, account_file]
     },
 };
 
@@ -58,12 +68,13 @@ const PLAIN: &[&str] = &[
 
 pub(super) fn reviewer(
     agent: &Agent,
-    room: &Room,
+    folder: &CallFolder,
     request: &Request,
 ) -> Result<Invocation, ModelError> {
-    let system = room.write("system.md", &request.system)?;
+    let system = folder.write("system.md", &request.system)?;
     let schema = request.schema.to_string();
     let mut args = strings(PLAIN);
+    args.extend(pinned_settings(agent, folder)?);
     args.extend(strings(&[
         "--tools",
         "",
@@ -81,13 +92,32 @@ pub(super) fn reviewer(
     Ok((args, agent.env.clone()))
 }
 
-pub(super) fn editor(agent: &Agent) -> Invocation {
+pub(super) fn editor(agent: &Agent, folder: &CallFolder) -> Result<Invocation, ModelError> {
     let tools = [
         "--tools=Read,Edit,Write,Glob,Grep",
         "--permission-mode=acceptEdits",
         "--max-turns=40",
     ];
-    (strings(&[PLAIN, &tools].concat()), agent.env.clone())
+    let mut args = strings(&[PLAIN, &tools].concat());
+    args.extend(pinned_settings(agent, folder)?);
+    Ok((args, agent.env.clone()))
+}
+
+pub(super) fn login_status(agent: &Agent, folder: &CallFolder) -> Result<Invocation, ModelError> {
+    let mut args = Vec::from_iter(pinned_settings(agent, folder)?);
+    args.extend(strings(&["auth", "status"]));
+    Ok((args, agent.env.clone()))
+}
+
+/// The `env` of the user's settings overrides the environment, and only other settings override that.
+/// They go in a file, since they may hold a key.
+fn pinned_settings(agent: &Agent, folder: &CallFolder) -> Result<Option<String>, ModelError> {
+    let pinned = &agent.login.pinned_env;
+    if pinned.is_empty() {
+        return Ok(None);
+    }
+    let file = folder.write("settings.json", &json!({"env": pinned}).to_string())?;
+    Ok(Some(format!("--settings={file}")))
 }
 
 pub(super) fn read(stdout: &str) -> Outcome {
@@ -95,18 +125,9 @@ pub(super) fn read(stdout: &str) -> Outcome {
         // With the `verbose` setting, it prints every event and the result last.
         Ok(Value::Array(mut events)) => events.pop().unwrap_or_default(),
         Ok(result) => result,
-        Err(_) => return Outcome::Failed(None),
+        Err(_) => return Outcome::silent(),
     };
-    let usage = &result["usage"];
-    let read = tokens(
-        usage,
-        &[
-            "input_tokens",
-            "cache_creation_input_tokens",
-            "cache_read_input_tokens",
-        ],
-    );
-    let usage = Usage::call(read, tokens(usage, &["output_tokens"]));
+    let usage = anthropic_usage(&result["usage"]);
     let words = result["result"].as_str();
     match result["stop_reason"].as_str() {
         Some("max_tokens") => return Outcome::Unusable(ModelError::Truncated(usage)),
@@ -117,7 +138,7 @@ pub(super) fn read(stdout: &str) -> Outcome {
             let words = words
                 .or(result["errors"][0].as_str())
                 .or(result["subtype"].as_str());
-            return Outcome::Failed(words.map(str::to_owned));
+            return Outcome::Failed(words.map(str::to_owned), usage);
         }
         _ => {}
     }

@@ -1,26 +1,31 @@
 //! `codex exec`, which has no one switch for "no tools".
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use aq_core::model::{Answer, ModelError, Request, Usage};
+use aq_core::os::Host;
 use serde_json::{Value, json};
 
-use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
+use super::{Agent, CallFolder, Invocation, Outcome, Spec, strings};
 use crate::engine::{NESTED, tokens};
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const SPEC: Spec = Spec {
     program: "codex",
     variables: &[
         "CODEX_HOME",
         "CODEX_API_KEY",
         "CODEX_CA_CERTIFICATE",
         "CODEX_SQLITE_HOME",
+        "CODEX_ACCESS_TOKEN",
+        "CODEX_OSS_*",
         "OPENAI_*",
+        "AWS_*",
+        "AZURE_*",
     ],
     fixed: &[],
-    parallel: 4,
-    paths: |launcher| {
-        let home = folder(launcher, "CODEX_HOME", ".codex");
+    concurrency: 4,
+    paths: |env| {
+        let home = Host::Codex.folder(env).unwrap_or_default();
         vec![home.join("config.toml"), home]
     },
 };
@@ -57,51 +62,74 @@ const NO_PROJECT: &[&str] = &[
     "include_permissions_instructions=false",
 ];
 
+/// The files in Codex's folder that hold the user's standing instructions.
+const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "AGENTS.override.md"];
+
+/// How the names of Codex's providers for Amazon Bedrock start.
+const BEDROCK: &str = "amazon-bedrock";
+
 /// The kinds of item that are only words. Those of type `error` are warnings.
 const WORDS: [&str; 4] = ["agent_message", "reasoning", "todo_list", "error"];
 
 pub(super) async fn reviewer(
     agent: &Agent,
-    room: &Room,
+    folder: &CallFolder,
     request: &Request,
 ) -> Result<Invocation, ModelError> {
-    let survey = agent.survey.get_or_try_init(async || {
-        let work = room.work();
+    let ask_codex = async || {
+        let work = folder.work();
         let (catalogue, servers) =
-            tokio::try_join!(catalogue(agent, room), servers(agent, room, &work))?;
+            tokio::try_join!(catalogue(agent, folder), servers(agent, folder, &work))?;
         Ok(json!({"catalogue": catalogue, "servers": servers}))
-    });
-    let survey = survey.await?;
-    let schema = room.write("schema.json", &request.schema.to_string())?;
-    let mut args = exec("read-only", &survey["servers"])?;
+    };
+    let report = agent.self_report.get_or_try_init(ask_codex).await?;
+    let schema = folder.write("schema.json", &request.schema.to_string())?;
+    let system = folder.write("system.md", &request.system)?;
+    let models = folder.write("models.json", &report["catalogue"].to_string())?;
+
+    let mut args = exec(agent, "read-only", &report["servers"])?;
     args.extend(strings(&["--output-schema", &schema]));
     args.extend(NO_PROJECT.iter().flat_map(|setting| config(setting)));
-    let texts = [
-        (
-            "model_instructions_file",
-            Some(room.write("system.md", &request.system)?),
-        ),
-        (
-            "model_catalog_json",
-            Some(room.write("models.json", &survey["catalogue"].to_string())?),
-        ),
-        ("model_reasoning_effort", request.thinking.clone()),
-    ];
-    for (key, text) in texts {
-        args.extend(
-            text.iter()
-                .flat_map(|text| config(&format!("{key}={}", json!(text)))),
-        );
+    args.extend(config_text("model_instructions_file", &system));
+    args.extend(config_text("model_catalog_json", &models));
+    if let Some(level) = &request.thinking {
+        args.extend(config_text("model_reasoning_effort", level));
     }
-    Ok((args, agent.env.clone()))
+    let env = match home_without_instructions(agent, folder)? {
+        Some(home) => agent.env.clone().with("CODEX_HOME", home),
+        None => agent.env.clone(),
+    };
+    Ok((args, env))
+}
+
+/// A stand-in for Codex's folder that links to all of it but the user's `AGENTS.md`, if there is one.
+///
+/// Codex sends that file with every request, and has no setting against it. It renews its login by writing
+/// through the link. A login in the keyring is filed under the folder's own path, and would not be found.
+fn home_without_instructions(
+    agent: &Agent,
+    folder: &CallFolder,
+) -> Result<Option<PathBuf>, ModelError> {
+    let home = Host::Codex.folder(&agent.launcher.env).unwrap_or_default();
+    let has_instructions = INSTRUCTIONS.iter().any(|name| home.join(name).exists());
+    let may_use_keyring =
+        agent.config.contains("cli_auth_credentials_store") && !home.join("auth.json").exists();
+    if !has_instructions || may_use_keyring {
+        return Ok(None);
+    }
+    folder.link_all("codex", &home, &INSTRUCTIONS).map(Some)
 }
 
 pub(super) async fn editor(
     agent: &Agent,
-    room: &Room,
+    folder: &CallFolder,
     root: &Path,
 ) -> Result<Invocation, ModelError> {
-    let mut args = exec("workspace-write", &servers(agent, room, root).await?)?;
+    let mut args = exec(
+        agent,
+        "workspace-write",
+        &servers(agent, folder, root).await?,
+    )?;
     // It reads files through its shell, which has no use for the login.
     args.extend(config("shell_environment_policy.inherit=\"core\""));
     args.extend(config(&format!(
@@ -110,7 +138,7 @@ pub(super) async fn editor(
     Ok((args, agent.env.clone()))
 }
 
-fn exec(sandbox: &str, servers: &Value) -> Result<Vec<String>, ModelError> {
+fn exec(agent: &Agent, sandbox: &str, servers: &Value) -> Result<Vec<String>, ModelError> {
     let servers = servers.as_array().ok_or_else(unknown_version)?;
     let off: Vec<_> = servers
         .iter()
@@ -124,6 +152,12 @@ fn exec(sandbox: &str, servers: &Value) -> Result<Vec<String>, ModelError> {
         "--ignore-rules",
     ]);
     args.push(format!("--sandbox={sandbox}"));
+    let login = &agent.login;
+    args.extend(profile_flag(agent));
+    args.extend(login.config.iter().flat_map(|setting| config(setting)));
+    if let Some(provider) = &login.provider {
+        args.extend(config_text("model_provider", provider));
+    }
     args.extend(NO_EXTRAS.iter().flat_map(|setting| config(setting)));
     args.extend(config(&format!("mcp_servers={{{}}}", off.join(","))));
     Ok(args)
@@ -133,23 +167,40 @@ fn config(setting: &str) -> Vec<String> {
     strings(&["--config", setting])
 }
 
-/// The MCP servers that Codex would start in `folder`. Each has to be switched off by name.
-async fn servers(agent: &Agent, room: &Room, folder: &Path) -> Result<Value, ModelError> {
-    let args = [
+fn config_text(key: &str, text: &str) -> Vec<String> {
+    config(&format!("{key}={}", json!(text)))
+}
+
+fn profile_flag(agent: &Agent) -> Option<String> {
+    let name = agent.login.profile.as_ref()?;
+    Some(format!("--profile={name}"))
+}
+
+/// The MCP servers that Codex would start in `cwd`. Each has to be switched off by name.
+async fn servers(agent: &Agent, folder: &CallFolder, cwd: &Path) -> Result<Value, ModelError> {
+    let mut args = Vec::from_iter(profile_flag(agent));
+    args.extend(strings(&[
         "mcp",
         "list",
         "--json",
         "--config=features.plugins=false",
         "--config=features.apps=false",
-    ];
-    agent.query(room, folder, &args).await
+    ]));
+    agent.query(folder, cwd, &args).await
 }
 
 /// Codex's catalogue of models, in which each has lost the tools that no setting removes.
-async fn catalogue(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
-    let mut catalogue = agent
-        .query(room, &room.work(), &["debug", "models", "--bundled"])
-        .await?;
+async fn catalogue(agent: &Agent, folder: &CallFolder) -> Result<Value, ModelError> {
+    let mut args = strings(&["debug", "models"]);
+    // Bedrock has its own names for the models. Otherwise the bundled list spares a request.
+    match agent.login.provider.as_deref() {
+        Some(provider) if provider.starts_with(BEDROCK) => {
+            args.extend(config_text("model_provider", provider));
+        }
+        None if agent.config.contains(BEDROCK) => {}
+        _ => args.push("--bundled".into()),
+    }
+    let mut catalogue = agent.query(folder, &folder.work(), &args).await?;
     let models = catalogue
         .get_mut("models")
         .and_then(Value::as_array_mut)
@@ -171,7 +222,7 @@ fn unknown_version() -> ModelError {
 }
 
 pub(super) fn read(stdout: &str, may_use_tools: bool) -> Outcome {
-    let mut outcome = Outcome::Failed(None);
+    let mut outcome = Outcome::silent();
     let mut text = String::new();
     for event in stdout
         .lines()
@@ -204,7 +255,7 @@ pub(super) fn read(stdout: &str, may_use_tools: bool) -> Outcome {
                     Some(words) if words.contains("max_output_tokens") => {
                         Outcome::Unusable(ModelError::Truncated(Usage::call(0, 0)))
                     }
-                    words => Outcome::Failed(words.map(str::to_owned)),
+                    words => Outcome::Failed(words.map(str::to_owned), Usage::call(0, 0)),
                 };
             }
             _ => {}

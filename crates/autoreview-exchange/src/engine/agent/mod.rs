@@ -2,48 +2,26 @@
 
 mod claude;
 mod codex;
+mod login;
 mod openclaw;
+mod variables;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request};
+use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request, Usage, ensure_read_whole};
 use aq_core::os::{Env, Output, Process};
+use aq_core::text;
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
+use tracing::{Instrument as _, debug_span};
 
-use super::launcher::unfinished;
-use super::room::Room;
-use super::{Isolation, Launcher, NESTED, SetupError, confine};
-
-/// What any program needs to find its user, its keyring and the network.
-const BASIC_VARIABLES: &[&str] = &[
-    NESTED,
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "LANG",
-    "LC_*",
-    "TZ",
-    "XDG_*",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "no_proxy",
-    "SSL_CERT_*",
-    "NODE_EXTRA_CA_CERTS",
-];
-
-/// What version managers need to find the program behind their shim.
-const SHIM_VARIABLES: &[&str] = &["ASDF_*", "MISE_DATA_DIR", "VOLTA_HOME"];
+pub use self::login::Login;
+use super::call_folder::CallFolder;
+use super::launcher::process_error;
+use super::{Isolation, Launcher, SetupError, confine};
 
 /// An agent's command-line program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,31 +35,36 @@ pub enum Cli {
 }
 
 /// What sets one CLI apart, as far as that is data.
-struct Profile {
+struct Spec {
     program: &'static str,
     /// The variables that choose its account and endpoint.
     variables: &'static [&'static str],
     /// The variables that aq sets.
     fixed: &'static [(&'static str, &'static str)],
     /// How many may run at once.
-    parallel: usize,
+    concurrency: usize,
     /// Its config file, then the other paths that hold its login.
-    paths: fn(&Launcher) -> Vec<PathBuf>,
+    paths: fn(&Env) -> Vec<PathBuf>,
 }
 
 impl Cli {
-    fn profile(self) -> &'static Profile {
+    /// The variables that choose its account and endpoint. `AWS_*` stands for all that start so.
+    pub fn login_variables(self) -> &'static [&'static str] {
+        self.spec().variables
+    }
+
+    fn spec(self) -> &'static Spec {
         match self {
-            Self::Claude => &claude::PROFILE,
-            Self::Codex => &codex::PROFILE,
-            Self::Openclaw => &openclaw::PROFILE,
+            Self::Claude => &claude::SPEC,
+            Self::Codex => &codex::SPEC,
+            Self::Openclaw => &openclaw::SPEC,
         }
     }
 }
 
 impl fmt::Display for Cli {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.profile().program)
+        f.write_str(self.spec().program)
     }
 }
 
@@ -91,59 +74,75 @@ pub struct Agent {
     cli: Cli,
     program: PathBuf,
     launcher: Launcher,
+    login: Login,
     env: Env,
     paths: Vec<PathBuf>,
-    /// The text of its config file.
+    /// The text of its config, with all that the login adds.
     config: String,
     fingerprint: String,
-    places: Semaphore,
     isolation: Mutex<Option<Isolation>>,
     /// What had to be asked of the CLI itself before the first call.
-    survey: OnceCell<Value>,
+    self_report: OnceCell<Value>,
 }
 
 impl Agent {
-    /// Finds the program. Whether it is logged in shows only at the first call.
+    /// Finds the program, to run it on the user's usual login. Whether there is one shows at the first call.
     pub fn new(cli: Cli, launcher: Launcher) -> Result<Self, SetupError> {
-        let profile = cli.profile();
-        let program = launcher.find(profile.program)?;
-        let paths = (profile.paths)(&launcher);
-        let config = paths
-            .first()
-            .and_then(|file| std::fs::read(file).ok())
-            .unwrap_or_default();
-        let config = String::from_utf8_lossy(&config).into_owned();
-        // A custom provider's key may have any name, which the config then mentions.
-        let mentioned = config
-            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-            .filter(|word| word.starts_with(|c: char| c.is_ascii_uppercase()));
-        let own: Vec<&str> = mentioned.chain(profile.variables.iter().copied()).collect();
-        let account = launcher.env.only(&own).without_credentials();
-        let parts = account
-            .iter()
-            .flat_map(|(name, value)| [name, value])
-            .map(|text| text.as_encoded_bytes());
+        Self::with_login(cli, launcher, Login::default())
+    }
+
+    /// As [`new`](Self::new), on the account and provider that `login` selects.
+    pub fn with_login(cli: Cli, launcher: Launcher, login: Login) -> Result<Self, SetupError> {
+        let spec = cli.spec();
+        let program = launcher.find(spec.program)?;
+        let paths = (spec.paths)(&launcher.env);
+        let profile_file = login.profile_file(&launcher.env);
+        let config_files = paths.first().into_iter().chain(&profile_file);
+        let config: String = config_files
+            .filter_map(|file| std::fs::read(file).ok())
+            .map(|bytes| text::decode(&bytes).into_owned())
+            .chain(login.config.iter().cloned())
+            .map(|text| text + "\n")
+            .collect();
+
+        let own_variables = variables::of_login(spec, &launcher, &login, &config);
+        let public_variables = own_variables.without_credentials();
+        let pinned = Env::from_iter(&login.pinned_env).without_credentials();
+        let variables = public_variables.iter().chain(pinned.iter());
         let fingerprint = aq_core::digest(
-            parts.chain([program.as_os_str().as_encoded_bytes(), config.as_bytes()]),
+            variables
+                .flat_map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()])
+                .chain([program.as_os_str().as_encoded_bytes(), config.as_bytes()])
+                .chain(login.provider.as_deref().map(str::as_bytes)),
         );
-        let env = launcher
-            .env
-            .only(&[BASIC_VARIABLES, SHIM_VARIABLES, &own].concat());
         Ok(Self {
-            env: profile
-                .fixed
-                .iter()
-                .fold(env, |env, (name, value)| env.with(name, value)),
-            places: Semaphore::new(profile.parallel),
+            env: variables::environment(spec, &launcher.env, &own_variables),
             isolation: Mutex::default(),
-            survey: OnceCell::new(),
+            self_report: OnceCell::new(),
             cli,
             program,
             launcher,
+            login,
             paths,
             config,
             fingerprint,
         })
+    }
+
+    /// Asks the CLI whether it has a stored login. No model is involved.
+    pub async fn is_logged_in(&self) -> Result<bool, ModelError> {
+        let folder = CallFolder::new(&self.launcher)?;
+        let (args, env) = match self.cli {
+            Cli::Claude => claude::login_status(self, &folder)?,
+            Cli::Codex => (strings(&["login", "status"]), self.env.clone()),
+            Cli::Openclaw => {
+                let message = "openclaw has a login for each provider, and not one of its own";
+                return Err(ModelError::Unavailable(message.into()));
+            }
+        };
+        let process = self.process(&folder, env, self.launcher.timeout).args(args);
+        let output = process.run(b"").await.map_err(process_error)?;
+        Ok(output.status.success())
     }
 
     /// A digest of all that decides which model the CLI reaches by itself, for a [`Cache`](crate::Cache).
@@ -173,10 +172,10 @@ impl Agent {
         model: Option<&str>,
         timeout: Duration,
     ) -> Result<Answer, ModelError> {
-        let room = Room::new(&self.launcher)?;
+        let folder = CallFolder::new(&self.launcher)?;
         let (args, env) = match self.cli {
-            Cli::Claude => claude::editor(self),
-            Cli::Codex => codex::editor(self, &room, root).await?,
+            Cli::Claude => claude::editor(self, &folder)?,
+            Cli::Codex => codex::editor(self, &folder, root).await?,
             Cli::Openclaw => {
                 return Err(ModelError::Unavailable(
                     "openclaw cannot edit in place".into(),
@@ -184,31 +183,33 @@ impl Agent {
             }
         };
         let process = self
-            .process(&room, env, timeout)
+            .process(&folder, env, timeout)
             .args(args)
             .args(model.map(model_flag))
             .cwd(root);
-        self.read(
-            &process.run(prompt.as_bytes()).await.map_err(unfinished)?,
-            true,
-        )
+        let span = debug_span!("agent_fixer", cli = %self.cli);
+        let output = process.run(prompt.as_bytes()).instrument(span).await;
+        self.read(&output.map_err(process_error)?, true)
     }
 
     async fn ask(&self, request: &Request) -> Result<Answer, ModelError> {
-        let _place = self.places.acquire().await;
-        let room = Room::new(&self.launcher)?;
+        let folder = CallFolder::new(&self.launcher)?;
         let (args, env) = match self.cli {
-            Cli::Claude => claude::reviewer(self, &room, request)?,
-            Cli::Codex => codex::reviewer(self, &room, request).await?,
-            Cli::Openclaw => openclaw::reviewer(self, &room, request).await?,
+            Cli::Claude => claude::reviewer(self, &folder, request)?,
+            Cli::Codex => codex::reviewer(self, &folder, request).await?,
+            Cli::Openclaw => openclaw::reviewer(self, &folder, request).await?,
         };
         let input = match self.cli {
             Cli::Openclaw => &openclaw::message(request),
             _ => &request.prompt,
         };
-        let process = self.process(&room, env, self.launcher.timeout).args(args);
+        let process = self.process(&folder, env, self.launcher.timeout).args(args);
         let process = process.args(request.model.as_deref().map(model_flag));
-        self.read(&self.run_confined(process, &room, input).await?, false)
+        let output = self.run_confined(process, &folder, input).await?;
+        let answer = self.read(&output, false)?;
+        // Each of them can be set up to use a local server.
+        ensure_read_whole(&[&request.system, &request.prompt], answer.usage)?;
+        Ok(answer)
     }
 
     fn read(&self, output: &Output, may_use_tools: bool) -> Result<Answer, ModelError> {
@@ -220,8 +221,8 @@ impl Agent {
         };
         match outcome {
             Outcome::Answered(answer) if output.status.success() => Ok(answer),
-            Outcome::Answered(_) | Outcome::Failed(None) => Err(self.failure(output, None)),
-            Outcome::Failed(Some(words)) => Err(self.failure(output, Some(&words))),
+            Outcome::Answered(answer) => Err(self.failure(output, None, answer.usage)),
+            Outcome::Failed(words, usage) => Err(self.failure(output, words.as_deref(), usage)),
             Outcome::Unusable(error) => Err(error),
             Outcome::UsedTools => Err(ModelError::Unavailable(format!(
                 "this version of {} kept a tool that aq had switched off, and the model used it, so its \
@@ -231,40 +232,45 @@ impl Agent {
         }
     }
 
-    fn failure(&self, output: &Output, words: Option<&str>) -> ModelError {
+    fn failure(&self, output: &Output, words: Option<&str>, usage: Usage) -> ModelError {
         self.launcher
-            .failure(self.cli.profile().program, output, words)
+            .failure(self.cli.spec().program, output, words, usage)
     }
 
     /// It dies with aq, since a host kills a late hook outright and the agent would go on spending.
-    fn process(&self, room: &Room, env: Env, timeout: Duration) -> Process {
-        let env = env.with("TMPDIR", room.tmp());
+    fn process(&self, folder: &CallFolder, env: Env, timeout: Duration) -> Process {
+        let env = env.with("TMPDIR", folder.tmp());
         self.launcher
             .prepare(&self.program, &env, timeout)
-            .cwd(&room.work())
+            .cwd(&folder.work())
             .dying_with_parent()
     }
 
-    /// Asks the CLI about itself, in `folder`. No model is involved.
-    async fn query(&self, room: &Room, folder: &Path, args: &[&str]) -> Result<Value, ModelError> {
+    /// Asks the CLI about itself, in `cwd`. No model is involved.
+    async fn query(
+        &self,
+        folder: &CallFolder,
+        cwd: &Path,
+        args: &[String],
+    ) -> Result<Value, ModelError> {
         let process = self
-            .process(room, self.env.clone(), self.launcher.timeout)
+            .process(folder, self.env.clone(), self.launcher.timeout)
             .args(args)
-            .cwd(folder);
-        let output = process.run(b"").await.map_err(unfinished)?;
+            .cwd(cwd);
+        let output = process.run(b"").await.map_err(process_error)?;
         let value = serde_json::from_slice(&output.stdout)
             .ok()
             .filter(|_| output.status.success());
-        value.ok_or_else(|| self.failure(&output, None))
+        value.ok_or_else(|| self.failure(&output, None, Usage::call(0, 0)))
     }
 
     async fn run_confined(
         &self,
         process: Process,
-        room: &Room,
+        folder: &CallFolder,
         input: &str,
     ) -> Result<Output, ModelError> {
-        let own = [&self.paths[..], &[room.path().to_owned()]].concat();
+        let own = [&self.paths[..], &[folder.path().to_owned()]].concat();
         let (running, is_shut_out) =
             confine::start(process, self.launcher.repository.as_deref(), &own);
         {
@@ -280,10 +286,10 @@ impl Agent {
             });
         }
         running
-            .map_err(unfinished)?
+            .map_err(process_error)?
             .finish(input.as_bytes())
             .await
-            .map_err(unfinished)
+            .map_err(process_error)
     }
 }
 
@@ -299,7 +305,15 @@ impl fmt::Debug for Agent {
 
 impl Model for Agent {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
-        Box::pin(self.ask(request))
+        let span = debug_span!("agent", cli = %self.cli);
+        Box::pin(self.ask(request).instrument(span))
+    }
+
+    fn concurrency(&self) -> usize {
+        match self.login.provider.as_deref() {
+            Some("ollama" | "lmstudio") => 1,
+            _ => self.cli.spec().concurrency,
+        }
     }
 }
 
@@ -309,10 +323,17 @@ type Invocation = (Vec<String>, Env);
 /// What a CLI's stdout says.
 enum Outcome {
     Answered(Answer),
-    /// With its reason, if it gave one.
-    Failed(Option<String>),
+    /// With its reason, if it gave one, and what it spent.
+    Failed(Option<String>, Usage),
     Unusable(ModelError),
     UsedTools,
+}
+
+impl Outcome {
+    /// The CLI printed nothing that aq can read.
+    fn silent() -> Self {
+        Self::Failed(None, Usage::call(0, 0))
+    }
 }
 
 /// Joined by `=`, so that no name can pass for a flag.
@@ -322,9 +343,4 @@ fn model_flag(name: &str) -> String {
 
 fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
-}
-
-/// The path in `variable`, or else the folder `name` in the home directory.
-fn folder(launcher: &Launcher, variable: &str, name: &str) -> PathBuf {
-    launcher.expand(launcher.env.get(variable).unwrap_or(&format!("~/{name}")))
 }

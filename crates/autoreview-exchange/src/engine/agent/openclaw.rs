@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use aq_core::model::{Answer, ModelError, Request, Usage};
+use aq_core::os::{Env, Host};
 use serde_json::{Value, json};
 
-use super::{Agent, Invocation, Outcome, Profile, Room, folder, strings};
-use crate::engine::{Launcher, instructions, quote, tokens};
+use super::{Agent, CallFolder, Invocation, Outcome, Spec, strings};
+use crate::engine::{instructions, quote, tokens};
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const SPEC: Spec = Spec {
     program: "openclaw",
     variables: &[
         "OPENCLAW_HOME",
@@ -24,7 +25,7 @@ pub(super) const PROFILE: Profile = Profile {
         "GEMINI_*",
         "GOOGLE_*",
         "AWS_*",
-        "AZURE_OPENAI_*",
+        "AZURE_*",
         "DEEPSEEK_*",
         "GROQ_*",
         "MISTRAL_*",
@@ -34,31 +35,22 @@ pub(super) const PROFILE: Profile = Profile {
     // It would otherwise start itself again outside its process group, where no deadline reaches.
     fixed: &[("OPENCLAW_NO_RESPAWN", "1")],
     // Each takes most of a gigabyte.
-    parallel: 2,
+    concurrency: 2,
     paths,
 };
 
-fn paths(launcher: &Launcher) -> Vec<PathBuf> {
-    let given = |variable| launcher.env.get(variable).map(|path| launcher.expand(path));
-    let name = match launcher
-        .env
-        .get("OPENCLAW_PROFILE")
-        .filter(|profile| *profile != "default")
-    {
-        Some(profile) => format!(".openclaw-{profile}"),
-        None => ".openclaw".into(),
+fn paths(env: &Env) -> Vec<PathBuf> {
+    let state = Host::OpenClaw.folder(env).unwrap_or_default();
+    let config = match env.path("OPENCLAW_CONFIG_PATH") {
+        Some(file) => Host::OpenClaw.expand(file, env),
+        None => state.join("openclaw.json"),
     };
-    let state = given("OPENCLAW_STATE_DIR")
-        .unwrap_or_else(|| folder(launcher, "OPENCLAW_HOME", "").join(name));
-    vec![
-        given("OPENCLAW_CONFIG_PATH").unwrap_or_else(|| state.join("openclaw.json")),
-        state,
-    ]
+    vec![config, state]
 }
 
 pub(super) async fn reviewer(
     agent: &Agent,
-    room: &Room,
+    folder: &CallFolder,
     request: &Request,
 ) -> Result<Invocation, ModelError> {
     let mut overlay = json!({
@@ -68,13 +60,16 @@ pub(super) async fn reviewer(
     let mut env = agent.env.clone();
     if let Some(config) = agent.paths.first().filter(|config| config.is_file()) {
         // An include appends to a list, so a list is emptied in two steps: to null, then to `[]`.
-        let agents = agent.survey.get_or_try_init(|| agents(agent, room)).await?;
+        let agents = agent
+            .self_report
+            .get_or_try_init(|| agents(agent, folder))
+            .await?;
         let mut reset = json!({});
         replace_fallbacks(agents, &mut reset, &Value::Null);
         replace_fallbacks(agents, &mut overlay, &json!([]));
         overlay["$include"] = json!([
             config.to_string_lossy(),
-            room.write("reset.json", &reset.to_string())?
+            folder.write("reset.json", &reset.to_string())?
         ]);
         // The user's folder is never written, so the overlay lies elsewhere and has to be let in.
         let real = config.canonicalize().unwrap_or_default();
@@ -86,7 +81,7 @@ pub(super) async fn reviewer(
         let roots = std::env::join_paths(roots.chain(others).filter(|root| root.is_absolute()));
         env = env.with("OPENCLAW_INCLUDE_ROOTS", roots.unwrap_or_default());
     }
-    let overlay = room.write("openclaw.json", &overlay.to_string())?;
+    let overlay = folder.write("openclaw.json", &overlay.to_string())?;
     let mut args = strings(&[
         "agent",
         "exec",
@@ -111,7 +106,7 @@ pub(super) async fn reviewer(
 
 /// The config's `agents`, if it may name fallback models: a failure must not hand the work to one of those.
 /// Asking takes seconds, so a config that cannot have any is spared.
-async fn agents(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
+async fn agents(agent: &Agent, folder: &CallFolder) -> Result<Value, ModelError> {
     if !["fallbacks", "$include"]
         .iter()
         .any(|word| agent.config.contains(word))
@@ -119,7 +114,11 @@ async fn agents(agent: &Agent, room: &Room) -> Result<Value, ModelError> {
         return Ok(Value::Null);
     }
     agent
-        .query(room, &room.work(), &["config", "get", "agents", "--json"])
+        .query(
+            folder,
+            &folder.work(),
+            &strings(&["config", "get", "agents", "--json"]),
+        )
         .await
 }
 
@@ -146,24 +145,24 @@ pub(super) fn message(request: &Request) -> String {
 
 pub(super) fn read(stdout: &str) -> Outcome {
     let Ok(result) = serde_json::from_str::<Value>(stdout) else {
-        return Outcome::Failed(None);
+        return Outcome::silent();
     };
-    if result["toolSummary"]["calls"].as_u64()
-        > result["toolSummary"]["failures"].as_u64().or(Some(0))
-    {
+    let tool_calls = tokens(&result["toolSummary"], &["calls"]);
+    if tool_calls > tokens(&result["toolSummary"], &["failures"]) {
         return Outcome::UsedTools;
     }
+    let usage = Usage::call(
+        tokens(&result["usage"], &["input", "cacheRead", "cacheWrite"]),
+        tokens(&result["usage"], &["output"]),
+    );
     if result["ok"] != true {
-        return Outcome::Failed(result["error"]["message"].as_str().map(str::to_owned));
+        let words = result["error"]["message"].as_str().map(str::to_owned);
+        return Outcome::Failed(words, usage);
     }
-    let usage = &result["usage"];
     let model = result["provider"].as_str().zip(result["model"].as_str());
     Outcome::Answered(Answer {
         text: result["final"].as_str().unwrap_or_default().to_owned(),
         model: model.map(|(provider, model)| quote(&format!("{provider}/{model}"))),
-        usage: Usage::call(
-            tokens(usage, &["input", "cacheRead", "cacheWrite"]),
-            tokens(usage, &["output"]),
-        ),
+        usage,
     })
 }

@@ -1,23 +1,27 @@
 //! A provider's HTTP API as a model.
 
 mod anthropic;
+mod dialect;
+mod endpoint;
+mod failure;
 mod openai;
 mod retry;
 
-use std::error::Error as _;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use aq_core::model::{
+    Answer, BoxFuture, DEFAULT_CONCURRENCY, Model, ModelError, Request, Usage, ensure_read_whole,
+};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
+use tracing::{Instrument as _, debug, debug_span};
 
-use self::retry::Again;
-use super::{MAX_ANSWER_BYTES, SetupError, quote};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+use self::dialect::Dialect;
+use self::endpoint::Endpoint;
+use self::failure::Failure;
+use self::retry::Retry;
+use super::{SetupError, instructions, quote};
 
 /// A kind of API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,22 +33,16 @@ pub enum Provider {
     Openai,
 }
 
-/// One endpoint and its key. A call is tried three times at most, and follows no redirect.
-#[derive(Clone, Debug)]
+/// One endpoint and its key. A request is retried twice at most, and follows no redirect.
+///
+/// If the server refuses a schema, the same model is asked in JSON mode, and then in plain text. An answer to a
+/// prompt that the server cut short is an error.
+#[derive(Debug)]
 pub struct Api {
-    provider: Provider,
-    url: Url,
-    /// The key is marked as sensitive, which keeps it out of `Debug`.
-    headers: HeaderMap,
+    endpoint: Endpoint,
     timeout: Duration,
-    /// Built at the first call, since loading the system's certificates takes longer than a cached review.
-    client: OnceLock<Result<Client, String>>,
-}
-
-/// A failed attempt.
-struct Setback {
-    message: String,
-    again: Again,
+    /// The form of request that the server last accepted.
+    dialect: Mutex<Dialect>,
 }
 
 impl Api {
@@ -55,212 +53,167 @@ impl Api {
         key: Option<&str>,
         timeout: Duration,
     ) -> Result<Self, SetupError> {
-        let (own, path) = match provider {
-            Provider::Anthropic => ("https://api.anthropic.com", ["v1", "messages"]),
-            Provider::Openai => ("https://api.openai.com/v1", ["chat", "completions"]),
-        };
-        let url = Url::parse(base_url.unwrap_or(own).trim())
-            .ok()
-            .and_then(|mut url| {
-                url.path_segments_mut().ok()?.pop_if_empty().extend(path);
-                matches!(url.scheme(), "http" | "https").then_some(url)
-            });
-        let url =
-            url.ok_or_else(|| SetupError::Endpoint(format!("the base URL must look like {own}")))?;
-
-        let mut headers = HeaderMap::new();
-        if provider == Provider::Anthropic {
-            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        }
-        if let Some(key) = key.map(str::trim) {
-            let (name, value) = match provider {
-                Provider::Anthropic => ("x-api-key", key.to_owned()),
-                Provider::Openai => ("authorization", format!("Bearer {key}")),
-            };
-            let mut value = HeaderValue::try_from(value).map_err(|_| {
-                SetupError::Endpoint(
-                    "the key holds a line break or a control character; set it again".into(),
-                )
-            })?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
         Ok(Self {
-            provider,
-            url,
-            headers,
+            endpoint: Endpoint::new(provider, base_url, key)?,
             timeout,
-            client: OnceLock::new(),
+            dialect: Mutex::default(),
         })
     }
 
     /// The host and port that it calls, without any credential that the URL holds.
     pub fn host(&self) -> String {
-        let port = self
-            .url
-            .port()
-            .map(|port| format!(":{port}"))
-            .unwrap_or_default();
-        format!("{}{port}", self.url.host_str().unwrap_or_default())
+        self.endpoint.host()
+    }
+
+    /// Whether the server is the provider's own, and not a gateway or a local one.
+    pub fn is_providers_own(&self) -> bool {
+        matches!(&*self.host(), "api.anthropic.com" | "api.openai.com")
+    }
+
+    /// Whether the server is on this machine or its network.
+    pub fn is_local(&self) -> bool {
+        self.endpoint.is_local()
     }
 
     /// A digest of the endpoint, for a [`Cache`](crate::Cache).
     pub fn fingerprint(&self) -> String {
-        aq_core::digest([self.url.as_str()])
+        aq_core::digest([self.endpoint.url.as_str()])
     }
 
     async fn call(&self, request: &Request) -> Result<Answer, ModelError> {
-        let body = match self.provider {
-            Provider::Anthropic => anthropic::body(request),
-            Provider::Openai => openai::body(request),
+        let deadline = Instant::now() + self.timeout;
+        let answer = self.ask(request, deadline).await?;
+        let read = answer.usage.input_tokens;
+        if self.is_providers_own() || !fills_a_window(read) || is_estimate_of(request, read) {
+            return Ok(answer);
+        }
+        // A prompt that lost only a little has a likely count. Its count stays the same when it gets longer.
+        debug!("the prompt is as long as a context window; asking again with a longer one");
+        let padded = Request {
+            prompt: format!("{}\n\n{}", request.prompt, ". ".repeat(32)),
+            ..request.clone()
         };
-        let (start, mut pauses) = (Instant::now(), retry::pauses());
-        let reply = loop {
-            let Setback { message, again } = match self.post(&body).await {
-                Ok(reply) => break reply,
-                Err(setback) => setback,
+        let second = self.ask(&padded, deadline).await;
+        let mut usage = answer.usage;
+        let second = second.map_err(|error| {
+            usage += error.usage();
+            ModelError::Aborted(error.to_string(), usage)
+        })?;
+        usage += second.usage;
+        if second.usage.input_tokens > read + WINDOW_SLACK {
+            return Ok(Answer { usage, ..answer });
+        }
+        Err(ModelError::PromptTooLong {
+            message: format!(
+                "the server cut the prompt: the model read only {read} tokens, so its answer is discarded"
+            ),
+            window: Some(read),
+            usage,
+        })
+    }
+
+    /// Sends the request until it is answered, or neither a retry nor a plainer form is left.
+    async fn ask(&self, request: &Request, deadline: Instant) -> Result<Answer, ModelError> {
+        let mut dialect = *self.dialect.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pauses = retry::pauses();
+        // What the attempts that broke off have cost.
+        let mut wasted = Usage::default();
+        let (body, reply) = loop {
+            let body = self.body(request, dialect);
+            let failure = match self.endpoint.post(&body).await {
+                Ok(reply) => break (body, reply),
+                Err(failure) => failure,
             };
-            let time_left = self
-                .timeout
-                .saturating_sub(start.elapsed())
-                .min(retry::MAX_WAIT);
-            match (again, pauses.next()) {
-                (Again::After(wait), _) if wait >= time_left => {
-                    let wait = wait.as_secs_f64().ceil();
-                    return Err(ModelError::Unavailable(format!(
-                        "{message}; it asks for a pause of {wait} s"
-                    )));
+            wasted += failure.usage;
+            if let Some(plainer) = dialect.step_down(self.endpoint.provider, &failure) {
+                debug!(?plainer, "the server refused the form of the request");
+                dialect = plainer;
+                continue;
+            }
+            match pause_before_retry(&failure, pauses.next(), deadline) {
+                Ok(pause) => {
+                    debug!(?pause, "retrying: {}", failure.message);
+                    sleep(pause).await;
                 }
-                (Again::After(wait), Some(_)) | (Again::Soon, Some(wait)) if wait < time_left => {
-                    sleep(wait).await;
-                }
-                _ => return Err(ModelError::Unavailable(message)),
+                Err(message) => return Err(failure.into_error(message, wasted)),
             }
         };
-        match self.provider {
-            Provider::Anthropic => anthropic::read(&reply),
-            Provider::Openai => openai::read(&reply),
-        }
+        *self.dialect.lock().unwrap_or_else(PoisonError::into_inner) = dialect;
+
+        let (mut answer, system) = match self.endpoint.provider {
+            Provider::Anthropic => (anthropic::read(&reply)?, &body["system"]),
+            Provider::Openai => (openai::read(&reply)?, &body["messages"][0]["content"]),
+        };
+        let system = system.as_str().unwrap_or_default();
+        ensure_read_whole(&[system, &request.prompt], answer.usage)?;
+        answer.usage += wasted;
+        Ok(answer)
     }
 
-    async fn post(&self, body: &Value) -> Result<Value, Setback> {
-        let client = self
-            .client
-            .get_or_init(|| self.client().map_err(|error| causes(&error)));
-        let client = client
-            .as_ref()
-            .map_err(|cause| self.setback("cannot be called", cause, Again::Never))?;
-        let sent = client
-            .post(self.url.clone())
-            .headers(self.headers.clone())
-            .json(body)
-            .send()
-            .await;
-        let response =
-            sent.map_err(|error| self.setback("cannot be reached", &causes(&error), Again::Soon))?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let bytes = self.read_body(response).await?;
-        let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        // Some gateways report an error under status 200.
-        let error = &reply["error"];
-        if status.is_success() && reply.is_object() && error.is_null() {
-            return Ok(reply);
-        }
-        let words = error["message"].as_str().or(error.as_str()).map(Into::into);
-        let words = words.unwrap_or_else(|| String::from_utf8_lossy(&bytes));
-        let what = format!("answered {}{}", status.as_u16(), advice(status, error));
-        Err(self.setback(&what, &words, retry::judge(status, &headers, error)))
-    }
-
-    async fn read_body(&self, mut response: Response) -> Result<Vec<u8>, Setback> {
-        let broke_off = |error| self.setback("broke off its answer", &causes(&error), Again::Soon);
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_ANSWER_BYTES {
-                let what = format!("sent more than {} MiB", MAX_ANSWER_BYTES >> 20);
-                return Err(self.setback(&what, "", Again::Never));
-            }
-        }
-        Ok(bytes)
-    }
-
-    fn client(&self) -> reqwest::Result<Client> {
-        // A redirect would hand the key and the code to an address that the user never chose.
-        let mut builder = Client::builder()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if self.url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        // What is meant for a model on this machine must not leave it for a proxy.
-        if matches!(
-            self.url.host_str(),
-            Some("localhost" | "127.0.0.1" | "[::1]")
-        ) {
-            builder = builder.no_proxy();
-        }
-        builder
-            .user_agent(concat!("aq/", env!("CARGO_PKG_VERSION")))
-            .build()
-    }
-
-    fn setback(&self, what: &str, words: &str, again: Again) -> Setback {
-        let sent = self
-            .headers
-            .get(AUTHORIZATION)
-            .or(self.headers.get("x-api-key"));
-        let key = sent
-            .and_then(|value| value.to_str().ok())
-            .map(|value| value.trim_start_matches("Bearer "));
-        let mut masker = aq_core::secrets::Masker::default();
-        // A short key is a stand-in, such as local servers take, and would mask ordinary words.
-        if let Some(key) = key.filter(|key| key.len() >= 8) {
-            masker.add(key, "key");
-        }
-        let words = quote(&masker.mask(words));
-        let colon = if words.is_empty() { "" } else { ": " };
-        Setback {
-            message: format!("{} {what}{colon}{words}", self.host()),
-            again,
+    fn body(&self, request: &Request, dialect: Dialect) -> Value {
+        match self.endpoint.provider {
+            Provider::Anthropic => anthropic::body(request, dialect),
+            Provider::Openai => openai::body(request, dialect),
         }
     }
 }
 
 impl Model for Api {
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Answer, ModelError>> {
-        Box::pin(async move {
+        let call = async move {
             let late = ModelError::Timeout(self.timeout.as_secs());
             timeout(self.timeout, self.call(request))
                 .await
                 .unwrap_or(Err(late))
-        })
+        };
+        Box::pin(call.instrument(debug_span!("api", host = self.host())))
     }
-}
 
-fn advice(status: StatusCode, error: &Value) -> &'static str {
-    match status.as_u16() {
-        _ if retry::is_out_of_credit(error) => " (check the account's credit and limits)",
-        200..300 if error.is_null() => " with no JSON object (check the base URL)",
-        _ if status.is_redirection() => {
-            " (aq follows no redirect; set the base URL to the final address)"
+    /// A local server usually works on one request at a time.
+    fn concurrency(&self) -> usize {
+        if self.is_local() {
+            1
+        } else {
+            DEFAULT_CONCURRENCY
         }
-        401 | 403 => " (check the key)",
-        404 => " (check the base URL and the model's name)",
-        413 => " (lower --max-prompt-bytes)",
-        _ => "",
     }
 }
 
-/// The root of an error, since the outer layers only repeat the URL, which may hold a credential.
-fn causes(error: &reqwest::Error) -> String {
-    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    root.map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+/// How far a cut prompt's count can lie above a power of two, for the tokens that Ollama always keeps.
+const WINDOW_SLACK: u64 = 3;
+
+/// Whether `tokens` is the size of a usual context window: a power of two, from 1,024 up.
+fn fills_a_window(tokens: u64) -> bool {
+    (10..=20).any(|power| ((1 << power) - 1..=(1 << power) + WINDOW_SLACK).contains(&tokens))
 }
 
-fn unexpected_stop(reason: &Value) -> ModelError {
-    ModelError::Unavailable(format!(
-        "the answer did not end normally (its stop reason is {})",
-        quote(&reason.to_string())
-    ))
+/// Whether `tokens` is what a gateway without a tokenizer counts for all of `request`: one for four characters.
+fn is_estimate_of(request: &Request, tokens: u64) -> bool {
+    let characters = instructions(request).chars().count() + request.prompt.chars().count();
+    tokens.abs_diff(characters as u64 / 4) <= WINDOW_SLACK
+}
+
+/// How long to wait before the next attempt, or the message with which to give up.
+fn pause_before_retry(
+    failure: &Failure,
+    usual_pause: Option<Duration>,
+    deadline: Instant,
+) -> Result<Duration, String> {
+    let time_left = deadline.saturating_duration_since(Instant::now());
+    let longest = time_left.min(retry::MAX_PAUSE);
+    match (failure.retry, usual_pause) {
+        (Retry::After(pause), _) if pause >= longest => Err(format!(
+            "{}; it asks for a pause of {} s",
+            failure.message,
+            pause.as_secs_f64().ceil()
+        )),
+        (Retry::After(pause), Some(_)) | (Retry::Soon, Some(pause)) if pause < longest => Ok(pause),
+        _ => Err(failure.message.clone()),
+    }
+}
+
+fn unexpected_stop(reason: &Value, usage: Usage) -> ModelError {
+    let reason = quote(&reason.to_string());
+    let message = format!("the answer did not end normally (its stop reason is {reason})");
+    ModelError::Aborted(message, usage)
 }

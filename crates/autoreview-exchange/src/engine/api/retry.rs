@@ -5,16 +5,14 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use serde_json::Value;
 
 /// The longest pause that a server can ask for.
-pub(super) const MAX_WAIT: Duration = Duration::from_secs(120);
+pub(super) const MAX_PAUSE: Duration = Duration::from_secs(120);
 
 /// When to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Again {
+pub(super) enum Retry {
     Never,
     Soon,
     After(Duration),
@@ -29,47 +27,33 @@ pub(super) fn pauses() -> impl Iterator<Item = Duration> {
         .build()
 }
 
-pub(super) fn judge(status: StatusCode, headers: &HeaderMap, error: &Value) -> Again {
-    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
-    let may_pass = match header("x-should-retry") {
+pub(super) fn judge(status: u16, headers: &HeaderMap, pause_in_body: Option<Duration>) -> Retry {
+    let may_pass = match header(headers, "x-should-retry") {
         Some("true") => true,
         Some("false") => false,
-        _ => matches!(status.as_u16(), 408 | 409 | 429 | 500..),
+        _ => matches!(status, 408 | 409 | 429 | 500..),
     };
-    if !may_pass || is_out_of_credit(error) {
-        return Again::Never;
+    if !may_pass {
+        return Retry::Never;
     }
-    let number = |name| header(name)?.parse::<f64>().ok();
-    let date = || {
-        DateTimeParser::new()
-            .parse_timestamp(header("retry-after")?)
-            .ok()
+    pause_in(headers)
+        .or(pause_in_body)
+        .map_or(Retry::Soon, Retry::After)
+}
+
+fn pause_in(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name| header(headers, name)?.parse::<f64>().ok();
+    let until_date = || {
+        let date = DateTimeParser::new().parse_timestamp(header(headers, "retry-after")?);
+        Some(date.ok()?.duration_since(Timestamp::now()).as_secs_f64())
     };
     let seconds = number("retry-after-ms")
         .map(|millis| millis / 1000.0)
-        .or_else(|| number("retry-after"));
-    let seconds =
-        seconds.or_else(|| date().map(|date| date.duration_since(Timestamp::now()).as_secs_f64()));
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .map_or(Again::Soon, Again::After)
+        .or_else(|| number("retry-after"))
+        .or_else(until_date)?;
+    Duration::try_from_secs_f64(seconds).ok()
 }
 
-/// Both providers answer 429 for a spent budget too, which no pause cures.
-pub(super) fn is_out_of_credit(error: &Value) -> bool {
-    let codes = [
-        &error["type"],
-        &error["code"],
-        &error["details"]["error_code"],
-    ];
-    codes.into_iter().filter_map(Value::as_str).any(|code| {
-        code.ends_with("_spend_limit_exceeded")
-            || matches!(
-                code,
-                "insufficient_quota"
-                    | "credit_balance_exhausted"
-                    | "organization_usage_limit_exceeded"
-                    | "enforced_spend_limit_reached"
-            )
-    })
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
 }

@@ -152,7 +152,8 @@ fn divide(
         &(empty + &frame.follow_up(&Vec::from_iter(0..frame.prior.len()))),
         options,
     );
-    let overhead = empty.system.len() + empty.prompt.len() + prompt::REPAIR.len();
+    let overhead =
+        crate::engine::instructions(&empty).len() + empty.prompt.len() + prompt::REPAIR.len();
     let longest_header = sections
         .iter()
         .chain(&evidence)

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use aq_core::model::{Answer, Model, ModelError, Usage};
-use autoreview_exchange::engine::{Api, Provider};
+use autoreview_exchange::engine::{Api, Provider, instructions};
 use serde_json::{Value, json};
 use wiremock::matchers::any;
 use wiremock::{Mock, MockServer, ResponseTemplate};
@@ -12,7 +12,7 @@ const KEY: &str = "plain-words-for-a-key";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A server that gives `responses` in order, and the last one for ever.
-async fn server(responses: Vec<ResponseTemplate>) -> MockServer {
+pub(super) async fn server(responses: Vec<ResponseTemplate>) -> MockServer {
     let server = MockServer::builder().start().await;
     let last = responses.len() - 1;
     for (index, response) in responses.into_iter().enumerate() {
@@ -28,7 +28,7 @@ async fn server(responses: Vec<ResponseTemplate>) -> MockServer {
     server
 }
 
-async fn call(
+pub(super) async fn call(
     provider: Provider,
     responses: Vec<ResponseTemplate>,
 ) -> (Result<Answer, ModelError>, Vec<wiremock::Request>) {
@@ -46,11 +46,11 @@ async fn call(
     )
 }
 
-fn status(code: u16, body: Value) -> ResponseTemplate {
+pub(super) fn status(code: u16, body: Value) -> ResponseTemplate {
     ResponseTemplate::new(code).set_body_json(body)
 }
 
-fn chat(finish_reason: &str, message: Value) -> ResponseTemplate {
+pub(super) fn chat(finish_reason: &str, message: Value) -> ResponseTemplate {
     let usage = json!({"prompt_tokens": 7, "completion_tokens": 2});
     status(
         200,
@@ -58,7 +58,7 @@ fn chat(finish_reason: &str, message: Value) -> ResponseTemplate {
     )
 }
 
-fn done() -> ResponseTemplate {
+pub(super) fn done() -> ResponseTemplate {
     chat("stop", json!({"content": "{}", "refusal": null}))
 }
 
@@ -91,7 +91,8 @@ async fn anthropic_is_sent_the_schema_and_no_tools_and_its_thinking_is_passed_ov
         [KEY, "2023-06-01"]
     );
     let body = json!({
-        "model": "first", "max_tokens": 32000, "system": "Be brief.",
+        "model": "first", "max_tokens": 32000, "stream": true, "system": instructions(&request("")),
+        "thinking": {"type": "adaptive"},
         "messages": [{"role": "user", "content": "Review."}],
         "output_config": {"format": {"type": "json_schema", "schema": {"type": "object"}}, "effort": "high"},
     });
@@ -113,7 +114,7 @@ async fn openai_is_sent_a_strict_schema_and_no_tools() {
     assert_eq!(sent[0].headers["authorization"], format!("Bearer {KEY}"));
     let body = json!({
         "model": "first", "reasoning_effort": "high",
-        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Review."}],
+        "messages": [{"role": "system", "content": instructions(&request(""))}, {"role": "user", "content": "Review."}],
         "response_format": {
             "type": "json_schema", "json_schema": {"name": "review", "strict": true, "schema": {"type": "object"}},
         },
@@ -224,7 +225,7 @@ async fn a_lasting_failure_is_not_retried() {
         (at_once(400), "Not now."),
         (at_once(401), "check the key"),
         (at_once(404), "the model's name"),
-        (at_once(413), "--max-prompt-bytes"),
+        (at_once(413), "answered 413"),
         (spent(json!({"type": "insufficient_quota"})), "credit"),
         (
             spent(json!({"code": "project_spend_limit_exceeded"})),

@@ -3,6 +3,8 @@
 #[cfg(feature = "http")]
 mod api;
 mod programs;
+#[cfg(feature = "http")]
+mod servers;
 
 use aq_core::model::Request;
 use serde_json::json;

@@ -147,6 +147,7 @@ async fn a_failing_command_is_quoted_without_its_key_and_its_output_is_no_answer
     let Err(ModelError::Exited {
         code: Some(7),
         message,
+        ..
     }) = command.complete(&request("")).await
     else {
         panic!()
@@ -255,6 +256,34 @@ async fn an_agent_gets_its_own_variables_and_those_that_its_config_names() {
         seen,
         "ANTHROPIC_API_KEY=probe\nAQ_NESTED=1\nTEAM_LOGIN=probe\n"
     );
+}
+
+#[tokio::test]
+async fn a_key_helper_gets_the_variables_of_its_script_and_of_secret_stores() {
+    let mut machine = Machine::new();
+    machine.script("bin/get-key", "vault read $TEAM_PATH");
+    for name in ["TEAM_PATH", "VAULT_ADDR", "GITHUB_TOKEN"] {
+        machine.env = machine.env.with(name, "probe");
+    }
+    let probe = "env | grep =probe | sort";
+    assert_eq!(machine.probe(probe).await.0, "");
+    for helper in ["~/bin/get-key", "get-key --team", "sh $HOME/bin/get-key"] {
+        let settings = json!({"apiKeyHelper": helper}).to_string();
+        fs::write(machine.home.join(".claude/settings.json"), settings).unwrap();
+        let (seen, _) = machine.probe(probe).await;
+        assert_eq!(seen, "TEAM_PATH=probe\nVAULT_ADDR=probe\n", "{helper}");
+    }
+}
+
+#[tokio::test]
+async fn the_tokens_of_an_agent_that_fails_are_counted() {
+    let result = json!({"is_error": true, "result": "No.", "usage": {"input_tokens": 9, "output_tokens": 4}});
+    let script = format!("echo '{result}'; exit 1");
+    let error = Machine::new()
+        .answer_of(Cli::Claude, &script)
+        .await
+        .unwrap_err();
+    assert_eq!(error.usage(), Usage::call(9, 4));
 }
 
 #[tokio::test]

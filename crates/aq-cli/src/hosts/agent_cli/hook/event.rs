@@ -20,6 +20,8 @@ pub(super) struct Event {
     pub subagent: Option<String>,
     pub cwd: Option<PathBuf>,
     pub transcript: Option<PathBuf>,
+    /// Codex names the session's model.
+    pub model: Option<String>,
     pub kind: Kind,
 }
 
@@ -75,6 +77,7 @@ impl Event {
             subagent: fields.text("agent_id"),
             cwd: fields.text("cwd").map(PathBuf::from),
             transcript: fields.text("transcript_path").map(PathBuf::from),
+            model: fields.text("model"),
             kind,
         }))
     }

@@ -82,7 +82,11 @@ impl Hook<'_> {
             Some(error) => Err(anyhow!("{error:#}")),
             None => {
                 let overrides = EngineOverrides {
-                    prefer: Some(self.agent.engine()),
+                    session: Some(engines::Session {
+                        engine: self.agent.engine(),
+                        transcript: self.event.transcript.as_deref(),
+                        model: self.event.model.as_deref(),
+                    }),
                     root: Some(root),
                     ..EngineOverrides::default()
                 };

@@ -11,6 +11,8 @@ use super::model::Agent;
 impl Editor for Agent {
     fn edit<'a>(&'a self, job: EditRequest<'a>) -> BoxFuture<'a, Result<Answer, Failure>> {
         let work = json!({"prompt": job.prompt, "folder": job.folder.to_string_lossy()});
-        Box::pin(async move { Ok(self.work(Kind::Fix, work, job.model).await?) })
+        let model = job.model.or(self.fixer_model.as_deref());
+        let fix = self.work(Kind::Fix, work, model);
+        Box::pin(async move { Ok(self.budget.spend(job.prompt.len(), fix).await?) })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request};
+use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request, ensure_read_whole};
 use aq_core::text::{clip, one_line};
 use autoreview_exchange::engine::instructions;
 use autoreview_exchange::wire::{Completion, Guest, Kind};
@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::Hook;
 use super::event::Agents;
-use crate::engines::{self, Choice, Engine, EngineOverrides, Name};
+use crate::engines::{self, Budget, Choice, Engine, EngineOverrides, Name};
 use crate::settings::Settings;
 
 /// The default of `reviewerAgentId`.
@@ -37,6 +37,9 @@ pub(super) struct Agent {
     may_stand_in: bool,
     /// The models that the host has declined in this run, to any agent.
     declined: Arc<Mutex<Vec<String>>>,
+    /// As a fixer: the model that the settings give that role, and the day's tokens.
+    pub fixer_model: Option<String>,
+    pub budget: Budget,
 }
 
 /// The host sent nothing to a provider.
@@ -93,6 +96,8 @@ impl Agent {
             remarks,
             may_stand_in: true,
             declined: Arc::default(),
+            fixer_model: None,
+            budget: Budget::default(),
         };
         let set = hook.settings.reviewer_agent_id.as_deref();
         session.colleague(hook, agents, "reviewerAgentId", set, REVIEWER_AGENT)
@@ -100,13 +105,13 @@ impl Agent {
 
     /// The agent that fixes what this one finds.
     pub(super) fn fixer(&self, hook: &Hook, agents: &Agents) -> Result<Self> {
-        self.colleague(
-            hook,
-            agents,
-            "fixerAgentId",
-            hook.settings.fixer_agent_id.as_deref(),
-            FIXER_AGENT,
-        )
+        let set = hook.settings.fixer_agent_id.as_deref();
+        let fixer = self.colleague(hook, agents, "fixerAgentId", set, FIXER_AGENT)?;
+        Ok(Self {
+            fixer_model: engines::host_fixer_model(&hook.settings, &fixer.model)?,
+            budget: Budget::open(&hook.context, &hook.settings)?,
+            ..fixer
+        })
     }
 
     fn colleague(
@@ -249,7 +254,7 @@ impl HostModel {
             ..EngineOverrides::default()
         };
         let spare = match engines::choose(&hook.context, &hook.settings, overrides) {
-            Ok(Choice::Engine(engine)) => Some(engine.into()),
+            Ok(Choice::Engine(engine)) => Some(Arc::new(engine.uncounted())),
             _ => None,
         };
         Some(Self {
@@ -284,7 +289,10 @@ impl Model for HostModel {
                 .attempt(Kind::Model, call, request.model.as_deref(), is_explicit)
                 .await?;
             match (answer, &self.spare) {
-                (Ok(answer), _) => Ok(answer),
+                (Ok(answer), _) => {
+                    ensure_read_whole(&[&request.system, &request.prompt], answer.usage)?;
+                    Ok(answer)
+                }
                 (
                     Err(Declined {
                         declined: Why::Absent,

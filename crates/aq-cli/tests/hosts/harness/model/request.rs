@@ -54,6 +54,7 @@ pub(crate) enum Purpose {
 pub(crate) struct Request {
     pub api: Api,
     pub purpose: Purpose,
+    pub path: String,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub body: Value,
@@ -63,6 +64,9 @@ impl Request {
     pub(super) fn parse(http: &wiremock::Request) -> Option<Self> {
         let api = match http.url.path_segments()?.next_back()? {
             "messages" => Api::Messages,
+            // Bedrock's and Vertex AI's ways to the same API.
+            "invoke-with-response-stream" => Api::Messages,
+            last if last.ends_with(":streamRawPredict") => Api::Messages,
             "responses" => Api::Responses,
             "completions" => Api::Chat,
             _ => return None,
@@ -78,6 +82,7 @@ impl Request {
         let request = Self {
             api,
             purpose: Purpose::Agent,
+            path: http.url.path().to_owned(),
             headers,
             body: http.body_json().ok()?,
         };

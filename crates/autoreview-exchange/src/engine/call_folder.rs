@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use aq_core::model::ModelError;
@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use super::Launcher;
 
 /// An empty working folder, a temporary folder, and beside them the call's files. Dropping it removes all.
-pub(super) struct Room(TempDir);
+pub(super) struct CallFolder(TempDir);
 
-impl Room {
+impl CallFolder {
     pub(super) fn new(launcher: &Launcher) -> Result<Self, ModelError> {
         // Agents look for project files in every folder above their own.
         let parent = launcher
@@ -26,10 +26,10 @@ impl Room {
             builder
                 .prefix("aq-engine-")
                 .permissions(Permissions::from_mode(0o700));
-            let room = Self(builder.tempdir_in(parent)?);
-            fs::create_dir(room.work())?;
-            fs::create_dir(room.tmp())?;
-            Ok(room)
+            let folder = Self(builder.tempdir_in(parent)?);
+            fs::create_dir(folder.work())?;
+            fs::create_dir(folder.tmp())?;
+            Ok(folder)
         };
         create().map_err(|cause| unwritable(parent, &cause))
     }
@@ -51,6 +51,28 @@ impl Room {
         let path = self.path().join(name);
         fs::write(&path, content).map_err(|cause| unwritable(self.path(), &cause))?;
         Ok(path.to_string_lossy().into_owned())
+    }
+
+    /// Makes the folder `name`, with a link to each entry of `source` but those in `except`.
+    pub(super) fn link_all(
+        &self,
+        name: &str,
+        source: &Path,
+        except: &[&str],
+    ) -> Result<PathBuf, ModelError> {
+        let links = self.path().join(name);
+        let create = || {
+            fs::create_dir(&links)?;
+            for entry in source.canonicalize()?.read_dir()? {
+                let entry = entry?;
+                if !except.iter().any(|name| entry.file_name() == *name) {
+                    symlink(entry.path(), links.join(entry.file_name()))?;
+                }
+            }
+            Ok(())
+        };
+        create().map_err(|cause| unwritable(self.path(), &cause))?;
+        Ok(links)
     }
 }
 
