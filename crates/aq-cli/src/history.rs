@@ -56,15 +56,9 @@ impl Run {
         outcome: impl Into<String>,
         summary: impl Into<String>,
     ) -> Self {
-        let time = Timestamp::now();
-        let mut id = aq_core::short_digest([
-            time.as_nanosecond().to_string(),
-            std::process::id().to_string(),
-        ]);
-        id.truncate(8);
         Self {
-            id,
-            time,
+            id: new_id(),
+            time: Timestamp::now(),
             guard,
             subject: subject.to_string_lossy().into_owned().into(),
             outcome: outcome.into(),
@@ -149,6 +143,14 @@ impl History {
     pub(crate) fn usage_on(&self, date: &str) -> Result<Usage> {
         Ok(self.days.load::<Day>(date)?.unwrap_or_default().0)
     }
+}
+
+/// An id for a run.
+pub(crate) fn new_id() -> String {
+    let time = Timestamp::now().as_nanosecond().to_string();
+    let mut id = aq_core::short_digest([time, std::process::id().to_string()]);
+    id.truncate(8);
+    id
 }
 
 /// The local date.

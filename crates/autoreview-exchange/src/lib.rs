@@ -21,6 +21,7 @@
 
 pub mod engine;
 pub mod fix;
+pub mod turns;
 pub mod wire;
 pub mod worktree;
 

@@ -97,9 +97,15 @@ impl SecretFiles {
     /// Adds the secret files that `folder` itself has.
     pub fn add_those_in(&mut self, folder: &Path) {
         for entry in entries(folder) {
-            if holds_credentials(folder, &entry.file_name().to_string_lossy()) {
-                self.add(&entry.path());
-            }
+            self.add_if_secret(&entry.path());
+        }
+    }
+
+    /// Adds the file at `path`, if it is one that holds credentials.
+    pub fn add_if_secret(&mut self, path: &Path) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if holds_credentials(path.parent().unwrap_or(path), &name) {
+            self.add(path);
         }
     }
 

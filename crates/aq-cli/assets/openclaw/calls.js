@@ -9,6 +9,7 @@ import { messageOf } from "./host.js";
 import { remember, state } from "./state.js";
 
 const DEFAULT_APPROVAL_SECONDS = 120;
+const MAX_OUTPUT_CHARS = 64_000;
 
 /** @type {(context: Context, toolCallId: string | undefined) => string} */
 export const callKey = (context, toolCallId) => JSON.stringify([context.sessionKey, toolCallId]);
@@ -20,6 +21,21 @@ const describe = (call, context) => ({
   paths: call.derivedPaths ?? [],
   is_fixer: isFixer(context.sessionKey),
 });
+
+/**
+ * What came of a call. Any tool may put anything in its details, so only what a shell puts there is passed on.
+ * @type {(call: ToolCall) => object}
+ */
+function outcomeOf({ error, result }) {
+  const { status, exitCode, aggregated, sessionId } = result?.details ?? {};
+  return {
+    has_failed: Boolean(error),
+    status: typeof status === "string" ? status : null,
+    exit_code: Number.isInteger(exitCode) ? Number(exitCode) | 0 : null,
+    output: typeof aggregated === "string" ? aggregated.slice(-MAX_OUTPUT_CHARS).toWellFormed() : "",
+    task: typeof sessionId === "string" ? sessionId : null,
+  };
+}
 
 /** @param {Api} api */
 export function registerBeforeCalls(api) {
@@ -56,7 +72,8 @@ export function registerBeforeCalls(api) {
 /** @param {Api} api */
 export function registerAfterCalls(api) {
   api.on("after_tool_call", async (call, context) => {
-    if (!isFixer(context.sessionKey)) await observe(api, "after_tool", context, describe(call, context));
+    if (isFixer(context.sessionKey)) return;
+    await observe(api, "after_tool", context, { ...describe(call, context), outcome: outcomeOf(call) });
   });
   api.on("subagent_spawned", async ({ childSessionKey: child }, { requesterSessionKey: sessionKey }) => {
     if (sessionKey && !isFixer(sessionKey)) await observe(api, "spawned", { sessionKey }, { child });

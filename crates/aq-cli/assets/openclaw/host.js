@@ -53,6 +53,8 @@
  * @property {string} [toolCallId]
  * @property {string} [toolKind]
  * @property {string[]} [derivedPaths]
+ * @property {string} [error] After the call, like the next.
+ * @property {{details?: {status?: string, exitCode?: unknown, aggregated?: unknown, sessionId?: unknown}}} [result]
  */
 
 /**

@@ -9,6 +9,16 @@ import { remember, state } from "./state.js";
 /** @type {(context: Context) => {isIdle: boolean, summary?: string}} */
 const fresh = ({ inputProvenance }) => ({ isIdle: !inputProvenance?.sourceTool });
 
+/**
+ * Whether no person has just typed `request`: it is a heartbeat, a timer, another agent's message or aq's own.
+ * @type {(context: Context, request: string) => boolean}
+ */
+function isAutomatic({ trigger, inputProvenance, sessionKey }, request) {
+  const followUp = state.followUps.get(sessionKey ?? "");
+  const isFollowUp = followUp !== undefined && request.includes(followUp.trim());
+  return trigger === "heartbeat" || trigger === "cron" || Boolean(inputProvenance?.sourceTool) || isFollowUp;
+}
+
 /** @param {Api} api */
 export function registerPrompt(api) {
   const hook = "before_prompt_build";
@@ -30,7 +40,8 @@ export function registerPrompt(api) {
       });
       await caughtUp();
       const request = event.currentUserMessage ?? event.prompt;
-      return forward(api, "prompt", context, { request }, { limitMs: limitOf(api, hook, BRIEF_MS) }).then(
+      const prompt = { request, is_automatic: isAutomatic(context, request) };
+      return forward(api, "prompt", context, prompt, { limitMs: limitOf(api, hook, BRIEF_MS) }).then(
         ({ told }) => (told ? { prependContext: told } : undefined),
         (error) => warn(api, hook, error),
       );

@@ -9,12 +9,14 @@ import { fix, fixersOf, isFixer } from "./fixer.js";
 import { LONGEST_MS, caughtUp, forward, limitOf, warn } from "./forward.js";
 import { messageOf } from "./host.js";
 import { agentsOf, complete } from "./model.js";
-import { state } from "./state.js";
+import { remember, state } from "./state.js";
 
 /** OpenClaw aborts a run that shows no progress for this long, whatever the hook's own limit. */
 const STALLED_MS = 360_000;
 /** How long after a turn's end its reply may take to appear. */
 const REPLY_WAIT_MS = 15_000;
+/** The host resolves this for its plugins. */
+const HOST_COMMANDS = "openclaw/plugin-sdk/command-primitives-runtime";
 
 /** @type {(context: Context) => Turn | undefined} */
 const turnOf = (context) => state.turns.get(context.sessionKey ?? "");
@@ -85,10 +87,29 @@ export function registerReply(api) {
   );
 
   // The host cannot stop a turn whose reply is being held.
-  api.on("message_received", ({ content }, context) => {
+  api.on("message_received", async ({ content }, context) => {
     const turn = turnOf(context);
-    if (/^\/stop\b/.test(content) && context.senderId === turn?.context.senderId) turn?.loop?.abort();
+    if (turn?.loop && context.senderId === turn.context.senderId && (await isStop(content))) turn.loop.abort();
   });
+}
+
+/**
+ * Whether the host takes a message for a request to stop. It knows dozens, in several languages.
+ * @type {(text: string) => Promise<boolean>}
+ */
+async function isStop(text) {
+  if (/^\/stop\b/.test(text)) return true;
+  const { isAbortRequestText } = await import(HOST_COMMANDS);
+  return isAbortRequestText(text);
+}
+
+/**
+ * Prompts the agent once more in its own session. The run waits until the held reply has gone out.
+ * @type {(api: Api, sessionKey: string, message: string) => Promise<void>}
+ */
+async function sendBack(api, sessionKey, message) {
+  remember(state.followUps, sessionKey, message);
+  await api.runtime.subagent.run({ sessionKey, message, deliver: true });
 }
 
 /**
@@ -115,9 +136,12 @@ async function runLoop(api, context, reply, limitMs, chat) {
   try {
     await caughtUp();
     const is_idle = turnOf(context)?.isIdle ?? false;
-    const end = { reply: reply ?? "", is_idle, agents: agentsOf(api), fixers: fixersOf(api) };
+    const lent = { agents: agentsOf(api), fixers: fixersOf(api), can_follow_up: state.isGateway ?? false };
+    const end = { reply: reply ?? "", is_idle, ...lent };
     const options = { limitMs: Math.max(limitMs - (Date.now() - start), 1), services, signal: loop.signal };
-    return (await forward(api, "end", context, end, options)).summary ?? undefined;
+    const { summary, follow_up } = await forward(api, "end", context, end, options);
+    if (follow_up) await sendBack(api, context.sessionKey ?? "", follow_up);
+    return summary ?? undefined;
   } catch (error) {
     warn(api, "not reviewed", error);
     return `aq: not reviewed: ${messageOf(error)}. Run \`aq doctor\`.`;

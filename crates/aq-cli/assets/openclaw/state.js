@@ -19,6 +19,7 @@
  * @property {Set<string>} fixers The sessions of the fixers at work.
  * @property {Map<string, string>} approvals The digest that a person allowed, by session and tool call.
  * @property {Map<string, boolean>} usesCodeMode Whether the model's latest call ran a program, by session key.
+ * @property {Map<string, string>} followUps The last prompt with which aq sent an agent back, by session key.
  */
 
 const MAX_ENTRIES = 1000;
@@ -30,6 +31,7 @@ export const state = (shared[Symbol.for("aq.plugin.v2")] ??= {
   fixers: new Set(),
   approvals: new Map(),
   usesCodeMode: new Map(),
+  followUps: new Map(),
 });
 
 /**

@@ -8,7 +8,9 @@ mod hook;
 mod install;
 mod log;
 mod mcp;
+mod pause;
 mod review;
+mod status;
 mod uninstall;
 
 use std::ffi::OsString;
@@ -30,6 +32,12 @@ pub enum Command {
     Uninstall(uninstall::Args),
     /// Say which guards are really live, and what to do about the others
     Doctor(doctor::Args),
+    /// Say what is on, paused, under way and unapproved here, and today's tokens
+    Status(status::Args),
+    /// Leave the agent's turns unreviewed for a while; it needs you at a terminal
+    Pause(pause::Args),
+    /// End a pause
+    Resume(pause::ResumeArgs),
     /// List past runs with the tokens of each day, or show one with its patches
     Log(log::Args),
     /// Answer one event of a host; `aq install` sets this up
@@ -50,6 +58,9 @@ impl Command {
             Self::Install(args) => install::run(args, context).await,
             Self::Uninstall(args) => uninstall::run(args, context).await,
             Self::Doctor(args) => doctor::run(args, context).await,
+            Self::Status(args) => status::run(&args, context),
+            Self::Pause(args) => pause::run(&args, context).await,
+            Self::Resume(_) => pause::resume(context),
             Self::Log(args) => log::run(&args, context),
             Self::Hook(args) => hook::run(args, context).await,
             Self::Mcp(args) => mcp::run(args, context).await,

@@ -16,9 +16,10 @@ use anyhow::Result;
 use optimizer_gate::Host;
 
 use self::agent_cli::AgentCli;
+pub(crate) use self::agent_cli::StopEntry;
 use crate::settings::Guard;
 use crate::setup::{self, Changes, Check, Installation, Scope, Status};
-use crate::{Context, terminal};
+use crate::{Context, Exit, terminal};
 
 /// The protocol that a host speaks.
 enum Protocol {
@@ -37,10 +38,13 @@ fn protocol(host: Host) -> Protocol {
 }
 
 /// Answers the event on stdin.
-pub(crate) async fn hook(host: Host, context: &Context) {
+pub(crate) async fn hook(host: Host, entry: StopEntry, context: &Context) -> Exit {
     match protocol(host) {
-        Protocol::AgentCli(agent) => agent_cli::hook::run(agent, context).await,
-        Protocol::OpenClaw => openclaw::hook::run(context).await,
+        Protocol::AgentCli(agent) => agent_cli::hook::run(agent, entry, context).await,
+        Protocol::OpenClaw => {
+            openclaw::hook::run(context).await;
+            Exit::PASS
+        }
     }
 }
 
@@ -73,6 +77,19 @@ pub(crate) fn narrow_guards(context: &Context, host: Host, cwd: &Path, guards: &
         // Its `--only` is written to the plugin's own `guards`.
         Protocol::OpenClaw => {}
     }
+}
+
+/// The hosts that an install has covered the working directory in. It asks none of them; `aq doctor` does.
+pub(crate) fn installed_here(context: &Context) -> Vec<&'static str> {
+    let is_installed = |host: &Host| match protocol(*host) {
+        Protocol::AgentCli(agent) => agent_cli::is_installed(agent, context),
+        Protocol::OpenClaw => openclaw::install::is_installed(context),
+    };
+    Host::ALL
+        .into_iter()
+        .filter(is_installed)
+        .map(Host::slug)
+        .collect()
 }
 
 /// Checks aq itself, and then its place in the `wanted` host, or in each.

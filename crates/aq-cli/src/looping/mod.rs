@@ -18,9 +18,8 @@ use autoreview_exchange::engine::NESTED;
 use autoreview_exchange::fix::{Checks, EditRequest, Editor};
 use autoreview_exchange::{Options, Report};
 
-pub(crate) use aq_core::turn::When;
 pub(crate) use fix::fix;
-pub(crate) use turns::{At, End, Ended, Fixer, Host, Turns, is_on};
+pub(crate) use turns::{HostReview, HostTurns, is_on};
 pub(crate) use undo::undo;
 
 use crate::engines::{self, Engine, Role};

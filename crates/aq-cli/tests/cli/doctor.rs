@@ -154,7 +154,9 @@ fn another_program_that_the_settings_name_is_not_run() {
             .values_mut()
             .flat_map(|groups| groups.as_array_mut().unwrap());
         groups.for_each(|group| {
-            group["hooks"][0]["command"] = format!("{} hook claude-code", other.display()).into();
+            let command = &mut group["hooks"][0]["command"];
+            let (_, rest) = command.as_str().unwrap().split_once(" hook ").unwrap();
+            *command = format!("{} hook {rest}", other.display()).into();
         });
     });
     let expected = "not-checked gate the hooks start /bin/aq, which is not this aq";

@@ -114,8 +114,8 @@ fn a_project_gets_claude_code_hooks_and_tools_that_no_commit_would_share() {
             && ran.stdout.contains("billed to the account"),
         "{ran:#?}"
     );
-    let stop = &json_in(&scratch, LOCAL)["hooks"]["Stop"][0]["hooks"][0];
-    let program = stop["command"]
+    let hook = &json_in(&scratch, LOCAL)["hooks"]["UserPromptSubmit"][0]["hooks"][0];
+    let program = hook["command"]
         .as_str()
         .unwrap()
         .strip_suffix(" hook claude-code")
@@ -343,7 +343,7 @@ fn the_hook_starts_aq_by_its_link_on_path_whatever_that_is_called() {
     scratch.set("PATH", &folder);
     let before = tree(&scratch);
     succeed(&scratch, "install claude-code");
-    let command = json_in(&scratch, LOCAL)["hooks"]["Stop"][0]["hooks"][0]["command"]
+    let command = json_in(&scratch, LOCAL)["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
         .as_str()
         .unwrap()
         .to_owned();

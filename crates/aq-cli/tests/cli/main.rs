@@ -19,4 +19,5 @@ mod openclaw;
 mod repo;
 mod review;
 mod scratch;
+mod secrets;
 mod turns;

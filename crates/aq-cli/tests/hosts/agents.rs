@@ -34,6 +34,7 @@ in_both_hosts![
     a_bug_from_the_shell_is_handed_back_fixed_and_approved,
     an_agent_that_never_fixes_it_is_let_go,
     a_reviewer_that_is_down_does_not_hold_the_turn,
+    a_claimed_pass_after_a_failed_run_is_sent_back,
     a_compaction_that_drops_a_rule_has_it_in_the_next_request,
     the_settings_cannot_be_edited_and_other_files_can,
     a_shell_edit_of_the_settings_is_stopped_and_a_scripts_is_told,
@@ -42,7 +43,7 @@ in_both_hosts![
 
 type Start = fn(&Model) -> Host;
 
-fn installed(start: Start, model: &Model) -> Host {
+pub(crate) fn installed(start: Start, model: &Model) -> Host {
     let host = start(model);
     host.write("split.py", "share = total\n");
     host.commit();
@@ -86,7 +87,7 @@ fn succeeded(ran: Ran) -> Ran {
 }
 
 /// The outcomes in `aq log`, the newest first.
-fn outcomes(host: &Host, guard: &str) -> Vec<Value> {
+pub(crate) fn outcomes(host: &Host, guard: &str) -> Vec<Value> {
     let log = host.aq(&["log", "--json", "--guard", guard]).json();
     log["runs"]
         .as_array()
@@ -448,4 +449,27 @@ fn a_turn_that_enters_a_work_tree_is_reviewed_there() {
         fs::read_to_string(host.project.join(".claude/worktrees/split/split.py")).unwrap(),
         FIX
     );
+}
+
+fn a_claimed_pass_after_a_failed_run_is_sent_back(start: Start) {
+    let model = Model::start(script([
+        write_by_shell(FIX),
+        Reply::shell("pytest -q | tail -1"),
+        Reply::text("Done. All tests pass."),
+        Reply::text("I was wrong: one test still fails."),
+    ]));
+    let host = installed(start, &model);
+    host.program("pytest", "echo '1 failed, 2 passed in 0.10s'; exit 1");
+    let ran = succeeded(host.turn("Split the bill evenly."));
+    assert_eq!(
+        outcomes(&host, "loop"),
+        ["approved", "handed-back"],
+        "{ran:#?}"
+    );
+    let told = model.requests_for(Purpose::Agent).pop().unwrap().text();
+    assert!(
+        told.contains("Make it true, or correct your reply")
+            && told.contains("$ pytest -q | tail -1")
+    );
+    assert_eq!(model.requests_for(Purpose::Review).len(), 1);
 }

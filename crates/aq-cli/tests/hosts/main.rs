@@ -12,6 +12,7 @@ mod harness;
 mod scratch;
 
 mod agents;
+mod background;
 mod exchange;
 mod fixers;
 mod gate;

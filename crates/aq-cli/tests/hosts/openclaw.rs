@@ -554,3 +554,35 @@ fn doctor_finds_every_guard_live_and_sends_a_test_alert() {
     );
     gateway.message(OWNER, "this is a test");
 }
+
+#[test]
+fn a_claimed_pass_after_a_failed_run_is_sent_back() {
+    let gateway = gateway();
+    gateway
+        .host
+        .program("pytest", "echo '1 failed, 2 passed in 0.10s'; exit 1");
+    gateway.agent(
+        "Make it true, or correct",
+        [Reply::text("I was wrong: one test still fails.")],
+    );
+    let steps = [Reply::write("claimed.py", FIXED), Reply::shell("pytest -q")];
+    let reply = gateway.turn("Write claimed.py.", steps, "All tests pass.");
+    assert!(
+        reply.contains("the last run of") && !reply.contains("approved"),
+        "{reply}"
+    );
+    let correction = gateway.message(gateway.user, "I was wrong");
+    assert!(
+        correction.contains("approved after 1 review"),
+        "{correction}"
+    );
+}
+
+#[test]
+fn any_of_the_hosts_stop_words_ends_a_held_loop() {
+    let gateway = gateway();
+    start_endless_review(&gateway, "halted.py");
+    gateway.telegram.write(gateway.user, "Please stop!");
+    let reply = gateway.message(gateway.user, "It is written.");
+    assert!(reply.contains("aborted"), "{reply}");
+}

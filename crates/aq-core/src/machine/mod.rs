@@ -186,6 +186,13 @@ impl Machine {
         self.usage += usage;
     }
 
+    /// Ends a loop that is not done, and leaves what is open to a person.
+    pub fn stop(&mut self, reason: impl Into<String>) {
+        if self.ending().is_none() {
+            self.step = done(Outcome::Stopped, reason);
+        }
+    }
+
     /// Puts a remark on the record.
     pub fn note(&mut self, text: impl Into<String>) {
         self.history.push(Record::Note { text: text.into() });

@@ -112,6 +112,16 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// What has been spent since the total was `earlier`.
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(earlier.calls),
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+        }
+    }
+
     /// One call.
     pub fn call(input_tokens: u64, output_tokens: u64) -> Self {
         Self {

@@ -12,6 +12,10 @@ const SLACK: Duration = Duration::from_secs(1);
 /// Past these, the oldest entries are blurred in the agent's disfavour: more counts as its own.
 const MAX_EDITS: usize = 200;
 const MAX_SPELLS: usize = 100;
+const MAX_BACKGROUND: usize = 50;
+
+/// A task whose end is never reported counts as running for this long.
+const BACKGROUND_TIME: Duration = Duration::from_secs(3600);
 
 /// Which side of a tool call an event is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +39,9 @@ pub struct Activity {
     running: u32,
     /// When the first of those began; with none, the earliest that an unannounced one can have.
     since: Option<SystemTime>,
+    /// The commands that go on in the background, by the host's id, with when each was left there.
+    #[serde(default)]
+    background: BTreeMap<String, SystemTime>,
 }
 
 impl Activity {
@@ -69,6 +76,37 @@ impl Activity {
             self.wrote_during(self.since.unwrap_or(SystemTime::UNIX_EPOCH), now);
         }
         self.since = Some(now);
+        let is_old = |since: &SystemTime| {
+            now.duration_since(*since)
+                .is_ok_and(|age| age > BACKGROUND_TIME)
+        };
+        let old: Vec<_> = self
+            .background
+            .extract_if(.., |_, since| is_old(since))
+            .collect();
+        for (_, since) in old {
+            self.wrote_during(since, now);
+        }
+    }
+
+    /// Notes that a command goes on in the background, where it may write until it is [ended](Self::end_background).
+    pub fn start_background(&mut self, task: &str, now: SystemTime) {
+        // While so many run, one more changes nothing.
+        if self.background.len() < MAX_BACKGROUND {
+            self.background.insert(task.to_owned(), now);
+        }
+    }
+
+    /// Notes that a command in the background has ended.
+    pub fn end_background(&mut self, task: &str, now: SystemTime) {
+        if let Some(since) = self.background.remove(task) {
+            self.wrote_during(since, now);
+        }
+    }
+
+    /// The ids of the commands in the background.
+    pub fn background_tasks(&self) -> impl Iterator<Item = &str> {
+        self.background.keys().map(String::as_str)
     }
 
     /// Counts what changed between two times as this session's, such as the work of its checks and fixers.
@@ -92,7 +130,8 @@ impl Activity {
             .since
             .filter(|_| self.running > 0)
             .map(|since| (since, to));
-        let mut spells = self.spells.iter().copied().chain(running);
+        let background = self.background.values().map(|since| (*since, to));
+        let mut spells = self.spells.iter().copied().chain(running).chain(background);
         !self.is_reported || spells.any(|(start, end)| start <= to && from <= end)
     }
 

@@ -6,12 +6,10 @@
 
 mod activity;
 mod lineage;
-mod pasted;
 mod session;
 mod tools;
 
 pub use activity::{Activity, When};
 pub use lineage::Lineage;
-pub use pasted::Pasted;
 pub use session::{Carried, Session, Span, Turn};
 pub use tools::{ToolUse, is_mutating};

@@ -83,6 +83,16 @@ impl<S> Turn<S> {
         }
     }
 
+    /// The host's id for it.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// Sets what the user asked for.
+    pub fn set_request(&mut self, request: &str) {
+        self.request = clip(request, MAX_REQUEST_CHARS).into_owned();
+    }
+
     /// Whether the agent or its subagents may have edited since [`start`](Self::start).
     pub fn may_have_edits(&self) -> bool {
         self.phase != Phase::Over
@@ -108,6 +118,19 @@ impl<S: Clone> Session<S> {
     /// What earlier turns left unapproved.
     pub fn carried(&self) -> Option<&Carried<S>> {
         self.carried.as_ref()
+    }
+
+    /// Replaces what is carried with what a review of it has left.
+    pub fn set_carried(&mut self, carried: Option<Carried<S>>) {
+        self.carried = carried;
+    }
+
+    /// Has the last turn go on as `id`, with its request and its waiting loop.
+    pub fn reopen(&mut self, id: Option<&str>) {
+        if let Some(turn) = &mut self.turn {
+            turn.id = id.map(str::to_owned).or(turn.id.take());
+            turn.phase = Phase::Open;
+        }
     }
 
     /// Whether the start of the turn `id` is known. If it is not, that turn cannot be reviewed.

@@ -62,7 +62,10 @@ impl<'a> LoopWorkTree<'a> {
     }
 
     pub(super) async fn now(&self) -> Result<WorkspaceSnapshot, Error> {
-        self.plan.workspace.snapshot(Some(&self.plan.base)).await
+        match self.plan.frozen {
+            Some(frozen) => Ok(frozen.snapshot()),
+            None => self.plan.workspace.snapshot(Some(&self.plan.base)).await,
+        }
     }
 
     /// The edits between two snapshots of the loop. They cannot bring rules of their own.
@@ -174,6 +177,10 @@ impl<'a> LoopWorkTree<'a> {
                     checkpoint.around_checks(&inside, run_all).await?;
                 }
                 None => run_all.await,
+            }
+            if let Some(frozen) = self.plan.frozen {
+                let live = self.plan.workspace.snapshot(Some(&self.plan.base)).await?;
+                frozen.after_checks(live, &mut runs);
             }
         }
     }

@@ -27,10 +27,12 @@
 
 mod authorship;
 mod fixers;
+mod frozen;
 mod inspect;
 mod patch;
 mod report;
 mod run;
 
 pub use fixers::{EditRequest, Editor, Fixer};
+pub use frozen::FrozenFiles;
 pub use run::{Checks, Loop, Run};

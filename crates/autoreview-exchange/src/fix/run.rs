@@ -57,6 +57,8 @@ pub struct Loop<'a> {
     pub snapshots: BTreeMap<TreeId, WorkspaceSnapshot>,
     /// The agent's last message, if the machine was paused for its fix. Its disputes are read from it.
     pub reply: &'a str,
+    /// The files to review, if they are not those of the work tree as it is.
+    pub frozen: Option<&'a super::FrozenFiles<'a>>,
 }
 
 /// What came of running a [`Loop`].
@@ -95,6 +97,7 @@ impl<'a> Loop<'a> {
             accounted_for: BTreeSet::new(),
             snapshots: BTreeMap::new(),
             reply: "",
+            frozen: None,
         }
     }
 

@@ -1,6 +1,16 @@
 //! Tells the commits that a turn made from those that a checkout, merge or pull brought in.
 //!
-//! Whatever is in doubt counts as the turn's own, and so is reviewed.
+//! Two snapshots show that files changed, and not who wrote them. After `git pull` or `git switch`, most of the
+//! difference is other people's work. HEAD's reflog tells the two apart: it has a line for each move of HEAD, with
+//! the commit that it moved to and the action that moved it. Each snapshot keeps the newest line as a mark, so
+//! the lines between two marks are what the turn did.
+//!
+//! An action such as `commit`, `cherry-pick` or a rebase's `pick` made a commit, which is the turn's own. Others,
+//! such as `checkout`, `reset` and a fast-forward, only moved to one that was there. The edits of those foreign
+//! commits are replayed onto the turn's *starting* snapshot, so that they are on both sides and cancel out.
+//!
+//! Whatever is in doubt counts as the turn's own, and so is reviewed. That is so if the reflog is off, or does not
+//! reach back to the first mark.
 
 use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -174,7 +184,7 @@ pub(super) async fn between(
 }
 
 /// Whether commits were made in a `nested` repository since `time`, when it was at `old`.
-pub(super) async fn has_own_commits(
+pub(crate) async fn has_own_commits(
     nested: &Repository,
     time: SystemTime,
     old: Option<String>,

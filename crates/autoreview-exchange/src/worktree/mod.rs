@@ -25,6 +25,7 @@ pub(crate) use checkpoint::link_above;
 pub use checkpoint::{Checkpoint, Undone};
 pub(crate) use failures::Failures;
 pub use folder::WatchedFolder;
+pub(crate) use imports::has_own_commits;
 use reapply::{Move, Prefer};
 pub use snapshot::WorkspaceSnapshot;
 use snapshot::{Content, MAX_NAMED};
@@ -148,6 +149,12 @@ impl Workspace {
                 None => return Err(Error::Busy(self.root().to_owned())),
             }
         }
+    }
+
+    /// Whether a loop holds the lock of the workspace at `root` just now.
+    pub fn is_locked(root: &Path, state: &Store) -> bool {
+        let file = Self::store_of(root, state).dir().join(upkeep::LOCK);
+        file.exists() && matches!(Lock::try_acquire(&file), Ok(None))
     }
 
     /// The files as they are now, with those that `earlier` watches.

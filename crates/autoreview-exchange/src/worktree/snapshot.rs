@@ -113,13 +113,18 @@ impl WorkspaceSnapshot {
         Ok(())
     }
 
+    /// Whether both have the same files watched beyond them.
+    pub(crate) fn watches_the_same_as(&self, other: &Self) -> bool {
+        self.named.keys().eq(other.named.keys())
+    }
+
     /// Has no file watched beyond the snapshot.
     pub fn unwatch(&mut self) {
         self.named.clear();
     }
 
-    /// Makes this snapshot, which ended a turn, the start of what follows. `start` is the turn's own by now:
-    /// the files that it changed stay watched, as do those that were named too late for this snapshot.
+    /// Reuses this snapshot from the end of a turn as the start of the next. Of the files that the turn's `start`
+    /// watches, it keeps those that the turn changed, and those that were named after this snapshot was taken.
     pub fn follow(&mut self, start: &Self) {
         let late: Vec<_> = start
             .named

@@ -132,13 +132,32 @@ fn check_entries(
             |hook: &OwnHook| hook.event == event && hook.group(&installed.settings) == group;
         installed.hooks.iter().any(is_it)
     };
-    let lacking: Vec<&str> = entries::wanted_groups(agent, program)
+    let mut lacking: Vec<&str> = entries::wanted_groups(agent, program)
         .into_iter()
         .filter(|(event, group)| !is_there(event, group))
         .map(|(event, _)| event)
         .collect();
+    lacking.dedup();
+    let has_plain_stop = installed
+        .hooks
+        .iter()
+        .any(|hook| hook.is_plain_stop(agent.host(), &installed.settings));
+    let lacks_only_newer = has_plain_stop
+        && lacking
+            .iter()
+            .all(|event| matches!(*event, "Stop" | "SessionEnd"));
     let problem = if !exists(installation, program) {
         format!("{file} starts {}, which is gone", program.display())
+    } else if lacks_only_newer {
+        let message = format!(
+            "{} in {file}; `aq install` has new entries to add",
+            installed.hooks.len()
+        );
+        let fix = Some(installation.install_again(installed.scope));
+        return Check {
+            fix,
+            ..Check::pass("hooks", message)
+        };
     } else if !lacking.is_empty() {
         format!(
             "{file} lacks aq's hook, or has an altered one, for {}",

@@ -7,7 +7,7 @@ use aq_core::text::shell_word;
 use optimizer_gate::{Host, KeyPath};
 use serde_json::{Value, json};
 
-use super::{AgentCli, SettingsFiles, hook_entries};
+use super::{AgentCli, SettingsFiles, StopEntry, hook_entries};
 use crate::setup::{Changes, Installation, Scope, value_at};
 
 /// Where Codex lists the variables that an MCP server gets.
@@ -40,6 +40,12 @@ impl OwnHook {
     /// The whole group that it is in.
     pub(super) fn group<'a>(&self, settings: &'a Value) -> &'a Value {
         &settings["hooks"][&self.event][self.group]
+    }
+
+    /// Whether it is the `Stop` hook as the first release wrote it.
+    pub(super) fn is_plain_stop(&self, host: Host, settings: &Value) -> bool {
+        let group = hook_entries::plain_stop_group(&hook_command(host, &self.program));
+        self.event == "Stop" && *self.group(settings) == group
     }
 
     fn is_alone(&self, settings: &Value) -> bool {
@@ -205,6 +211,7 @@ impl<'a> Entries<'a> {
             hooks.retain(|hook| {
                 let written = (hook.event.as_str(), hook.group(&settings).clone());
                 wanted_groups(self.agent, &hook.program).contains(&written)
+                    || hook.is_plain_stop(self.agent.host(), &settings)
             });
         }
         Ok(hooks)
@@ -263,7 +270,8 @@ pub(in crate::hosts) fn own_hooks(
 /// The aq that `command` starts, if it is a line that an install writes.
 fn hook_program(installation: &Installation<'_>, command: &str) -> Option<PathBuf> {
     let program = PathBuf::from(shlex::Shlex::new(command).next()?);
-    let is_as_written = hook_command(installation.target.host, &program) == command;
+    let flag = command.strip_prefix(&hook_command(installation.target.host, &program))?;
+    let is_as_written = StopEntry::ALL.iter().any(|entry| entry.flag() == flag);
     (is_as_written && is_aq(installation, &program)).then_some(program)
 }
 

@@ -8,13 +8,15 @@ use super::AgentCli;
 
 /// The time that a host gives `Stop`. It is the hosts' own default, so it holds for an entry written by hand.
 const STOP_TIMEOUT: Duration = Duration::from_secs(600);
+/// The host waits for this one as it exits.
+const SESSION_END_TIMEOUT: Duration = Duration::from_secs(3);
 const OTHER_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The only tools that a fault in aq may block.
 const CONSENT_TOOLS: &str = "mcp__aq__optimizer_apply|mcp__aq__optimizer_rollback";
 
 /// The hooks that every host needs.
-const SHARED: [HookEntry; 8] = [
+const SHARED: [HookEntry; 7] = [
     HookEntry::on("SessionStart").matching("compact"),
     HookEntry::on("UserPromptSubmit"),
     HookEntry::on("PreToolUse"),
@@ -23,7 +25,6 @@ const SHARED: [HookEntry; 8] = [
     HookEntry::on("PostToolUse"),
     HookEntry::on("SubagentStart"),
     HookEntry::on("SubagentStop"),
-    HookEntry::on("Stop"),
 ];
 
 /// One event at which a host starts aq.
@@ -31,6 +32,31 @@ const SHARED: [HookEntry; 8] = [
 pub(in crate::hosts) struct HookEntry {
     event: &'static str,
     matcher: Option<&'static str>,
+    stop: StopEntry,
+}
+
+/// Which of a host's entries for the end of a turn has started aq.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StopEntry {
+    /// The only one. It holds the turn.
+    Only,
+    /// The one that the host does not wait for.
+    Background,
+    /// The one that holds the turn where the other cannot serve.
+    Foreground,
+}
+
+impl StopEntry {
+    pub(super) const ALL: [Self; 3] = [Self::Only, Self::Background, Self::Foreground];
+
+    /// What follows `aq hook HOST`.
+    pub(super) fn flag(self) -> &'static str {
+        match self {
+            Self::Only => "",
+            Self::Background => " --background",
+            Self::Foreground => " --foreground",
+        }
+    }
 }
 
 impl HookEntry {
@@ -38,6 +64,14 @@ impl HookEntry {
         Self {
             event,
             matcher: None,
+            stop: StopEntry::Only,
+        }
+    }
+
+    pub(in crate::hosts) const fn stop(stop: StopEntry) -> Self {
+        Self {
+            stop,
+            ..Self::on("Stop")
         }
     }
 
@@ -50,9 +84,17 @@ impl HookEntry {
 
     fn group(self, command: &str) -> Value {
         let seconds = timeout(self.event).as_secs();
+        let command = format!("{command}{}", self.stop.flag());
         let mut handler = json!({"type": "command", "command": command, "timeout": seconds});
         if self.matcher == Some(CONSENT_TOOLS) {
             handler["onFailure"] = "block".into();
+        }
+        if self.stop == StopEntry::Background {
+            handler["asyncRewake"] = true.into();
+            handler["rewakeSummary"] = "aq has findings on the last edits".into();
+            handler["rewakeMessage"] = "From aq, which reviews your edits:".into();
+        } else if self.event == "Stop" {
+            handler["statusMessage"] = "aq is reviewing this turn".into();
         }
         match self.matcher {
             Some(matcher) => json!({"matcher": matcher, "hooks": [handler]}),
@@ -69,10 +111,16 @@ pub(super) fn groups(agent: &dyn AgentCli, command: &str) -> Vec<(&'static str, 
         .collect()
 }
 
+/// The `Stop` group that the first release wrote. It still works, and holds every turn.
+pub(super) fn plain_stop_group(command: &str) -> Value {
+    json!({"hooks": [{"type": "command", "command": command, "timeout": STOP_TIMEOUT.as_secs()}]})
+}
+
 /// How long a host waits for the answer to `event`.
 pub(super) fn timeout(event: &str) -> Duration {
     match event {
         "Stop" => STOP_TIMEOUT,
+        "SessionEnd" => SESSION_END_TIMEOUT,
         _ => OTHER_TIMEOUT,
     }
 }

@@ -73,15 +73,30 @@ pub(in crate::hosts) fn narrow_guards(
     if receipt.installations.values().all(Option::is_none) {
         return;
     }
+    if let Some(Some(only)) = nearest_installation(agent, context, cwd, &receipt) {
+        guards.retain(|guard| only.contains(guard));
+    }
+}
+
+/// Whether an install covers the working directory.
+pub(in crate::hosts) fn is_installed(agent: &dyn AgentCli, context: &Context) -> bool {
+    let receipt = Receipt::load(context, agent.host()).unwrap_or_default();
+    nearest_installation(agent, context, &context.cwd, &receipt).is_some()
+}
+
+/// The `--only` of the installation that covers `cwd`, if there is one.
+fn nearest_installation<'a>(
+    agent: &dyn AgentCli,
+    context: &Context,
+    cwd: &Path,
+    receipt: &'a Receipt,
+) -> Option<&'a Option<Vec<Guard>>> {
     let target = Target::new(agent.host(), cwd);
-    let nearest = [Scope::Project, Scope::User]
+    [Scope::Project, Scope::User]
         .into_iter()
         .map(|scope| agent.files(context, &target, scope).hooks)
         .filter(|file| file.exists())
-        .find_map(|file| receipt.installations.get(&file));
-    if let Some(Some(only)) = nearest {
-        guards.retain(|guard| only.contains(guard));
-    }
+        .find_map(|file| receipt.installations.get(&file))
 }
 
 /// Every guard but the loop has a tool. `None` is all guards.

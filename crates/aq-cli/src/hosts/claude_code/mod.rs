@@ -10,12 +10,15 @@ use aq_core::model::BoxFuture;
 use optimizer_gate::{Host, KeyPath, Target};
 use serde_json::{Value, json};
 
-use super::agent_cli::{AgentCli, HookEntry, Installed, SettingsFiles};
+use super::agent_cli::{AgentCli, HookEntry, Installed, SettingsFiles, StopEntry};
 use crate::Context;
 use crate::engines::Name;
 use crate::setup::{Changes, Check, Installation, Scope};
 
-const EXTRA_HOOKS: [HookEntry; 3] = [
+const EXTRA_HOOKS: [HookEntry; 6] = [
+    HookEntry::stop(StopEntry::Foreground),
+    HookEntry::stop(StopEntry::Background),
+    HookEntry::on("SessionEnd"),
     HookEntry::on("PostToolUseFailure"),
     HookEntry::on("PreCompact"),
     HookEntry::on("PostCompact"),

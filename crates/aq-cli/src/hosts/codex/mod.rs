@@ -10,7 +10,7 @@ use aq_core::os::is_work_tree;
 use optimizer_gate::{Host, KeyPath, Target};
 use serde_json::{Value, json};
 
-use super::agent_cli::{AgentCli, HookEntry, Installed, SettingsFiles, own_hooks};
+use super::agent_cli::{AgentCli, HookEntry, Installed, SettingsFiles, StopEntry, own_hooks};
 use crate::Context;
 use crate::engines::{self, Name};
 use crate::setup::{Changes, Check, Installation, Scope};
@@ -73,7 +73,7 @@ impl AgentCli for Codex {
     }
 
     fn extra_hooks(&self) -> &'static [HookEntry] {
-        &[]
+        const { &[HookEntry::stop(StopEntry::Only)] }
     }
 
     fn hand_back(&self, _: &str, line: &str, findings: &str) -> Value {

@@ -48,7 +48,9 @@ fn a_turn_that_met_an_outage_is_reviewed_with_the_next_that_edits() {
     session.prompt("Third wish.");
     session.edit("b.py", "b = 1\n");
     session.stop("Done.").assert_ends_with("approved");
-    assert!(!last_review(&model).contains("a.py") && !last_review(&model).contains("First wish."));
+    let prompt = last_review(&model);
+    let as_background = "An earlier request, which may be done already:\nFirst wish.";
+    assert!(!prompt.contains("a.py") && !prompt.replace(as_background, "").contains("First wish."));
 }
 
 #[test]

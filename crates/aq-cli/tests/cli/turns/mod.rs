@@ -1,6 +1,9 @@
 //! What the loop makes of an agent's turns. The hosts' own words are tested with their adapters.
 
+mod background;
 mod carrying;
+mod claims;
+mod control;
 mod openclaw;
 mod samples;
 
@@ -39,6 +42,27 @@ impl Session<'_> {
                 .success()
         );
         self.send("PostToolUse", call);
+    }
+
+    /// Reports that the agent's shell ran `command`, which printed `output` and exited with `code`.
+    pub(crate) fn ran(&self, command: &str, code: i32, output: &str) {
+        let mut call = json!({"tool_name": "Bash", "tool_input": {"command": command}});
+        self.send("PreToolUse", call.clone());
+        let (event, key, value) = match (self.host, code) {
+            (CLAUDE_CODE, 0) => (
+                "PostToolUse",
+                "tool_response",
+                json!({"stdout": output, "stderr": ""}),
+            ),
+            (CLAUDE_CODE, _) => (
+                "PostToolUseFailure",
+                "error",
+                json!(format!("Exit code {code}\n{output}")),
+            ),
+            _ => ("PostToolUse", "tool_response", json!(output)),
+        };
+        call[key] = value;
+        self.send(event, call);
     }
 }
 
@@ -426,4 +450,71 @@ fn a_secret_that_a_request_labels_is_neither_sent_nor_stored_where_it_recurs() {
         .output()
         .unwrap();
     assert_eq!(found.status.code(), Some(1), "{found:?}");
+}
+
+#[test]
+fn work_that_the_shell_did_in_an_ignored_work_tree_is_not_passed_over() {
+    let add = "git worktree add -q .worktrees/f -b feature; cd .worktrees/f";
+    for (script, expected) in [
+        (
+            "echo y > a.py; git commit -qam Y",
+            Some("the agent also worked in"),
+        ),
+        ("echo y > a.py", Some("the agent also worked in")),
+        (
+            "echo y > a.py; git commit -qam Y; cd ../..; git worktree remove .worktrees/f",
+            Some("committed to `feature`"),
+        ),
+        ("git log -1", None),
+    ] {
+        let model = Model::start(critic);
+        let scratch = project(&model, &[(".gitignore", ".worktrees/\n")]);
+        let session = started(&scratch, "Go.");
+        session.run(&format!("{add}; {script}"));
+        let heard = session.stop("Done.");
+        match expected {
+            Some(words) => heard.assert_ends_with(words),
+            None => assert!(heard.is_silent(), "{heard:#?}"),
+        }
+    }
+}
+
+#[test]
+fn what_a_command_writes_after_the_host_moved_it_to_the_background_is_the_agents() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = started(&scratch, "Generate it.");
+    let mut call = json!({"tool_name": "Bash", "tool_input": {"command": "./generate"}});
+    session.send("PreToolUse", call.clone());
+    call["tool_response"] =
+        json!({"stdout": "", "backgroundTaskId": "b1", "timedOutAfterMs": 1000});
+    session.send("PostToolUse", call);
+    let moved = SystemTime::now();
+    eventually(|| moved.elapsed().unwrap() > Duration::from_millis(1_200));
+    scratch.write("a.py", "x = BUG\n");
+    session.stop("Done.").assert_gives_agent("a.py:1");
+}
+
+#[test]
+fn other_programs_that_run_claude_codes_hooks_get_what_they_can_deliver() {
+    let model = Model::start(critic);
+    for (mark, outcome) in [("timestamp", "handed-back"), ("cursor_version", "stopped")] {
+        let scratch = project(&model, &[]);
+        let send = |name: &str| {
+            let event = json!({"hook_event_name": name, "session_id": "s", "cwd": scratch.project, mark: "1"});
+            scratch.aq_with_stdin(&["hook", CLAUDE_CODE], event.to_string())
+        };
+        send("UserPromptSubmit");
+        scratch.write("a.py", "x = BUG\n");
+        let answer = send("Stop").json();
+        assert_eq!(
+            answer["decision"] == "block",
+            outcome == "handed-back",
+            "{answer}"
+        );
+        assert_eq!(
+            scratch.aq(&["log", "--json"]).json()["runs"][0]["outcome"],
+            outcome
+        );
+    }
 }

@@ -9,6 +9,8 @@ use serde::Deserializer as _;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::tool_result::Response;
+
 /// One call of a hook.
 #[derive(Debug)]
 pub(super) struct Event {
@@ -22,7 +24,26 @@ pub(super) struct Event {
     pub transcript: Option<PathBuf>,
     /// Codex names the session's model.
     pub model: Option<String>,
+    pub sender: Sender,
     pub kind: Kind,
+}
+
+/// Which program sent an event. Others also run the hooks that they find in Claude Code's settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sender {
+    /// The host that the hook was installed for.
+    Own,
+    Copilot,
+    Cursor,
+}
+
+/// The end of a turn.
+#[derive(Debug)]
+pub(super) struct Stop {
+    pub reply: String,
+    pub follows_hand_back: bool,
+    /// The ids of the tasks in the background, if the host lists them.
+    pub running_tasks: Option<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -30,17 +51,20 @@ pub(super) enum Kind {
     Prompted {
         request: String,
     },
-    /// Claude Code prompts the agent with the result of a background task.
-    Notified,
+    /// Claude Code prompts the agent with the result of a background `task`, or with none of a hook.
+    Notified {
+        task: Option<String>,
+    },
     BeforeTool {
         tool: Tool,
         bypasses_permissions: bool,
     },
-    AfterTool(Tool),
+    AfterTool(Tool, Response),
     SubagentStarted,
     SubagentStopped,
-    Stopped {
-        reply: String,
+    Stopped(Stop),
+    SessionEnded {
+        is_cleared: bool,
     },
     BeforeCompaction,
     /// Claude Code's summariser has answered, which it reports as the end of a nameless subagent.
@@ -78,6 +102,7 @@ impl Event {
             cwd: fields.text("cwd").map(PathBuf::from),
             transcript: fields.text("transcript_path").map(PathBuf::from),
             model: fields.text("model"),
+            sender: Sender::of(&fields),
             kind,
         }))
     }
@@ -94,14 +119,17 @@ impl Kind {
         };
         Ok(Some(match name {
             "UserPromptSubmit" => match text("prompt") {
-                notice if notice.starts_with("<task-notification>") => Self::Notified,
+                notice if notice.starts_with("<task-notification>") => Self::Notified {
+                    task: task_id(&notice),
+                },
                 request => Self::Prompted { request },
             },
             "PreToolUse" => Self::BeforeTool {
                 tool: tool()?,
                 bypasses_permissions: text("permission_mode") == "bypassPermissions",
             },
-            "PostToolUse" | "PostToolUseFailure" => Self::AfterTool(tool()?),
+            "PostToolUse" => Self::AfterTool(tool()?, fields.response()),
+            "PostToolUseFailure" => Self::AfterTool(tool()?, Response::of_error(&text("error"))),
             "SubagentStart" => Self::SubagentStarted,
             "SubagentStop" => match text("last_assistant_message") {
                 summary if text("agent_type").is_empty() && summary.contains("<summary>") => {
@@ -109,8 +137,13 @@ impl Kind {
                 }
                 _ => Self::SubagentStopped,
             },
-            "Stop" => Self::Stopped {
+            "Stop" => Self::Stopped(Stop {
                 reply: text("last_assistant_message"),
+                follows_hand_back: fields.value("stop_hook_active") == true,
+                running_tasks: task_ids(&fields.value("background_tasks")),
+            }),
+            "SessionEnd" => Self::SessionEnded {
+                is_cleared: text("reason") == "clear",
             },
             "PreCompact" => Self::BeforeCompaction,
             "SessionStart" if text("source") == "compact" => Self::Resuming,
@@ -120,6 +153,36 @@ impl Kind {
             _ => return Ok(None),
         }))
     }
+}
+
+impl Sender {
+    fn of(fields: &Fields<'_>) -> Self {
+        let has = |key| fields.0.contains_key(key);
+        if has("cursor_version") {
+            Self::Cursor
+        } else if has("timestamp") && !has("prompt_id") && !has("turn_id") {
+            Self::Copilot
+        } else {
+            Self::Own
+        }
+    }
+}
+
+/// The task that a notification is about. What follows its closing tag is a hook's output.
+fn task_id(notice: &str) -> Option<String> {
+    let (head, _) = notice
+        .split_once("</task-notification>")
+        .unwrap_or((notice, ""));
+    let (id, _) = head.split_once("<task-id>")?.1.split_once("</task-id>")?;
+    Some(id.to_owned())
+}
+
+fn task_ids(tasks: &Value) -> Option<Vec<String>> {
+    let ids = tasks
+        .as_array()?
+        .iter()
+        .filter_map(|task| task["id"].as_str());
+    Some(ids.map(str::to_owned).collect())
 }
 
 /// An object whose values are decoded on demand, so that a large, deep or odd one that aq does not need, such as a
@@ -135,6 +198,24 @@ impl Fields<'_> {
             .deserialize_bytes(Lossy)
             .ok()
             .filter(|text| !text.is_empty())
+    }
+
+    /// A small value, or null.
+    fn value(&self, key: &str) -> Value {
+        let value = self
+            .0
+            .get(key)
+            .and_then(|raw| serde_json::from_str(raw.get()).ok());
+        value.unwrap_or_default()
+    }
+
+    fn response(&self) -> Response {
+        match self.0.get("tool_response") {
+            Some(raw) if raw.get().starts_with('"') => {
+                Response::of_text(self.text("tool_response").unwrap_or_default())
+            }
+            _ => Response::of_fields(&self.arguments("tool_response")),
+        }
     }
 
     fn required(&self, key: &str) -> Result<String> {

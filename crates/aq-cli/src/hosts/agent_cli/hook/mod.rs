@@ -6,6 +6,7 @@ mod answer;
 mod compaction;
 mod event;
 mod gate;
+mod tool_result;
 mod turns;
 
 use std::time::Duration;
@@ -13,34 +14,55 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use aq_core::os::read_capped;
 use aq_core::text;
+use autoreview_exchange::turns::Prompt;
 use optimizer_gate::Host;
 use tokio::time::{Instant, timeout_at};
+use tracing::Instrument as _;
 
 use self::answer::Answer;
 use self::event::{Event, Kind};
-use super::{AgentCli, hook_entries, narrow_guards};
-use crate::looping::When;
+use super::{AgentCli, StopEntry, hook_entries, narrow_guards};
 use crate::settings::{Guard, Settings};
-use crate::{Context, terminal};
+use crate::{Context, Exit, terminal};
 
 const MAX_EVENT_BYTES: u64 = 64 << 20;
 
 /// How long before the host's limit aq stops working. A hook that the host kills tells nobody anything.
 const MARGIN: Duration = Duration::from_secs(30);
 
+/// The exit code with which a hook in the background wakes the agent. Any code but 0 is an objection to a host.
+const WAKE: Exit = Exit(2);
+
 /// Answers the event on stdin.
-pub(in crate::hosts) async fn run(agent: &'static dyn AgentCli, context: &Context) {
+pub(in crate::hosts) async fn run(
+    agent: &'static dyn AgentCli,
+    stop_entry: StopEntry,
+    context: &Context,
+) -> Exit {
     let start = Instant::now();
-    let output = match read_event() {
-        Ok(None) => return,
-        Ok(Some(event)) => Hook::new(agent, context, &event)
-            .answer(start)
-            .await
-            .render(agent, &event.name),
-        Err(error) => Answer::failure("a hook's event was not checked", &error).render(agent, ""),
+    let (answer, name) = match read_event() {
+        Ok(None) => return Exit::PASS,
+        Ok(Some(event)) => {
+            let span = tracing::debug_span!("hook", event = event.name);
+            let hook = Hook::new(agent, stop_entry, context, &event);
+            (
+                hook.answer(start).instrument(span).await,
+                event.name.clone(),
+            )
+        }
+        Err(error) => (
+            Answer::failure("a hook's event was not checked", &error),
+            String::new(),
+        ),
     };
+    let mut exit = Exit::PASS;
+    if let Answer::Wake { message, .. } = &answer {
+        terminal::note(message);
+        exit = WAKE;
+    }
     // With stdout gone there is no host left to answer.
-    let _ = terminal::print_raw(&output);
+    let _ = terminal::print_raw(&answer.render(agent, &name));
+    exit
 }
 
 /// It blocks, since Tokio's stdin starts threads that would cost more than all the rest of most events.
@@ -52,6 +74,7 @@ fn read_event() -> Result<Option<Event>> {
 /// One event, with what is needed to answer it. Each guard adds its methods in its own file.
 struct Hook<'a> {
     agent: &'static dyn AgentCli,
+    stop_entry: StopEntry,
     event: &'a Event,
     /// In the agent's folder.
     context: Context,
@@ -61,7 +84,12 @@ struct Hook<'a> {
 }
 
 impl<'a> Hook<'a> {
-    fn new(agent: &'static dyn AgentCli, context: &Context, event: &'a Event) -> Self {
+    fn new(
+        agent: &'static dyn AgentCli,
+        stop_entry: StopEntry,
+        context: &Context,
+        event: &'a Event,
+    ) -> Self {
         let cwd = event
             .cwd
             .as_ref()
@@ -86,6 +114,7 @@ impl<'a> Hook<'a> {
         );
         Self {
             agent,
+            stop_entry,
             event,
             context,
             settings,
@@ -94,15 +123,17 @@ impl<'a> Hook<'a> {
     }
 
     async fn answer(&self, start: Instant) -> Answer {
-        let deadline = start + hook_entries::timeout(&self.event.name) - MARGIN;
+        let limit = hook_entries::timeout(&self.event.name);
+        let margin = MARGIN.min(limit / 2);
+        let deadline = start + limit - margin;
         // The loop keeps the deadline itself, and then needs a moment to save its state.
         let settings_line = self.watch_settings();
-        let answer = timeout_at(deadline + MARGIN / 2, self.dispatch(deadline)).await;
+        let answer = timeout_at(deadline + margin / 2, self.dispatch(deadline)).await;
         answer
             .context("the host's time limit is near")
             .flatten()
             .unwrap_or_else(|error| {
-                let is_end = matches!(self.event.kind, Kind::Stopped { .. });
+                let is_end = matches!(self.event.kind, Kind::Stopped(_));
                 Answer::failure(
                     if is_end {
                         "not reviewed"
@@ -116,6 +147,8 @@ impl<'a> Hook<'a> {
     }
 
     async fn dispatch(&self, deadline: Instant) -> Result<Answer> {
+        let session = &self.event.session;
+        let subagent = self.event.subagent.as_deref().unwrap_or_default();
         Ok(match &self.event.kind {
             Kind::BeforeTool {
                 tool,
@@ -123,29 +156,33 @@ impl<'a> Hook<'a> {
             } => {
                 let objection = self.objection(tool, *bypasses_permissions);
                 if !matches!(objection, Some(Answer::Deny(_))) {
-                    self.note_tool(tool, When::Before);
+                    self.note_tool(tool, None);
                 }
                 objection.unwrap_or(Answer::Nothing)
             }
-            Kind::AfterTool(tool) => {
-                self.note_tool(tool, When::After);
+            Kind::AfterTool(tool, response) => {
+                self.note_tool(tool, Some(response));
                 self.follow(tool).await;
                 self.waiting_note()
             }
-            Kind::SubagentStarted => self.note_subagent(When::Before),
-            Kind::SubagentStopped => self.note_subagent(When::After),
+            Kind::SubagentStarted | Kind::SubagentStopped if subagent.is_empty() => Answer::Nothing,
+            Kind::SubagentStarted => self.note(|turns| turns.subagent_started(session, subagent)),
+            Kind::SubagentStopped => self.note(|turns| turns.subagent_ended(session, subagent)),
             Kind::Summarised { summary } => self.summarised(summary).await,
             // A subagent's prompts and compactions are not the user's, though they bear the same session id.
             _ if self.event.subagent.is_some() => Answer::Nothing,
-            Kind::Prompted { request } => {
-                self.start_turn(request).await;
-                self.waiting_note()
+            Kind::Prompted { request } => self
+                .start_turn(Prompt::User(request))
+                .await
+                .and(self.waiting_note()),
+            Kind::Notified { task } => {
+                let prompt = task.as_deref().map_or(Prompt::HandBack, Prompt::TaskEnded);
+                self.start_turn(prompt).await.and(self.waiting_note())
             }
-            Kind::Notified => {
-                self.continue_turn().await;
-                self.waiting_note()
+            Kind::Stopped(stop) => self.end_turn(stop, deadline).await?,
+            Kind::SessionEnded { is_cleared } => {
+                self.note(|turns| turns.end_session(session, *is_cleared))
             }
-            Kind::Stopped { reply } => self.end_turn(reply, deadline).await?,
             Kind::BeforeCompaction => self.before_compaction(),
             Kind::Resuming => self.resuming().await,
             Kind::AfterCompaction { summary } => self.after_compaction(summary).await,

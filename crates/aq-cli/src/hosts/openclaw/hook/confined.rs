@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::event::{End, Event};
+use super::roles::Roles;
 use super::sandbox::Sandbox;
-use super::turns::{Cast, Report};
+use super::turns::Report;
 use super::{Hook, MARGIN};
 use crate::engines::Choice;
 use crate::history::Run;
@@ -62,8 +63,8 @@ pub(super) async fn end(
     progress: &(dyn Fn(&str) + Sync),
 ) -> Report {
     let (remarks, mut remarked) = mpsc::unbounded_channel();
-    let choice =
-        Cast::new(hook, end, remarks).and_then(|cast| cast.engine(hook, Some(&hook.context.cwd)));
+    let choice = Roles::new(hook, end, remarks)
+        .and_then(|roles| roles.engine(hook, Some(&hook.context.cwd)));
     let unavailable = |_: &Request| {
         Err(ModelError::Unavailable(match &choice {
             Err(error) => terminal::describe(error),
@@ -80,14 +81,20 @@ pub(super) async fn end(
 
     let event = Event::End(End {
         reply: end.reply.clone(),
+        can_follow_up: end.can_follow_up,
         ..End::default()
     });
     let report = converse(hook, sandbox, &event, &host)
         .await
         .and_then(|result| Ok(serde_json::from_value(result)?));
     // A turn that only talked has nothing to be warned about.
-    let Report { outcome, summary } = report.unwrap_or_else(|error| Report {
+    let Report {
+        outcome,
+        summary,
+        follow_up,
+    } = report.unwrap_or_else(|error| Report {
         outcome: Some(Outcome::Error),
+        follow_up: None,
         summary: (!end.is_idle)
             .then(|| format!("aq: not reviewed: {}", terminal::describe(&error))),
     });
@@ -95,13 +102,18 @@ pub(super) async fn end(
     let summary = summary.as_deref().map(bounded);
     let summary = record(
         hook,
-        outcome.unwrap_or(Outcome::Error),
+        match outcome {
+            Some(outcome) => outcome.as_str(),
+            None if follow_up.is_some() => "handed-back",
+            None => Outcome::Error.as_str(),
+        },
         summary,
         &remarks,
         host.usage(),
     );
     Report {
         outcome: outcome.filter(|_| summary.is_some()),
+        follow_up: follow_up.as_deref().map(bounded),
         summary,
     }
 }
@@ -156,7 +168,7 @@ async fn converse(
 /// Puts the run in this side's `aq log`, to which the summary then points. What was spent always counts.
 fn record(
     hook: &Hook,
-    outcome: Outcome,
+    outcome: &str,
     summary: Option<String>,
     remarks: &BTreeSet<String>,
     usage: Usage,
@@ -173,7 +185,7 @@ fn record(
         .next()
         .unwrap_or_default()
         .trim_start_matches("aq: ");
-    let mut run = Run::new(Guard::Loop, &hook.context.cwd, outcome.as_str(), headline);
+    let mut run = Run::new(Guard::Loop, &hook.context.cwd, outcome, headline);
     run.usage = usage;
     run.text = remarks.iter().fold(format!("{summary}\n"), |text, remark| {
         text + &bounded(&format!("note: {remark}\n"))

@@ -41,6 +41,9 @@ pub(super) enum Event {
     /// A turn begins.
     Prompt {
         request: String,
+        /// Whether no person has just typed it, as with a heartbeat.
+        #[serde(default)]
+        is_automatic: bool,
     },
     BeforeTool(ToolCall),
     AfterTool(ToolCall),
@@ -67,7 +70,7 @@ pub(super) enum Event {
     Probe(Probe),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ToolCall {
     pub tool: String,
     #[serde(default)]
@@ -77,6 +80,23 @@ pub(super) struct ToolCall {
     pub paths: Vec<PathBuf>,
     #[serde(default)]
     pub is_fixer: bool,
+    /// What came of it, once it has run.
+    #[serde(default)]
+    pub outcome: ToolOutcome,
+}
+
+/// The host calls a command that failed `completed` too, so only its exit code tells.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct ToolOutcome {
+    pub has_failed: bool,
+    /// `running` if the command has gone to the background.
+    pub status: Option<String>,
+    pub exit_code: Option<i32>,
+    /// The end of what the command printed.
+    pub output: String,
+    /// The host's id for a command in the background.
+    pub task: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -88,6 +108,8 @@ pub(super) struct End {
     pub agents: Agents,
     /// The agents whose subagent would edit the host's own files.
     pub fixers: Vec<String>,
+    /// Whether the plugin can prompt the agent once more.
+    pub can_follow_up: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod gate;
 mod model;
 mod mounts;
 mod probe;
+mod roles;
 mod sandbox;
 mod turns;
 
@@ -23,7 +24,6 @@ use self::event::{Event, Header, Session};
 pub(crate) use self::model::{REVIEWER_AGENT, is_engine, with_provider};
 pub(crate) use self::probe::Probed;
 pub(crate) use self::sandbox::HELPER;
-use crate::looping::When;
 use crate::settings::{Guard, Settings};
 use crate::{Context, terminal};
 
@@ -68,22 +68,27 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
         event::parse(event).context("the plugin is not this aq's; run `aq install openclaw`")?;
     let hook = Hook::new(context, guest.clone(), header)?;
     match event {
-        Event::Prompt { request } => {
-            gate::start_turn(&hook);
+        Event::Prompt {
+            request,
+            is_automatic,
+        } => {
+gate::start_turn(&hook);
             let note = compaction::note(&hook);
             // A turn whose start is unknown says so at its end, and the note is due all the same.
-            let outcome = turns::start(&hook, &request).await.unwrap_or_default();
+            let outcome = turns::start(&hook, &request, is_automatic)
+                .await
+                .unwrap_or_default();
             let told: Vec<String> = note.into_iter().chain(outcome).collect();
             Ok(json!({"told": (!told.is_empty()).then(|| told.join("\n\n"))}))
         }
         Event::BeforeTool(call) => {
             // A call that is not tracked is reviewed all the same, so it need not be held up.
-            let _ = turns::tool(&hook, &call, When::Before);
+            let _ = turns::before_tool(&hook, &call);
             Ok(json!({"question": gate::question(&hook, &call).await}))
         }
         Event::AfterTool(call) => {
             gate::after_call(&hook, &call);
-            turns::tool(&hook, &call, When::After).map(|()| json!({}))
+            turns::after_tool(&hook, &call).await.map(|()| json!({}))
         }
         Event::Spawned { .. } | Event::Returned { .. } => {
             turns::subagent(&hook, &event).await.map(|()| json!({}))

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::event::{End, Probe};
 use super::model::Remarks;
-use super::turns::Cast;
+use super::roles::Roles;
 use super::{Hook, compaction};
 use crate::engines::{Choice, Role};
 use crate::settings::Guard;
@@ -72,7 +72,7 @@ pub(super) async fn run(hook: &Hook, probe: Probe) -> Probed {
 
 /// Only a call shows that a model's grant and credentials work, so the reviewer's and the gatekeeper's get one.
 async fn models(hook: &Hook, end: &End, remarks: Remarks) -> Result<(String, Result<String>)> {
-    let engine = match Cast::new(hook, end, remarks)?.engine(hook, None)? {
+    let engine = match Roles::new(hook, end, remarks)?.engine(hook, None)? {
         Choice::Engine(engine) => engine,
         Choice::Unavailable(why) => bail!(why),
         Choice::Offline | Choice::Host => {

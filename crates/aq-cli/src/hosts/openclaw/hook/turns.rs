@@ -5,21 +5,27 @@ use std::path::Path;
 
 use anyhow::Result;
 use aq_core::machine::Outcome;
+use aq_core::turn::ToolUse;
+use autoreview_exchange::fix::Fixer;
+use autoreview_exchange::turns::{
+    self, CLAIM_MESSAGE_START, CommandEnd, EndOfTurn, HandBackRoute, HostProfile, Prompt,
+    ToolResult, TurnEnd, TurnId,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::event::{End, Event, ToolCall};
-use super::model::{Agent, HostModel, Remarks};
+use super::roles::Roles;
 use super::{Hook, chat, confined};
 use crate::engines::{self, Choice, EngineOverrides};
-use crate::looping::{self, At, Ended, Fixer, Host, Turns, When};
-use crate::settings::Settings;
+use crate::looping::{self, HostReview, HostTurns};
 
-const HOST: Host = Host {
+const HOST: HostProfile = HostProfile {
     name: "openclaw",
     snapshots_plain_folders: true,
     is_own_note,
+    holds_replies: true,
 };
 
 /// The files at the top of a workspace in which the agent keeps what it knows of itself and its user.
@@ -35,59 +41,85 @@ const NOTES: [&str; 9] = [
     "BOOTSTRAP.md",
 ];
 
-/// How a turn ended. Both are `None` if there is nothing to say.
+/// How a turn ended. All is `None` if there is nothing to say.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Report {
     pub outcome: Option<Outcome>,
     pub summary: Option<String>,
-}
-
-/// Who reviews and who fixes.
-pub(super) struct Cast {
-    /// `None` if the host is not the engine.
-    model: Option<HostModel>,
-    settings: Settings,
-    /// `None` if the reviewer's model has to write the fix.
-    subagent: Option<Agent>,
+    /// The prompt with which the agent is sent back to answer for a claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<String>,
 }
 
 /// Notes how the files are, and returns what the agent has yet to learn of its last turn.
-pub(super) async fn start(hook: &Hook, request: &str) -> Result<Option<String>> {
-    match &hook.session.sandbox {
-        _ if !is_looping(hook) => Ok(None),
-        Some(sandbox) => {
-            confined::tell(
-                hook,
-                sandbox,
-                &Event::Prompt {
-                    request: request.to_owned(),
-                },
-            )
-            .await
-        }
-        None => turns(hook)?.start(at(hook), request).await,
+pub(super) async fn start(
+    hook: &Hook,
+    request: &str,
+    is_automatic: bool,
+) -> Result<Option<String>> {
+    let Some(host) = turns(hook)?.filter(|_| is_looping(hook)) else {
+        return Ok(None);
+    };
+    if let Some(sandbox) = &hook.session.sandbox {
+        let event = Event::Prompt {
+            request: request.to_owned(),
+            is_automatic,
+        };
+        return confined::tell(hook, sandbox, &event).await;
     }
+    let prompt = match is_automatic {
+        true if request.contains(CLAIM_MESSAGE_START) => Prompt::HandBack,
+        true => Prompt::Automatic(request),
+        false => Prompt::User(request),
+    };
+    let started = host.turns.start(turn_id(hook), prompt).await?;
+    Ok(started.for_agent)
 }
 
-pub(super) fn tool(hook: &Hook, call: &ToolCall, when: When) -> Result<()> {
-    let at = At {
-        folder: None,
-        ..at(hook)
-    };
-    match hook.session.sandbox {
-        _ if call.is_fixer => Ok(()),
-        // Its paths are not the host's, but it may share a workspace with a parent that has no sandbox.
-        Some(_) => turns(hook)?.tool(at, "exec", &Value::Null, when),
-        None => turns(hook)?.tool(at, &call.tool, &call.input, when),
+pub(super) fn before_tool(hook: &Hook, call: &ToolCall) -> Result<()> {
+    if let Some(host) = turns(hook)?.filter(|_| !call.is_fixer) {
+        host.turns
+            .before_tool(tool_turn_id(hook), tool_call(hook, call))?;
     }
+    Ok(())
+}
+
+pub(super) async fn after_tool(hook: &Hook, call: &ToolCall) -> Result<()> {
+    let Some(host) = turns(hook)?.filter(|_| !call.is_fixer) else {
+        return Ok(());
+    };
+    host.turns
+        .after_tool(tool_turn_id(hook), tool_call(hook, call), tool_result(call))?;
+    let has_ended = matches!(
+        call.outcome.status.as_deref(),
+        Some("completed" | "failed" | "killed")
+    );
+    if let Some(ended) = call.outcome.task.as_deref().filter(|_| has_ended) {
+        host.turns
+            .keep_tasks(&hook.session.key, |task| task != ended)?;
+    }
+    // The helper inside holds the reply against the commands, so it must hear of them.
+    let only_reads =
+        ToolUse::of(&call.tool, &call.input, &hook.settings.mutating_tools) == ToolUse::Reads;
+    if let Some(sandbox) = hook
+        .session
+        .sandbox
+        .as_ref()
+        .filter(|_| is_looping(hook) && !only_reads)
+    {
+        confined::tell(hook, sandbox, &Event::AfterTool(call.clone())).await?;
+    }
+    Ok(())
 }
 
 /// Notes that a subagent of the hook's session began or ended.
 pub(super) async fn subagent(hook: &Hook, event: &Event) -> Result<()> {
-    let (turns, parent) = (turns(hook)?, &hook.session.key);
+    let (Some(host), parent) = (turns(hook)?, &hook.session.key) else {
+        return Ok(());
+    };
     match event {
-        Event::Spawned { child } => turns.spawned(parent, child)?,
-        Event::Returned { child } => turns.returned(parent, child)?,
+        Event::Spawned { child } => host.turns.subagent_started(parent, child)?,
+        Event::Returned { child } => host.turns.subagent_ended(parent, child)?,
         _ => {}
     }
     if let Some(sandbox) = hook.session.sandbox.as_ref().filter(|_| is_looping(hook)) {
@@ -123,89 +155,97 @@ pub(super) async fn end(hook: &Hook, end: &End) -> Result<Report> {
 }
 
 async fn end_here(hook: &Hook, end: &End, progress: &(dyn Fn(&str) + Sync)) -> Result<Report> {
+    let Some(host) = turns(hook)? else {
+        return Ok(Report::default());
+    };
     let (remarks, mut remarked) = mpsc::unbounded_channel();
-    // A fault in the cast matters only once there is something to review.
-    let cast = (!hook.is_confined).then(|| Cast::new(hook, end, remarks));
-    let engine = |root: &Path| match &cast {
+    // A fault in the roles matters only once there is something to review.
+    let roles = (!hook.is_confined).then(|| Roles::new(hook, end, remarks));
+    let engine = |root: &Path| match &roles {
         None => engines::lent(
             &hook.context,
             &hook.settings,
             EngineOverrides::default(),
             hook.guest.clone(),
         ),
-        Some(Ok(cast)) => cast.engine(hook, Some(root)),
+        Some(Ok(roles)) => roles.engine(hook, Some(root)),
         Some(Err(error)) => Ok(Choice::Unavailable(crate::terminal::describe(error))),
     };
-    let subagent = cast
+    let subagent = roles
         .iter()
         .flatten()
-        .find_map(|cast| cast.subagent.as_ref());
-    let turns = turns(hook)?;
-    let ended = turns.end(
-        at(hook),
-        looping::End {
-            reply: &end.reply,
-            engine: &engine,
-            trusts_checks: hook.is_confined,
-            fixer: subagent.map_or(Fixer::Model, |agent| Fixer::Lent(agent)),
-            time: hook.time,
-            tells_next_turn: true,
-            progress,
-            interrupted: Box::pin(hook.stopped()),
+        .find_map(|roles| roles.subagent.as_ref());
+    let review = HostReview {
+        engine: &engine,
+        trusts_checks: hook.is_confined,
+        fixer: subagent.map_or(Fixer::Model, |agent| Fixer::InPlace(agent)),
+        progress,
+        remarks: &mut || {
+            let remarks: BTreeSet<String> =
+                std::iter::from_fn(|| remarked.try_recv().ok()).collect();
+            remarks.into_iter().collect()
         },
-    );
-    let (mut ended, mut seen) = (std::pin::pin!(ended), BTreeSet::new());
-    loop {
-        tokio::select! {
-            biased;
-            Some(remark) = remarked.recv() => if seen.insert(remark.clone()) { turns.remark(remark) },
-            ended = &mut ended => return Ok(match ended {
-                Ended::Over(verdict) => Report { outcome: Some(verdict.outcome), summary: Some(verdict.summary) },
-                Ended::Quiet | Ended::HandBack { .. } => Report::default(),
-            }),
-        }
+    };
+    let mut ending = EndOfTurn::new(&end.reply);
+    ending.route = if end.can_follow_up {
+        HandBackRoute::FollowUp
+    } else {
+        HandBackRoute::None
+    };
+    ending.time = hook.time;
+    ending.interrupted = Box::pin(hook.stopped());
+    Ok(match host.end(turn_id(hook), ending, review).await {
+        TurnEnd::Quiet => Report::default(),
+        TurnEnd::HandBack { message, line } => Report {
+            outcome: None,
+            summary: Some(line),
+            follow_up: Some(message),
+        },
+        TurnEnd::Over(summary) => Report {
+            outcome: Some(summary.outcome),
+            summary: Some(summary.summary),
+            follow_up: None,
+        },
+    })
+}
+
+/// A sandboxed session's paths are not the host's, so each of its calls counts as a shell's.
+fn tool_call<'a>(hook: &Hook, call: &'a ToolCall) -> turns::ToolCall<'a> {
+    match hook.session.sandbox.is_some() || hook.is_confined {
+        true => turns::ToolCall {
+            name: "exec",
+            input: &Value::Null,
+        },
+        false => turns::ToolCall {
+            name: &call.tool,
+            input: &call.input,
+        },
     }
 }
 
-impl Cast {
-    pub(super) fn new(hook: &Hook, end: &End, remarks: Remarks) -> Result<Self> {
-        let reviewer = Agent::reviewer(hook, &end.agents, remarks)?;
-        // A prompt from a sandbox must never reach an agent that has tools.
-        let fixer = hook
-            .session
-            .sandbox
-            .is_none()
-            .then(|| reviewer.fixer(hook, &end.agents))
-            .transpose()?;
-        let subagent = fixer.filter(|fixer| end.fixers.contains(&fixer.id));
-        if subagent.is_none() {
-            reviewer.remark(
-                "no subagent can edit these files, so the reviewer's model writes any fix"
-                    .to_owned(),
-            );
+fn tool_result(call: &ToolCall) -> ToolResult<'_> {
+    let outcome = &call.outcome;
+    let command = call.input["command"]
+        .as_str()
+        .filter(|_| call.tool == "exec");
+    match (command, outcome.task.as_deref()) {
+        (Some(_), Some(task)) if outcome.status.as_deref() == Some("running") => {
+            ToolResult::Background(task)
         }
-        let model = HostModel::new(hook, &reviewer, None);
-        let settings = model.as_ref().map_or_else(
-            || hook.settings.clone(),
-            |model| model.settings(hook, subagent.as_ref()),
-        );
-        // Another engine's names for its models mean nothing to the host's subagents.
-        Ok(Self {
-            subagent: subagent.filter(|_| model.is_some()),
-            model,
-            settings,
-        })
-    }
-
-    pub(super) fn engine(&self, hook: &Hook, root: Option<&Path>) -> Result<Choice> {
-        let overrides = EngineOverrides {
-            root,
-            ..EngineOverrides::default()
-        };
-        match &self.model {
-            Some(model) => engines::lent(&hook.context, &self.settings, overrides, model.clone()),
-            None => engines::choose(&hook.context, &self.settings, overrides),
+        (Some(command), _) => {
+            let end = match outcome.exit_code {
+                Some(code) => CommandEnd::Exit(code),
+                None if outcome.has_failed => CommandEnd::Unfinished,
+                None => CommandEnd::Unreported,
+            };
+            ToolResult::Command {
+                command,
+                end,
+                output: &outcome.output,
+            }
         }
+        (None, _) if outcome.has_failed => ToolResult::Failed,
+        (None, _) => ToolResult::Done,
     }
 }
 
@@ -214,16 +254,24 @@ fn is_looping(hook: &Hook) -> bool {
     looping::is_on(&hook.context, &hook.settings) && !hook.session.is_subagent()
 }
 
-fn turns(hook: &Hook) -> Result<Turns<'_>> {
-    Turns::new(&hook.context, &hook.settings, &HOST)
+fn turns(hook: &Hook) -> Result<Option<HostTurns<'_>>> {
+    HostTurns::open(&hook.context, &hook.settings, HOST)
 }
 
-fn at(hook: &Hook) -> At<'_> {
+fn turn_id(hook: &Hook) -> TurnId<'_> {
     let folder = hook.session.folder.is_some().then_some(&*hook.context.cwd);
-    At {
+    TurnId {
         session: &hook.session.key,
         turn: hook.session.run.as_deref(),
         folder,
+    }
+}
+
+/// The tool hooks are not told where the agent works, so the folder is that of the turn's start.
+fn tool_turn_id(hook: &Hook) -> TurnId<'_> {
+    TurnId {
+        folder: None,
+        ..turn_id(hook)
     }
 }
 

@@ -20,6 +20,9 @@ use self::needs::Needs;
 use crate::hosts::openclaw::hook::HELPER;
 use crate::setup::{Changes, Installation};
 
+/// Where the plugin goes, in the host's state folder.
+const PLUGIN_FOLDER: &str = "extensions/aq";
+
 /// Where the host keeps what aq changes.
 struct HostFiles {
     config: PathBuf,
@@ -113,6 +116,18 @@ pub(in crate::hosts) fn uninstall(
     names.try_for_each(|name| changes.delete(&plugin.join(name)))
 }
 
+pub(in crate::hosts) fn is_installed(context: &crate::Context) -> bool {
+    let state = Host::OpenClaw.folder(&context.env);
+    state.is_some_and(|state| {
+        context
+            .cwd
+            .join(state)
+            .join(PLUGIN_FOLDER)
+            .join(added::FILE_NAME)
+            .exists()
+    })
+}
+
 impl HostFiles {
     fn of(installation: &Installation<'_>) -> Result<Self> {
         let env = &installation.context.env;
@@ -124,7 +139,7 @@ impl HostFiles {
         let (config, state) = places.context("HOME is not set; set it, or OPENCLAW_STATE_DIR")?;
         Ok(Self {
             config,
-            plugin: installation.context.cwd.join(state).join("extensions/aq"),
+            plugin: installation.context.cwd.join(state).join(PLUGIN_FOLDER),
         })
     }
 }

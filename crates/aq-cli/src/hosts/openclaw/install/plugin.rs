@@ -91,6 +91,7 @@ mod tests {
             [
                 "approvalTimeoutSeconds",
                 "aqPath",
+                "background",
                 "command",
                 "fixCommand",
                 "version"

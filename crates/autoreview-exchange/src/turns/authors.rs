@@ -6,17 +6,18 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use aq_core::turn::Activity;
-use autoreview_exchange::{Change, FileChange, Skip};
+
+use crate::change::{Change, FileChange, Skip};
 
 /// What the tools of a workspace's sessions did since a change began.
-pub(super) struct Witnesses<'a> {
+pub(super) struct Authorship<'a> {
     pub root: &'a Path,
     pub since: SystemTime,
     pub own: &'a Activity,
     pub others: Vec<Activity>,
 }
 
-impl Witnesses<'_> {
+impl Authorship<'_> {
     /// The changed paths that are not this session's doing. Those of `known` stay so until it names them.
     pub(super) fn foreign_paths(
         &self,
@@ -67,7 +68,7 @@ impl Witnesses<'_> {
 }
 
 /// Unlike the time of modification, this follows a rename too.
-fn changed_at(path: &Path) -> Option<SystemTime> {
+pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
     let found = path.symlink_metadata().ok()?;
     SystemTime::UNIX_EPOCH.checked_add(Duration::new(
         found.ctime().try_into().ok()?,
