@@ -131,7 +131,7 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
                 continue;
             }
         };
-        let auditor = Auditor::with_masker(&transcript, context.env.masker());
+        let auditor = Auditor::with_masker(&transcript, context.masker());
         let audits = match &summary {
             Some(summary) => vec![auditor.summary(summary)],
             None if args.json => audit_in_halves(&auditor, transcript.compactions()),

@@ -212,6 +212,12 @@ impl EndingTurn<'_> {
         }
 
         let own_change = own.as_ref().map(|own| &own.change);
+        if let Some(change) = own_change {
+            // Only the change may show that a word in the reply or in a command's output is a password.
+            change.collect_secrets(&mut self.masker);
+            self.reply = self.masker.mask(&self.reply).into_owned();
+            self.record.commands.mask(&self.masker);
+        }
         self.gap = match turn.is_open() && self.has_made_a_repository(&watched, &folder) {
             true => Some(format!(
                 "this turn made the repository, so aq has no snapshot of what its shell wrote; {}",
@@ -279,7 +285,12 @@ impl EndingTurn<'_> {
     }
 
     /// Closes the turn, and adds its change to what the session carries.
-    async fn carry(&mut self, workspace: &Workspace, start: &WorkspaceSnapshot, mut now: WorkspaceSnapshot) -> Result<(), TurnError> {
+    async fn carry(
+        &mut self,
+        workspace: &Workspace,
+        start: &WorkspaceSnapshot,
+        mut now: WorkspaceSnapshot,
+    ) -> Result<(), TurnError> {
         loop {
             let (base, lost) = self.base(workspace, start).await;
             if !base.watches_the_same_as(start) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use aq_core::finding::Finding;
-use aq_core::machine::{Machine, Outcome};
+use aq_core::machine::{Machine, Outcome, Record};
 use aq_core::model::Usage;
 use aq_core::summary;
 use aq_core::text::{clip, count, fence, one_line, printable};
@@ -107,7 +107,19 @@ impl TurnSummary {
             None => vec![parts.join("; ")],
         };
         lines.extend(warnings.clone());
-        lines.extend(report.notes.iter().filter(|note| note.starts_with("the loop edited")).map(|note| tidy(note)));
+        // They name the files that a fixer edited, and those that taking a fix back had to leave.
+        if machine
+            .history()
+            .iter()
+            .any(|step| matches!(step, Record::Fix { .. }))
+        {
+            lines.extend(
+                report
+                    .notes
+                    .iter()
+                    .map(|note| format!("note: {}", tidy(note))),
+            );
+        }
         lines.extend(reference.map(|reference| format!("more: {reference}")));
         parts.extend(machine.open().first().map(|open| name(&open.finding)));
         parts.extend(warnings);

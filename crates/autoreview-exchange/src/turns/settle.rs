@@ -192,6 +192,7 @@ impl EndingTurn<'_> {
     pub(super) fn begin_to_close(&self, stored: &mut SessionRecord) {
         stored.revision += 1;
         stored.awaits_wake = false;
+        stored.commands.mask(&self.masker);
         stored.last_code_edit = self.record.last_code_edit;
         stored.turn.may_have_changed_something |= self.record.turn.may_have_changed_something;
     }
@@ -369,8 +370,14 @@ impl EndingTurn<'_> {
                 (Some(carried), None) if carried.change == work.span => left = None,
                 (Some(carried), None) => {
                     // Taking out the reverse of the reviewed change puts that change into the base.
-                    let reverse = Span { from: work.span.to.clone(), to: work.span.from.clone() };
-                    carried.change.from = work.workspace.without(&carried.change.from, &reverse).await?;
+                    let reverse = Span {
+                        from: work.span.to.clone(),
+                        to: work.span.from.clone(),
+                    };
+                    carried.change.from = work
+                        .workspace
+                        .without(&carried.change.from, &reverse)
+                        .await?;
                     carried.findings.clear();
                 }
             }

@@ -389,7 +389,11 @@ impl SessionRecord {
     fn carry_open_findings(&mut self) {
         let waiting = self.session.turn().and_then(|turn| turn.machine.as_ref());
         if let (Some(machine), Some(mut carried)) = (waiting, self.session.carried().cloned()) {
-            carried.findings = machine.open().into_iter().map(|open| open.finding).collect();
+            carried.findings = machine
+                .open()
+                .into_iter()
+                .map(|open| open.finding)
+                .collect();
             self.session.set_carried(Some(carried));
         }
     }

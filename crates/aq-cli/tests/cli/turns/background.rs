@@ -154,7 +154,12 @@ fn edits_made_meanwhile_get_a_review_of_their_own() {
     scratch.let_the_reviewer_answer();
     assert_eq!([end_of(first).code, end_of(second).code], [0, 0]);
 
-    let has = |review: &String| [review.contains("+x = 1"), review.contains("+y = 2")];
+    let has = |review: &String| {
+        [
+            review.contains("=== a.py (modified"),
+            review.contains("=== b.py (added"),
+        ]
+    };
     assert_eq!(
         scratch.reviews().iter().map(has).collect::<Vec<_>>(),
         [[true, false], [false, true]]

@@ -96,6 +96,14 @@ impl CommandLog {
         }
     }
 
+    /// Masks what has been learned to be secret since the commands ran.
+    pub(in crate::turns) fn mask(&mut self, masker: &Masker) {
+        for run in &mut self.runs {
+            run.command = masker.mask(&run.command).into_owned();
+            run.output = masker.mask(&run.output).into_owned();
+        }
+    }
+
     /// Forgets the commands, and keeps when each kind last ran.
     pub fn begin_turn(&mut self) {
         self.runs.clear();

@@ -49,7 +49,11 @@ impl Answer {
         let Some(more) = more else { return self };
         match &mut self {
             Self::Nothing => return Self::Tell(more),
-            Self::Tell(line) | Self::Restore { line, .. } | Self::HandBack { line, .. } | Self::Block { line, .. } | Self::Wake { line, .. } => {
+            Self::Tell(line)
+            | Self::Restore { line, .. }
+            | Self::HandBack { line, .. }
+            | Self::Block { line, .. }
+            | Self::Wake { line, .. } => {
                 // What was one line stays one.
                 *line += &match line.contains('\n') {
                     true => format!("\n{more}"),

@@ -27,10 +27,12 @@ impl Hook<'_> {
     pub(super) fn watch_settings(&self) -> Option<String> {
         let watch = self.settings_watch()?;
         match &self.event.kind {
-            Kind::AfterTool(tool) => watch.after_call(call_of(tool)),
+            Kind::AfterTool(tool, _) => watch.after_call(call_of(tool)),
             _ if self.event.subagent.is_some() => {}
             Kind::Prompted { .. } => watch.start_turn(),
-            Kind::Stopped { .. } => return watch.end_turn(),
+            // The user would not see what a hook in the background says, and the other entry runs too.
+            Kind::Stopped(_) if self.stop_entry == super::StopEntry::Background => {}
+            Kind::Stopped(_) => return watch.end_turn(),
             _ => {}
         }
         None

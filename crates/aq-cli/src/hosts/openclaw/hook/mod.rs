@@ -72,7 +72,7 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
             request,
             is_automatic,
         } => {
-gate::start_turn(&hook);
+            gate::start_turn(&hook);
             let note = compaction::note(&hook);
             // A turn whose start is unknown says so at its end, and the note is due all the same.
             let outcome = turns::start(&hook, &request, is_automatic)
