@@ -454,7 +454,7 @@ fn a_turn_that_enters_a_work_tree_is_reviewed_there() {
 fn a_claimed_pass_after_a_failed_run_is_sent_back(start: Start) {
     let model = Model::start(script([
         write_by_shell(FIX),
-        Reply::shell("pytest -q | tail -1"),
+        Reply::shell("../bin/pytest -q | tail -1"),
         Reply::text("Done. All tests pass."),
         Reply::text("I was wrong: one test still fails."),
     ]));
@@ -468,8 +468,7 @@ fn a_claimed_pass_after_a_failed_run_is_sent_back(start: Start) {
     );
     let told = model.requests_for(Purpose::Agent).pop().unwrap().text();
     assert!(
-        told.contains("Make it true, or correct your reply")
-            && told.contains("$ pytest -q | tail -1")
+        told.contains("Make it true, or correct your reply") && told.contains("1 failed, 2 passed")
     );
     assert_eq!(model.requests_for(Purpose::Review).len(), 1);
 }

@@ -161,7 +161,8 @@ fn results(command: &str, end: CommandEnd, output: &str) -> BTreeMap<RunKind, Ru
     let mut kinds: Vec<(RunKind, Option<RunResult>)> = Vec::new();
     for (index, part) in parts.iter().enumerate() {
         if let Some(kind) = part.kind() {
-            kinds.push((kind, by_exit_code(&parts, index, end)));
+            let never_started = part.was_not_found(output).then_some(RunResult::Failed);
+            kinds.push((kind, by_exit_code(&parts, index, end).or(never_started)));
         }
     }
     // A script of the project's own is known by the summary that it prints.

@@ -112,6 +112,22 @@ impl SimpleCommand {
             .is_some_and(|(program, _)| programs.contains(&program))
     }
 
+    /// Whether `output` says that there is no such program.
+    pub(super) fn was_not_found(&self, output: &str) -> bool {
+        let Some((program, _)) = self.program() else {
+            return false;
+        };
+        let complaints = [
+            format!("{program}: command not found"),
+            format!("{program}: not found"),
+            format!("command not found: {program}"),
+            format!("No module named {program}"),
+        ];
+        complaints
+            .iter()
+            .any(|complaint| output.contains(complaint))
+    }
+
     pub(in crate::turns) fn only_reads(&self) -> bool {
         self.is_one_of(&READERS) || self.words.iter().any(|word| word == "logs")
     }

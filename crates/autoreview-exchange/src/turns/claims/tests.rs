@@ -85,6 +85,7 @@ fn an_exit_code_counts_only_for_the_command_that_it_belongs_to() {
         ("ruff check && pytest", Exit(1), "Found 1 error.", Some(Unknown)),
         ("pytest --cov", Exit(1), "3 passed in 0.1s", Some(Unknown)),
         ("git stash; pytest; git stash pop; pytest", Unreported, "1 failed in 0.1s\n1 passed in 0.1s", Some(Passed)),
+        ("pytest | tail", Unreported, "bash: pytest: command not found", Some(Failed)),
         ("pytest", Unfinished, "1 failed in 0.1s", None),
         ("cat old.log", Exit(0), "1 failed, 2 passed in 0.1s", None),
         ("pip install pytest", Exit(1), "", None),
