@@ -2,7 +2,7 @@
 
 use aq_core::text::{clip, count, one_line};
 
-use crate::audit::Audit;
+use crate::audit::{Audit, Status};
 
 /// With these bounds an alert fits Telegram's 4,096 UTF-16 units, even if every character takes two.
 const MAX_LOSSES: usize = 8;
@@ -12,7 +12,12 @@ impl Audit {
     /// The result in a few words, such as `score 54, lost 7 of 31 signals`.
     pub fn headline(&self) -> String {
         let Some(score) = self.score else {
-            return "not checked: the summary cannot be read".into();
+            return match self.status {
+                Status::NoHistory => {
+                    "not checked: there is no conversation before the summary".into()
+                }
+                _ => "not checked: the summary cannot be read".into(),
+            };
         };
         let lost = self
             .signals

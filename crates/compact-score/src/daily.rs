@@ -18,11 +18,13 @@ const MAX_LOSSES: usize = 15;
 
 /// Why a report is not in the daily notes.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write the report to {}: {cause}", path.display())]
+#[error("cannot write the report to {}", path.display())]
+#[non_exhaustive]
 pub struct DailyError {
     /// The day's file.
     pub path: PathBuf,
     /// The system's reason.
+    #[source]
     pub cause: io::Error,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Transcript`] is one session of OpenClaw, pi, Claude Code or Codex, or one that you build in memory. An
 //! [`Auditor`] judges its summaries, with no model and no network. Each [`Audit`] has a score, the [`Signal`]s that
-//! were kept and lost, and a repair note for the agent's next prompt.
+//! were kept and lost, and a repair note for the agent's next prompt. A [`Search`] recalls whatever the note leaves out.
 //!
 //! ```
 //! use compact_score::{Auditor, Transcript};
@@ -22,26 +22,39 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlite` | `SessionStore`, which reads OpenClaw's database |
+//! | `model` | `Audit::note_with_model`, which lets a model pick the note's quotations |
 //! | `daily` | `daily::append`, which writes a report to a workspace's notes |
 //! | `telegram` | `telegram::Bot`, which sends an alert |
 
 mod alert;
 mod audit;
+mod auditor;
 mod coverage;
 #[cfg(feature = "daily")]
 pub mod daily;
-mod repair;
+mod note;
+mod recall;
 mod score;
+#[cfg(feature = "model")]
+mod select;
 mod signal;
 #[cfg(feature = "telegram")]
 pub mod telegram;
 mod transcript;
 mod words;
 
-pub use audit::{Audit, Auditor, Status};
-pub use repair::MAX_NOTE_CHARS;
+#[cfg(feature = "model")]
+pub use aq_core::model;
+pub use aq_core::secrets::Masker;
+pub use audit::{Audit, Status};
+pub use auditor::Auditor;
+pub use jiff::Timestamp;
+pub use note::{MAX_NOTE_CHARS, Note};
+pub use recall::{MAX_RECALL_CHARS, Passage, QueryError, Recall, Search, Speaker};
+#[cfg(feature = "model")]
+pub use select::{SELECT_PROMPT_BYTES, SelectError};
 pub use signal::{Kind, Signal, Voice};
-pub use transcript::{Format, ReadError, Transcript};
+pub use transcript::{Format, OtherContent, ReadError, Transcript};
 #[cfg(feature = "sqlite")]
 pub use transcript::{SessionStore, StoredSession};
 

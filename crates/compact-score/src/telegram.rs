@@ -42,7 +42,7 @@ pub enum TelegramError {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Answer {
+struct ApiResponse {
     ok: bool,
     description: Option<String>,
     parameters: Parameters,
@@ -103,7 +103,7 @@ impl Bot {
                 .await
                 .map_err(|error| self.unreachable(error))?;
             let status = response.status();
-            let answer: Answer = response.json().await.unwrap_or_default();
+            let answer: ApiResponse = response.json().await.unwrap_or_default();
             if status.is_success() && answer.ok {
                 return Ok(());
             }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::passages::Passages;
+use super::passages::PassageIndex;
 use crate::signal::{Fact, Kind};
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
@@ -25,7 +25,11 @@ impl<'a> FileNames<'a> {
 }
 
 /// The first passage that names the file.
-pub(super) fn find(passages: &Passages<'_>, file: &Fact, names: &FileNames<'_>) -> Option<usize> {
+pub(super) fn find(
+    passages: &PassageIndex<'_>,
+    file: &Fact,
+    names: &FileNames<'_>,
+) -> Option<usize> {
     let (path, name) = (&*file.text, name(&file.text));
     let is_unique = names.0.get(name).is_none_or(Option::is_some);
     let names_it = |&passage: &usize| {

@@ -1,5 +1,14 @@
 //! Decides whether a text still holds a fact.
 //!
+//! The text is cut into passages: a line, or a few sentences of a long one. The fact is reduced to its words, each
+//! with a weight that is higher for a name or a number, and lower the more often the session uses the word. A passage
+//! keeps the fact if the words that they share weigh enough: about three fifths of a short fact, and less of a long
+//! one, since a summary retells a long sentence in fewer words. The heading above a passage helps, and so do names
+//! that stand anywhere else in the text.
+//!
+//! Sharing words is not enough where the sense could be the opposite. An address or a port must be there exactly. The
+//! words of a prohibition count only in a clause that negates. A choice is not kept by a passage that turns it down.
+//!
 //! Every rule here asks whether some passage will do, and no weight depends on the text. So adding to a summary can
 //! turn a lost fact into a kept one, and never the reverse.
 
@@ -14,11 +23,11 @@ use foldhash::HashMap;
 use crate::signal::{Fact, Kind, Voice};
 use crate::words::{Class, Cue, Language, Vocabulary, Word};
 pub(crate) use files::FileNames;
-use passages::{Passages, Posting};
-use query::{Bits, Query};
+use passages::{PassageIndex, Posting};
+use query::{FactQuery, WordSet};
 
 /// What became of a fact.
-pub(crate) enum Verdict {
+pub(crate) enum Coverage {
     /// This passage holds it.
     Kept(Arc<str>),
     /// No passage does. The best one holds this share of what is needed.
@@ -28,18 +37,18 @@ pub(crate) enum Verdict {
 }
 
 /// A summary, or the part of a conversation that the host keeps beside it.
-pub(crate) struct Context<'a> {
-    passages: Passages<'a>,
+pub(crate) struct RetainedText<'a> {
+    passages: PassageIndex<'a>,
     /// For each passage, the words of the current query that it holds.
-    held: Vec<Bits>,
+    held: Vec<WordSet>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> RetainedText<'a> {
     pub(crate) fn new(
         texts: impl IntoIterator<Item = &'a str>,
         vocabulary: &mut Vocabulary,
     ) -> Self {
-        let passages = Passages::new(texts, vocabulary);
+        let passages = PassageIndex::new(texts, vocabulary);
         Self {
             held: vec![0; passages.all.len()],
             passages,
@@ -51,17 +60,17 @@ impl<'a> Context<'a> {
         fact: &Fact,
         vocabulary: &Vocabulary,
         names: &FileNames<'_>,
-    ) -> Verdict {
+    ) -> Coverage {
         if self.passages.all.is_empty() {
-            return Verdict::Lost(0.0);
+            return Coverage::Lost(0.0);
         }
         if fact.kind == Kind::File {
             return self
-                .verdict(files::find(&self.passages, fact, names).map(|passage| (1.0, passage)));
+                .coverage(files::find(&self.passages, fact, names).map(|passage| (1.0, passage)));
         }
-        let best = self.best(&Query::new(fact, &fact.words, &fact.topic, vocabulary));
-        let other = self.best(&Query::new(fact, &fact.other_words, &[], vocabulary));
-        self.verdict(
+        let best = self.best(&FactQuery::new(fact, &fact.words, &fact.topic, vocabulary));
+        let other = self.best(&FactQuery::new(fact, &fact.other_words, &[], vocabulary));
+        self.coverage(
             best.into_iter()
                 .chain(other)
                 .max_by(|a, b| a.0.total_cmp(&b.0)),
@@ -74,7 +83,7 @@ impl<'a> Context<'a> {
         fact: &Fact,
         vocabulary: &Vocabulary,
         share: f32,
-    ) -> Verdict {
+    ) -> Coverage {
         let crosses = |word: &Word| {
             word.class.is_literal() || word.class == Class::Plain && quotes_latin(fact.language)
         };
@@ -85,28 +94,28 @@ impl<'a> Context<'a> {
             .copied()
             .filter(crosses)
             .collect();
-        let best = self.best(&Query::new(fact, &names, &[], vocabulary).translated());
+        let best = self.best(&FactQuery::new(fact, &names, &[], vocabulary).translated());
         let is_telling = fact.has_exact_value()
             || names.iter().any(|word| word.class == Class::Identifier)
             || names.len() > 1;
-        match self.verdict(best) {
-            Verdict::Lost(by_names) if is_telling => Verdict::Lost(by_names.max(share)),
-            Verdict::Lost(_) => Verdict::Unknown(share),
-            verdict => verdict,
+        match self.coverage(best) {
+            Coverage::Lost(by_names) if is_telling => Coverage::Lost(by_names.max(share)),
+            Coverage::Lost(_) => Coverage::Unknown(share),
+            coverage => coverage,
         }
     }
 
-    fn verdict(&self, best: Option<(f32, usize)>) -> Verdict {
+    fn coverage(&self, best: Option<(f32, usize)>) -> Coverage {
         match best {
             Some((share, passage)) if share >= 1.0 => {
-                Verdict::Kept(self.passages.all[passage].evidence())
+                Coverage::Kept(self.passages.all[passage].evidence())
             }
-            _ => Verdict::Lost(best.map_or(0.0, |(share, _)| share)),
+            _ => Coverage::Lost(best.map_or(0.0, |(share, _)| share)),
         }
     }
 
     /// The passage that comes closest, after the share that it holds of what is needed.
-    fn best(&mut self, query: &Query<'_>) -> Option<(f32, usize)> {
+    fn best(&mut self, query: &FactQuery<'_>) -> Option<(f32, usize)> {
         let (passages, fact) = (&self.passages, query.fact);
         if fact
             .essential_terms()
@@ -116,9 +125,9 @@ impl<'a> Context<'a> {
         }
         let mut touched = Vec::new();
         let mut anywhere = 0;
-        let mut turned_down = HashMap::<usize, Bits>::default();
+        let mut turned_down = HashMap::<usize, WordSet>::default();
         for (at, word) in query.words.iter().enumerate() {
-            let bit: Bits = 1 << at;
+            let bit: WordSet = 1 << at;
             for &posting in passages.postings(word.term) {
                 if agrees(passages, posting, fact, query.forbidden & bit != 0) {
                     let held = &mut self.held[posting.passage as usize];
@@ -156,7 +165,7 @@ fn quotes_latin(language: Language) -> bool {
 }
 
 /// Whether a word is used in the sense that `fact` gives it: with its "not", and without one that it lacks.
-fn agrees(passages: &Passages<'_>, posting: Posting, fact: &Fact, is_forbidden: bool) -> bool {
+fn agrees(passages: &PassageIndex<'_>, posting: Posting, fact: &Fact, is_forbidden: bool) -> bool {
     if is_forbidden {
         return passages.is_negated(posting);
     }

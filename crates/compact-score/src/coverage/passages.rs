@@ -9,14 +9,14 @@ use crate::signal::MAX_TEXT_CHARS;
 use crate::words::{self, Cue, Cues, Shape, Term, Vocabulary};
 
 /// A line, or a few sentences of a long one.
-pub(super) struct Passage<'a> {
+pub(super) struct SummaryPassage<'a> {
     pub text: &'a str,
     /// The passage that this one goes on from: its heading, its parent in a list, or the start of its line.
     pub lead: Option<usize>,
     evidence: OnceCell<Arc<str>>,
 }
 
-impl Passage<'_> {
+impl SummaryPassage<'_> {
     pub(super) fn evidence(&self) -> Arc<str> {
         self.evidence
             .get_or_init(|| words::plain(self.text).into())
@@ -39,13 +39,13 @@ struct Clause<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Passages<'a> {
-    pub all: Vec<Passage<'a>>,
+pub(super) struct PassageIndex<'a> {
+    pub all: Vec<SummaryPassage<'a>>,
     clauses: Vec<Clause<'a>>,
     postings: HashMap<Term, Vec<Posting>>,
 }
 
-impl<'a> Passages<'a> {
+impl<'a> PassageIndex<'a> {
     pub(super) fn new(
         texts: impl IntoIterator<Item = &'a str>,
         vocabulary: &mut Vocabulary,
@@ -92,7 +92,7 @@ impl<'a> Passages<'a> {
 
     fn push(&mut self, text: &'a str, lead: Option<usize>, vocabulary: &mut Vocabulary) -> usize {
         let passage = self.all.len();
-        self.all.push(Passage {
+        self.all.push(SummaryPassage {
             text,
             lead,
             evidence: OnceCell::new(),

@@ -4,7 +4,7 @@ use crate::signal::{Fact, Kind, Voice};
 use crate::words::{self, Class, Cue, MAX_WORDS, Vocabulary, Word};
 
 /// A set of a query's words.
-pub(super) type Bits = u128;
+pub(super) type WordSet = u128;
 
 /// What a word counts for, against one in the passage itself, if it is in the line above.
 const LEAD_CREDIT: f32 = 0.8;
@@ -21,28 +21,28 @@ fn needed(weight: f32) -> f32 {
 }
 
 /// The weighted words of one fact.
-pub(super) struct Query<'a> {
+pub(super) struct FactQuery<'a> {
     pub fact: &'a Fact,
     /// Its own words, and then those of its topic.
     pub words: Vec<Word>,
     weights: Vec<f32>,
     /// The words that count only where they are negated.
-    pub forbidden: Bits,
+    pub forbidden: WordSet,
     /// Those of them that it cannot do without.
-    object: Bits,
+    object: WordSet,
     /// For each of the things that it lists, the words of which one must be there.
-    listed: Vec<Bits>,
+    listed: Vec<WordSet>,
     /// The words of the option that it turns down.
-    pub rejected: Bits,
-    own: Bits,
-    names: Bits,
-    values: Bits,
+    pub rejected: WordSet,
+    own: WordSet,
+    names: WordSet,
+    values: WordSet,
     /// The values that mean nothing alone, such as a port's number.
-    numbers: Bits,
+    numbers: WordSet,
     needed: f32,
 }
 
-impl<'a> Query<'a> {
+impl<'a> FactQuery<'a> {
     pub(super) fn new(
         fact: &'a Fact,
         own: &[Word],
@@ -53,7 +53,7 @@ impl<'a> Query<'a> {
         let bits = |wanted: &dyn Fn(&Word) -> bool| {
             let own = own.iter().take(MAX_WORDS).enumerate();
             own.filter(|(_, word)| wanted(word))
-                .fold(0, |bits: Bits, (at, _)| bits | 1 << at)
+                .fold(0, |bits: WordSet, (at, _)| bits | 1 << at)
         };
         let is_prohibition = fact.voice == Voice::User && fact.kind == Kind::Decision;
         let values = bits(&|word| {
@@ -100,14 +100,14 @@ impl<'a> Query<'a> {
     }
 
     /// Whether a passage chooses the option that the fact turns down, and turns down another of its words.
-    pub(super) fn is_reversed(&self, passage: Bits, turned_down: Bits) -> bool {
+    pub(super) fn is_reversed(&self, passage: WordSet, turned_down: WordSet) -> bool {
         passage & self.rejected != 0
             && turned_down & self.rejected == 0
             && turned_down & self.own != 0
     }
 
     /// The share of what is needed, given the words in a passage, in the line above it and in the whole text.
-    pub(super) fn share(&self, passage: Bits, above: Bits, anywhere: Bits) -> f32 {
+    pub(super) fn share(&self, passage: WordSet, above: WordSet, anywhere: WordSet) -> f32 {
         let near = passage | above;
         let has_rule = near & self.object == self.object
             && self.listed.iter().all(|thing| near & thing != 0)
@@ -130,7 +130,7 @@ impl<'a> Query<'a> {
         (weight + help.min(MAX_HELP * self.needed)) / self.needed
     }
 
-    fn weigh(&self, mut bits: Bits) -> f32 {
+    fn weigh(&self, mut bits: WordSet) -> f32 {
         let mut sum = 0.0;
         while bits != 0 {
             sum += self.weights[bits.trailing_zeros() as usize];

@@ -2,9 +2,9 @@
 //!
 //! Agents say far more than a summary should keep, so a sentence counts only for a reason, and counts little.
 
-use super::fact::{Fact, Reading, Value};
-use super::values::{self, Sort};
-use super::{Kind, Voice};
+use super::fact::{Fact, FactReader, Value};
+use super::values::{self, ValueKind};
+use super::{Kind, Origin, Voice};
 use crate::words::{self, Cue, Cues, Line, Shape, Word};
 
 /// Of a longer message, the rest is a document that the agent wrote or relayed.
@@ -13,7 +13,7 @@ const MAX_LINES: usize = 120;
 const THIN: f32 = 2.0;
 
 #[derive(Default)]
-pub(super) struct Said {
+pub(super) struct AgentReport {
     pub facts: Vec<Fact>,
     /// The words of each sentence that reports work as finished.
     pub finished: Vec<Vec<Word>>,
@@ -23,53 +23,56 @@ pub(super) struct Said {
 
 /// Where in the conversation a message stands.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Position {
     /// The agent said this last in its turn: it is an answer, and not a remark between two tool calls.
     pub ends_turn: bool,
     /// Whether any task is open, which the message might report as finished.
     pub has_open_tasks: bool,
 }
 
-pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Said {
-    let mut said = Said::default();
+pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Position) -> AgentReport {
+    let message = &*reader.masker.mask(message);
+    let mut report = AgentReport::default();
     let mut section = Section::default();
     for (row, line) in words::lines(message).take(MAX_LINES).enumerate() {
         if line.shape == Shape::Quoted {
-            if place.ends_turn
+            if position.ends_turn
                 && values::find(line.text)
                     .iter()
-                    .any(|(sort, _)| matches!(sort, Sort::Address | Sort::Port))
+                    .any(|(kind, _)| matches!(kind, ValueKind::Address | ValueKind::Port))
             {
-                let text = reading.clean(line.text);
-                said.facts
-                    .push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+                let text = words::plain(line.text);
+                report
+                    .facts
+                    .push(reader.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
             }
             continue;
         }
-        let is_point = line.shape != Shape::Prose && line.text.len() < 200;
-        let whole = is_point.then_some(line.text).into_iter();
-        for (at, sentence) in whole
-            .chain(words::sentences(if is_point { "" } else { line.text }))
-            .enumerate()
-        {
+        for (at, sentence) in points(line).enumerate() {
+            if reader.skims && !values::may_be_in(sentence) {
+                continue;
+            }
             let cues = Cues::of(sentence);
             let is_finished = (cues.has(Cue::Done) || section.is_finished)
                 && !cues.any([Cue::Pending, Cue::Narration]);
-            if is_finished && place.has_open_tasks && !cues.has(Cue::Fault) {
-                said.finished.push(reading.vocabulary.words(sentence));
+            if is_finished && position.has_open_tasks && !cues.has(Cue::Fault) {
+                report.finished.push(reader.vocabulary.words(sentence));
             }
-            if place.ends_turn && cues.has(Cue::Offer) {
-                let text = reading.clean(sentence);
-                said.offer = Some(reading.fact(Voice::Agent, &text));
+            if position.ends_turn && cues.has(Cue::Offer) {
+                let text = words::plain(sentence);
+                report.offer = Some(Fact {
+                    origin: Origin::Offer,
+                    ..reader.fact(Voice::Agent, &text)
+                });
                 continue;
             }
             let Some((kind, importance)) =
-                rate(sentence, cues, line, &section, place, row + at == 0)
+                rate(sentence, cues, line, &section, position, row + at == 0)
             else {
                 continue;
             };
-            let text = reading.clean(sentence);
-            let mut fact = reading.fact(Voice::Agent, &text).rated(kind, importance);
+            let text = words::plain(sentence);
+            let mut fact = reader.fact(Voice::Agent, &text).rated(kind, importance);
             if section.lists_ports && fact.values.is_empty() {
                 fact.values.extend(
                     fact.words
@@ -79,12 +82,23 @@ pub(super) fn read(reading: &mut Reading<'_>, message: &str, place: Place) -> Sa
                 );
             }
             if stands_alone(&fact, line) {
-                said.facts.push(fact);
+                report.facts.push(fact);
             }
         }
         section.enter(line);
     }
-    said
+    report
+}
+
+/// A short item of a list is one point, and any other line has one for each sentence.
+fn points(line: Line<'_>) -> impl Iterator<Item = &str> {
+    let is_one = line.shape != Shape::Prose && line.text.len() < 200;
+    let (whole, to_split) = if is_one {
+        (Some(line.text), "")
+    } else {
+        (None, line.text)
+    };
+    whole.into_iter().chain(words::sentences(to_split))
 }
 
 /// Whether a sentence says something without the lines around it, which a title or a bare link does not.
@@ -144,19 +158,19 @@ fn rate(
     cues: Cues,
     line: Line<'_>,
     section: &Section,
-    place: Place,
+    position: Position,
     opens: bool,
 ) -> Option<(Kind, f32)> {
     let values = values::find(sentence);
-    let has = |wanted: &[Sort]| values.iter().any(|(sort, _)| wanted.contains(sort));
-    let is_remark = !place.ends_turn;
+    let has = |wanted: &[ValueKind]| values.iter().any(|(kind, _)| wanted.contains(kind));
+    let is_remark = !position.ends_turn;
     let is_narration = is_remark && cues.has(Cue::Narration);
     let is_open = !cues.has(Cue::Done) || cues.has(Cue::Negate);
     let is_to_do =
         cues.has(Cue::Pending) || section.is_agenda && line.shape == Shape::Item && line.indent < 2;
     let (kind, importance) = if is_to_do && is_open && !is_narration {
         (Kind::Pending, 0.6)
-    } else if has(&[Sort::Address, Sort::Port, Sort::Guest]) || section.lists_ports {
+    } else if has(&[ValueKind::Address, ValueKind::Port, ValueKind::Guest]) || section.lists_ports {
         (Kind::Infra, 0.7)
     } else if cues.has(Cue::Cure) && (!is_narration || sentence.contains(" by ")) {
         (Kind::ErrorFix, 0.4)
@@ -170,9 +184,9 @@ fn rate(
         return None;
     } else if cues.has(Cue::Reason) {
         (Kind::Decision, 0.25)
-    } else if has(&[Sort::Hash, Sort::Version, Sort::Path]) {
+    } else if has(&[ValueKind::Hash, ValueKind::Version, ValueKind::Path]) {
         (Kind::Infra, 0.25)
-    } else if has(&[Sort::Url]) && !sentence.contains("](") {
+    } else if has(&[ValueKind::Url]) && !sentence.contains("](") {
         (Kind::Infra, 0.12)
     } else if cues.has(Cue::Fault) && cues.has(Cue::Done) {
         (Kind::ErrorFix, 0.15)

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use aq_core::secrets::Masker;
 
-use super::values::{self, Sort};
-use super::{Kind, MAX_TEXT_CHARS, Voice};
-use crate::words::{self, Class, Cue, Cues, Language, Term, Vocabulary, Word};
+use super::values::{self, ValueKind};
+use super::withdrawal::Hold;
+use super::{Kind, MAX_TEXT_CHARS, Origin, Voice};
+use crate::words::{self, Class, Cue, Cues, Language, Mood, Term, Vocabulary, Word};
 
 const MAX_LISTED_WORDS: usize = 3;
 const ENVIRONMENTS: &str = "production staging";
@@ -14,14 +15,14 @@ const ENVIRONMENTS: &str = "production staging";
 /// A value, by the term that identifies it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Value {
-    pub sort: Sort,
+    pub kind: ValueKind,
     pub term: Term,
 }
 
 impl Value {
     pub(super) fn port(number: &Word) -> Self {
         Self {
-            sort: Sort::Port,
+            kind: ValueKind::Port,
             term: number.term,
         }
     }
@@ -31,6 +32,7 @@ impl Value {
 pub(crate) struct Fact {
     pub kind: Kind,
     pub voice: Voice,
+    pub origin: Origin,
     pub line: usize,
     /// The line on which it was last repeated.
     pub last_line: usize,
@@ -39,10 +41,18 @@ pub(crate) struct Fact {
     pub quote: Option<Arc<str>>,
     pub importance: f32,
     pub standing: bool,
+    /// For a rule that is meant to end, what it holds up.
+    pub(super) hold: Option<Hold>,
+    /// For an answer, the question.
+    pub(super) question: Option<Arc<str>>,
+    /// For a short answer, its words. The question's words alone do not keep it.
+    pub(super) essential: Vec<Word>,
     /// How many messages the user had sent, and how many compactions there had been, when it was last said.
     pub turn: u32,
     pub epoch: u32,
     pub words: Vec<Word>,
+    /// A bit for each of the words. Two words can share one.
+    pub(super) word_bits: u128,
     /// For an error and its fix, the words of the fix. A summary may name either.
     pub other_words: Vec<Word>,
     /// The words of the sentences around it, which help to recognise it but are not owed.
@@ -57,6 +67,7 @@ pub(crate) struct Fact {
     /// The value that it names as the former one.
     pub dropped: Option<Term>,
     pub cues: Cues,
+    pub mood: Mood,
     pub language: Language,
 }
 
@@ -72,10 +83,16 @@ impl Fact {
             quote: (voice != Voice::Tool).then(|| text.clone()),
             text,
             importance: 0.0,
+            origin: Origin::Message,
             standing: false,
+            hold: None,
+            question: None,
+            essential: Vec::new(),
+            mood: Mood::Statement,
             turn: 0,
             epoch: 0,
             words: Vec::new(),
+            word_bits: 0,
             other_words: Vec::new(),
             topic: Vec::new(),
             forbidden: Vec::new(),
@@ -95,8 +112,16 @@ impl Fact {
             .find(|&state| self.kind == Kind::Infra && self.cues.has(state))
     }
 
+    pub(super) fn holds_up_all_work(&self) -> bool {
+        self.hold == Some(Hold::AllWork)
+    }
+
+    pub(super) fn is_answer(&self) -> bool {
+        self.origin == Origin::Answer
+    }
+
     pub(crate) fn has_exact_value(&self) -> bool {
-        self.values.iter().any(|value| value.sort.is_exact())
+        self.values.iter().any(|value| value.kind.is_exact())
     }
 
     /// The terms without which it is lost, however well the rest is retold: exact values, and the one or two names
@@ -106,7 +131,7 @@ impl Fact {
         let values = self
             .values
             .iter()
-            .filter(move |value| value.sort.is_exact() && (is_users || self.kind == Kind::Infra));
+            .filter(move |value| value.kind.is_exact() && (is_users || self.kind == Kind::Infra));
         let literals = self.words.iter().filter(|word| word.class.is_literal());
         let is_terse = is_users
             && self.words.len() <= 8
@@ -114,6 +139,7 @@ impl Fact {
             && literals.clone().count() <= 2;
         values
             .map(|value| value.term)
+            .chain(self.essential.iter().map(|word| word.term))
             .chain(literals.filter(move |_| is_terse).map(|word| word.term))
     }
 
@@ -137,24 +163,30 @@ impl Fact {
 }
 
 /// What turns a session's text into facts.
-pub(crate) struct Reading<'a> {
+pub(crate) struct FactReader<'a> {
     pub vocabulary: Vocabulary,
     pub masker: &'a Masker,
     /// The session's folder.
     pub cwd: Option<&'a str>,
     /// The line that is being read.
     pub line: usize,
+    /// Whether the message is so far from the next compaction that only its rules and values are wanted.
+    pub skims: bool,
+    /// How many of the user's sentences were passed over for that reason.
+    pub skimmed: usize,
     /// The language of the last sentence that showed one.
     language: Language,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> FactReader<'a> {
     pub(super) fn new(masker: &'a Masker, cwd: Option<&'a str>) -> Self {
         Self {
             vocabulary: Vocabulary::default(),
             masker,
             cwd,
             line: 0,
+            skims: false,
+            skimmed: 0,
             language: Language::default(),
         }
     }
@@ -169,7 +201,12 @@ impl<'a> Reading<'a> {
         let text = words::pieces(text, MAX_TEXT_CHARS)
             .next()
             .unwrap_or_default();
-        let cues = Cues::of(text);
+        let (cues, mood) = if voice == Voice::User {
+            let cues = Cues::of_user(text);
+            (cues, Mood::of(text, cues))
+        } else {
+            (Cues::of(text), Mood::Statement)
+        };
         let language = Language::of(text);
         if voice == Voice::User {
             self.language = language.unwrap_or(self.language);
@@ -181,29 +218,15 @@ impl<'a> Reading<'a> {
         };
         let mut values: Vec<_> = values::find(text)
             .into_iter()
-            .filter_map(|(sort, value)| self.value(sort, value))
+            .filter_map(|(kind, value)| self.value(kind, value))
             .collect();
         let mut words = self.vocabulary.words(text);
-        let mut dropped = None;
-        if !values.is_empty()
-            && let Some((before, after)) = values::change(text)
-            && let (Some(before), Some(after)) = (
-                self.value(Sort::Port, before),
-                self.value(Sort::Port, after),
-            )
-            && let Some(sort) = values
-                .iter()
-                .find(|value| [before.term, after.term].contains(&value.term))
-                .map(|value| value.sort)
-        {
-            values.retain(|value| value.term != before.term && value.term != after.term);
-            values.push(Value { sort, ..after });
-            words.retain(|word| word.term != before.term);
-            dropped = Some(before.term);
-        }
+        let dropped = self.drop_former_value(text, &mut values);
+        words.retain(|word| Some(word.term) != dropped);
         Fact {
             line: self.line,
             last_line: self.line,
+            word_bits: words.iter().fold(0, |bits, word| bits | word.term.bit()),
             words,
             forbidden: self.forbidden(text, cues),
             listed: cues
@@ -217,9 +240,28 @@ impl<'a> Reading<'a> {
             values,
             dropped,
             cues,
+            mood,
             language: language.unwrap_or(fallback),
             ..Fact::new(voice, text)
         }
+    }
+
+    /// In "moved from 3000 to 3001", leaves only the present value in `values`, and returns the former one.
+    fn drop_former_value(&mut self, text: &str, values: &mut Vec<Value>) -> Option<Term> {
+        if values.is_empty() {
+            return None;
+        }
+        let (former, present) = values::change(text)?;
+        let former = self.value(ValueKind::Port, former)?.term;
+        let present = self.value(ValueKind::Port, present)?.term;
+        let is_either = |value: &Value| value.term == former || value.term == present;
+        let kind = values.iter().find(|value| is_either(value))?.kind;
+        values.retain(|value| !is_either(value));
+        values.push(Value {
+            kind,
+            term: present,
+        });
+        Some(former)
     }
 
     /// The words after the "not", or else, as in Korean and in "the schema is off limits", those before it.
@@ -228,7 +270,11 @@ impl<'a> Reading<'a> {
             return Vec::new();
         };
         let comes_last = text[phrase.clone()].contains(|c| matches!(c, 'ぁ'..='ゟ' | '가'..='힣'));
-        let after = self.vocabulary.words(first_phrase(&text[phrase.end..]));
+        let object = first_phrase(&text[phrase.end..]);
+        let object = object
+            .split_once(" until ")
+            .map_or(object, |(object, _)| object);
+        let after = self.vocabulary.words(object);
         if comes_last || words::substance(&after) < 0.7 {
             return self
                 .vocabulary
@@ -277,15 +323,15 @@ impl<'a> Reading<'a> {
             .collect()
     }
 
-    fn value(&mut self, sort: Sort, value: &str) -> Option<Value> {
+    fn value(&mut self, kind: ValueKind, value: &str) -> Option<Value> {
         let words = self.vocabulary.words(value);
-        let word = if sort == Sort::Url {
+        let word = if kind == ValueKind::Url {
             words.first()
         } else {
             words.last()
         };
         Some(Value {
-            sort,
+            kind,
             term: word?.term,
         })
     }

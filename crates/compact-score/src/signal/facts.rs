@@ -7,14 +7,17 @@ use foldhash::HashMap;
 use super::fact::Fact;
 use super::revision::{self, Revision};
 use super::{Kind, Voice};
-use crate::words::{Class, Term, Vocabulary};
+use crate::words::{Class, Cue, Term, Vocabulary};
 
 /// A new fact is compared with this many of the latest that share each of its words, which keeps the cost linear.
 const NEIGHBOURS: usize = 4;
 /// A report of finished work is compared with this many of the latest tasks.
 const RECENT_TASKS: usize = 50;
 
-/// The place of a fact. It holds until the next [`Facts::keep_best`].
+/// A sentence that takes something back is compared with this many of the latest rules.
+const RECENT_RULES: usize = 200;
+
+/// The position of a fact. It holds until the next [`Facts::keep_best`].
 type Slot = usize;
 
 #[derive(Default)]
@@ -25,6 +28,11 @@ pub(super) struct Facts {
     /// The latest facts with each word, the newest first.
     by_term: HashMap<Term, [Slot; NEIGHBOURS]>,
     tasks: Vec<Slot>,
+    /// The rules that are meant to end.
+    holds: Vec<Slot>,
+    /// The latest standing rules. A word is often shared by more facts than [`NEIGHBOURS`], and a rule that the
+    /// user takes back must be found however long ago it was said.
+    rules: Vec<Slot>,
 }
 
 impl Facts {
@@ -35,10 +43,9 @@ impl Facts {
     /// Adds a fact, merges it with one that it repeats, and retires those that it overturns.
     pub(super) fn add(&mut self, vocabulary: &mut Vocabulary, new: Fact) {
         // The agent's account of an error was first taken by itself, and is now the second half of a pair.
-        if let Some(account) = new
-            .quote
-            .clone()
-            .filter(|quote| new.kind == Kind::ErrorFix && *quote != new.text)
+        if new.kind == Kind::ErrorFix
+            && let Some(account) = new.quote.clone()
+            && account != new.text
             && let Some(slot) = self.by_text.remove(&(Kind::ErrorFix, account))
         {
             self.slots[slot] = None;
@@ -59,7 +66,7 @@ impl Facts {
                     if old
                         .values
                         .iter()
-                        .any(|other| *other != value && other.sort.is_exact()) =>
+                        .any(|other| *other != value && other.kind.is_exact()) =>
                 {
                     old.values.retain(|other| *other != value);
                     old.words.retain(|word| word.term != value.term);
@@ -72,7 +79,9 @@ impl Facts {
         match repeated.and_then(|slot| self.slots[slot].as_mut()) {
             Some(old) if old.voice != Voice::User && new.importance > old.importance => *old = new,
             Some(old) => {
-                (old.last_line, old.turn, old.epoch) = (new.last_line, new.turn, new.epoch);
+                old.last_line = new.last_line;
+                old.turn = new.turn;
+                old.epoch = new.epoch;
                 old.importance = old.importance.max(new.importance);
                 old.standing |= new.standing;
             }
@@ -96,6 +105,49 @@ impl Facts {
             self.slots[slot].take_if(|task| is_finished(task));
             self.tasks
                 .extend(self.slots[slot].is_some().then_some(slot));
+        }
+    }
+
+    /// Retires the holds for which `is_ended` is true.
+    pub(super) fn end_holds(&mut self, is_ended: impl Fn(&Fact) -> bool) {
+        self.holds
+            .drain(..self.holds.len().saturating_sub(RECENT_TASKS));
+        self.holds.retain(|&slot| {
+            self.slots[slot].take_if(|hold| is_ended(hold));
+            self.slots[slot].is_some()
+        });
+    }
+
+    pub(super) fn has_holds(&self) -> bool {
+        !self.holds.is_empty()
+    }
+
+    /// Retires what the user asked for on `line`. Its rules go too if they were all that it said.
+    pub(super) fn cancel_message(&mut self, line: usize) {
+        let is_of_message = |fact: &Fact| fact.line == line && fact.voice == Voice::User;
+        let earlier = self
+            .slots
+            .iter()
+            .rposition(|slot| slot.as_ref().is_some_and(|fact| fact.line < line));
+        let slots = &mut self.slots[earlier.map_or(0, |slot| slot + 1)..];
+        let has_task = slots
+            .iter()
+            .flatten()
+            .any(|fact| is_of_message(fact) && !fact.standing);
+        for slot in slots {
+            slot.take_if(|fact| is_of_message(fact) && !(fact.standing && has_task));
+        }
+    }
+
+    /// Ends the rules of a finished plan. "Leave the parser as it is" was about that plan's work.
+    pub(super) fn end_plan_rules(&mut self, line: usize) {
+        for &slot in self.rules.iter().rev().take(RECENT_RULES) {
+            if let Some(rule) = &mut self.slots[slot]
+                && rule.last_line == line
+                && !rule.cues.has(Cue::Forever)
+            {
+                rule.standing = false;
+            }
         }
     }
 
@@ -124,6 +176,8 @@ impl Facts {
         self.by_text.clear();
         self.by_term.clear();
         self.tasks.clear();
+        self.holds.clear();
+        self.rules.clear();
         for (_, fact) in facts {
             self.push(fact);
         }
@@ -140,6 +194,8 @@ impl Facts {
         }
         self.tasks
             .extend((fact.kind == Kind::Pending).then_some(slot));
+        self.holds.extend(fact.hold.map(|_| slot));
+        self.rules.extend(fact.standing.then_some(slot));
         self.slots.push(Some(fact));
     }
 
@@ -150,6 +206,9 @@ impl Facts {
             .flatten()
             .copied()
             .collect();
+        if fact.voice == Voice::User && fact.cues.any([Cue::Retract, Cue::Revise]) {
+            slots.extend(self.rules.iter().rev().take(RECENT_RULES));
+        }
         slots.sort_unstable();
         slots.dedup();
         slots

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::words::{self, Cue, Cues, Line, Shape};
+use crate::words::{self, Cue, Cues, Line, Mood, Shape};
 
 /// A line of this length that ends in mid-sentence was wrapped by an editor.
 const WRAPPED_BYTES: usize = 60;
@@ -21,29 +21,36 @@ const MAX_COMMAND_BYTES: usize = 100;
 pub(super) struct Point<'a> {
     pub text: Cow<'a, str>,
     pub shape: Shape,
-    pub list: Option<List>,
+    pub list: Option<ListTitle>,
 }
 
 /// What the heading of a list calls its items.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum List {
+pub(super) enum ListTitle {
     Decisions,
     Rules,
 }
 
-const TITLES: [(&str, List); 6] = [
-    ("constraint", List::Rules),
-    ("rules", List::Rules),
-    ("规则", List::Rules),
-    ("decision", List::Decisions),
-    ("requirement", List::Decisions),
-    ("要求", List::Decisions),
+const TITLES: [(&str, ListTitle); 13] = [
+    ("convention", ListTitle::Rules),
+    ("guideline", ListTitle::Rules),
+    ("preferences", ListTitle::Rules),
+    ("workflow", ListTitle::Rules),
+    ("procedure", ListTitle::Rules),
+    ("流程", ListTitle::Rules),
+    ("규칙", ListTitle::Rules),
+    ("constraint", ListTitle::Rules),
+    ("rules", ListTitle::Rules),
+    ("规则", ListTitle::Rules),
+    ("decision", ListTitle::Decisions),
+    ("requirement", ListTitle::Decisions),
+    ("要求", ListTitle::Decisions),
 ];
 
 /// The points of a message, and its pasted lines.
 pub(super) fn points(message: &str) -> (Vec<Point<'_>>, Vec<&str>) {
     let (mut points, mut pasted) = (Vec::<Point<'_>>::new(), Vec::new());
-    let (mut list, mut lead, mut previous) = (None, None::<Lead>, None);
+    let (mut list, mut lead, mut previous) = (None, None::<ListLead>, None);
     let mut lines = words::lines(message).enumerate().peekable();
     while let Some((row, line)) = lines.next() {
         let is_last_fenced = lines
@@ -62,11 +69,11 @@ pub(super) fn points(message: &str) -> (Vec<Point<'_>>, Vec<&str>) {
             .filter(|_| above.is_some_and(|above| runs_on(above, line)))
         {
             point.text.to_mut().extend([" ", line.text]);
-            lead = Lead::at_end_of(point).or(lead);
+            lead = ListLead::at_end_of(point).or(lead);
             continue;
         }
         if line.shape == Shape::Heading || line.shape == Shape::Prose && line.follows_blank {
-            list = List::under(line);
+            list = ListTitle::under(line);
         }
         let mut point = Point {
             text: line.text.into(),
@@ -78,19 +85,21 @@ pub(super) fn points(message: &str) -> (Vec<Point<'_>>, Vec<&str>) {
                 points.pop_if(|point| !lead.is_used && point.text == lead.text);
                 lead.complete(&mut point);
             }
-            None => lead = Lead::at_end_of(&point),
+            None => lead = ListLead::at_end_of(&point),
         }
         points.push(point);
     }
     (points, pasted)
 }
 
-impl List {
+impl ListTitle {
     fn under(line: Line<'_>) -> Option<Self> {
         let title = (line.shape == Shape::Heading).then(|| line.text.to_lowercase())?;
         let (_, list) = TITLES.iter().find(|(word, _)| title.contains(word))?;
         // "Add these firewall rules:" is about rules of another kind.
-        Some(if title.split(' ').count() <= 3 {
+        let is_task = Mood::of(line.text, Cues::of(line.text)) == Mood::Task;
+        let is_title = title.split(' ').count() <= 3 || !title.contains("rules");
+        Some(if is_title && !is_task {
             *list
         } else {
             Self::Decisions
@@ -99,12 +108,12 @@ impl List {
 }
 
 /// The start of a rule that the next lines complete. Without it, an item under "Never:" would be quoted as an order.
-struct Lead {
+struct ListLead {
     text: String,
     is_used: bool,
 }
 
-impl Lead {
+impl ListLead {
     fn at_end_of(point: &Point<'_>) -> Option<Self> {
         let is_title = point.shape == Shape::Heading
             || point.shape == Shape::Prose && point.text.len() <= MAX_ORDER_BYTES;

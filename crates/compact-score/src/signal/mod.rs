@@ -1,24 +1,32 @@
 //! Finds what a summary owes to the conversation before it.
 
 mod agent;
+mod answer;
 mod fact;
 mod facts;
-mod ledger;
 mod message;
+mod plan;
 mod revision;
+mod tool_calls;
+mod tracker;
 mod user;
 mod values;
-mod work;
+mod withdrawal;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use fact::Fact;
-pub(crate) use ledger::{Ledger, Owed};
+pub(crate) use plan::OpenPlan;
+pub(crate) use tracker::{OwedFact, Tracker, overridden_by};
+pub(crate) use values::{ValueKind, find as find_values};
 
 /// The most characters in a signal's text.
 pub(crate) const MAX_TEXT_CHARS: usize = 300;
+
+/// A summary that comes this close to keeping a signal has its sense.
+const NEARLY_KEPT: f32 = 0.93;
 
 /// What sort of thing a signal is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,7 +38,7 @@ pub enum Kind {
     Decision,
     /// An address, port, container, version, path or service state.
     Infra,
-    /// Work that is still to do.
+    /// ToolCalls that is still to do.
     Pending,
     /// An error and what cured it.
     ErrorFix,
@@ -84,6 +92,23 @@ pub enum Voice {
     Tool,
 }
 
+/// The part of the conversation that a signal comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// A message, or a tool call.
+    Message,
+    /// The user's answer to a question.
+    Answer,
+    /// An accepted plan.
+    Plan,
+    /// The decisions or requirements that an accepted plan lists, which outlast its steps.
+    PlanDecision,
+    /// The agent's to-do list.
+    TodoList,
+    /// The agent's offer to do something.
+    Offer,
+}
+
 /// One thing from the conversation, and what became of it. Its text has secrets masked.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -103,6 +128,11 @@ pub struct Signal {
     pub voice: Voice,
     /// Whether it is a rule of the user's that lasts.
     pub standing: bool,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+    /// The line on which it was last said.
+    #[serde(skip)]
+    pub(crate) last_line: usize,
     /// Whether it is kept because the host keeps that part of the conversation, whatever the summary says.
     #[serde(skip)]
     pub(crate) verbatim: bool,
@@ -124,5 +154,15 @@ impl Signal {
     /// Whether the compaction lost it.
     pub fn is_lost(&self) -> bool {
         self.kept == Some(false)
+    }
+
+    /// Whether it is lost, or may be.
+    pub(crate) fn is_missing(&self) -> bool {
+        self.kept != Some(true)
+    }
+
+    /// Whether it is missing, and the summary does not say nearly the same.
+    pub(crate) fn is_worth_restoring(&self) -> bool {
+        self.is_missing() && self.closeness < NEARLY_KEPT
     }
 }

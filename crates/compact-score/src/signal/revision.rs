@@ -1,7 +1,8 @@
 //! How a new fact bears on an earlier one.
 
 use super::fact::{Fact, Value};
-use super::values::Sort;
+use super::values::ValueKind;
+use super::withdrawal::withdraws;
 use super::{Kind, Voice};
 use crate::words::{self, Class, Cue, Word};
 
@@ -21,7 +22,9 @@ pub(super) fn between(old: &Fact, new: &Fact) -> Option<Revision> {
     if let Some(value) = replaced_value(old, new) {
         return Some(Revision::Replaces(value));
     }
-    if old.line != new.line && (changes_state(old, new) || retracts(old, new)) {
+    let is_withdrawn = || new.voice == Voice::User && withdraws(old, new);
+    let is_answered_anew = old.question.is_some() && old.question == new.question;
+    if old.line != new.line && (is_answered_anew || changes_state(old, new) || is_withdrawn()) {
         return Some(Revision::Overturns);
     }
     repeats(old, new).then_some(Revision::Repeats)
@@ -42,7 +45,10 @@ fn repeats(old: &Fact, new: &Fact) -> bool {
     if old.kind == Kind::Infra && old.has_exact_value() {
         return words::share(&new.subject(), &old.words) > 0.0;
     }
-    old.cues.has(Cue::Forbid) == new.cues.has(Cue::Forbid)
+    // Most pairs share one word by chance, and this tells them apart without comparing each word with each.
+    let differing = (old.word_bits ^ new.word_bits).count_ones() as usize;
+    differing <= (old.words.len() + new.words.len()) / 3 + 2
+        && old.cues.has(Cue::Forbid) == new.cues.has(Cue::Forbid)
         && words::share(&new.words, &old.words) >= 0.85
         && words::share(&old.words, &new.words) >= 0.85
         && literals(old, new)
@@ -51,13 +57,16 @@ fn repeats(old: &Fact, new: &Fact) -> bool {
 
 /// The value of `old` for which `new` gives another: "moved from 3000 to 3001", "Grafana is now on 3001".
 fn replaced_value(old: &Fact, new: &Fact) -> Option<Value> {
-    if old.line == new.line || new.voice == Voice::Tool || old.standing || new.cues.has(Cue::Forbid)
+    if old.line == new.line
+        || new.voice == Voice::Tool
+        || old.cues.has(Cue::Forbid)
+        || new.cues.has(Cue::Forbid)
     {
         return None;
     }
     let is_rival = |value: &Value| {
-        let is_new = |other: &Value| other.sort == value.sort && !old.values.contains(other);
-        (value.sort.is_exact() || value.sort == Sort::Version) && new.values.iter().any(is_new)
+        let is_new = |other: &Value| other.kind == value.kind && !old.values.contains(other);
+        (value.kind.is_exact() || value.kind == ValueKind::Version) && new.values.iter().any(is_new)
     };
     old.values.iter().copied().filter(is_rival).find(|value| {
         if new.dropped == Some(value.term) {
@@ -81,30 +90,6 @@ fn changes_state(old: &Fact, new: &Fact) -> bool {
     let differ =
         matches!((old.state(), new.state()), (Some(before), Some(after)) if before != after);
     differ && !old.has_exact_value() && name(old) == name(new)
-}
-
-/// Whether the user takes back a decision. Nobody else can.
-fn retracts(old: &Fact, new: &Fact) -> bool {
-    if new.voice != Voice::User
-        || !matches!(old.kind, Kind::Decision | Kind::Pending)
-        || new.text.ends_with('?')
-    {
-        return false;
-    }
-    let about = if old.forbidden.is_empty() {
-        &old.words
-    } else {
-        &old.forbidden
-    };
-    let is_lifted = new.cues.has(Cue::Retract)
-        && !new.cues.has(Cue::Forbid)
-        && words::share(about, &new.words) >= 0.7;
-    let chose_it = old.cues.has(Cue::Choice)
-        && !old.standing
-        && words::share(&new.rejected, &old.words) >= 0.7
-        && words::share(&new.rejected, &old.rejected) == 0.0
-        && words::share(&old.words, &new.words) >= 0.25;
-    is_lifted || chose_it
 }
 
 /// The words that name what a fact's values belong to.

@@ -1,9 +1,10 @@
 //! What a user's message asks for, decides and tells.
 
-use super::fact::{Fact, Reading};
-use super::message::{self, List, Point};
-use super::{Kind, MAX_TEXT_CHARS, Voice, values};
-use crate::words::{self, Cue, Cues, Shape};
+use super::fact::{Fact, FactReader};
+use super::message::{self, ListTitle, Point};
+use super::withdrawal::Hold;
+use super::{Kind, MAX_TEXT_CHARS, Origin, Voice, values};
+use crate::words::{self, Cue, Cues, Mood, Shape};
 
 /// A sentence with less substance makes sense only together with its neighbour.
 const THIN: f32 = 1.9;
@@ -19,84 +20,88 @@ struct Sentence<'a> {
     text: &'a str,
     /// The sentence that a rule was cut from, which it may need to be understood.
     whole: &'a str,
+    cues: Cues,
     point: &'a Point<'a>,
     /// Which point of the message that is.
     row: usize,
 }
 
-pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
-    let (points, pasted) = message::points(message);
-    let sentences = sentences(&points);
-    let is_brief = sentences.len() > BRIEF_SENTENCES;
-    let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
-    let mut said: Vec<(Fact, &Sentence<'_>)> = Vec::new();
-    for (at, sentence) in sentences.iter().enumerate() {
-        if middle.contains(&at) && !Cues::of(sentence.text).any([Cue::Forbid, Cue::Rule]) {
-            continue;
-        }
-        let text = reading.clean(sentence.text);
-        for piece in words::pieces(&text, MAX_TEXT_CHARS) {
-            let fact = reading.fact(Voice::User, piece);
-            match said.last_mut() {
-                Some((last, before))
-                    if before.row == sentence.row && belong_together(last, &fact) =>
-                {
-                    *last = reading.fact(Voice::User, &format!("{} {}", last.text, fact.text));
-                }
-                _ => said.push((fact, sentence)),
-            }
-        }
-    }
-    said.retain(|(fact, sentence)| {
-        let is_title =
-            sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
-        !is_title && !is_small_talk(fact)
-    });
+/// What is known of a message apart from its words.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Occasion {
+    Ordinary,
+    /// The agent only said that it understood. So the message told it something to bear in mind, and set no task.
+    Acknowledged,
+    /// It is a plan that the user accepted.
+    Plan,
+}
 
-    for at in 0..said.len() {
-        if is_conversational(&said[at].0) {
-            let near = said[at.saturating_sub(2)..said.len().min(at + 3)].iter();
-            let near = near
-                .filter(|(_, other)| other.row == said[at].1.row)
-                .flat_map(|(other, _)| &other.words);
-            let mut topic: Vec<_> = near
-                .copied()
-                .filter(|word| !words::has(&said[at].0.words, word.term))
-                .collect();
-            topic.sort_unstable_by_key(|word| word.term);
-            topic.dedup_by_key(|word| word.term);
-            said[at].0.topic = topic;
-        }
+/// A fact, and the sentence that it was made of.
+type Statement<'a> = (Fact, &'a Sentence<'a>);
+
+pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasion) -> Vec<Fact> {
+    let message = reader.masker.mask(message);
+    let (points, pasted) = message::points(&message);
+    let mut sentences = sentences(&points);
+    let is_brief = sentences.len() > BRIEF_SENTENCES;
+    if reader.skims && occasion == Occasion::Ordinary {
+        let count = sentences.len();
+        sentences.retain(outlasts_its_time);
+        reader.skimmed += count - sentences.len();
     }
+    let mut statements = statements(reader, &sentences);
+    add_topics(&mut statements);
 
     // A long message matters more than a short one, but not by its length.
-    let share = (said.len() as f32).powf(-0.5);
-    let mut facts = Vec::new();
-    for (at, (mut fact, sentence)) in said.into_iter().enumerate() {
-        let substance = (words::substance(&fact.words) / 4.0).clamp(0.4, 1.0);
+    let share = (statements.len() as f32).powf(-0.5);
+    let is_acknowledged = occasion == Occasion::Acknowledged && !is_brief;
+    let mut facts = Vec::with_capacity(statements.len());
+    for (at, (mut fact, sentence)) in statements.into_iter().enumerate() {
         let list = sentence.point.list;
+        let is_detail_of_brief = is_brief && at > 2;
+        let is_implied_rule =
+            fact.mood == Mood::Habit && !is_brief || is_acknowledged && could_be_rule(&fact);
         let kind = match kind(&fact) {
-            Kind::Request if list.is_some() || is_brief && at > 2 => Kind::Decision,
+            Kind::Request if list.is_some() || is_detail_of_brief || is_implied_rule => {
+                Kind::Decision
+            }
             kind => kind,
         };
-        fact.standing = kind == Kind::Decision
-            && (fact.cues.any([Cue::Forbid, Cue::Rule]) || list == Some(List::Rules));
+        let is_rule = fact.cues.any([Cue::Forbid, Cue::Rule])
+            || list == Some(ListTitle::Rules)
+            || is_implied_rule;
+        fact.standing = kind == Kind::Decision && is_rule;
+        if fact.standing || fact.cues.has(Cue::PlanOnly) {
+            fact.hold = Hold::of(reader, &fact);
+        }
+        // The task in "fix this, and don't touch that" is done one day, and must not come back with the rule.
+        let needs_first_half =
+            || Mood::of(sentence.whole, fact.cues) != Mood::Task || refers_back(&fact.text);
         if fact.standing
             && sentence.whole != sentence.text
             && sentence.whole.len() <= MAX_TEXT_CHARS
+            && needs_first_half()
         {
-            fact.quote = Some(reading.clean(sentence.whole).into());
+            fact.quote = Some(words::plain(sentence.whole).into());
         }
+        if occasion == Occasion::Plan {
+            fact.origin = if list.is_some() {
+                Origin::PlanDecision
+            } else {
+                Origin::Plan
+            };
+        }
+        let weight = share * (words::substance(&fact.words) / 4.0).clamp(0.4, 1.0);
         let importance = match (fact.standing, is_brief) {
             (true, false) => 1.6,
             (true, true) => 0.7,
             _ if list.is_some() || fact.cues.has(Cue::Choice) => share.max(0.6),
-            (false, true) if at > 2 => share * substance * 0.6,
+            (false, true) if is_detail_of_brief => weight * 0.6,
             (false, true) => 0.6,
-            (false, false) if fact.cues.has(Cue::Steer) => share * substance * 1.2,
+            (false, false) if fact.cues.has(Cue::Steer) => weight * 1.2,
             // A question was answered in its turn.
-            (false, false) if fact.text.ends_with(['?', '？']) => share * substance * 0.7,
-            (false, false) => share * substance,
+            (false, false) if fact.text.ends_with(['?', '？']) => weight * 0.7,
+            (false, false) => weight,
         };
         // An address is owed by itself too: a summary may keep it and lose the order around it.
         let value = (kind != Kind::Infra && fact.has_exact_value()).then(|| Fact {
@@ -106,15 +111,92 @@ pub(super) fn facts(reading: &mut Reading<'_>, message: &str) -> Vec<Fact> {
         facts.push(fact.rated(kind, importance));
         facts.extend(value.map(|value| value.rated(Kind::Infra, share)));
     }
-    for line in pasted
-        .into_iter()
-        .filter(|line| values::find(line).iter().any(|(sort, _)| sort.is_exact()))
-        .take(5)
-    {
-        let text = reading.clean(line);
-        facts.push(reading.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+    let has_exact_value = |line: &&str| values::find(line).iter().any(|(kind, _)| kind.is_exact());
+    for line in pasted.into_iter().filter(has_exact_value).take(5) {
+        facts.push(
+            reader
+                .fact(Voice::Tool, &words::plain(line))
+                .rated(Kind::Infra, 0.15),
+        );
     }
     facts
+}
+
+/// A fact for each sentence that says something. One that is too thin to stand alone is joined to its neighbour.
+fn statements<'a>(
+    reader: &mut FactReader<'_>,
+    sentences: &'a [Sentence<'a>],
+) -> Vec<Statement<'a>> {
+    let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
+    let mut statements: Vec<Statement<'_>> = Vec::with_capacity(sentences.len());
+    for (at, sentence) in sentences.iter().enumerate() {
+        if middle.contains(&at) && !sentence.cues.any([Cue::Forbid, Cue::Rule]) {
+            continue;
+        }
+        let text = words::plain(sentence.text);
+        for piece in words::pieces(&text, MAX_TEXT_CHARS) {
+            let fact = reader.fact(Voice::User, piece);
+            match statements.last_mut() {
+                Some((last, before))
+                    if before.row == sentence.row && belong_together(last, &fact) =>
+                {
+                    *last = reader.fact(Voice::User, &format!("{} {}", last.text, fact.text));
+                }
+                _ => statements.push((fact, sentence)),
+            }
+        }
+    }
+    statements.retain(|(fact, sentence)| {
+        let is_title =
+            sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
+        !is_title && !is_small_talk(fact)
+    });
+    statements
+}
+
+/// Gives each conversational sentence the words of its neighbours in the same paragraph.
+fn add_topics(statements: &mut [Statement<'_>]) {
+    for at in 0..statements.len() {
+        let (fact, sentence) = &statements[at];
+        if !is_conversational(fact) {
+            continue;
+        }
+        let near = &statements[at.saturating_sub(2)..statements.len().min(at + 3)];
+        let mut topic: Vec<_> = near
+            .iter()
+            .filter(|(_, other)| other.row == sentence.row)
+            .flat_map(|(other, _)| &other.words)
+            .filter(|word| !words::has(&fact.words, word.term))
+            .copied()
+            .collect();
+        topic.sort_unstable_by_key(|word| word.term);
+        topic.dedup_by_key(|word| word.term);
+        statements[at].0.topic = topic;
+    }
+}
+
+/// Whether a sentence with no word of command in it could still say how to work.
+fn could_be_rule(fact: &Fact) -> bool {
+    let is_report = fact.mood == Mood::Statement && fact.cues.any([Cue::Fault, Cue::Done]);
+    let takes_back = fact
+        .cues
+        .any([Cue::Retract, Cue::CallOff, Cue::Approve, Cue::ScratchThat]);
+    matches!(fact.mood, Mood::Manner | Mood::Statement)
+        && !is_report
+        && !takes_back
+        && !fact.text.ends_with([':', '：'])
+}
+
+/// Whether a rule points to something that was named before it: "don't restart it".
+fn refers_back(rule: &str) -> bool {
+    let mut words = rule.split(|c: char| !c.is_alphabetic());
+    !rule.is_ascii()
+        || words.any(|word| {
+            matches!(
+                word,
+                "it" | "its" | "them" | "there" | "that" | "those" | "else" | "other"
+            )
+        })
 }
 
 fn sentences<'a>(points: &'a [Point<'a>]) -> Vec<Sentence<'a>> {
@@ -130,37 +212,52 @@ fn sentences<'a>(points: &'a [Point<'a>]) -> Vec<Sentence<'a>> {
             words::sentences(text).collect()
         };
         for whole in wholes {
-            sentences.extend(rule_apart(whole).map(|text| Sentence {
+            let cues = Cues::of_user(whole);
+            let sentence = |text, cues| Sentence {
                 text,
                 whole,
+                cues,
                 point,
                 row,
-            }));
+            };
+            match rule_apart(whole, cues) {
+                Some(halves) => {
+                    sentences.extend(halves.map(|half| sentence(half, Cues::of_user(half))));
+                }
+                None => sentences.push(sentence(whole, cues)),
+            }
         }
     }
     sentences
 }
 
 /// Splits "do this, and never that" in two, unless the first half is the rule's condition.
-fn rule_apart(sentence: &str) -> impl Iterator<Item = &str> {
-    let start = Cues::of(sentence).forbid().map_or(0, |phrase| phrase.start);
-    let head = sentence[..start].trim_end();
-    let joint = [" and", " but", ",", "，", "，但", "，但是"]
+fn rule_apart(sentence: &str, cues: Cues) -> Option<[&str; 2]> {
+    let (head, rule) = sentence.split_at(cues.forbid()?.start);
+    let joints = [" and", " but", ",", "，", "，但", "，但是"];
+    let request = joints
         .iter()
-        .find_map(|joint| head.strip_suffix(joint));
-    let request = joint.map(|head| head.trim_end_matches([',', ' ']));
-    match request.filter(|head| head.len() > 14 && !Cues::of(head).any([Cue::Condition, Cue::Rule]))
-    {
-        Some(request) if sentence[start..].len() > 20 => [Some(request), Some(&sentence[start..])],
-        _ => [Some(sentence), None],
-    }
-    .into_iter()
-    .flatten()
+        .find_map(|joint| head.trim_end().strip_suffix(joint))?;
+    let request = request.trim_end_matches([',', ' ']);
+    let is_condition = Cues::of(request).any([Cue::Condition, Cue::Rule]);
+    (request.len() > 14 && rule.len() > 20 && !is_condition).then_some([request, rule])
+}
+
+/// Whether a sentence from long ago could be a rule or a value, or take one back.
+fn outlasts_its_time(sentence: &Sentence<'_>) -> bool {
+    sentence.cues.any([
+        Cue::Forbid,
+        Cue::Rule,
+        Cue::Retract,
+        Cue::Revise,
+        Cue::Everywhere,
+    ]) || sentence.point.list.is_some()
+        || values::may_be_in(sentence.text)
 }
 
 fn belong_together(first: &Fact, second: &Fact) -> bool {
     let is_thin = |fact: &Fact| words::substance(&fact.words) < THIN;
-    let is_rule = |fact: &Fact| fact.cues.any([Cue::Forbid, Cue::Rule]);
+    let is_rule = |fact: &Fact| fact.cues.any([Cue::Forbid, Cue::Rule]) || fact.mood == Mood::Habit;
     // "That is the old schema. Don't touch it."
     let points_back = is_rule(second) && words::substance(&second.words) < EMPTY;
     let are_alike = !is_rule(first) && !is_rule(second) && kind(first) == kind(second);
@@ -181,14 +278,12 @@ fn is_small_talk(fact: &Fact) -> bool {
     let has_name = fact.words.iter().any(|word| word.class.is_literal());
     let is_polite =
         fact.cues.any([Cue::Assent, Cue::Pleasantry]) && !has_name && !fact.cues.has(Cue::Forbid);
-    substance < EMPTY
-        || is_polite
-            && substance
-                < if fact.cues.has(Cue::Pleasantry) {
-                    2.1
-                } else {
-                    1.3
-                }
+    let polite_limit = if fact.cues.has(Cue::Pleasantry) {
+        2.1
+    } else {
+        1.3
+    };
+    substance < EMPTY || is_polite && substance < polite_limit
 }
 
 fn kind(fact: &Fact) -> Kind {

@@ -7,7 +7,7 @@ use regex::{Regex, RegexSet};
 use crate::words::{Cue, Cues};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sort {
+pub(crate) enum ValueKind {
     Address,
     Port,
     /// A container or virtual machine by its number.
@@ -19,7 +19,7 @@ pub(crate) enum Sort {
     Path,
 }
 
-impl Sort {
+impl ValueKind {
     /// Whether a summary that gives the sense of a sentence but not this value has still lost it.
     pub(crate) fn is_exact(self) -> bool {
         matches!(self, Self::Address | Self::Port | Self::Guest | Self::Hash)
@@ -28,24 +28,29 @@ impl Sort {
 
 /// The value is the first group. `\b` and `\s` are ASCII, so that they work next to Chinese.
 #[rustfmt::skip]
-const PATTERNS: [(Sort, &str); 13] = [
-    (Sort::Address, r"\b((?:[0-9]{1,3}\.){3}[0-9]{1,3})\b"),
-    (Sort::Address, r"\b((?:[0-9a-f]{1,4}:){2,7}(?::[0-9a-f]{1,4})+|f[cde][0-9a-f]{2}::[0-9a-f:]+)\b"),
-    (Sort::Address, r"\b((?:[a-z0-9-]+\.)+(?:lan|internal|home\.arpa|ts\.net))\b"),
-    (Sort::Port, r"(?:\b(?i:ports?)|端口号?|埠|포트|ポート)(?:[ :=*`#]|is|to|from|now|是|为|改为|改成|：|는|를|は)*([0-9]{2,5})\b"),
-    (Sort::Port, r"(?:localhost|\.[0-9]{1,3}|\.(?:lan|local|com|net|org|io|dev)|(?:^|[ `(])):([0-9]{2,5})\b"),
-    (Sort::Port, r"\b([0-9]{2,5})(?:/tcp|/udp| ?端口| ?포트|번 포트)"),
-    (Sort::Port, r"\b(?i:listen(?:s|ing)?|runs|running|exposed|serving) on ([0-9]{4,5})\b"),
-    (Sort::Guest, r"(?:\b(?i:ct|lxc|vm|vmid|ctid|container|pct [a-z]+|qm [a-z]+)|容器|虚拟机)[ #*`-]*([0-9]{3,5})\b"),
-    (Sort::Hash, r"(?:^|[ `(*:=]|[^\x00-\x7f])([0-9a-f]{7,64})(?:$|[ `)*,.;:]|-[0-9a-f]{4}-|[^\x00-\x7f])"),
-    (Sort::Version, r"(?:\b(v[0-9]+\.[0-9]+(?:\.[0-9]+)?)|(?:[A-Za-z] |版本 ?)([0-9]+\.[0-9]+\.[0-9]+))(?:$|[^.0-9]|\.$|\. )"),
-    (Sort::Url, r"\b[a-z]{2,10}://([A-Za-z0-9._~:/@%-]*[A-Za-z0-9])"),
-    (Sort::Path, r"(?:^|[ `(=]|[^\x00-\x7f])((?:~|/[A-Za-z][A-Za-z0-9._-]*)(?:/[A-Za-z0-9._@\[\]-]+)+)"),
-    (Sort::Path, r"\b([a-z0-9@-]+\.(?:service|timer|socket))\b"),
+const PATTERNS: [(ValueKind, &str); 13] = [
+    (ValueKind::Address, r"\b((?:[0-9]{1,3}\.){3}[0-9]{1,3})\b"),
+    (ValueKind::Address, r"\b((?:[0-9a-f]{1,4}:){2,7}(?::[0-9a-f]{1,4})+|f[cde][0-9a-f]{2}::[0-9a-f:]+)\b"),
+    (ValueKind::Address, r"\b((?:[a-z0-9-]+\.)+(?:lan|internal|home\.arpa|ts\.net))\b"),
+    (ValueKind::Port, r"(?:\b(?i:ports?)|端口号?|埠|포트|ポート)(?:[ :=*`#]|is|to|from|now|是|为|改为|改成|：|는|를|は)*([0-9]{2,5})\b"),
+    (ValueKind::Port, r"(?:localhost|\.[0-9]{1,3}|\.(?:lan|local|com|net|org|io|dev)|(?:^|[ `(])):([0-9]{2,5})\b"),
+    (ValueKind::Port, r"\b([0-9]{2,5})(?:/tcp|/udp| ?端口| ?포트|번 포트)"),
+    (ValueKind::Port, r"\b(?i:listen(?:s|ing)?|runs|running|exposed|serving) on ([0-9]{4,5})\b"),
+    (ValueKind::Guest, r"(?:\b(?i:ct|lxc|vm|vmid|ctid|container|pct [a-z]+|qm [a-z]+)|容器|虚拟机)[ #*`-]*([0-9]{3,5})\b"),
+    (ValueKind::Hash, r"(?:^|[ `(*:=]|[^\x00-\x7f])([0-9a-f]{7,64})(?:$|[ `)*,.;:]|-[0-9a-f]{4}-|[^\x00-\x7f])"),
+    (ValueKind::Version, r"(?:\b(v[0-9]+\.[0-9]+(?:\.[0-9]+)?)|(?:[A-Za-z] |版本 ?)([0-9]+\.[0-9]+\.[0-9]+))(?:$|[^.0-9]|\.$|\. )"),
+    (ValueKind::Url, r"\b[a-z]{2,10}://([A-Za-z0-9._~:/@%-]*[A-Za-z0-9])"),
+    (ValueKind::Path, r"(?:^|[ `(=]|[^\x00-\x7f])((?:~|/[A-Za-z][A-Za-z0-9._-]*)(?:/[A-Za-z0-9._@\[\]-]+)+)"),
+    (ValueKind::Path, r"\b([a-z0-9@-]+\.(?:service|timer|socket))\b"),
 ];
 
+/// Whether `text` could hold an IP address, a port or an id. It is far quicker than [`find`].
+pub(super) fn may_be_in(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 /// The values in `text`.
-pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
+pub(crate) fn find(text: &str) -> Vec<(ValueKind, &str)> {
     static COMPILED: LazyLock<(RegexSet, Vec<Regex>)> = LazyLock::new(|| {
         let sources = PATTERNS
             .map(|(_, source)| source.replace(r"\b", r"(?-u:\b)").replace("(?i:", "(?i-u:"));
@@ -63,7 +68,7 @@ pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
         return values;
     }
     for row in set.matches(text) {
-        let sort = PATTERNS[row].0;
+        let kind = PATTERNS[row].0;
         for captures in patterns[row].captures_iter(text) {
             let value = captures
                 .iter()
@@ -73,8 +78,8 @@ pub(super) fn find(text: &str) -> Vec<(Sort, &str)> {
                 .map_or("", |group| group.as_str());
             let is_hash =
                 || value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
-            if (sort != Sort::Hash || is_hash()) && !values.contains(&(sort, value)) {
-                values.push((sort, value));
+            if (kind != ValueKind::Hash || is_hash()) && !values.contains(&(kind, value)) {
+                values.push((kind, value));
             }
         }
     }
@@ -116,31 +121,35 @@ mod tests {
 
     #[test]
     fn each_sort_is_found() {
-        for (text, sort, value) in [
-            ("网关是10.0.0.1。", Sort::Address, "10.0.0.1"),
-            ("at fd00::1", Sort::Address, "fd00::1"),
-            ("ssh nas.lan", Sort::Address, "nas.lan"),
-            ("the port is 5433", Sort::Port, "5433"),
-            ("on localhost:8080", Sort::Port, "8080"),
-            ("用8443端口", Sort::Port, "8443"),
-            ("it listens on 9090", Sort::Port, "9090"),
-            ("in CT104", Sort::Guest, "104"),
+        for (text, kind, value) in [
+            ("网关是10.0.0.1。", ValueKind::Address, "10.0.0.1"),
+            ("at fd00::1", ValueKind::Address, "fd00::1"),
+            ("ssh nas.lan", ValueKind::Address, "nas.lan"),
+            ("the port is 5433", ValueKind::Port, "5433"),
+            ("on localhost:8080", ValueKind::Port, "8080"),
+            ("用8443端口", ValueKind::Port, "8443"),
+            ("it listens on 9090", ValueKind::Port, "9090"),
+            ("in CT104", ValueKind::Guest, "104"),
             (
                 "container `4f9a01c77be2` is new",
-                Sort::Hash,
+                ValueKind::Hash,
                 "4f9a01c77be2",
             ),
-            ("with Caddy 2.8.4.", Sort::Version, "2.8.4"),
-            ("see https://example.org/a.", Sort::Url, "example.org/a"),
-            ("in ~/notes/lab", Sort::Path, "~/notes/lab"),
+            ("with Caddy 2.8.4.", ValueKind::Version, "2.8.4"),
+            (
+                "see https://example.org/a.",
+                ValueKind::Url,
+                "example.org/a",
+            ),
+            ("in ~/notes/lab", ValueKind::Path, "~/notes/lab"),
             (
                 "restic-backup.timer fires",
-                Sort::Path,
+                ValueKind::Path,
                 "restic-backup.timer",
             ),
         ] {
             assert!(
-                find(text).contains(&(sort, value)),
+                find(text).contains(&(kind, value)),
                 "{text}: {:?}",
                 find(text)
             );

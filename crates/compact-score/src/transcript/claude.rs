@@ -7,16 +7,27 @@ use serde::Deserialize;
 
 use super::event::{CallId, Compaction, Event, hash};
 use super::json::{Block, Content, Lazy};
-use super::records::Reader;
+use super::records::{HostReader, OnOutput};
 use super::tree::{Node, Tree};
-use super::{Transcript, tool, unwrap_summary, wrappers};
+use super::{Transcript, answers, tool, unwrap_summary, wrappers};
 
-const REFUSAL: &str = "The user doesn't want to proceed with this tool use.";
+/// How the result of a call starts if the user did not allow it.
+const REFUSALS: [&str; 2] = [
+    "The user doesn't want to proceed with this tool use.",
+    "Permission for this tool use was denied.",
+];
+/// Origins of a message in the user's role that no person wrote.
+const OTHER_SENDERS: [&str; 4] = [
+    "peer",
+    "coordinator",
+    "task-notification",
+    "auto-continuation",
+];
 const REFUSAL_REASONS: [&str; 2] = ["the user said:", "reason for the rejection:"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Record<'a> {
+struct ClaudeRecord<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     subtype: Lazy<'a>,
@@ -32,7 +43,28 @@ struct Record<'a> {
     compact_metadata: Lazy<'a>,
     operation: Lazy<'a>,
     content: Lazy<'a>,
+    origin: Lazy<'a>,
+    attachment: Lazy<'a>,
+    tool_use_result: Lazy<'a>,
     message: Message<'a>,
+}
+
+/// What the host adds to a turn. One type of it is a message that was typed while the agent worked.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Attachment<'a> {
+    #[serde(rename = "type")]
+    kind: Lazy<'a>,
+    command_mode: Lazy<'a>,
+    is_meta: Lazy<'a>,
+    origin: Lazy<'a>,
+    prompt: Lazy<'a>,
+}
+
+/// Who sent a message.
+#[derive(Deserialize)]
+struct Origin<'a> {
+    kind: &'a str,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,16 +90,17 @@ struct Preserved {
 }
 
 /// Calls whose results are read in a way of their own.
-#[derive(Clone, Copy, PartialEq)]
-enum Special {
+enum SpecialTool {
     Question,
+    /// It puts a plan to the user. Newer hosts give the plan only in the result.
+    Plan(Option<String>),
     NewTask,
     /// A third party writes the whole result, and could imitate a refusal by the user.
     Foreign,
 }
 
 #[derive(Default)]
-pub(super) struct Session {
+pub(super) struct ClaudeReader {
     transcript: Transcript,
     tree: Tree,
     /// The records that the user typed. A rewind abandons one; other side branches are parallel tool calls.
@@ -76,87 +109,67 @@ pub(super) struct Session {
     queued: HashMap<u64, Node>,
     /// Queued words that came again as a prompt. Only that copy is in the tree, where a rewind can undo it.
     delivered: HashSet<Node>,
-    special: HashMap<CallId, Special>,
+    special: HashMap<CallId, SpecialTool>,
     /// Whether this is a subagent's own file, in which every record is a sidechain.
     is_subagent: Option<bool>,
     /// The last boundary, until its summary arrives.
     boundary: Option<Node>,
 }
 
-impl Reader for Session {
-    fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()> {
-        let record: Record<'_> = serde_json::from_str(json)?;
+impl HostReader for ClaudeReader {
+    fn record(
+        &mut self,
+        line: usize,
+        json: &str,
+        on_output: OnOutput<'_>,
+    ) -> serde_json::Result<()> {
+        let record: ClaudeRecord<'_> = serde_json::from_str(json)?;
         let kind = record.kind.name();
         let is_message = matches!(kind, "user" | "assistant");
-        if is_message {
-            if *self
-                .is_subagent
-                .get_or_insert(record.is_sidechain.is_true())
-                != record.is_sidechain.is_true()
-            {
-                return Ok(());
-            }
-            self.transcript.id = self
-                .transcript
-                .id
-                .take()
-                .or_else(|| record.session_id.string());
-            self.transcript.cwd = self.transcript.cwd.take().or_else(|| record.cwd.string());
-        }
-        let parent = self
-            .tree
-            .find_or_tip(record.parent_uuid.or(record.logical_parent_uuid).name());
-        let node = self.tree.add(line, record.uuid.name(), parent);
-        if is_message {
-            self.tree.tip = Some(node);
+        let is_sidechain = record.is_sidechain.is_true();
+        if is_message && self.is_subagent.is_none() {
+            self.is_subagent = Some(is_sidechain);
         }
         let is_own = self
             .is_subagent
-            .is_none_or(|is_subagent| is_subagent == record.is_sidechain.is_true());
+            .is_none_or(|is_subagent| is_subagent == is_sidechain);
+        if is_message && !is_own {
+            return Ok(());
+        }
+        let parent_id = record.parent_uuid.or(record.logical_parent_uuid);
+        let parent = self.tree.find_or_tip(parent_id.name());
+        let node = self.tree.add(line, record.uuid.name(), parent);
+        if is_message {
+            self.tree.tip = Some(node);
+            self.note_session(&record);
+        }
+        let timestamp = record.timestamp;
         let events = match kind {
-            "user" if record.is_compact_summary.is_true() => {
-                let kept_lines = match self
-                    .boundary
-                    .take()
-                    .and_then(|boundary| self.tree.retract(boundary))
-                {
-                    Some(Event::Compaction(announced)) => announced.kept_lines,
-                    _ => Vec::new(),
-                };
-                let summary = unwrap_summary(&record.message.content.into_text());
-                vec![compaction(Some(summary), record.timestamp, kept_lines)]
-            }
-            "user" if !record.is_meta.is_true() => self.user(node, &record.message.content),
+            "user" if record.is_compact_summary.is_true() => self.summary(record.message.content),
+            "user" if !record.is_meta.is_true() => self.user(node, &record, on_output),
             "assistant" if record.message.model.name() != "<synthetic>" => {
                 self.assistant(&record.message.content)
             }
             "queue-operation" if record.operation.name() == "enqueue" => {
-                let text = record.content.text();
-                let is_json =
-                    text.starts_with('{') && serde_json::from_str::<Lazy<'_>>(&text).is_ok();
-                wrappers::user_words(&text)
-                    .filter(|_| !is_json)
-                    .map(Event::User)
-                    .into_iter()
-                    .collect()
+                self.enqueue(node, &record.content.text())
+            }
+            // The user took a message out of the queue again, so the agent never saw it.
+            "queue-operation" if record.operation.name() == "popAll" => {
+                self.unqueue(&record.content.text());
+                Vec::new()
+            }
+            "attachment" if is_own => {
+                self.attachment(&record.attachment.parse().unwrap_or_default())
             }
             // If its summary is broken or never comes, this is all that shows of the compaction.
             "system" if record.subtype.name() == "compact_boundary" && is_own => {
                 self.boundary = Some(node);
-                let kept_lines =
-                    self.preserved_lines(&record.compact_metadata.parse().unwrap_or_default());
-                vec![compaction(None, record.timestamp, kept_lines)]
+                let boundary = record.compact_metadata.parse().unwrap_or_default();
+                vec![compaction(None, self.preserved_lines(&boundary))]
             }
             _ => Vec::new(),
         };
-        if let [Event::User(words)] = events.as_slice() {
-            if kind == "queue-operation" {
-                self.queued.insert(hash(words), node);
-            } else {
-                self.delivered.extend(self.queued.remove(&hash(words)));
-            }
-        }
-        self.tree.emit(node, events);
+        self.tree.emit(node, timestamp, events);
         Ok(())
     }
 
@@ -169,54 +182,116 @@ impl Reader for Session {
     }
 }
 
-impl Session {
-    fn user(&mut self, node: Node, content: &Content<'_>) -> Vec<Event> {
-        let mut events = Vec::new();
-        for block in content
-            .blocks()
-            .iter()
-            .filter(|block| block.kind.name() == "tool_result")
-        {
-            self.result(block, &mut events);
+impl ClaudeReader {
+    fn note_session(&mut self, record: &ClaudeRecord<'_>) {
+        if self.transcript.id.is_none() {
+            self.transcript.id = record.session_id.string();
         }
-        let is_prompt = events.is_empty();
-        for words in content
-            .texts()
-            .filter_map(|text| wrappers::user_words(&text))
-        {
-            if is_prompt {
-                self.prompts.insert(node);
+        if self.transcript.cwd.is_none() {
+            self.transcript.cwd = record.cwd.string();
+        }
+    }
+
+    /// The compaction with its summary, which takes the place of the one that its boundary announced.
+    fn summary(&mut self, content: Content<'_>) -> Vec<Event> {
+        let announced = self
+            .boundary
+            .take()
+            .and_then(|node| self.tree.retract(node));
+        let kept_lines = match announced {
+            Some(Event::Compaction(announced)) => announced.kept_lines,
+            _ => Vec::new(),
+        };
+        vec![compaction(
+            Some(unwrap_summary(&content.into_text())),
+            kept_lines,
+        )]
+    }
+
+    fn enqueue(&mut self, node: Node, text: &str) -> Vec<Event> {
+        let is_json = text.starts_with('{') && serde_json::from_str::<Lazy<'_>>(text).is_ok();
+        if is_json {
+            return Vec::new();
+        }
+        self.queued.insert(hash(text.trim()), node);
+        wrappers::user_events(text)
+    }
+
+    fn unqueue(&mut self, text: &str) {
+        if !self.queued.is_empty() {
+            self.delivered
+                .extend(self.queued.remove(&hash(text.trim())));
+        }
+    }
+
+    fn attachment(&mut self, attachment: &Attachment<'_>) -> Vec<Event> {
+        if attachment.kind.name() != "queued_command" {
+            return Vec::new();
+        }
+        let is_prompt = matches!(attachment.command_mode.name(), "prompt" | "")
+            && !attachment.is_meta.is_true();
+        let events = self.deliver(&attachment.prompt.text(), attachment.origin);
+        if is_prompt { events } else { Vec::new() }
+    }
+
+    /// What a message that reached the agent comes to. Its copy in the queue, if it has one, no longer counts.
+    fn deliver(&mut self, text: &str, origin: Lazy<'_>) -> Vec<Event> {
+        self.unqueue(text);
+        match origin.parse::<Origin<'_>>() {
+            Some(origin) if OTHER_SENDERS.contains(&origin.kind) => Vec::new(),
+            _ => wrappers::user_events(text),
+        }
+    }
+
+    fn user(
+        &mut self,
+        node: Node,
+        record: &ClaudeRecord<'_>,
+        on_output: OnOutput<'_>,
+    ) -> Vec<Event> {
+        let content = &record.message.content;
+        let mut events = Vec::new();
+        for block in content.blocks() {
+            if block.kind.name() == "tool_result" {
+                on_output(self.tree.line(node), block.content.source());
+                events.extend(self.result(block, record.tool_use_result));
             }
-            events.push(Event::User(words));
+        }
+        let has_results = !events.is_empty();
+        for text in content.texts() {
+            events.extend(self.deliver(&text, record.origin));
+        }
+        if !has_results && !events.is_empty() {
+            self.prompts.insert(node);
         }
         events
     }
 
-    fn result(&mut self, block: &Block<'_>, events: &mut Vec<Event>) {
+    /// `details` is the host's own account of the result, which the model does not see.
+    fn result(&mut self, block: &Block<'_>, details: Lazy<'_>) -> Vec<Event> {
         let id = CallId::new(block.tool_use_id.name());
         let special = self.special.remove(&id);
         let outcome = tool::outcome(id, block.is_error.is_true(), block.content);
+        let is_refusal = |output: &str| REFUSALS.iter().any(|start| output.starts_with(start));
         match (special, &outcome) {
-            (_, Event::Failure(_, output)) if output.starts_with(REFUSAL) => {
-                events.push(Event::Failure(id, String::new()));
-                let text = block.content.text();
-                let reason = REFUSAL_REASONS
-                    .iter()
-                    .find_map(|lead| text.split_once(lead));
-                let reason = reason.filter(|_| special != Some(Special::Foreign));
-                events.extend(
-                    reason
-                        .and_then(|(_, words)| wrappers::user_words(words))
-                        .map(Event::User),
-                );
+            (special, Event::Failure(_, output)) if is_refusal(output) => {
+                let mut events = vec![Event::Failure(id, String::new())];
+                if !matches!(special, Some(SpecialTool::Foreign)) {
+                    events.extend(reason_for_refusal(&block.content.text()));
+                }
+                events
             }
-            (Some(Special::Question), Event::Success(_)) => {
-                events.extend(answers(&block.content.text()));
+            (Some(SpecialTool::Question), Event::Success(_)) => {
+                answers::of_claude(details, &block.content.text())
             }
-            (Some(Special::NewTask), Event::Success(_)) => {
-                events.extend(new_task(&block.content.text()));
+            (Some(SpecialTool::Plan(proposed)), Event::Success(_)) => {
+                let plan = approved_plan(&block.content.text()).or(proposed);
+                Vec::from_iter(plan.map(Event::AcceptedPlan))
             }
-            _ => events.push(outcome),
+            (Some(SpecialTool::NewTask), Event::Success(_)) => {
+                Vec::from_iter(new_task(&block.content.text()))
+            }
+            _ => vec![outcome],
         }
     }
 
@@ -231,14 +306,21 @@ impl Session {
             .filter(|block| block.kind.name() == "tool_use")
         {
             let (id, name) = (CallId::new(block.id.name()), block.name.name());
+            let call = tool::call(id, name, block.input.source());
             let special = match name {
-                "AskUserQuestion" => Some(Special::Question),
-                "TaskCreate" => Some(Special::NewTask),
-                _ => (name.starts_with("mcp__") || name.starts_with("Web"))
-                    .then_some(Special::Foreign),
+                "AskUserQuestion" => Some(SpecialTool::Question),
+                "ExitPlanMode" => {
+                    let proposed = call.as_ref().and_then(Event::words);
+                    Some(SpecialTool::Plan(proposed.map(str::to_owned)))
+                }
+                "TaskCreate" => Some(SpecialTool::NewTask),
+                _ if name.starts_with("mcp__") || name.starts_with("Web") => {
+                    Some(SpecialTool::Foreign)
+                }
+                _ => None,
             };
             self.special.extend(special.map(|special| (id, special)));
-            events.extend(tool::call(id, name, block.input.source()));
+            events.extend(call);
         }
         events
     }
@@ -262,30 +344,26 @@ impl Session {
     }
 }
 
-fn compaction(
-    summary: Option<String>,
-    timestamp: Lazy<'_>,
-    kept_lines: Vec<Range<usize>>,
-) -> Event {
-    let time = timestamp.name().parse().ok();
+fn compaction(summary: Option<String>, kept_lines: Vec<Range<usize>>) -> Event {
     Event::Compaction(Box::new(Compaction {
         summary,
-        time,
         kept_lines,
         resent: Vec::new(),
     }))
 }
 
-/// The choices in `User has answered your questions: "Q"="A", "Q"="A". ...`, each after its question.
-fn answers(result: &str) -> Option<Event> {
-    let pairs = result.split_once('"')?.1.rsplit_once('"')?.0;
-    let choices = pairs
-        .split("\", \"")
-        .filter_map(|pair| pair.split_once("\"=\""));
-    let lines: Vec<_> = choices
-        .map(|(question, answer)| format!("{} = {answer}", question.replace('?', "")))
-        .collect();
-    (!lines.is_empty()).then(|| Event::User(lines.join("\n")))
+fn reason_for_refusal(result: &str) -> Vec<Event> {
+    let reason = REFUSAL_REASONS
+        .iter()
+        .find_map(|lead| result.split_once(lead));
+    reason.map_or_else(Vec::new, |(_, words)| wrappers::user_events(words))
+}
+
+/// The plan as it was approved. The user can edit it first, so it may differ from the one that was proposed.
+fn approved_plan(result: &str) -> Option<String> {
+    let (_, from_heading) = result.split_once("## Approved Plan")?;
+    let (_, plan) = from_heading.split_once('\n')?;
+    Some(plan.trim().to_owned())
 }
 
 fn new_task(result: &str) -> Option<Event> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub line: usize,
+    pub time: Option<Timestamp>,
     pub event: Event,
 }
 
@@ -18,14 +19,20 @@ pub(crate) enum Event {
     User(String),
     /// What the agent said.
     Agent(String),
+    /// The user answered a question that the agent asked with a tool.
+    Answer(Box<Answer>),
+    /// The agent put a plan to the user, who has yet to accept it.
+    ProposedPlan(String),
+    /// The user accepted this plan.
+    AcceptedPlan(String),
     /// The agent tried something.
     Call(CallId, Action),
     /// The call worked.
     Success(CallId),
     /// The call did not work. The text is the start and end of the output, and empty if the user refused.
     Failure(CallId, String),
-    /// The open steps of the agent's plan, which replace those of its last plan.
-    Plan(Vec<String>),
+    /// The open items of the agent's to-do list, which replace those of its last one.
+    TodoList(Vec<String>),
     TaskOpened {
         id: String,
         text: String,
@@ -34,6 +41,37 @@ pub(crate) enum Event {
         id: String,
     },
     Compaction(Box<Compaction>),
+}
+
+impl Event {
+    /// The text of a message, an answer or a plan.
+    pub(crate) fn words(&self) -> Option<&str> {
+        match self {
+            Self::User(text)
+            | Self::Agent(text)
+            | Self::ProposedPlan(text)
+            | Self::AcceptedPlan(text) => Some(text),
+            Self::Answer(answer) => Some(&answer.choice),
+            _ => None,
+        }
+    }
+}
+
+/// Whether an agent's message is the last of its turn, given the entries that follow it. The others are remarks
+/// between tool calls.
+pub(crate) fn ends_turn(later: &[Entry]) -> bool {
+    later.first().is_none_or(|next| {
+        matches!(
+            next.event,
+            Event::User(_) | Event::Agent(_) | Event::ProposedPlan(_) | Event::Compaction(_)
+        )
+    })
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Answer {
+    pub question: String,
+    pub choice: String,
 }
 
 #[derive(Clone)]
@@ -50,7 +88,6 @@ pub(crate) enum Action {
 pub(crate) struct Compaction {
     /// `None` if the host stored it encrypted, or not at all.
     pub summary: Option<String>,
-    pub time: Option<Timestamp>,
     /// The lines that stay in the context word for word.
     pub kept_lines: Vec<Range<usize>>,
     /// Texts that the host sends again beside the summary.

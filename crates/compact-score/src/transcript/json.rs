@@ -53,10 +53,20 @@ impl<'a> Lazy<'a> {
         Some(self.text().into_owned()).filter(|text| !text.is_empty())
     }
 
+    pub(super) fn time(self) -> Option<jiff::Timestamp> {
+        self.name().parse().ok()
+    }
+
     /// This field if it is set, or else `other`.
     pub(super) fn or(self, other: Self) -> Self {
         Self(self.0.or(other.0))
     }
+}
+
+/// The text in the JSON of a string, or of a list of blocks.
+pub(crate) fn text_of(json: &str) -> String {
+    let content = serde_json::from_str::<Content<'_>>(json).unwrap_or_default();
+    content.into_text().into_owned()
 }
 
 /// What a message holds.

@@ -1,7 +1,10 @@
 //! Reads each host's records into one stream of events. Nothing outside this module knows the host.
 
+mod answers;
+mod build;
 mod claude;
 mod codex;
+mod credentials;
 mod event;
 mod json;
 mod openclaw;
@@ -15,10 +18,14 @@ mod wrappers;
 
 use std::fmt;
 use std::io::{self, Read};
+use std::sync::Arc;
 
+use aq_core::secrets::Masker;
 use serde::Serialize;
 
-pub(crate) use event::{Action, CallId, Compaction, Entry, Event};
+pub(crate) use event::{Action, Answer, CallId, Compaction, Entry, Event, ends_turn};
+pub(crate) use json::text_of;
+pub(crate) use records::OnOutput;
 #[cfg(feature = "sqlite")]
 pub use store::{SessionStore, StoredSession};
 pub(crate) use summary::unwrap_summary;
@@ -45,32 +52,64 @@ impl fmt::Display for Format {
     }
 }
 
-/// Why there is no transcript. The caller knows the file's name, and adds it.
+/// Why a stream or a store gave no transcript. The caller knows the stream's name, and adds it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
-    /// The system refused.
+    /// Reading failed.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The content is something else.
     #[error("not a transcript of OpenClaw, pi, Claude Code or Codex: {0}")]
-    NotATranscript(&'static str),
+    NotATranscript(OtherContent),
     /// There are more than this many bytes.
     #[error("it holds over {} MiB; audit a part of it, such as its last lines", .0 >> 20)]
     TooLarge(u64),
     /// The content is an SQLite database, which is read in place and not as a stream.
     #[error("an SQLite database, which can hold many sessions; open it as a session store")]
     Database,
-    /// SQLite refused.
+    /// SQLite could not read a store.
     #[cfg(feature = "sqlite")]
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
+    #[error("SQLite cannot read the session store")]
+    Sqlite {
+        /// The store's file.
+        path: std::path::PathBuf,
+        /// SQLite's reason.
+        #[source]
+        source: rusqlite::Error,
+    },
+}
+
+/// What was found in place of a transcript.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OtherContent {
+    /// Nothing.
+    #[error("it is empty")]
+    Empty,
+    /// Text or bytes that are not JSON lines.
+    #[error("it does not hold one JSON object on each line")]
+    NotJsonLines,
+    /// JSON lines of another program.
+    #[error("its JSON records are of none of these hosts")]
+    UnknownRecords,
+    /// A gzip file.
+    #[error("it is compressed with gzip; unpack it first")]
+    Gzip,
+    /// A database that is not OpenClaw's.
+    #[error("it is an SQLite database without a `transcript_events` table")]
+    UnknownDatabase,
 }
 
 /// The live branch of one session since its last reset, without the host's own text.
 #[derive(Clone, Default)]
 pub struct Transcript {
-    pub(crate) entries: Vec<Entry>,
+    /// Shared with each audit, which reads them again if it is asked for a note.
+    pub(crate) entries: Arc<Vec<Entry>>,
+    /// Tool output is most of a stored session, so only what a search asked for is kept.
+    pub(crate) outputs: Vec<ToolOutput>,
+    /// The lines of tool output that label a credential.
+    credential_lines: String,
     /// The number of the last line.
     pub(crate) lines: usize,
     id: Option<String>,
@@ -79,20 +118,29 @@ pub struct Transcript {
     skipped_lines: usize,
 }
 
+/// What a tool printed.
+#[derive(Clone)]
+pub(crate) struct ToolOutput {
+    pub line: usize,
+    pub text: String,
+}
+
 impl Transcript {
     /// Reads JSON lines, plain or compressed with zstd, and recognises the host by their content.
     pub fn read(input: impl Read) -> Result<Self, ReadError> {
-        records::read(input)
+        Self::read_with(input, &mut |_, _| {})
     }
 
-    /// Adds a message of the user's, for a conversation that no host has stored. It takes one line.
-    pub fn push_user(&mut self, text: &str) {
-        self.push(Event::User(crate::words::tidy(text).into_owned()));
-    }
-
-    /// Adds a message of the agent's. It takes one line.
-    pub fn push_agent(&mut self, text: &str) {
-        self.push(Event::Agent(text.to_owned()));
+    /// Like [`read`](Self::read), and shows each tool output to `on_output`.
+    pub(crate) fn read_with(input: impl Read, on_output: OnOutput<'_>) -> Result<Self, ReadError> {
+        let _span = tracing::debug_span!("read_transcript").entered();
+        let transcript = records::read(input, on_output)?;
+        tracing::debug!(
+            ?transcript,
+            skipped_lines = transcript.skipped_lines,
+            "read a transcript"
+        );
+        Ok(transcript)
     }
 
     /// The host, unless the transcript was built by hand.
@@ -115,20 +163,34 @@ impl Transcript {
         self.skipped_lines
     }
 
+    /// Has `masker` learn every secret that is labelled anywhere in the session, since it may stand bare elsewhere.
+    pub(crate) fn add_secrets_to(&self, masker: &mut Masker) {
+        masker.learn(&self.credential_lines);
+        for entry in self.entries.iter() {
+            match &entry.event {
+                Event::Failure(_, text) | Event::Call(_, Action::Run(text)) => masker.learn(text),
+                Event::Compaction(compaction) => {
+                    masker.learn(compaction.summary.as_deref().unwrap_or_default());
+                }
+                Event::Answer(answer) => masker.learn(&format!(
+                    "{}: {}",
+                    answer.question.trim_end_matches('?'),
+                    answer.choice
+                )),
+                event => event
+                    .words()
+                    .into_iter()
+                    .for_each(|text| masker.learn(text)),
+            }
+        }
+    }
+
     /// How many compactions there are.
     pub fn compactions(&self) -> usize {
         self.entries
             .iter()
             .filter(|entry| matches!(entry.event, Event::Compaction(_)))
             .count()
-    }
-
-    fn push(&mut self, event: Event) {
-        self.lines += 1;
-        self.entries.push(Entry {
-            line: self.lines,
-            event,
-        });
     }
 }
 

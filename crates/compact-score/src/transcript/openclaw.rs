@@ -1,16 +1,23 @@
 //! OpenClaw's and pi's entries, from a file or from the store.
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::answers::{self, Question};
 use super::event::{Action, CallId, Compaction, Event};
 use super::json::{Content, Lazy};
-use super::records::Reader;
+use super::records::{HostReader, OnOutput};
 use super::tree::Tree;
 use super::{Transcript, tool, unwrap_summary, wrappers};
 
+/// What the agent answers to the host's own prompts when it has nothing to say.
+const SILENT_REPLIES: [&str; 2] = ["NO_REPLY", "HEARTBEAT_OK"];
+/// The tool that asks the user a question.
+const ASK_USER: &str = "ask_user";
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Record<'a> {
+struct OpenClawRecord<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     id: Lazy<'a>,
@@ -45,6 +52,13 @@ struct NestedCall<'a> {
     tool_name: Lazy<'a>,
     input: Lazy<'a>,
     is_error: Lazy<'a>,
+    result: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct NestedResult<'a> {
+    details: Lazy<'a>,
 }
 
 #[derive(Deserialize)]
@@ -53,23 +67,30 @@ struct Provenance<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Session {
+pub(super) struct OpenClawReader {
     transcript: Transcript,
     tree: Tree,
     /// The line of each entry, for the oldest files, which have no ids.
     lines: Vec<usize>,
     /// Whether entries name their parents, so that one without is a new root.
     linked: bool,
+    /// The questions that wait for the user's answers.
+    questions: HashMap<CallId, Vec<Question>>,
 }
 
-impl Reader for Session {
-    fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()> {
-        let record: Record<'_> = serde_json::from_str(json)?;
+impl HostReader for OpenClawReader {
+    fn record(
+        &mut self,
+        line: usize,
+        json: &str,
+        on_output: OnOutput<'_>,
+    ) -> serde_json::Result<()> {
+        let record: OpenClawRecord<'_> = serde_json::from_str(json)?;
         self.lines.push(line);
         let parent = match record.kind.name() {
             "session" => {
-                (self.transcript.id, self.transcript.cwd) =
-                    (record.id.string(), record.cwd.string());
+                self.transcript.id = record.id.string();
+                self.transcript.cwd = record.cwd.string();
                 self.linked = false;
                 return Ok(());
             }
@@ -82,11 +103,11 @@ impl Reader for Session {
         let node = self.tree.add(line, record.id.name(), parent);
         self.tree.tip = Some(node);
         let events = match record.kind.name() {
-            "message" => events(record.message),
+            "message" => self.message(line, record.message, on_output),
             "compaction" => vec![self.compaction(line, &record)],
             _ => Vec::new(),
         };
-        self.tree.emit(node, events);
+        self.tree.emit(node, record.timestamp, events);
         Ok(())
     }
 
@@ -94,7 +115,11 @@ impl Reader for Session {
         if start.contains(r#""type":"compaction""#) {
             let node = self.tree.add(line, "", self.tree.tip);
             self.tree.tip = Some(node);
-            self.tree.emit(node, [Event::Compaction(Box::default())]);
+            self.tree.emit(
+                node,
+                Lazy::default(),
+                vec![Event::Compaction(Box::default())],
+            );
         }
     }
 
@@ -106,8 +131,8 @@ impl Reader for Session {
     }
 }
 
-impl Session {
-    fn compaction(&self, line: usize, record: &Record<'_>) -> Event {
+impl OpenClawReader {
+    fn compaction(&self, line: usize, record: &OpenClawRecord<'_>) -> Event {
         let by_id = self
             .tree
             .find(record.first_kept_entry_id.name())
@@ -119,7 +144,6 @@ impl Session {
         };
         Event::Compaction(Box::new(Compaction {
             summary: Some(unwrap_summary(&record.summary.text())),
-            time: record.timestamp.name().parse().ok(),
             kept_lines: by_id
                 .or_else(by_index)
                 .map(|first| first..line)
@@ -128,77 +152,103 @@ impl Session {
             resent: Vec::new(),
         }))
     }
+
+    fn message(
+        &mut self,
+        line: usize,
+        message: Message<'_>,
+        on_output: OnOutput<'_>,
+    ) -> Vec<Event> {
+        match message.role.name() {
+            "user" if is_by_user(&message) => wrappers::user_events(&message.content.into_text()),
+            "assistant" if message.model.name() != "delivery-mirror" => {
+                self.assistant(&message.content)
+            }
+            "toolResult" => {
+                for block in message.content.blocks() {
+                    on_output(line, block.text.source());
+                }
+                self.result(&message)
+            }
+            "custom"
+                if message
+                    .custom_type
+                    .name()
+                    .starts_with("openclaw.nested-tool") =>
+            {
+                nested_call(&message.details.parse().unwrap_or_default())
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn assistant(&mut self, content: &Content<'_>) -> Vec<Event> {
+        let mut events: Vec<Event> = content
+            .texts()
+            .filter(|text| !SILENT_REPLIES.contains(&text.trim()))
+            .map(|text| Event::Agent(text.into_owned()))
+            .collect();
+        for block in content.blocks() {
+            if block.kind.name() != "toolCall" {
+                continue;
+            }
+            let (id, arguments) = (CallId::new(block.id.name()), block.arguments.source());
+            if block.name.name() == ASK_USER {
+                self.questions.insert(id, answers::questions(arguments));
+            }
+            events.extend(tool::call(id, block.name.name(), arguments));
+        }
+        events
+    }
+
+    fn result(&mut self, message: &Message<'_>) -> Vec<Event> {
+        let id = CallId::new(message.tool_call_id.name());
+        if let Some(questions) = self.questions.remove(&id) {
+            // Without details, the same JSON ends the text.
+            let text = message.content.texts().next().unwrap_or_default();
+            let in_text = text.find("{\n").map_or(&*text, |start| &text[start..]);
+            let result = if message.details.is_set() {
+                message.details.source()
+            } else {
+                in_text
+            };
+            return answers::by_id(&questions, result);
+        }
+        let is_error = message.is_error.is_true();
+        let outcome = match &message.content {
+            Content::Text(text) if is_error => tool::failure(id, text),
+            content => {
+                let output = content.blocks().first().map(|block| block.text);
+                tool::outcome(id, is_error, output.unwrap_or_default())
+            }
+        };
+        vec![outcome]
+    }
 }
 
-fn events(message: Message<'_>) -> Vec<Event> {
-    match message.role.name() {
-        "user"
-            if message
-                .provenance
-                .parse::<Provenance<'_>>()
-                .is_some_and(|from| from.kind != "external_user") =>
-        {
-            Vec::new()
+/// Messages from other sessions and from the host itself have the user's role too.
+fn is_by_user(message: &Message<'_>) -> bool {
+    let provenance = message.provenance.parse::<Provenance<'_>>();
+    provenance.is_none_or(|from| from.kind == "external_user")
+}
+
+fn nested_call(call: &NestedCall<'_>) -> Vec<Event> {
+    if call.is_error.is_true() {
+        return Vec::new();
+    }
+    if call.tool_name.name() == ASK_USER {
+        let result: NestedResult<'_> = call.result.parse().unwrap_or_default();
+        return answers::by_id(
+            &answers::questions(call.input.source()),
+            result.details.source(),
+        );
+    }
+    let id = CallId::new(call.tool_call_id.name());
+    match tool::call(id, call.tool_name.name(), call.input.source()) {
+        Some(call @ Event::Call(_, Action::Edit(_) | Action::Run(_))) => {
+            vec![call, Event::Success(id)]
         }
-        "user" => wrappers::user_words(&message.content.into_text())
-            .map(Event::User)
-            .into_iter()
-            .collect(),
-        "assistant" if message.model.name() == "delivery-mirror" => Vec::new(),
-        "assistant" => {
-            let calls = message
-                .content
-                .blocks()
-                .iter()
-                .filter(|block| block.kind.name() == "toolCall")
-                .filter_map(|block| {
-                    tool::call(
-                        CallId::new(block.id.name()),
-                        block.name.name(),
-                        block.arguments.source(),
-                    )
-                });
-            message
-                .content
-                .texts()
-                .map(|text| Event::Agent(text.into_owned()))
-                .chain(calls)
-                .collect()
-        }
-        "toolResult" => {
-            let (id, flagged) = (
-                CallId::new(message.tool_call_id.name()),
-                message.is_error.is_true(),
-            );
-            vec![match &message.content {
-                Content::Text(text) if flagged => tool::failure(id, text),
-                content => tool::outcome(
-                    id,
-                    flagged,
-                    content.blocks().first().map(|b| b.text).unwrap_or_default(),
-                ),
-            }]
-        }
-        "custom"
-            if message
-                .custom_type
-                .name()
-                .starts_with("openclaw.nested-tool") =>
-        {
-            let call = message
-                .details
-                .parse::<NestedCall<'_>>()
-                .unwrap_or_default();
-            let id = CallId::new(call.tool_call_id.name());
-            match tool::call(id, call.tool_name.name(), call.input.source()) {
-                _ if call.is_error.is_true() => Vec::new(),
-                Some(call @ Event::Call(_, Action::Edit(_) | Action::Run(_))) => {
-                    vec![call, Event::Success(id)]
-                }
-                Some(Event::Call(..)) | None => Vec::new(),
-                Some(event) => vec![event],
-            }
-        }
-        _ => Vec::new(),
+        Some(Event::Call(..)) | None => Vec::new(),
+        Some(event) => vec![event],
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use serde::Deserialize;
 
 use super::json::{Lazy, lossy};
-use super::{Format, ReadError, Transcript, claude, codex, openclaw};
+use super::{Format, OtherContent, ReadError, Transcript, claude, codex, credentials, openclaw};
 
 /// A longer line is skipped as broken, so that memory stays bounded.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -22,10 +22,18 @@ const TYPE_WITHIN_BYTES: usize = 80;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
+/// Is shown each tool output: its line, and the JSON of its text.
+pub(crate) type OnOutput<'a> = &'a mut dyn FnMut(usize, &str);
+
 /// Turns one host's records into a transcript.
-pub(super) trait Reader {
+pub(super) trait HostReader {
     /// Takes the record on `line`. An error means that it does not have the shape of the host's messages.
-    fn record(&mut self, line: usize, json: &str) -> serde_json::Result<()>;
+    fn record(
+        &mut self,
+        line: usize,
+        json: &str,
+        on_output: OnOutput<'_>,
+    ) -> serde_json::Result<()>;
 
     /// Takes the start of a line that could not be read. If that shows a compaction, it is one without a summary.
     fn broken(&mut self, _line: usize, _start: &str) {}
@@ -36,7 +44,7 @@ pub(super) trait Reader {
 /// Enough of a record to tell whose it is.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Probe<'a> {
+struct RecordOutline<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     id: Lazy<'a>,
@@ -48,7 +56,12 @@ struct Probe<'a> {
     leaf_uuid: Lazy<'a>,
 }
 
-impl Probe<'_> {
+impl<'a> RecordOutline<'a> {
+    fn of(json: &'a str) -> Option<Self> {
+        let is_object = json.starts_with('{');
+        serde_json::from_str(json).ok().filter(|_| is_object)
+    }
+
     fn format(&self) -> Option<Format> {
         let has_message = self.message.source().starts_with('{');
         match self.kind.name() {
@@ -77,22 +90,26 @@ impl Probe<'_> {
     }
 }
 
-/// The records of one session, fed in order.
-#[derive(Default)]
-pub(super) struct Records {
-    reader: Option<(Format, Box<dyn Reader>)>,
+/// Takes the records of one session in order, and passes them to the reader of their host once that is known.
+pub(super) struct TranscriptReader<'a> {
+    reader: Option<(Format, Box<dyn HostReader>)>,
+    on_output: OnOutput<'a>,
+    credential_lines: String,
     last_line: usize,
     skipped: usize,
     saw_json: bool,
 }
 
-impl Records {
-    /// Records whose host is known, even if there turn out to be none.
-    #[cfg(feature = "sqlite")]
-    pub(super) fn of(format: Format) -> Self {
+impl<'a> TranscriptReader<'a> {
+    /// Without a `format`, the first record that shows one settles it.
+    pub(super) fn new(format: Option<Format>, on_output: OnOutput<'a>) -> Self {
         Self {
-            reader: Some((format, reader(format))),
-            ..Self::default()
+            reader: format.map(|format| (format, reader(format))),
+            on_output,
+            credential_lines: String::new(),
+            last_line: 0,
+            skipped: 0,
+            saw_json: false,
         }
     }
 
@@ -103,26 +120,27 @@ impl Records {
             return;
         }
         self.last_line = line;
-        let probe = || {
-            serde_json::from_str::<Probe<'_>>(json)
-                .ok()
-                .filter(|_| json.starts_with('{'))
-        };
         if self.reader.is_none() {
-            let Some(probe) = probe() else {
+            let Some(outline) = RecordOutline::of(json) else {
                 return self.skip();
             };
             self.saw_json = true;
-            self.reader = probe.format().map(|format| (format, reader(format)));
+            self.reader = outline.format().map(|format| (format, reader(format)));
         }
-        if let Some((_, reader)) = &mut self.reader
-            && reader.record(line, json).is_err()
-            && probe().is_none_or(|probe| probe.is_conversation())
-        {
-            reader.broken(
-                line,
-                &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)].replace(' ', ""),
-            );
+        let Some((_, reader)) = &mut self.reader else {
+            return;
+        };
+        let mut on_output = |line: usize, output: &str| {
+            credentials::keep_lines(output, &mut self.credential_lines);
+            (self.on_output)(line, output);
+        };
+        if reader.record(line, json, &mut on_output).is_ok() {
+            return;
+        }
+        // Hosts add record types of every shape, and failing to read those loses nothing.
+        if RecordOutline::of(json).is_none_or(|outline| outline.is_conversation()) {
+            let start = &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)];
+            reader.broken(line, &start.replace(' ', ""));
             self.skip();
         }
     }
@@ -135,14 +153,15 @@ impl Records {
         let Some((format, reader)) = self.reader else {
             return Err(ReadError::NotATranscript(
                 match (self.saw_json, self.skipped) {
-                    (true, _) => "its JSON records are of none of these hosts",
-                    (false, 0) => "it is empty",
-                    (false, _) => "it does not hold one JSON object on each line",
+                    (true, _) => OtherContent::UnknownRecords,
+                    (false, 0) => OtherContent::Empty,
+                    (false, _) => OtherContent::NotJsonLines,
                 },
             ));
         };
         Ok(Transcript {
             format: Some(format),
+            credential_lines: self.credential_lines,
             lines: self.last_line,
             skipped_lines: self.skipped,
             ..reader.finish()
@@ -150,15 +169,15 @@ impl Records {
     }
 }
 
-fn reader(format: Format) -> Box<dyn Reader> {
+fn reader(format: Format) -> Box<dyn HostReader> {
     match format {
-        Format::Openclaw => Box::<openclaw::Session>::default(),
-        Format::ClaudeCode => Box::<claude::Session>::default(),
-        Format::Codex => Box::<codex::Session>::default(),
+        Format::Openclaw => Box::<openclaw::OpenClawReader>::default(),
+        Format::ClaudeCode => Box::<claude::ClaudeReader>::default(),
+        Format::Codex => Box::<codex::CodexReader>::default(),
     }
 }
 
-pub(super) fn read(mut input: impl Read) -> Result<Transcript, ReadError> {
+pub(super) fn read(mut input: impl Read, on_output: OnOutput<'_>) -> Result<Transcript, ReadError> {
     let mut start = Vec::new();
     input.by_ref().take(16).read_to_end(&mut start)?;
     let input = start.as_slice().chain(input);
@@ -166,20 +185,18 @@ pub(super) fn read(mut input: impl Read) -> Result<Transcript, ReadError> {
         b"SQLite format 3\0" => Err(ReadError::Database),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
             within(MAX_UNPACKED_BYTES, zstd::Decoder::new(input)?, |input| {
-                read_lines(input)
+                read_lines(input, on_output)
             })
         }
-        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript(
-            "it is compressed with gzip; unpack it first",
-        )),
+        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript(OtherContent::Gzip)),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             let mut utf16 = Vec::new();
             within(MAX_UNPACKED_BYTES, input, |input| {
                 Ok(input.read_to_end(&mut utf16)?)
             })?;
-            read_lines(aq_core::text::decode(&utf16).as_bytes())
+            read_lines(aq_core::text::decode(&utf16).as_bytes(), on_output)
         }
-        _ => within(MAX_BYTES, input, |input| read_lines(input)),
+        _ => within(MAX_BYTES, input, |input| read_lines(input, on_output)),
     }
 }
 
@@ -198,9 +215,9 @@ fn within<R: Read, T>(
     }
 }
 
-fn read_lines(input: impl Read) -> Result<Transcript, ReadError> {
+fn read_lines(input: impl Read, on_output: OnOutput<'_>) -> Result<Transcript, ReadError> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
-    let mut records = Records::default();
+    let mut records = TranscriptReader::new(None, on_output);
     let mut long_line = Vec::new();
     for line in 1.. {
         if records.reader.is_none() && line > MAX_LINES_TO_RECOGNISE {
@@ -227,7 +244,7 @@ fn read_line(
     input: &mut impl BufRead,
     long_line: &mut Vec<u8>,
     line: usize,
-    records: &mut Records,
+    records: &mut TranscriptReader<'_>,
 ) -> io::Result<bool> {
     let buffer = input.fill_buf()?;
     if let Some(end) = memchr::memchr(b'\n', buffer) {

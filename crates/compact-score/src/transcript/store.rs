@@ -1,15 +1,16 @@
 //! OpenClaw's SQLite store.
 
 use std::fmt::Write as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
+use zstd::bulk::Decompressor;
 
-use super::records::{MAX_RECORD_BYTES, Records};
-use super::{Format, ReadError, Transcript};
+use super::records::{MAX_RECORD_BYTES, OnOutput, TranscriptReader};
+use super::{Format, OtherContent, ReadError, Transcript};
 
 const BUSY_WAIT: Duration = Duration::from_secs(5);
 
@@ -18,7 +19,10 @@ const BUSY_WAIT: Duration = Duration::from_secs(5);
 /// It is opened read-only, also beside a running gateway. The same file holds credentials, so only
 /// `session_nodes`, `session_windows` and `transcript_events` are ever read.
 #[derive(Debug)]
-pub struct SessionStore(Connection);
+pub struct SessionStore {
+    connection: Connection,
+    path: PathBuf,
+}
 
 /// A session in a [`SessionStore`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,22 +40,46 @@ pub struct StoredSession {
 impl SessionStore {
     /// Opens the store.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let connection = Connection::open_with_flags(
-            uri(&path.canonicalize()?),
-            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-        )?;
-        connection.busy_timeout(BUSY_WAIT)?;
-        if !connection.table_exists(None::<&str>, "transcript_events")? {
-            return Err(ReadError::NotATranscript(
-                "it is an SQLite database without a `transcript_events` table",
-            ));
+        let failed = sqlite_error(path);
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection =
+            Connection::open_with_flags(uri(&path.canonicalize()?), flags).map_err(&failed)?;
+        connection.busy_timeout(BUSY_WAIT).map_err(&failed)?;
+        let has_events = connection.table_exists(None::<&str>, "transcript_events");
+        if !has_events.map_err(&failed)? {
+            return Err(ReadError::NotATranscript(OtherContent::UnknownDatabase));
         }
-        Ok(Self(connection))
+        Ok(Self {
+            connection,
+            path: path.to_owned(),
+        })
     }
 
     /// The sessions, the last changed first.
     pub fn sessions(&self) -> Result<Vec<StoredSession>, ReadError> {
-        let mut query = self.0.prepare(
+        self.query_sessions().map_err(sqlite_error(&self.path))
+    }
+
+    /// The transcript of the session `id`. The row with `seq` 0 is line 1, as in an export.
+    pub fn transcript(&self, id: &str) -> Result<Transcript, ReadError> {
+        self.transcript_with(id, &mut |_, _| {})
+    }
+
+    /// Like [`transcript`](Self::transcript), and shows each tool output to `on_output`.
+    pub(crate) fn transcript_with(
+        &self,
+        id: &str,
+        on_output: OnOutput<'_>,
+    ) -> Result<Transcript, ReadError> {
+        let _span = tracing::debug_span!("read_stored_session").entered();
+        let mut records = TranscriptReader::new(Some(Format::Openclaw), on_output);
+        self.query_events(id, &mut Decompressor::new()?, &mut records)
+            .map_err(sqlite_error(&self.path))?;
+        records.finish()
+    }
+
+    fn query_sessions(&self) -> rusqlite::Result<Vec<StoredSession>> {
+        let mut query = self.connection.prepare(
             "SELECT session_id, session_key, session_id IS current_session_id, session_windows.updated_at
              FROM session_windows LEFT JOIN session_nodes USING (session_key) ORDER BY 4 DESC, 1",
         )?;
@@ -63,17 +91,19 @@ impl SessionStore {
                 updated: Timestamp::from_millisecond(row.get(3)?).unwrap_or_default(),
             })
         })?;
-        Ok(sessions.collect::<Result<_, _>>()?)
+        sessions.collect()
     }
 
-    /// The transcript of the session `id`. The row with `seq` 0 is line 1, as in an export.
-    pub fn transcript(&self, id: &str) -> Result<Transcript, ReadError> {
-        let mut query = self.0.prepare(
+    fn query_events(
+        &self,
+        id: &str,
+        zstd: &mut Decompressor<'_>,
+        records: &mut TranscriptReader<'_>,
+    ) -> rusqlite::Result<()> {
+        let mut query = self.connection.prepare(
             "SELECT seq, event_json, event_zstd FROM transcript_events WHERE session_id = ? ORDER BY seq",
         )?;
         let mut rows = query.query([id])?;
-        let mut records = Records::of(Format::Openclaw);
-        let mut zstd = zstd::bulk::Decompressor::new()?;
         let mut json = Vec::new();
         while let Some(row) = rows.next()? {
             let line = row.get::<_, u32>(0)? as usize + 1;
@@ -91,7 +121,14 @@ impl SessionStore {
                 _ => records.skip(),
             }
         }
-        records.finish()
+        Ok(())
+    }
+}
+
+fn sqlite_error(path: &Path) -> impl Fn(rusqlite::Error) -> ReadError {
+    |source| ReadError::Sqlite {
+        path: path.to_owned(),
+        source,
     }
 }
 

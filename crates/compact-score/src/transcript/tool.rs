@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use aq_core::apply_patch;
+use aq_core::text::tail;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -72,7 +74,7 @@ pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
                 .parse::<Vec<Step<'_>>>()?
                 .into_iter()
                 .filter(|step| !is_closed(step.status));
-            return Some(Event::Plan(
+            return Some(Event::TodoList(
                 open.filter_map(|step| step.content.or(step.step).string())
                     .collect(),
             ));
@@ -85,7 +87,7 @@ pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
                 id: task_id.source().trim_matches('"').into(),
             });
         }
-        "exitplanmode" => return arguments().plan.string().map(Event::Agent),
+        "exitplanmode" => return arguments().plan.string().map(Event::ProposedPlan),
         "message" => return arguments().message.string().map(Event::Agent),
         _ => Action::Use(name.to_owned()),
     };
@@ -93,31 +95,27 @@ pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
 }
 
 /// What a command does that is given as a line, or as a program and its arguments.
-pub(super) fn shell(command: Lazy<'_>) -> Action {
-    let command = match command.parse::<Vec<String>>().as_deref() {
-        Some([_, flag, script]) if matches!(flag.as_str(), "-c" | "-lc") => script.clone().into(),
-        Some(words) => words.join(" ").into(),
-        None => command.text(),
-    };
-    let edit = command
-        .contains("apply_patch")
-        .then(|| patch(&command))
-        .flatten();
-    edit.unwrap_or_else(|| Action::Run(first_words(&command, COMMAND_BYTES).to_owned()))
+pub(super) fn shell(arguments: Lazy<'_>) -> Action {
+    match arguments.parse::<Vec<String>>().as_deref() {
+        Some([_, flag, script]) if matches!(flag.as_str(), "-c" | "-lc") => command(script),
+        Some(words) => command(&words.join(" ")),
+        None => command(&arguments.text()),
+    }
+}
+
+/// What a line for the shell does.
+pub(super) fn command(line: &str) -> Action {
+    if line.contains("apply_patch")
+        && let Some(edit) = patch(line)
+    {
+        return edit;
+    }
+    Action::Run(first_words(line, COMMAND_BYTES).to_owned())
 }
 
 /// The files that an `apply_patch` text changes.
 pub(super) fn patch(text: &str) -> Option<Action> {
-    const HEADERS: [&str; 4] = [
-        "*** Add File: ",
-        "*** Update File: ",
-        "*** Delete File: ",
-        "*** Move to: ",
-    ];
-    let named = text
-        .lines()
-        .filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-    let paths: Vec<String> = named.map(|path| path.trim().to_owned()).collect();
+    let paths: Vec<String> = apply_patch::paths(text).map(str::to_owned).collect();
     (!paths.is_empty()).then_some(Action::Edit(paths))
 }
 
@@ -172,8 +170,4 @@ fn first_words(text: &str, bytes: usize) -> &str {
 
 fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
-}
-
-fn tail(text: &str, bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

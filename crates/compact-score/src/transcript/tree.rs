@@ -1,8 +1,11 @@
 //! Records that name their parents, and so can branch when the user rewinds.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::event::{Entry, Event, hash};
+use super::json::Lazy;
 
 /// The position of a record among those of a [`Tree`].
 pub(super) type Node = usize;
@@ -12,7 +15,7 @@ pub(super) struct Tree {
     /// The line and parent of each record. A parent always comes earlier.
     nodes: Vec<(usize, Option<Node>)>,
     by_id: HashMap<u64, Node>,
-    events: Vec<(Node, Event)>,
+    events: Vec<(Node, Entry)>,
     /// The end of the live branch.
     pub tip: Option<Node>,
 }
@@ -41,20 +44,26 @@ impl Tree {
         self.nodes[node].0
     }
 
-    pub(super) fn emit(&mut self, node: Node, events: impl IntoIterator<Item = Event>) {
-        self.events
-            .extend(events.into_iter().map(|event| (node, event)));
+    pub(super) fn emit(&mut self, node: Node, timestamp: Lazy<'_>, events: Vec<Event>) {
+        if events.is_empty() {
+            return;
+        }
+        let (line, time) = (self.line(node), timestamp.time());
+        let entries = events
+            .into_iter()
+            .map(|event| (node, Entry { line, time, event }));
+        self.events.extend(entries);
     }
 
     /// Takes back the last event of a recent record.
     pub(super) fn retract(&mut self, node: Node) -> Option<Event> {
         let at = self.events.iter().rposition(|(owner, _)| *owner == node)?;
-        Some(self.events.remove(at).1)
+        Some(self.events.remove(at).1.event)
     }
 
     /// The events from the root to the tip, and those of side branches up to the first record for which
     /// `abandons` holds.
-    pub(super) fn into_live(self, abandons: impl Fn(Node) -> bool) -> Vec<Entry> {
+    pub(super) fn into_live(self, abandons: impl Fn(Node) -> bool) -> Arc<Vec<Entry>> {
         let mut live = vec![false; self.nodes.len()];
         for node in std::iter::successors(self.tip, |&node| self.nodes[node].1) {
             live[node] = true;
@@ -63,11 +72,6 @@ impl Tree {
             live[node] |= parent.is_none_or(|parent| live[parent]) && !abandons(node);
         }
         let events = self.events.into_iter().filter(|(node, _)| live[*node]);
-        events
-            .map(|(node, event)| Entry {
-                line: self.nodes[node].0,
-                event,
-            })
-            .collect()
+        Arc::new(events.map(|(_, entry)| entry).collect())
     }
 }

@@ -4,11 +4,13 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
+use super::answers;
+use super::event::Event;
 use crate::words;
 
 /// What becomes of a message that a row matches.
 #[derive(Clone, Copy)]
-enum Then {
+enum Treatment {
     /// The match is the host's, and is cut out.
     Cut,
     /// The first group is the user's, and the rest is not.
@@ -17,12 +19,12 @@ enum Then {
     Drop,
 }
 
-use Then::{Cut, Drop, KeepGroup};
+use Treatment::{Cut, Drop, KeepGroup};
 
 /// Applied in order, each to what the rows before it left. A row is tried only on text that holds its first
 /// column, which spares plain messages all of the expressions.
 #[rustfmt::skip]
-const WRAPPERS: &[(&str, Then, &str)] = &[
+const WRAPPERS: &[(&str, Treatment, &str)] = &[
     // OpenClaw: context around a chat message.
     ("<<<", Cut, r"(?s)<<<(?:BEGIN_[A-Z_]+|EXTERNAL_UNTRUSTED_CONTENT)[^>]*>>>.*?(?:<<<END_[^>]*>>>|\z)"),
     ("[Current message", KeepGroup, r"(?s)\[Current message - respond to this\](.*)"),
@@ -51,8 +53,9 @@ const WRAPPERS: &[(&str, Then, &str)] = &[
     ("<command-args>", KeepGroup, r"(?s)<command-args>(.*?)</command-args>"),
     ("## My request for Codex:", KeepGroup, r"(?s)## My request for Codex:(.*)"),
     ("## User Input", KeepGroup, r"(?s)## User Input\s*```[a-z]*\n(.*?)```"),
-    ("If you need specific details", Cut, r"(?ms)^If you need specific details from before exiting plan mode.*"),
-    ("Implement the following plan:", Cut, r"\AImplement the following plan:"),
+    ("If you need specific details", Cut, r"(?m)^If you need specific details from before exiting plan mode.*|^If this plan can be broken down into.*"),
+    ("<user-memory-input>", KeepGroup, r"(?s)\A\s*<user-memory-input>(.*?)</user-memory-input>"),
+    ("Note: The user's next message", Cut, r"(?ms)^Note: The user's next message may contain.*"),
     // Whole messages that no user wrote.
     ("", Drop, concat!(
         r"\A\s*(?:Read HEARTBEAT\.md|Pre-compaction memory flush|A new session was started via /",
@@ -70,12 +73,41 @@ const WRAPPERS: &[(&str, Then, &str)] = &[
 /// Elements that hosts put into the user's turn. Whatever they enclose is not the user's.
 const HOST_ELEMENTS: &str = "system-reminder command-name command-message local-command-stdout \
     local-command-stderr local-command-caveat bash-input bash-stdout bash-stderr ide_opened_file ide_selection \
-    ide_diagnostics user-prompt-submit-hook user-memory-input teammate-message task-notification skill file \
+    ide_diagnostics user-prompt-submit-hook cross-session-message codex_internal_context teammate-message task-notification skill file \
     environment_context user_instructions INSTRUCTIONS hook_prompt turn_aborted user_shell_command user_action \
     subagent_notification goal_context active_memory_plugin relevant-memories pasted_content";
 
+/// How a host opens the message that carries an accepted plan into a fresh context. The plan starts on the next line.
+const PLAN_OPENINGS: [&str; 3] = [
+    "Implement the following plan:",
+    "PLEASE IMPLEMENT THIS PLAN:",
+    "A previous agent produced the plan below",
+];
+const PLAN_FEEDBACK: &str = "User feedback on this plan: ";
+
+/// What a message of the user's role comes to: the user's words, answers, an accepted plan, or nothing.
+pub(super) fn user_events(message: &str) -> Vec<Event> {
+    if let Some(answers) = answers::in_message(message) {
+        return answers;
+    }
+    let Some(words) = user_words(message) else {
+        return Vec::new();
+    };
+    let carries_plan = PLAN_OPENINGS
+        .iter()
+        .any(|opening| words.starts_with(opening));
+    let Some((_, plan)) = words.split_once('\n').filter(|_| carries_plan) else {
+        return vec![Event::User(words)];
+    };
+    let accepted = |plan: &str| Event::AcceptedPlan(plan.trim().to_owned());
+    match plan.rsplit_once(PLAN_FEEDBACK) {
+        Some((plan, feedback)) => vec![accepted(plan), Event::User(feedback.to_owned())],
+        None => vec![accepted(plan)],
+    }
+}
+
 /// The words that a person wrote, if there are any.
-pub(super) fn user_words(message: &str) -> Option<String> {
+fn user_words(message: &str) -> Option<String> {
     static PATTERNS: [OnceLock<Regex>; WRAPPERS.len()] =
         [const { OnceLock::new() }; WRAPPERS.len()];
     let mut text = words::tidy(message).into_owned();

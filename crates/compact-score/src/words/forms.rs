@@ -2,7 +2,7 @@
 
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::lexicon::{self, Entry};
+use super::lexicon::{self, KnownWord};
 
 /// Anything longer is encoded data.
 const MAX_TOKEN_BYTES: usize = 400;
@@ -42,10 +42,10 @@ impl Class {
     }
 }
 
-type Found<'a> = &'a mut dyn FnMut(&str, Class);
+type OnForm<'a> = &'a mut dyn FnMut(&str, Class);
 
 /// The forms of a word, name, path or address.
-pub(super) fn of_token(token: &str, found: Found<'_>) {
+pub(super) fn of_token(token: &str, found: OnForm<'_>) {
     if token.len() > MAX_TOKEN_BYTES {
         return;
     }
@@ -66,7 +66,7 @@ pub(super) fn of_token(token: &str, found: Found<'_>) {
     }
 }
 
-fn of_segment(segment: &str, found: Found<'_>) {
+fn of_segment(segment: &str, found: OnForm<'_>) {
     let segment = segment.strip_suffix("'s").unwrap_or(segment);
     let lower = segment.to_lowercase();
     let has_digit = segment.contains(|c: char| c.is_ascii_digit());
@@ -96,8 +96,7 @@ fn of_segment(segment: &str, found: Found<'_>) {
         return (7..lower.len().min(12)).for_each(|length| found(&lower[..length], Class::Part));
     }
     let is_abbreviation = matches!(lower.as_str(), "e.g" | "i.e");
-    let is_name = has_digit || segment.contains(['.', '_']) || humps(segment).nth(1).is_some();
-    if is_name && !is_abbreviation {
+    if is_name(segment) && !is_abbreviation {
         found(&lower, Class::Identifier);
         let parts = segment
             .split(['.', '_', '-'])
@@ -123,17 +122,23 @@ fn of_segment(segment: &str, found: Found<'_>) {
     }
 }
 
-fn of_word(word: &str, found: Found<'_>) {
+/// Whether it is a number or a name from code, and not a word of prose.
+pub(super) fn is_name(segment: &str) -> bool {
+    let has_mark = segment.contains(|c: char| c.is_ascii_digit() || c == '.' || c == '_');
+    has_mark || humps(segment).nth(1).is_some()
+}
+
+fn of_word(word: &str, found: OnForm<'_>) {
     if word.chars().nth(1).is_none() || word.contains('\'') || lexicon::is_stop_word(word) {
         return;
     }
     let stem = stem(word);
     match lexicon::entry(&stem) {
-        Some(Entry {
+        Some(KnownWord {
             form,
             is_common: true,
         }) => found(form, Class::Common),
-        Some(Entry { form, .. }) => found(form, Class::Plain),
+        Some(KnownWord { form, .. }) => found(form, Class::Plain),
         // A mistyped vowel in a long word should not hide it.
         None if stem.len() >= 6 && stem.is_ascii() => {
             found(

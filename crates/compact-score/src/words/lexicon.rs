@@ -31,7 +31,8 @@ const COMMON: &str = "add=introduce change=modify=edit=update=adjust check=verif
     fix=resolve=repair=address=solve full give=provide implement=build=built issue=problem=bug keep=kept=preserve=retain \
     last=latest line new next old only put read run=ran=execute=invoke set=setup show=display start=begin step task \
     time today user work ask=request include part case call happen open point different actual real main whole \
-    entire simple small big quick nicer later touch off up down between two three able available ready thus";
+    entire simple small big quick nicer later touch off up down between two three able available ready thus \
+    forget ignore skip cancel rule earlier anymore longer mind allow";
 
 /// Specific words that are one term.
 const SYNONYMS: &str = "remove=delete=drop=purge=erase=kill investigate=research=diagnose=examine=analyze=analyse=analysis \
@@ -44,7 +45,7 @@ const SYNONYMS: &str = "remove=delete=drop=purge=erase=kill investigate=research
     info=information msg=message notify=notification=alert duplicate=duplication=redundant=redundancy";
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct KnownWord {
     /// The form that stands for the word and its synonyms.
     pub form: &'static str,
     pub is_common: bool,
@@ -56,11 +57,11 @@ pub(super) fn is_stop_word(word: &str) -> bool {
     WORDS.contains(word)
 }
 
-pub(super) fn entry(word_stem: &str) -> Option<Entry> {
-    static ENTRIES: LazyLock<HashMap<String, Entry>> = LazyLock::new(|| {
+pub(super) fn entry(word_stem: &str) -> Option<KnownWord> {
+    static ENTRIES: LazyLock<HashMap<String, KnownWord>> = LazyLock::new(|| {
         let groups = |list: &'static str, is_common| {
             list.split_whitespace()
-                .map(move |form| Entry { form, is_common })
+                .map(move |form| KnownWord { form, is_common })
         };
         let entries = groups(COMMON, true).chain(groups(SYNONYMS, false));
         entries

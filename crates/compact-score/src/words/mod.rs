@@ -4,7 +4,10 @@ mod cues;
 mod forms;
 mod language;
 mod lexicon;
+mod mood;
 mod outline;
+mod phrases;
+mod search;
 mod unspaced;
 
 use std::ops::Range;
@@ -12,18 +15,28 @@ use std::ops::Range;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-pub(crate) use cues::{Cue, Cues};
+pub(crate) use cues::Cues;
 pub(crate) use forms::Class;
 pub(crate) use language::{Language, Languages};
+pub(crate) use mood::{Mood, points_back};
 pub(crate) use outline::{
     Line, Shape, clauses, lines, main_part, options, pieces, plain, sentences, tidy,
 };
+pub(crate) use phrases::Cue;
+pub(crate) use search::{Fit, SearchTerm, search_terms};
 
 use language::is_unspaced;
 
 /// A word or identifier, reduced to what its inflections and synonyms share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Term(u32);
+
+impl Term {
+    /// One of 128 bits, for a rough set of terms.
+    pub(crate) fn bit(self) -> u128 {
+        1 << (self.0 % 128)
+    }
+}
 
 /// A term as it occurs in a text.
 #[derive(Clone, Copy, Debug)]

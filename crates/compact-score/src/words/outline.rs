@@ -23,6 +23,8 @@ pub(crate) struct Line<'a> {
     /// Without its bullet, number or hashes.
     pub text: &'a str,
     pub shape: Shape,
+    /// The number of an item or a heading that has one.
+    pub number: Option<u8>,
     pub indent: usize,
     pub follows_blank: bool,
 }
@@ -47,6 +49,7 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         text.contains(char::is_alphanumeric).then_some(Line {
             text,
             shape,
+            number: number(line).filter(|_| shape != Shape::Quoted),
             indent,
             follows_blank,
         })
@@ -70,6 +73,19 @@ fn shape(line: &str) -> (&str, Shape) {
         _ if (is_bold || introduces) && line.len() <= MAX_HEADING_BYTES => (line, Shape::Heading),
         _ => (line, Shape::Prose),
     }
+}
+
+fn number(line: &str) -> Option<u8> {
+    let line = line.trim_start_matches(['#', '*', ' ']);
+    let line = line
+        .strip_prefix("Step ")
+        .or(line.strip_prefix("Phase "))
+        .unwrap_or(line);
+    let (digits, rest) = line.split_at(line.find(|c: char| !c.is_ascii_digit())?);
+    let is_marker = [". ", ") ", ": ", "、"]
+        .iter()
+        .any(|mark| rest.starts_with(mark));
+    digits.parse().ok().filter(|_| is_marker)
 }
 
 fn without_marker(line: &str) -> Option<&str> {

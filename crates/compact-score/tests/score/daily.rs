@@ -67,7 +67,7 @@ fn a_link_in_the_workspace_leads_the_report_nowhere() {
         std::os::unix::fs::symlink(outside.path().join(target), link).unwrap();
 
         let error = append(workspace.path(), &audit, "main", at("2026-03-07T09:05")).unwrap_err();
-        assert!(error.to_string().contains("is a link"), "{error}");
+        assert!(error.cause.to_string().contains("is a link"), "{error}");
         assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
     }
 }

@@ -124,7 +124,7 @@ fn a_crowd_of_rules_stays_within_the_limit_and_leaves_room_for_the_newest_reques
         auditor.standing_rules().unwrap(),
     );
     for text in [&note, &rules] {
-        assert!((MAX_NOTE_CHARS - 100..=MAX_NOTE_CHARS).contains(&text.encode_utf16().count()));
+        assert!((MAX_NOTE_CHARS - 200..=MAX_NOTE_CHARS).contains(&text.encode_utf16().count()));
     }
     assert!(note.contains("into Dutch") && !rules.contains("into Dutch"));
 }

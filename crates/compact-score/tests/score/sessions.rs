@@ -74,3 +74,10 @@ pub(crate) fn texts(audit: &Audit, kind: Kind) -> Vec<&str> {
         .map(|signal| &*signal.text)
         .collect()
 }
+
+/// The quotations of a note, without their headings.
+pub(crate) fn quotations(note: Option<String>) -> Vec<String> {
+    let note = note.unwrap_or_default();
+    let quoted = note.lines().filter_map(|line| line.strip_prefix("> "));
+    quoted.map(str::to_owned).collect()
+}

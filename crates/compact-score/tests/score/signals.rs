@@ -204,3 +204,18 @@ fn an_early_rule_is_owed_after_many_compactions_and_what_is_left_out_is_counted(
     assert_eq!(audit.signals.len() + audit.omitted_signals, 301);
     assert!(audit.omitted_signals > 0);
 }
+
+#[test]
+fn far_back_in_a_long_chat_rules_and_values_are_owed_and_the_rest_is_counted() {
+    let filler = format!(
+        "Here is the log:\n```\n{}```",
+        "all is well\n".repeat(100_000)
+    );
+    let said = "Never drop the ledger table. Rename the invoice column. The NAS is at 10.0.0.9.";
+    let audit = judge(&[said, "Renamed it.", &filler], "");
+    assert!(mentions(&audit, "ledger table") && mentions(&audit, "10.0.0.9"));
+    assert_eq!(
+        (mentions(&audit, "invoice"), audit.omitted_signals),
+        (false, 1)
+    );
+}

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aq_core::text::clip;
 use regex::Regex;
 
-use super::fact::{Fact, Reading};
+use super::fact::{Fact, FactReader};
 use super::{Kind, MAX_TEXT_CHARS, Voice};
 use crate::transcript::{Action, CallId};
 use crate::words::{self, Class, Cue, Cues};
@@ -31,19 +31,19 @@ struct OpenError<'a> {
 }
 
 /// A command that the agent ran.
-pub(crate) struct Ran<'a> {
+pub(crate) struct CommandRun<'a> {
     pub command: &'a str,
     pub worked: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Work<'a> {
+pub(super) struct ToolCalls<'a> {
     waiting: VecDeque<(CallId, usize, &'a Action)>,
     errors: VecDeque<OpenError<'a>>,
-    pub recent: VecDeque<Ran<'a>>,
+    pub recent: VecDeque<CommandRun<'a>>,
 }
 
-impl<'a> Work<'a> {
+impl<'a> ToolCalls<'a> {
     pub(super) fn call(&mut self, id: CallId, line: usize, action: &'a Action) {
         push_bounded(&mut self.waiting, (id, line, action), MAX_WAITING);
         self.errors.iter_mut().for_each(|error| error.age += 1);
@@ -52,13 +52,13 @@ impl<'a> Work<'a> {
     }
 
     /// The files that the call changed, and the errors that it shows to be cured.
-    pub(super) fn success(&mut self, reading: &mut Reading<'_>, id: CallId) -> Vec<Fact> {
+    pub(super) fn success(&mut self, reader: &mut FactReader<'_>, id: CallId) -> Vec<Fact> {
         let Some((line, action)) = self.take(id, true) else {
             return Vec::new();
         };
         let mut facts: Vec<Fact> = changed_files(action)
             .into_iter()
-            .map(|path| file(reading, line, path))
+            .map(|path| file(reader, line, path))
             .collect();
         let is_retried = |error: &OpenError<'_>| {
             attempts(error.action).any(|failed| attempts(action).any(|tried| tried == failed))
@@ -67,13 +67,13 @@ impl<'a> Work<'a> {
             facts.extend(
                 self.errors
                     .remove(at)
-                    .map(|error| error.cured_by(reading, Some(action))),
+                    .map(|error| error.cured_by(reader, Some(action))),
             );
         }
         facts
     }
 
-    pub(super) fn failure(&mut self, reading: &mut Reading<'_>, id: CallId, output: &str) {
+    pub(super) fn failure(&mut self, reader: &mut FactReader<'_>, id: CallId, output: &str) {
         // An edit that misses its mark is retried at once, and teaches nothing.
         let Some((_, action @ (Action::Run(_) | Action::Use(_)))) = self.take(id, false) else {
             return;
@@ -82,8 +82,8 @@ impl<'a> Work<'a> {
         let Some(headline) = headline(&output) else {
             return;
         };
-        let text = reading.clean(headline);
-        let headline = reading.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
+        let text = reader.clean(headline);
+        let headline = reader.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
         let error = OpenError {
             action,
             headline,
@@ -94,7 +94,7 @@ impl<'a> Work<'a> {
     }
 
     /// Looks for the agent's account of the last error in what it says soon after.
-    pub(super) fn explain(&mut self, reading: &mut Reading<'_>, message: &str) {
+    pub(super) fn explain(&mut self, reader: &mut FactReader<'_>, message: &str) {
         let Some(error) = self
             .errors
             .back_mut()
@@ -105,8 +105,8 @@ impl<'a> Work<'a> {
         let Some(line) = words::lines(message).next() else {
             return;
         };
-        let text = reading.clean(line.text);
-        let fact = reading.fact(Voice::Agent, &text);
+        let text = reader.clean(line.text);
+        let fact = reader.fact(Voice::Agent, &text);
         let mut names = fact
             .words
             .iter()
@@ -129,7 +129,7 @@ impl<'a> Work<'a> {
     }
 
     /// Ends the turn. An error that the agent explained counts even if the same call was never tried again.
-    pub(super) fn settle(&mut self, reading: &mut Reading<'_>) -> Vec<Fact> {
+    pub(super) fn settle(&mut self, reader: &mut FactReader<'_>) -> Vec<Fact> {
         let (explained, open): (VecDeque<_>, _) = self
             .errors
             .drain(..)
@@ -137,7 +137,7 @@ impl<'a> Work<'a> {
         self.errors = open;
         explained
             .into_iter()
-            .map(|error| error.cured_by(reading, None))
+            .map(|error| error.cured_by(reader, None))
             .collect()
     }
 
@@ -148,7 +148,11 @@ impl<'a> Work<'a> {
             .rposition(|(waiting, ..)| *waiting == id)?;
         let (_, line, action) = self.waiting.remove(at)?;
         if let Action::Run(command) = action {
-            push_bounded(&mut self.recent, Ran { command, worked }, RECENT_COMMANDS);
+            push_bounded(
+                &mut self.recent,
+                CommandRun { command, worked },
+                RECENT_COMMANDS,
+            );
         }
         Some((line, action))
     }
@@ -156,15 +160,15 @@ impl<'a> Work<'a> {
 
 impl OpenError<'_> {
     /// The error joined to its fix: the agent's account, or else the command that worked.
-    fn cured_by(self, reading: &mut Reading<'_>, success: Option<&Action>) -> Fact {
+    fn cured_by(self, reader: &mut FactReader<'_>, success: Option<&Action>) -> Fact {
         let is_explained = self.explanation.is_some();
         let fix =
             self.explanation
                 .map(|(_, fact)| fact)
                 .or_else(|| match (self.action, success?) {
                     (Action::Run(failed), Action::Run(worked)) if failed != worked => {
-                        let text = reading.clean(worked);
-                        Some(reading.fact(Voice::Tool, &text))
+                        let text = reader.clean(worked);
+                        Some(reader.fact(Voice::Tool, &text))
                     }
                     _ => None,
                 });
@@ -201,11 +205,11 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, max: usize) {
 }
 
 /// A path is taken from the session's folder, so that a file which is named in both ways is one fact.
-fn file(reading: &mut Reading<'_>, line: usize, path: &str) -> Fact {
-    let inside = reading
+fn file(reader: &mut FactReader<'_>, line: usize, path: &str) -> Fact {
+    let inside = reader
         .cwd
         .and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix('/'));
-    let path = reading
+    let path = reader
         .masker
         .mask(inside.or(path.strip_prefix("./")).unwrap_or(path));
     let end = &path[path
@@ -213,7 +217,7 @@ fn file(reading: &mut Reading<'_>, line: usize, path: &str) -> Fact {
         .rev()
         .nth(MAX_TEXT_CHARS - 1)
         .map_or(0, |(at, _)| at)..];
-    let words = reading
+    let words = reader
         .vocabulary
         .words(end.rsplit(['/', '\\']).next().unwrap_or_default());
     Fact {
@@ -292,12 +296,12 @@ fn headline(output: &str) -> Option<&str> {
             .filter(|line| line.len() > 10 && line.contains(char::is_alphabetic));
         lines.filter(|line| !HOST_LINES.iter().any(|start| line.starts_with(start)))
     };
-    let names_a_place = |line: &str| {
+    let names_a_location = |line: &str| {
         line.split(' ')
             .next()
             .is_some_and(|word| word.matches(':').count() >= 2 && word.contains('.'))
     };
     lines()
-        .find(|line| names_a_place(line) || Cues::of(line).has(Cue::Fault))
+        .find(|line| names_a_location(line) || Cues::of(line).has(Cue::Fault))
         .or_else(|| lines().next())
 }
