@@ -76,6 +76,7 @@ pub(crate) struct Settings {
     pub mutating_tools: Vec<String>,
     pub workspace_dir: Option<PathBuf>,
     pub min_score_to_alert: u8,
+    pub repair_with_model: bool,
     #[serde(deserialize_with = "string_or_number")]
     pub telegram_chat_id: Option<String>,
     pub cli_path: String,
@@ -112,6 +113,7 @@ impl Default for Settings {
             mutating_tools: ["edit", "write", "apply_patch"].map(String::from).into(),
             workspace_dir: None,
             min_score_to_alert: 70,
+            repair_with_model: false,
             telegram_chat_id: None,
             cli_path: "agent-optimizer".into(),
         }

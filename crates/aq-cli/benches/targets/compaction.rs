@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -7,15 +8,17 @@ use crate::measure::{Target, baseline_program};
 use crate::scratch::Scratch;
 
 const CALLS_PER_TURN: usize = 8;
+const JQ: &str = "`jq -c .type`";
 
 pub(crate) fn run(scale: usize) {
+    coding_session(scale);
+    chat(scale);
+}
+
+fn coding_session(scale: usize) {
     let (megabytes, compactions) = (100 * scale, 50 * scale);
     let scratch = Scratch::new();
-    let mut session = Session {
-        file: BufWriter::new(File::create(scratch.project.join("s.jsonl")).unwrap()),
-        bytes: 0,
-        records: 0,
-    };
+    let mut session = TranscriptFile::create(&scratch);
     let mut turns = 0..;
     for compaction in 1..=compactions {
         while session.bytes < compaction * megabytes * 1_000_000 / compactions {
@@ -25,32 +28,100 @@ pub(crate) fn run(scale: usize) {
     }
     session.file.flush().unwrap();
 
+    let audit =
+        |flags: &[&str]| scratch.aq_command(&[&["compact-audit", "s.jsonl"], flags].concat());
+    let size = format!("{megabytes} MB with {compactions} compactions");
     // Only the JSON has every compaction in it, so it is the slowest form.
-    let subject = format!("`compact-audit --json`, {megabytes} MB with {compactions} compactions");
+    for (command, flags, limit) in [
+        ("compact-audit", &[][..], 0.25),
+        ("compact-audit --json", &["--json"], 0.5),
+    ] {
+        let subject = &format!("`{command}`, {size}");
+        Target {
+            subject,
+            baseline: JQ,
+            limit,
+            exit: 1,
+        }
+        .measure(|| audit(flags), || jq(&scratch));
+    }
     Target {
-        subject: &subject,
-        baseline: "`jq -c .type`",
-        limit: 0.5,
-        exit: 1,
+        subject: &format!("`compact-audit --recall`, {size}"),
+        baseline: "Its audit",
+        limit: 1.0,
+        exit: 0,
     }
     .measure(
-        || scratch.aq_command(&["compact-audit", "s.jsonl", "--json"]),
         || {
-            let mut jq = scratch.command(baseline_program("jq"));
-            jq.args(["-c", ".type", "s.jsonl"]);
-            jq
+            audit(&[
+                "--recall",
+                &format!("which port does the {} worker listen on", word(7)),
+            ])
         },
+        || audit(&["--min-score", "0"]),
     );
 }
 
+/// Every byte of a chat is someone's words, which cost far more to read than tool output.
+fn chat(scale: usize) {
+    const COMMON: [&str; 10] = [
+        "the", "a", "to", "we", "should", "use", "never", "please", "fix", "port",
+    ];
+    let messages = 20_000 * scale;
+    let scratch = Scratch::new();
+    let mut session = TranscriptFile::create(&scratch);
+    let mut seed = 1_usize;
+    let mut next_word = || {
+        seed = seed * 48_271 % 2_147_483_647;
+        let pick = seed % 4000;
+        if pick < 1000 {
+            COMMON[pick % 10].to_owned()
+        } else {
+            word(pick)
+        }
+    };
+    for n in 0..messages {
+        let mut sentence = || Vec::from_iter((0..12).map(|_| next_word())).join(" ") + ". ";
+        let text: String = (0..8).map(|_| sentence()).collect();
+        session.record(["user", "assistant"][n % 2], text.into(), json!({}));
+    }
+    session.compact(10);
+    session.file.flush().unwrap();
+    Target {
+        subject: &format!("`compact-audit`, a chat of {messages} messages with no tool output"),
+        baseline: JQ,
+        limit: 3.0,
+        exit: 1,
+    }
+    .measure(
+        || scratch.aq_command(&["compact-audit", "s.jsonl"]),
+        || jq(&scratch),
+    );
+}
+
+fn jq(scratch: &Scratch) -> Command {
+    let mut jq = scratch.command(baseline_program("jq"));
+    jq.args(["-c", ".type", "s.jsonl"]);
+    jq
+}
+
 /// A transcript of Claude Code. As in real ones, nearly all of it is tool output; no two turns say the same.
-struct Session {
+struct TranscriptFile {
     file: BufWriter<File>,
     bytes: usize,
     records: usize,
 }
 
-impl Session {
+impl TranscriptFile {
+    fn create(scratch: &Scratch) -> Self {
+        let file = File::create(scratch.project.join("s.jsonl")).unwrap();
+        Self {
+            file: BufWriter::new(file),
+            bytes: 0,
+            records: 0,
+        }
+    }
+
     fn turn(&mut self, n: usize) {
         let (name, port) = (word(n), 2000 + n % 50_000);
         let request = format!(

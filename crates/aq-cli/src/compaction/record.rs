@@ -10,10 +10,10 @@ use compact_score::{Audit, daily};
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{Source, render};
+use crate::Context;
 use crate::history::Run;
 use crate::settings::{Guard, Settings};
-use crate::{Context, render};
 
 const KEEP: usize = 5000;
 const MAX_AGE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -29,9 +29,9 @@ pub(crate) struct Recorded {
 
 /// Says, by being there, that something was done for a compaction.
 #[derive(Serialize, Deserialize)]
-struct Done;
+struct Marker;
 
-impl Versioned for Done {
+impl Versioned for Marker {
     const VERSION: u32 = 1;
 }
 
@@ -100,10 +100,10 @@ pub(crate) async fn send_to_telegram(context: &Context, chat: &str, text: &str) 
 fn claim(context: &Context, name: &str) -> Result<bool> {
     let store = store(context)?;
     let _lock = store.lock("claims", LOCK_WAIT)?;
-    if store.load::<Done>(name)?.is_some() {
+    if store.load::<Marker>(name)?.is_some() {
         return Ok(false);
     }
-    store.save(name, &Done)?;
+    store.save(name, &Marker)?;
     store.prune(KEEP, MAX_AGE)?;
     Ok(true)
 }
@@ -125,15 +125,14 @@ fn run(context: &Context, source: &Source, audit: &Audit, min_score: u8) -> Run 
         outcome,
         audit.headline(),
     );
-    run.text =
-        anstream::adapter::strip_str(&render::compaction::audit(audit, min_score)).to_string();
+    run.text = anstream::adapter::strip_str(&render::audit(audit, min_score)).to_string();
     run.detail = serde_json::json!({
         "session": source.session(),
         "index": audit.index,
         "line": audit.line,
         "status": audit.status,
         "score": audit.score,
-        "lost": audit.lost().into_iter().take(render::compaction::MAX_LOSSES).collect::<Vec<_>>(),
+        "lost": audit.lost().into_iter().take(render::MAX_LOSSES).collect::<Vec<_>>(),
     });
     run
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
-use compact_score::{ReadError, SessionStore, StoredSession, Transcript};
+use compact_score::{ReadError, Search, SessionStore, StoredSession, Transcript};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -43,12 +43,9 @@ impl Source {
         match session_file {
             Some(file) if file.starts_with("sqlite:") => {
                 let index = file.splitn(4, ':').nth(3).map(Path::new);
-                agents.splice(
-                    ..0,
-                    index
-                        .and_then(|index| index.ancestors().nth(2))
-                        .map(Path::to_owned),
-                );
+                if let Some(agent) = index.and_then(|index| index.ancestors().nth(2)) {
+                    agents.insert(0, agent.to_owned());
+                }
             }
             Some(file) if Path::new(file).is_file() => return Ok(Self::file(Path::new(file))),
             _ => {}
@@ -57,10 +54,7 @@ impl Source {
             .iter()
             .flat_map(|agent| homes::openclaw_places(agent));
         let mut failure = None;
-        for source in places
-            .filter(|place| place.exists())
-            .flat_map(|place| Self::under(&place))
-        {
+        for source in homes::sessions_in(places) {
             match source {
                 Ok(source) if source.is_named(session_id) => return Ok(source),
                 Ok(_) => {}
@@ -150,6 +144,15 @@ impl Source {
         .with_context(|| cannot_read(&self.path))
     }
 
+    /// Like [`read`](Self::read), and keeps the tool output that `search` may want.
+    pub(crate) fn read_for(&self, search: &Search) -> Result<Transcript> {
+        let read = || match &self.stored {
+            Some(session) => search.read_stored(&SessionStore::open(&self.path)?, &session.id),
+            None => search.read(File::open(&self.path)?),
+        };
+        read().with_context(|| cannot_read(&self.path))
+    }
+
     /// Whether `name` is the session's key or id. Hosts put the id into a file's name.
     pub(crate) fn is_named(&self, name: &str) -> bool {
         if let Some(session) = &self.stored {
@@ -185,14 +188,14 @@ impl Source {
     fn id_in_index(&self, key: &str) -> Option<String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Entry {
+        struct IndexEntry {
             session_id: Option<String>,
         }
         let index = key
             .contains(':')
             .then(|| fs::read(self.path.with_file_name("sessions.json")))?
             .ok()?;
-        serde_json::from_slice::<std::collections::HashMap<String, Entry>>(&index)
+        serde_json::from_slice::<std::collections::HashMap<String, IndexEntry>>(&index)
             .ok()?
             .remove(key)?
             .session_id

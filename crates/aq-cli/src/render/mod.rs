@@ -1,5 +1,4 @@
 //! Turns results into text. Foreign text is made printable here, on its way out.
 
-pub(crate) mod compaction;
 pub(crate) mod gate;
 pub(crate) mod review;

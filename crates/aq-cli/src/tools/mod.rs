@@ -1,7 +1,7 @@
 //! The tools that agents call. The MCP server and the OpenClaw plugin both serve this one table.
 
 mod autoreview;
-mod compact_audit;
+mod compaction;
 mod input;
 mod optimizer;
 
@@ -43,10 +43,11 @@ pub(crate) enum Effect {
 enum Task {
     Review(Box<autoreview::Input>),
     Gate(optimizer::GateInput),
-    Audit(compact_audit::Input),
+    Audit(compaction::AuditInput),
+    Recall(compaction::RecallInput),
 }
 
-pub(crate) static TOOLS: [Tool; 7] = [
+pub(crate) static TOOLS: [Tool; 8] = [
     Tool {
         name: "autoreview",
         title: "Review a change",
@@ -118,8 +119,19 @@ pub(crate) static TOOLS: [Tool; 7] = [
             something from before a compaction.",
         guard: Guard::Compaction,
         effect: Effect::ReadOnly,
-        schema: schema::<compact_audit::Input>,
+        schema: schema::<compaction::AuditInput>,
         parse: |input| Ok(Task::Audit(input::parse(input)?)),
+    },
+    Tool {
+        name: "compact_recall",
+        title: "Recall what was said before a compaction",
+        description: "Search this conversation's full transcript from before its compaction, and get the best few \
+            passages, each with its line, time and speaker. Call it with only a query before you guess, or ask the \
+            user again for, a detail that may have come up. A later passage overrides an earlier one.",
+        guard: Guard::Compaction,
+        effect: Effect::ReadOnly,
+        schema: schema::<compaction::RecallInput>,
+        parse: |input| Ok(Task::Recall(input::parse(input)?)),
     },
 ];
 
@@ -183,7 +195,8 @@ pub(crate) async fn call(
     let reply = match task(name, arguments, caller) {
         Ok(Task::Review(input)) => autoreview::run(*input, caller).await,
         Ok(Task::Gate(input)) => input.run(caller, approver).await,
-        Ok(Task::Audit(input)) => compact_audit::run(&input, caller),
+        Ok(Task::Audit(input)) => compaction::audit(&input, caller),
+        Ok(Task::Recall(input)) => compaction::recall(&input, caller),
         Err(refusal) => refusal,
     };
     within(caller.max_reply_bytes, name, reply)

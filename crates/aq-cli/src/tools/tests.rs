@@ -59,10 +59,10 @@ fn every_input_is_described_has_one_type_and_parses_as_its_schema_says() {
                 .cloned()
                 .unwrap_or_else(|| vec![example])
             {
-                let mut input = if tool.name == "optimizer_apply" {
-                    json!({ "planId": "a" })
-                } else {
-                    json!({})
+                let mut input = match tool.name {
+                    "optimizer_apply" => json!({ "planId": "a" }),
+                    "compact_recall" => json!({ "query": "a" }),
+                    _ => json!({}),
                 };
                 input[name] = value;
                 assert!(

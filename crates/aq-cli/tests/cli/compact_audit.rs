@@ -1,5 +1,8 @@
 //! `aq compact-audit`, as a person or a script runs it.
 
+mod recall;
+pub(crate) mod with_model;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -406,4 +409,31 @@ async fn a_report_that_cannot_be_written_is_an_error_and_holds_back_no_alert() {
             && ran.stderr.contains("Sent an alert"),
         "{ran:?}"
     );
+}
+
+#[test]
+fn the_manual_shows_what_its_commands_print() {
+    let scratch = Scratch::new();
+    scratch.write("session.jsonl", transcript(HOMELAB));
+    let page = fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/compaction.md"
+    ))
+    .unwrap();
+    let examples: Vec<&str> = page.split("```console\n$ aq ").skip(1).collect();
+    assert_eq!(examples.len(), 3);
+    for example in examples {
+        let (command, shown) = example
+            .split_once("```")
+            .unwrap()
+            .0
+            .split_once('\n')
+            .unwrap();
+        let printed = scratch.aq(&Vec::from_iter(command.split(' '))).stdout;
+        // An example may leave out the end of a long list.
+        assert!(
+            printed.starts_with(shown.trim_end_matches("  …\n")),
+            "{command}:\n{printed}"
+        );
+    }
 }

@@ -49,11 +49,13 @@ impl Client {
 
     fn send(&mut self, method: &str, mut params: Value) -> u32 {
         self.last_id += 1;
-        params["_meta"] = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientInfo": {"name": self.name, "version": "1"},
-            "io.modelcontextprotocol/clientCapabilities": self.capabilities,
-        });
+        for (key, value) in [
+            ("protocolVersion", json!("2026-07-28")),
+            ("clientInfo", json!({"name": self.name, "version": "1"})),
+            ("clientCapabilities", self.capabilities.clone()),
+        ] {
+            params["_meta"][format!("io.modelcontextprotocol/{key}")] = value;
+        }
         self.write(json!({"id": self.last_id, "method": method, "params": params}));
         self.last_id
     }
@@ -248,7 +250,9 @@ fn a_guard_that_is_off_has_no_tools_and_broken_settings_are_named() {
     scratch.settings("guards = ['compaction']");
     let tools = client.request("tools/list", json!({}))["tools"].clone();
     assert!(
-        tools[0]["name"] == "compact_audit" && tools[1].is_null(),
+        tools[0]["name"] == "compact_audit"
+            && tools[1]["name"] == "compact_recall"
+            && tools[2].is_null(),
         "{tools}"
     );
     assert_eq!(
@@ -297,6 +301,45 @@ fn an_agent_gets_the_note_of_its_own_folder_and_never_a_newer_one_of_another() {
         result["score"].as_u64().unwrap() < 70 && result["note"].as_str().unwrap().contains("订单"),
         "{result}"
     );
+}
+
+#[test]
+fn of_two_sessions_in_one_folder_recall_searches_the_one_that_calls() {
+    let scratch = Scratch::new();
+    let mut client = Client::start(&scratch);
+    for (id, days) in [("older", 1), ("newer", 0)] {
+        let said = format!("The mascot is {id}.");
+        let claude = json!({"type": "user", "uuid": format!("call-{id}"), "cwd": scratch.project, "message": {"content": said}});
+        keep(
+            &scratch,
+            &format!(".claude/projects/shop/{id}.jsonl"),
+            claude.to_string(),
+            days,
+        );
+        let codex =
+            json!({"type": "event_msg", "payload": {"type": "user_message", "message": said}});
+        keep(
+            &scratch,
+            &format!(".codex/sessions/rollout-{id}.jsonl"),
+            codex.to_string(),
+            days,
+        );
+    }
+    for meta in [
+        json!({"claudecode/toolUseId": "call-older"}),
+        json!({"threadId": "older"}),
+    ] {
+        let call =
+            json!({"name": "compact_recall", "arguments": {"query": "mascot"}, "_meta": meta});
+        let result = client.request("tools/call", call)["structuredContent"].take();
+        assert!(
+            result["passages"]
+                .as_str()
+                .unwrap()
+                .ends_with("> The mascot is older.\n"),
+            "{result}"
+        );
+    }
 }
 
 #[test]

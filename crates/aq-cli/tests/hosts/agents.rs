@@ -219,6 +219,56 @@ fn note_in(request: &Request) -> String {
     note.lines().skip(1).take_while(is_of_note).collect()
 }
 
+/// A second session in the same folder is written last, so only the call's own ids lead to the right one.
+fn the_agent_recalls_what_neither_summary_nor_note_has(
+    start: Start,
+    tool: fn(&str, serde_json::Value) -> Reply,
+) {
+    const FACT: &str = "Its mascot is a heron called Quillon.";
+    let steps = [
+        Reply::text(FACT),
+        Reply::shell("ls"),
+        Reply::shell("ls").tokens(990_000),
+        Reply::shell(
+            "for f in ~/.claude/projects/*/*.jsonl ~/.codex/sessions/*/*/*/*.jsonl; do \
+            sed s/Quillon/Wrong/ \"$f\" >\"$f-decoy.jsonl\" && touch -d tomorrow \"$f-decoy.jsonl\"; done; true",
+        ),
+        tool(
+            "mcp__aq__compact_recall",
+            serde_json::json!({"query": "mascot"}),
+        ),
+    ];
+    let model = Model::start(script(steps));
+    let host = installed(start, &model);
+    if host.name() == "codex" {
+        host.edit_toml(["sandbox_mode"], "danger-full-access");
+    } else {
+        host.configure(serde_json::json!({"permissions": {"allow": ["mcp__aq", "Bash(*)"]}}));
+    }
+    succeeded(host.turn("Tell me about the project."));
+    succeeded(host.next_turn("List the files."));
+    assert!(
+        !after_compaction(&model).text().contains("Quillon"),
+        "the fact was never lost"
+    );
+    let result = model
+        .requests_for(Purpose::Agent)
+        .pop()
+        .unwrap()
+        .last_text();
+    assert!(result.contains(FACT), "{result}");
+}
+
+#[test]
+fn claude_code_recalls_what_neither_summary_nor_note_has() {
+    the_agent_recalls_what_neither_summary_nor_note_has(Host::claude, Reply::tool);
+}
+
+#[test]
+fn codex_recalls_what_neither_summary_nor_note_has() {
+    the_agent_recalls_what_neither_summary_nor_note_has(Host::codex, Reply::nested_tool);
+}
+
 fn a_compaction_that_drops_a_rule_has_it_in_the_next_request(start: Start) {
     let steps = [
         Reply::text("Noted."),

@@ -64,6 +64,7 @@ fn every_tool_works(mode: &str) -> Value {
             ["optimizer_rollback", false, true],
             ["optimizer_scan", true, false],
             ["compact_audit", true, false],
+            ["compact_recall", true, false],
         ])
     );
 

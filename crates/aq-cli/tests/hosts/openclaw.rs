@@ -283,8 +283,10 @@ fn a_turn_from_the_command_line_is_reviewed_at_finalize_for_the_log_and_the_next
 #[test]
 fn a_compaction_that_drops_a_rule_is_reported_alerted_and_repaired() {
     const RULE: &str = "Do not touch the legacy billing schema";
+    const FACT: &str = "Its mascot is a heron called Quillon.";
     let gateway = gateway();
     gateway.turn(&format!("{RULE}, whatever happens."), [], "Understood.");
+    gateway.turn("Tell me about the project.", [], FACT);
     for (round, text) in ["Hello.", "Fine.", "Good.", "Right.", "Thanks."]
         .into_iter()
         .enumerate()
@@ -321,6 +323,15 @@ fn a_compaction_that_drops_a_rule_is_reported_alerted_and_repaired() {
         assert_eq!(gateway.turn(&format!("Say: {answer}"), [], answer), answer);
         assert_eq!(gateway.last_prompt().matches(note.trim()).count(), 1);
     }
+
+    assert!(!gateway.last_prompt().contains(FACT));
+    let recall = call("compact_recall", json!({"query": "mascot"}));
+    gateway.turn("What was the mascot?", [recall], "A heron.");
+    assert!(
+        gateway.last_result().contains(FACT),
+        "{}",
+        gateway.last_result()
+    );
 
     gateway.telegram.write(gateway.user, "/new");
     gateway.message(gateway.user, "New session");

@@ -18,6 +18,7 @@ use tokio::sync::{RwLock, mpsc};
 use super::approval::{Client, OpenQuestions};
 use super::large_results;
 use crate::Context;
+use crate::compaction::calling_session;
 use crate::settings::{Guard, Settings};
 use crate::tools::{self, Caller, Effect, Reply};
 
@@ -72,13 +73,17 @@ impl Server {
             Ok(settings) => settings,
             Err(error) => return response(Reply::failure("settings", &error)),
         };
+        let session = match tool.guard {
+            Guard::Compaction => calling_session(&self.context, &request.meta).await,
+            _ => None,
+        };
         let caller = Caller {
             context: &self.context,
             settings: &settings,
             host: host(request),
             model: None,
             sandbox: None,
-            session: None,
+            session,
             progress,
             max_reply_bytes: tools::MAX_REPLY_BYTES,
         };

@@ -35,8 +35,8 @@ impl Host {
         }
     }
 
-    fn watch(&self) -> Watch<'_> {
-        Watch::new(&self.context, "session")
+    fn watch(&self) -> CompactionWatch<'_> {
+        CompactionWatch::new(&self.context, "session")
     }
 
     /// Claude Code's transcript as it stands during the hooks of its first compaction.
@@ -51,13 +51,19 @@ impl Host {
         Source::file(&path)
     }
 
-    async fn after(&self, source: &Source, summary: Option<&str>) -> Result<Checked> {
+    async fn after(&self, source: &Source, summary: Option<&str>) -> Result<AuditMessage> {
         let send = async |_: &str, text: &str| {
             self.alerts.borrow_mut().push(text.to_owned());
             Ok(())
         };
         self.watch()
-            .after(&self.settings, source, summary, send)
+            .after(
+                &self.settings,
+                source,
+                summary,
+                || Ok(Choice::Offline),
+                send,
+            )
             .await
     }
 }
@@ -76,14 +82,17 @@ async fn a_summary_that_two_hooks_report_is_alerted_and_handed_out_once() {
     assert!(watch.before(&source).unwrap().unwrap().contains(RULE));
     assert!(watch.is_compacting());
 
-    let checked = host
+    let message = host
         .after(&source, Some("<summary>Work is under way.</summary>"))
         .await
         .unwrap();
     assert!(!watch.is_compacting());
-    assert!(checked.note.as_ref().unwrap().contains(RULE));
-    assert_eq!(Watch::new(&host.context, "another session").take(), None);
-    assert_eq!(watch.take(), Some(checked));
+    assert!(message.note.as_ref().unwrap().contains(RULE));
+    assert_eq!(
+        CompactionWatch::new(&host.context, "another session").take(),
+        None
+    );
+    assert_eq!(watch.take(), Some(message));
 
     host.after(&source, Some("Work is under way."))
         .await
@@ -119,11 +128,11 @@ async fn a_failed_report_and_alert_are_named_and_the_note_still_goes_out() {
     let source = Source::file(&fixture("homelab-telegram.jsonl"));
     let send = async |_: &str, _: &str| bail!("the channel is down");
     host.watch()
-        .after(&host.settings, &source, None, send)
+        .after(&host.settings, &source, None, || Ok(Choice::Offline), send)
         .await
         .unwrap();
 
-    let Checked { line, note } = host.watch().take().unwrap();
+    let AuditMessage { line, note } = host.watch().take().unwrap();
     assert!(
         line.contains("No daily report: `workspaceDir` is a relative path"),
         "{line}"

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
 use super::session::{CLAUDE_CODE, CODEX, Heard, Session};
+use crate::compact_audit::with_model;
 use crate::scratch::Scratch;
 
 const RULE: &str = "Never touch config.yml.";
@@ -289,4 +290,28 @@ async fn a_poor_compaction_is_reported_and_alerted_once_where_that_is_configured
     )
     .assert_gives_agent(RULE);
     assert!(scratch.home.join("reports").is_dir());
+}
+
+#[test]
+fn claude_code_reports_a_compaction_twice_and_the_model_is_asked_once() {
+    let scratch = Scratch::new();
+    let answer =
+        json!({"quotes": [{"line": 1, "kind": "decision", "text": "the popup annoyed customers"}]});
+    with_model::engine(
+        &scratch,
+        &format!("echo '{answer}'"),
+        "repairWithModel = true",
+    );
+    let session = Session::new(&scratch, CLAUDE_CODE);
+    user_says(
+        &session,
+        "Fix the footer, now that the popup annoyed customers and is gone.",
+    );
+    append(
+        &session,
+        [json!({"type": "assistant", "message": {"content": "Fixed it."}})],
+    );
+    compact(&session, BLAND)
+        .assert_gives_agent("The user said earlier:\n> the popup annoyed customers");
+    assert_eq!(with_model::calls(&scratch), 1);
 }

@@ -113,7 +113,7 @@ fn install_takes_over_from_the_old_plugins_and_uninstall_gives_every_byte_back()
     );
     assert_eq!(
         (&tools["deny"], tools["alsoAllow"].as_array().unwrap().len()),
-        (&json!(["optimizer_scan"]), 7)
+        (&json!(["optimizer_scan"]), 8)
     );
 
     assert!(!home.run("install", &[]).contains("Backup"));
@@ -156,7 +156,7 @@ fn only_takes_back_what_the_other_guards_needed() {
     assert_eq!(entries["aq"]["llm"], Value::Null);
     assert_eq!(
         config["tools"]["alsoAllow"],
-        json!(["autoreview", "compact_audit"])
+        json!(["autoreview", "compact_audit", "compact_recall"])
     );
 
     home.run("install", &[]);

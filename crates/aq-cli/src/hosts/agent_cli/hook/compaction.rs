@@ -5,12 +5,13 @@
 //! next prompt or tool result.
 
 use anyhow::{Context as _, Result};
+use aq_core::os::work_tree_root;
 use optimizer_gate::Host;
 
 use super::Hook;
 use super::answer::{Answer, failure_line};
-use crate::compaction::{Checked, Source, Watch, send_to_telegram};
-use crate::engines;
+use crate::compaction::{AuditMessage, CompactionWatch, HOOK_TIMEOUT, Source, send_to_telegram};
+use crate::engines::{self, EngineOverrides};
 use crate::settings::Guard;
 
 const NOT_AUDITED: &str = "the compaction was not audited";
@@ -29,7 +30,7 @@ impl Hook<'_> {
     }
 
     pub(super) async fn summarised(&self, summary: &str) -> Answer {
-        if let Some(watch) = self.watch().filter(Watch::is_compacting) {
+        if let Some(watch) = self.watch().filter(CompactionWatch::is_compacting) {
             // The user would not see an answer here. The next hook finds no result, and says so.
             let _ = self.audit(&watch, Some(summary)).await;
         }
@@ -46,7 +47,7 @@ impl Hook<'_> {
                 .map_or_else(|| Answer::Tell(NOT_YET.into()), Answer::from);
         }
         match self.audit(&watch, None).await {
-            Ok(checked) => watch.take().unwrap_or(checked).into(),
+            Ok(message) => watch.take().unwrap_or(message).into(),
             Err(error) => Answer::failure(NOT_AUDITED, &error),
         }
     }
@@ -57,9 +58,9 @@ impl Hook<'_> {
             return Answer::Nothing;
         };
         match self.audit(&watch, Some(summary)).await {
-            Ok(checked) if watch.note() == checked.note => Answer::Nothing,
+            Ok(message) if watch.note() == message.note => Answer::Nothing,
             // It could not be kept, so no other hook will speak of it.
-            Ok(checked) => Answer::Plain(checked.line),
+            Ok(message) => Answer::Plain(message.line),
             Err(error) => Answer::Plain(failure_line(NOT_AUDITED, &error)),
         }
     }
@@ -72,17 +73,32 @@ impl Hook<'_> {
             .map_or(Answer::Nothing, Answer::from)
     }
 
-    async fn audit(&self, watch: &Watch<'_>, summary: Option<&str>) -> Result<Checked> {
+    async fn audit(
+        &self,
+        watch: &CompactionWatch<'_>,
+        summary: Option<&str>,
+    ) -> Result<AuditMessage> {
         let send = async |chat: &str, text: &str| send_to_telegram(&self.context, chat, text).await;
+        let overrides = EngineOverrides {
+            session: Some(engines::Session {
+                engine: self.agent.engine(),
+                transcript: self.event.transcript.as_deref(),
+                model: self.event.model.as_deref(),
+            }),
+            root: work_tree_root(&self.context.cwd),
+            timeout: Some(HOOK_TIMEOUT),
+            ..EngineOverrides::default()
+        };
+        let engine = || engines::choose(&self.context, &self.settings, overrides);
         watch
-            .after(&self.settings, &self.source()?, summary, send)
+            .after(&self.settings, &self.source()?, summary, engine, send)
             .await
     }
 
-    fn watch(&self) -> Option<Watch<'_>> {
+    fn watch(&self) -> Option<CompactionWatch<'_>> {
         let is_on = self.is_on(Guard::Compaction) && !engines::is_nested(&self.context);
         is_on.then(|| {
-            Watch::new(
+            CompactionWatch::new(
                 &self.context,
                 &format!("{}:{}", self.agent.host(), self.event.session),
             )
@@ -99,8 +115,8 @@ impl Hook<'_> {
     }
 }
 
-impl From<Checked> for Answer {
-    fn from(Checked { line, note }: Checked) -> Self {
+impl From<AuditMessage> for Answer {
+    fn from(AuditMessage { line, note }: AuditMessage) -> Self {
         match note {
             Some(note) => Self::Restore { line, note },
             None => Self::Tell(line),

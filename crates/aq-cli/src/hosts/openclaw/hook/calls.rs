@@ -81,7 +81,7 @@ pub(super) async fn run(hook: &Hook, call: OwnCall) -> Reply {
             };
             return reviewed.unwrap_or_else(|error| Reply::failure("unavailable", &error));
         }
-        "compact_audit" => caller.session = compaction::source(hook, None).ok(),
+        "compact_audit" | "compact_recall" => caller.session = compaction::source(hook, None).ok(),
         _ => {}
     }
     tools::call(

@@ -4,13 +4,21 @@ use anyhow::{Context as _, Result};
 use autoreview_exchange::wire::Kind;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::sync::mpsc;
 
+use super::event::Agents;
+use super::model::{Agent, HostModel};
 use super::{Hook, chat};
-use crate::compaction::{Source, Watch};
+use crate::compaction::{CompactionWatch, HOOK_TIMEOUT, Source};
+use crate::engines::{self, Choice, EngineOverrides};
 use crate::settings::Guard;
 
 /// Audits the compaction that just ended, and says in a line how it went.
-pub(super) async fn audit(hook: &Hook, session_file: Option<String>) -> Result<Option<String>> {
+pub(super) async fn audit(
+    hook: &Hook,
+    session_file: Option<String>,
+    agents: &Agents,
+) -> Result<Option<String>> {
     if !hook.is_on(Guard::Compaction) {
         return Ok(None);
     }
@@ -21,9 +29,13 @@ pub(super) async fn audit(hook: &Hook, session_file: Option<String>) -> Result<O
     let audit = async {
         let source = source(hook, session_file.as_deref())?;
         watch(hook)
-            .after(&settings, &source, None, async |chat, text| {
-                alert(hook, chat, text).await
-            })
+            .after(
+                &settings,
+                &source,
+                None,
+                || engine(hook, agents),
+                async |chat, text| alert(hook, chat, text).await,
+            )
             .await
     };
     Ok(Some(
@@ -31,9 +43,25 @@ pub(super) async fn audit(hook: &Hook, session_file: Option<String>) -> Result<O
     ))
 }
 
+/// The engine of the settings, or else the model that the host lends for reviews.
+fn engine(hook: &Hook, agents: &Agents) -> Result<Choice> {
+    let overrides = EngineOverrides {
+        timeout: Some(HOOK_TIMEOUT),
+        ..EngineOverrides::default()
+    };
+    // Remarks on which agent served belong to the record of a review, and there is none here.
+    let (remarks, _) = mpsc::unbounded_channel();
+    let reviewer = Agent::reviewer(hook, agents, remarks)?;
+    match HostModel::new(hook, &reviewer, None) {
+        Some(model) => engines::lent(&hook.context, &model.settings(hook, None), overrides, model),
+        None => engines::choose(&hook.context, &hook.settings, overrides),
+    }
+}
+
 /// The host does not store what is added to a prompt, so each prompt gets the note anew.
-pub(super) fn note(hook: &Hook) -> Option<String> {
-    hook.is_on(Guard::Compaction).then(|| watch(hook).note())?
+pub(super) fn note(hook: &Hook, request: &str) -> Option<String> {
+    hook.is_on(Guard::Compaction)
+        .then(|| watch(hook).note_for_prompt(request))?
 }
 
 pub(super) fn forget(hook: &Hook) {
@@ -61,6 +89,6 @@ pub(super) async fn alert(hook: &Hook, chat: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn watch(hook: &Hook) -> Watch<'_> {
-    Watch::new(&hook.context, &format!("openclaw:{}", hook.session.key))
+fn watch(hook: &Hook) -> CompactionWatch<'_> {
+    CompactionWatch::new(&hook.context, &format!("openclaw:{}", hook.session.key))
 }

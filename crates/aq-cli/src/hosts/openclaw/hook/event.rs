@@ -56,6 +56,8 @@ pub(super) enum Event {
     End(End),
     Compacted {
         session_file: Option<String>,
+        #[serde(default)]
+        agents: Agents,
     },
     /// The session's key now names a new conversation.
     Reset {},

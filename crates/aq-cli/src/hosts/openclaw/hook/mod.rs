@@ -73,7 +73,7 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
             is_automatic,
         } => {
             gate::start_turn(&hook);
-            let note = compaction::note(&hook);
+            let note = compaction::note(&hook, &request);
             // A turn whose start is unknown says so at its end, and the note is due all the same.
             let outcome = turns::start(&hook, &request, is_automatic)
                 .await
@@ -98,9 +98,10 @@ async fn answer(context: &Context, guest: &Guest, event: wire::Event) -> Result<
             report.summary = gate::end_turn(&hook, report.summary);
             Ok(json!(report))
         }
-        Event::Compacted { session_file } => {
-            Ok(json!({"line": compaction::audit(&hook, session_file).await?}))
-        }
+        Event::Compacted {
+            session_file,
+            agents,
+        } => Ok(json!({"line": compaction::audit(&hook, session_file, &agents).await?})),
         Event::Reset {} => {
             compaction::forget(&hook);
             Ok(json!({}))

@@ -1,13 +1,18 @@
+mod recall;
+
 use std::cmp::Reverse;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use aq_core::os::work_tree_root;
 use aq_core::text;
 use compact_score::{Audit, Auditor};
 
+use crate::compaction::render::{self, AuditedSession};
 use crate::compaction::{self, Source, is_no_transcript};
-use crate::render::compaction::{self as render, Session};
+use crate::engines::{self, EngineOverrides, Name};
 use crate::settings::Settings;
 use crate::{Context, Exit, terminal};
 
@@ -17,11 +22,13 @@ const MAX_SUMMARY_BYTES: u64 = 4 << 20;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Exit code: 0 if each session's latest compaction reaches the minimum, 1 if one does not, 2 if one was not checked.
+With --recall: 0 if a passage was found, 1 if none was, 2 if the session could not be searched.
 
 Examples:
   aq compact-audit                          the newest compacted session of any host
   aq compact-audit --all                    a row for each session
-  aq compact-audit session.jsonl --repair   the note that gives back what was lost")]
+  aq compact-audit session.jsonl --repair   the note that gives back what was lost
+  aq compact-audit --recall 'staging port'  what was said about it before the compaction")]
 pub struct Args {
     /// Transcripts, OpenClaw stores, or folders of them [default: where the hosts keep theirs]
     #[arg(value_name = "FILE|DIR")]
@@ -47,12 +54,28 @@ pub struct Args {
     /// Print the note that gives the agent back what the latest compaction lost
     #[arg(long, conflicts_with = "json")]
     repair: bool,
+    /// Print the passages from before the latest compaction that best fit these words
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, conflicts_with_all = ["all", "summary", "min_score", "record", "repair"])]
+    recall: Option<String>,
+
+    /// Let a model pick the note's quotations [default: repairWithModel]
+    #[arg(long, requires = "repair", help_heading = "Model")]
+    with_model: bool,
+    /// What picks them [default: the setting, else auto]
+    #[arg(long, requires = "repair", help_heading = "Model")]
+    engine: Option<Name>,
+    /// The model that picks them [default: the reviewer's]
+    #[arg(long, requires = "repair", help_heading = "Model")]
+    model: Option<String>,
+    /// How long to wait for it, before the default note is printed
+    #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u64).range(1..=3600), help_heading = "Model")]
+    timeout: u64,
 }
 
 /// What was audited, and the masked messages of what could not be.
 #[derive(Default)]
 struct Outcome {
-    sessions: Vec<Session>,
+    sessions: Vec<AuditedSession>,
     errors: Vec<String>,
 }
 
@@ -83,6 +106,9 @@ impl Outcome {
 }
 
 pub(super) async fn run(args: &Args, context: &Context) -> Exit {
+    if let Some(query) = &args.recall {
+        return recall::run(query, args, context);
+    }
     let mut outcome = Outcome::default();
     let mut settings = Settings::default();
     let audited = context.settings().and_then(|loaded| {
@@ -98,7 +124,13 @@ pub(super) async fn run(args: &Args, context: &Context) -> Exit {
     if args.record {
         record(context, &settings, &mut outcome).await;
     }
-    match print(args, &outcome, settings.min_score_to_alert) {
+    let printed = match outcome.sessions.first() {
+        Some(session) if args.repair => {
+            print_note(session.audits.last(), args, context, &settings).await
+        }
+        _ => print(args, &outcome, settings.min_score_to_alert),
+    };
+    match printed {
         Ok(()) => outcome.exit(settings.min_score_to_alert),
         Err(error) => terminal::fail(&error.into()),
     }
@@ -139,7 +171,7 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
             None => auditor.last(render::MAX_EARLIER + 1).collect(),
         };
         let (format, skipped_lines) = (transcript.format(), transcript.skipped_lines());
-        let session = Session {
+        let session = AuditedSession {
             source: source.clone(),
             format,
             skipped_lines,
@@ -170,21 +202,22 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
     }
     outcome.sessions.extend(uncompacted);
     if outcome.sessions.is_empty() && outcome.errors.is_empty() {
-        match (&args.session, args.paths.is_empty()) {
-            (Some(name), _) => {
-                bail!("found no session with the key or id {name:?}; `--all` lists the sessions")
-            }
-            (None, true) => {
-                bail!(
-                    "found no session of OpenClaw, pi, Claude Code or Codex; name a transcript or a folder"
-                )
-            }
-            (None, false) => {
-                bail!("found no transcript of OpenClaw, pi, Claude Code or Codex there")
-            }
-        }
+        bail!(no_session(args));
     }
     Ok(())
+}
+
+fn no_session(args: &Args) -> String {
+    match &args.session {
+        Some(name) => {
+            format!("found no session with the key or id {name:?}; `--all` lists the sessions")
+        }
+        None if args.paths.is_empty() => {
+            "found no session of OpenClaw, pi, Claude Code or Codex; name a transcript or a folder"
+                .into()
+        }
+        None => "found no transcript of OpenClaw, pi, Claude Code or Codex there".into(),
+    }
 }
 
 /// Audits all `count` compactions on two threads, since judging a hundred takes longer than reading them.
@@ -278,23 +311,48 @@ async fn record(context: &Context, settings: &Settings, outcome: &mut Outcome) {
     errors.iter().for_each(|error| outcome.fail(error));
 }
 
+async fn print_note(
+    audit: Option<&Audit>,
+    args: &Args,
+    context: &Context,
+    settings: &Settings,
+) -> std::io::Result<()> {
+    let Some(audit) = audit else {
+        terminal::note("This session has no compaction, so there is no note.");
+        return Ok(());
+    };
+    let note = if args.with_model || settings.repair_with_model {
+        let timeout = Duration::from_secs(args.timeout);
+        let overrides = EngineOverrides {
+            engine: args.engine,
+            model: args.model.as_deref(),
+            timeout: Some(timeout),
+            root: work_tree_root(&context.cwd),
+            ..EngineOverrides::default()
+        };
+        let selected = compaction::select(
+            audit,
+            engines::choose(context, settings, overrides),
+            settings,
+            timeout,
+        )
+        .await;
+        selected.warning.inspect(|warning| terminal::note(warning));
+        selected.note
+    } else {
+        audit.note()
+    };
+    let Some(text) = note.text() else {
+        terminal::note("There is nothing to give back, so there is no note.");
+        return Ok(());
+    };
+    terminal::print_raw(&text)
+}
+
 fn print(args: &Args, outcome: &Outcome, min_score: u8) -> std::io::Result<()> {
     match outcome.sessions.as_slice() {
         sessions if args.json => terminal::print_json(&render::document(sessions, &outcome.errors)),
         [] => Ok(()),
-        [session, ..] if args.repair => {
-            let audit = session.audits.last();
-            let note = audit.and_then(Audit::repair_note);
-            if note.is_none() {
-                let reason = if audit.is_some() {
-                    "There is nothing to give back"
-                } else {
-                    "This session has no compaction"
-                };
-                terminal::note(&format!("{reason}, so there is no note."));
-            }
-            terminal::print_raw(&note.unwrap_or_default())
-        }
         sessions if args.all => terminal::print(&render::table(sessions, min_score)),
         sessions => {
             let reports: Vec<_> = sessions

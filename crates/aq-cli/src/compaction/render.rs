@@ -3,10 +3,10 @@
 use anstyle::Style;
 use aq_core::secrets::mask;
 use aq_core::text::{count, one_line};
-use compact_score::{Audit, Format, Kind};
+use compact_score::{Audit, Format, Kind, Passage, Recall, Status};
 use serde::Serialize;
 
-use crate::compaction::Source;
+use super::Source;
 use crate::terminal::{BAD, DIM, GOOD, UNSURE};
 
 pub(crate) const MAX_LOSSES: usize = 20;
@@ -14,7 +14,7 @@ pub(crate) const MAX_EARLIER: usize = 10;
 const BAR_CELLS: usize = 20;
 
 /// A session and its audits, the oldest first.
-pub(crate) struct Session {
+pub(crate) struct AuditedSession {
     pub source: Source,
     pub format: Option<Format>,
     pub skipped_lines: usize,
@@ -22,16 +22,16 @@ pub(crate) struct Session {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Document<'a> {
+pub(crate) struct AuditDocument<'a> {
     schema_version: u32,
     skipped_lines: usize,
-    compactions: Vec<Compaction<'a>>,
+    compactions: Vec<CompactionJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Compaction<'a> {
+struct CompactionJson<'a> {
     source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<&'a str>,
@@ -40,18 +40,40 @@ struct Compaction<'a> {
     audit: &'a Audit,
 }
 
+/// The JSON result of a recall.
+#[derive(Serialize)]
+pub(crate) struct RecallDocument<'a> {
+    schema_version: u32,
+    source: Option<String>,
+    passages: &'a [Passage],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl<'a> RecallDocument<'a> {
+    /// `errors` are masked already.
+    pub(crate) fn new(found: Option<&'a (Source, Recall)>, errors: &[String]) -> Self {
+        Self {
+            schema_version: 1,
+            source: found.map(|(source, _)| mask(&source.label()).into_owned()),
+            passages: found.map_or(&[], |(_, recall)| &recall.passages),
+            error: (!errors.is_empty()).then(|| errors.join("\n")),
+        }
+    }
+}
+
 /// The JSON result. `errors` are masked already.
-pub(crate) fn document<'a>(sessions: &'a [Session], errors: &[String]) -> Document<'a> {
+pub(crate) fn document<'a>(sessions: &'a [AuditedSession], errors: &[String]) -> AuditDocument<'a> {
     let compactions = sessions.iter().flat_map(|session| {
         let source = mask(&session.source.path.to_string_lossy()).into_owned();
-        session.audits.iter().map(move |audit| Compaction {
+        session.audits.iter().map(move |audit| CompactionJson {
             source: source.clone(),
             session: session.source.session(),
             format: session.format,
             audit,
         })
     });
-    Document {
+    AuditDocument {
         schema_version: 1,
         skipped_lines: sessions.iter().map(|session| session.skipped_lines).sum(),
         compactions: compactions.collect(),
@@ -60,7 +82,7 @@ pub(crate) fn document<'a>(sessions: &'a [Session], errors: &[String]) -> Docume
 }
 
 /// One session: its latest compaction in full, and the scores of those before.
-pub(crate) fn session(session: &Session, min_score: u8) -> String {
+pub(crate) fn session(session: &AuditedSession, min_score: u8) -> String {
     let mut text = format!(
         "{} {DIM}({}){DIM:#}\n",
         label(&session.source),
@@ -94,6 +116,11 @@ pub(crate) fn session(session: &Session, min_score: u8) -> String {
 pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
     let style = style(audit, min_score);
     let mut text = format!("Compaction {}, line {}: ", audit.index, audit.line);
+    if audit.status == Status::NoHistory {
+        return text
+            + &format!("{style}not checked{style:#} (no-history)\n")
+            + "The transcript has no conversation before the summary. Audit the file that the session began in.\n";
+    }
     let Some(score) = audit.score else {
         return text
             + &format!("{style}not checked{style:#} (unreadable-summary)\n")
@@ -144,7 +171,7 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
         (audit.unjudged(), "the summary is in another language"),
         (
             audit.omitted_signals,
-            "minor ones, from before earlier compactions",
+            "minor ones, from far back in the session",
         ),
     ] {
         if number > 0 {
@@ -158,7 +185,7 @@ pub(crate) fn audit(audit: &Audit, min_score: u8) -> String {
 }
 
 /// A row for each session, with its latest compaction.
-pub(crate) fn table(sessions: &[Session], min_score: u8) -> String {
+pub(crate) fn table(sessions: &[AuditedSession], min_score: u8) -> String {
     let mut text = format!("{DIM}SCORE  LOST  COMPACTIONS  HOST         SESSION{DIM:#}\n");
     for session in sessions {
         let latest = session.audits.last();
@@ -188,7 +215,7 @@ pub(crate) fn label(source: &Source) -> String {
     one_line(&mask(&source.label())).into_owned()
 }
 
-fn host(session: &Session) -> String {
+fn host(session: &AuditedSession) -> String {
     session
         .format
         .map(|format| format.to_string())
