@@ -30,13 +30,15 @@ jobs:
       - run: |
           rustup toolchain install stable --profile minimal --target "$TARGET"
           cargo +stable build --release --locked --package aq-cli --target "$TARGET"
-          tar -czf "aq-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" aq
+          .ci/package archive "target/$TARGET/release/aq" "$TARGET" dist
       - if: runner.os == 'Linux'
-        run: file "target/$TARGET/release/aq" | grep -E 'static(ally|-pie) linked'
+        run: |
+          file "target/$TARGET/release/aq" | grep -E 'static(ally|-pie) linked'
+          AQ_BINARY="target/$TARGET/release/aq" .ci/install archive
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: aq-*.tar.gz
+          path: dist/*
 
   publish:
     needs: build
@@ -44,12 +46,16 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v5
         with:
+          path: dist
           merge-multiple: true
       - env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum aq-*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes aq-*.tar.gz SHA256SUMS
+          .ci/package finish "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" dist
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
