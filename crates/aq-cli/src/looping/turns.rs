@@ -145,10 +145,10 @@ impl<'a> HostTurns<'a> {
 
     fn checks(&self, pending: &PendingReview<'_>, is_trusted: bool) -> Result<Checks> {
         let withheld = |why: &str| Checks::Withheld(CheckStatus::NotRun, why.into());
-        let checks = &pending.change().rules().root.rules.checks;
+        let rules = pending.change().rules();
         Ok(match pending.repository() {
             _ if is_trusted => super::run_checks(self.context),
-            Some(repository) if trust::is_trusted(self.context, repository, checks)? => {
+            Some(repository) if trust::is_trusted(self.context, repository, rules)? => {
                 super::run_checks(self.context)
             }
             Some(_) => withheld("run `aq review trust` in the repository"),

@@ -164,7 +164,7 @@ impl Job {
             (Checks::Waive, _) | (_, None) => false,
             (Checks::Run, _) => true,
             (Checks::IfTrusted, Some(repository)) => {
-                trust::is_trusted(context, repository, &change.rules().root.rules.checks)?
+                trust::is_trusted(context, repository, change.rules())?
             }
         };
         Ok(Prepared {

@@ -111,7 +111,7 @@ impl Prepared {
             for check in due {
                 progress(&format!(
                     "running `{}`",
-                    one_line(&self.options.masker.mask(&check.run))
+                    one_line(&self.options.masker.mask(&check.name()))
                 ));
                 let masker = &self.options.masker;
                 let run = CheckRun::execute(check, repository.root(), &context.env, masker).await;

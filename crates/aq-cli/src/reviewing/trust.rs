@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use aq_core::os::Versioned;
 use aq_core::rules::Check;
-use autoreview_exchange::Repository;
+use autoreview_exchange::{Repository, RuleSet};
 use serde::{Deserialize, Serialize};
 
 use crate::Context;
@@ -23,13 +23,13 @@ impl Versioned for Trust {
     const VERSION: u32 = 1;
 }
 
-/// Whether a person has said yes to every one of `checks` in `repository`.
+/// Whether a person has said yes to every check of `rules` in `repository`.
 pub(crate) fn is_trusted(
     context: &Context,
     repository: &Repository,
-    checks: &[Check],
+    rules: &RuleSet,
 ) -> Result<bool> {
-    if checks.is_empty() {
+    if rules.checks().next().is_none() {
         return Ok(true);
     }
     let trust = context
@@ -38,19 +38,15 @@ pub(crate) fn is_trusted(
         .load::<Trust>(&repository.id())?;
     let trust = trust.filter(|trust| trust.created == created(repository));
     Ok(trust.is_some_and(|trust| {
-        checks
-            .iter()
-            .all(|check| trust.commands.contains(&aq_core::digest([&check.run])))
+        rules
+            .checks()
+            .all(|check| trust.commands.contains(&digest(check)))
     }))
 }
 
-/// Records a person's yes to `commands`, in place of any earlier one.
-pub(crate) fn grant(
-    context: &Context,
-    repository: &Repository,
-    commands: &BTreeSet<String>,
-) -> Result<()> {
-    let commands = commands.iter().map(|run| aq_core::digest([run])).collect();
+/// Records a person's yes to `checks`, in place of any earlier one.
+pub(crate) fn grant(context: &Context, repository: &Repository, checks: &[Check]) -> Result<()> {
+    let commands = checks.iter().map(digest).collect();
     Ok(context.state()?.sub("trust").save(
         &repository.id(),
         &Trust {
@@ -58,6 +54,14 @@ pub(crate) fn grant(
             commands,
         },
     )?)
+}
+
+/// A yes to a command holds for one folder. In another, the same words run other code.
+fn digest(check: &Check) -> String {
+    match check.folder.as_str() {
+        "" => aq_core::digest([&check.run]),
+        folder => aq_core::digest([folder, &check.run]),
+    }
 }
 
 fn created(repository: &Repository) -> Option<SystemTime> {

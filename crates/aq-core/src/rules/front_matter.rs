@@ -151,6 +151,8 @@ fn check(value: Value) -> Result<Check, String> {
         #[serde(default)]
         paths: Value,
         timeout_seconds: Option<Value>,
+        #[serde(default)]
+        diagnostics: bool,
     }
     let is_bare = value.is_string() || value.is_boolean();
     let written = if is_bare {
@@ -158,6 +160,7 @@ fn check(value: Value) -> Result<Check, String> {
             run: value,
             paths: Value::Null,
             timeout_seconds: None,
+            diagnostics: false,
         }
     } else {
         typed(value)?
@@ -178,6 +181,8 @@ fn check(value: Value) -> Result<Check, String> {
         run,
         paths: globs(written.paths)?,
         timeout_seconds: timeout.map_or(DEFAULT_CHECK_SECONDS, u64::from),
+        diagnostics: written.diagnostics,
+        folder: String::new(),
     })
 }
 

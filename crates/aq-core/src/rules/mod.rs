@@ -68,6 +68,28 @@ pub struct Check {
     pub paths: Globs,
     /// When it is ended.
     pub timeout_seconds: u64,
+    /// Whether its output is read as a linter's, so that only complaints about changed lines fail it.
+    #[serde(default)]
+    pub diagnostics: bool,
+    /// Where it runs, and what `paths` start from: empty for the top of the work tree, or a path that ends in a slash.
+    #[serde(default)]
+    pub folder: String,
+}
+
+impl Check {
+    /// The command as a person would type it at the top of the work tree. It tells the checks of a change apart.
+    pub fn name(&self) -> String {
+        match self.folder.trim_end_matches('/') {
+            "" => self.run.clone(),
+            folder => format!("cd {} && {}", crate::text::shell_word(folder), self.run),
+        }
+    }
+
+    /// Whether a change to `path`, from the top of the work tree, makes it due.
+    pub fn covers(&self, path: &str) -> bool {
+        path.strip_prefix(&self.folder)
+            .is_some_and(|inside| self.paths.selects(inside))
+    }
 }
 
 /// A pattern that no added line may match.

@@ -119,7 +119,8 @@ impl Change {
 
     /// Sets the rules, and marks the files that they ignore. Moving a file into an ignored folder does not hide it.
     #[must_use]
-    pub fn with_rules(mut self, rules: RuleSet) -> Self {
+    pub fn with_rules(mut self, mut rules: RuleSet) -> Self {
+        rules.place_checks();
         for file in self.all_files_mut() {
             let is_ignored = [&file.path, file.old_path()]
                 .into_iter()

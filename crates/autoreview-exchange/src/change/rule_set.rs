@@ -1,6 +1,6 @@
 //! The rules files that judge one change.
 
-use aq_core::rules::{self, Rules};
+use aq_core::rules::{self, Check, Rules};
 use aq_core::text;
 
 use crate::error::Error;
@@ -11,7 +11,7 @@ use crate::paths;
 pub struct RuleSet {
     /// The main file. Without one, it holds the defaults.
     pub root: RulesFile,
-    /// Files in subfolders. Only their instructions and `forbid` rules count.
+    /// Files in subfolders. Only their instructions, `forbid` rules and `checks` count.
     pub nested: Vec<RulesFile>,
 }
 
@@ -55,6 +55,24 @@ impl RuleSet {
         std::iter::once(("", &self.root)).chain(nested)
     }
 
+    /// The commands of all the files. Those of a subfolder count only once its file is in the base.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        let nested = self.nested.iter().filter(|file| !file.is_new);
+        std::iter::once(&self.root)
+            .chain(nested)
+            .flat_map(|file| &file.rules.checks)
+    }
+
+    /// Tells the checks of each subfolder where they run.
+    pub(crate) fn place_checks(&mut self) {
+        for file in &mut self.nested {
+            let folder = file.path.trim_end_matches(rules::FILE_NAME);
+            for check in &mut file.rules.checks {
+                folder.clone_into(&mut check.folder);
+            }
+        }
+    }
+
     /// Whether `path` is, or would be, a rules file.
     pub fn is_rules_file(&self, path: &str) -> bool {
         path == self.root.path || paths::name(path).eq_ignore_ascii_case(rules::FILE_NAME)
@@ -82,6 +100,11 @@ impl RuleSet {
                     "{path} is missing or broken in the base of this change, so this version can only tighten the review"
                 ));
             }
+            if *is_new && !folder.is_empty() && !rules.checks.is_empty() {
+                notes.push(format!(
+                    "{path}: its checks will run once the file is in the base"
+                ));
+            }
             notes.extend(
                 rules
                     .unknown_keys
@@ -104,7 +127,6 @@ impl RuleSet {
 fn root_only(rules: &Rules) -> impl Iterator<Item = &'static str> {
     let default = Rules::default();
     let parts = [
-        ("`checks`", !rules.checks.is_empty()),
         ("`qualityGate`", !rules.quality_gate.is_empty()),
         ("`ignore`", rules.ignore != default.ignore),
         ("`dismissed`", !rules.dismissed.is_empty()),

@@ -3,8 +3,10 @@
 mod commands;
 mod conflicts;
 mod credentials;
+mod diagnostics;
 mod history;
 mod lines;
+mod linted;
 mod rule_edits;
 mod test_loss;
 
@@ -13,6 +15,7 @@ use std::collections::{HashMap, HashSet};
 use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
 use aq_core::secrets::Masker;
 
+pub(crate) use commands::is_failed_command;
 pub use commands::{CheckRun, CheckStatus};
 pub(crate) use history::is_in_history;
 

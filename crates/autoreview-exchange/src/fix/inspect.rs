@@ -13,7 +13,7 @@ use aq_core::text::one_line;
 use super::authorship::InPlaceFix;
 use super::{Checks, Fixer, Loop, patch};
 use crate::change::{Change, RulesSource, Skip};
-use crate::checks::{CheckRun, CheckStatus, is_in_history};
+use crate::checks::{CheckRun, CheckStatus, is_failed_command, is_in_history};
 use crate::error::Error;
 use crate::review::{Options, Prior, PriorStatus, Report, Review, Status};
 use crate::worktree::{Checkpoint, Difference, Failures, WorkspaceSnapshot};
@@ -148,7 +148,7 @@ impl<'a> LoopWorkTree<'a> {
         loop {
             let (now, difference) = self.look().await?;
             let mut due = difference.change.due_checks();
-            due.retain(|check| runs.iter().all(|run| run.run != check.run));
+            due.retain(|check| runs.iter().all(|run| run.run != check.name()));
             let env = match &self.plan.checks {
                 Checks::Run(env) if !due.is_empty() => env,
                 Checks::Run(_) => return Ok((now, difference, runs)),
@@ -163,7 +163,19 @@ impl<'a> LoopWorkTree<'a> {
             let run_all = async {
                 for check in due {
                     let (root, masker) = (self.plan.workspace.root(), &self.plan.options.masker);
-                    runs.push(CheckRun::execute(check, root, env, masker).await);
+                    // The consent was given for the folders that the change touched when the loop began.
+                    let has_consent = self
+                        .plan
+                        .change
+                        .rules()
+                        .checks()
+                        .any(|known| known == check);
+                    runs.push(if has_consent {
+                        CheckRun::execute(check, root, env, masker).await
+                    } else {
+                        let reason = "its folder was first changed during the loop; review again";
+                        CheckRun::unrun(check, CheckStatus::NotRun, reason)
+                    });
                 }
             };
             let mut inside: Vec<&str> = difference
@@ -245,7 +257,7 @@ impl<'a> LoopWorkTree<'a> {
             findings: report
                 .findings
                 .into_iter()
-                .filter(|finding| finding.source != Source::Check)
+                .filter(|finding| !is_failed_command(finding))
                 .collect(),
             dismissed: options
                 .dismissals(&change)
@@ -473,6 +485,8 @@ fn weakened(fixes: &Change, whole: &Change, options: &Options) -> Vec<Finding> {
 fn result(run: &CheckRun, failed_before: bool) -> Option<CheckResult> {
     let status = match run.status {
         CheckStatus::Waived => return None,
+        // Its complaints are among the findings.
+        CheckStatus::Failed if run.is_judged_by_lines => return None,
         CheckStatus::Failed if failed_before => CheckStatus::FailedBefore,
         status => status,
     };

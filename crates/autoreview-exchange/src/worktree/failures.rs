@@ -44,7 +44,7 @@ impl Workspace {
         let known = Failures::load(self).0;
         let with = |status| {
             runs.iter()
-                .filter(move |run| run.status == status)
+                .filter(move |run| run.status == status && !run.is_judged_by_lines)
                 .map(|run| key(snapshot, &run.run))
         };
         let mut keys = known.clone();

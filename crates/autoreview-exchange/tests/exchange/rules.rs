@@ -69,7 +69,7 @@ async fn a_subfolder_adds_rules_for_itself_alone() {
 
 #[tokio::test]
 async fn what_a_subfolder_cannot_set_is_named() {
-    let rules = "---\nchecks: ['false']\nqualityGate: Tested\nforbid: [{pattern: eval}]\n---\nMind the browser.\n";
+    let rules = "---\nignore: [a.js]\nqualityGate: Tested\nforbid: [{pattern: eval}]\n---\nMind the browser.\n";
     let project = Project::new(&[(RULES, STRICT), ("web/review-rules.md", rules)]);
     project.write("web/a.js", "a\n");
     let note = |key| {
@@ -77,7 +77,7 @@ async fn what_a_subfolder_cannot_set_is_named() {
     };
     assert_eq!(
         project.review().await.0.notes,
-        ["checks", "qualityGate"].map(note)
+        ["qualityGate", "ignore"].map(note)
     );
 }
 

@@ -60,7 +60,7 @@ fn a_bug_is_found_fixed_and_approved_in_four_calls_and_can_be_undone() {
         fixing 1 finding
         reviewing the fix (2 of at most 4)
         note: the loop edited a.py
-    note: `aq review undo` restores the files from before the loop
+        note: `aq review undo` restores the files from before the loop
         loop: approved after 2 reviews: 1 found, 1 fixed (4 calls, 440 tokens)
           fixed: P1 a.py:2 It is a bug [4957491f811e]
         scoped-clean: 0 blocking findings; 1 of 1 file reviewed by openai (scripted); 4 calls, 440 tokens
@@ -327,4 +327,44 @@ fn undo_leaves_a_file_that_was_edited_since_and_fails() {
         "{ran:?}"
     );
     assert_eq!(scratch.text_of("a.py"), "mine\n");
+}
+
+#[test]
+fn the_fixer_gets_a_linters_complaints_about_changed_lines_as_findings() {
+    let rules = "---\nchecks: [{ run: \"! grep -Hn TODO a.py\", diagnostics: true }]\n---\n";
+    let model = Model::start(critic);
+    let scratch = buggy(
+        &model,
+        &[("review-rules.md", rules), ("a.py", "# TODO old\n")],
+    );
+    scratch.write("a.py", "# TODO old\nx = 1  # TODO new\n");
+    fix_with(
+        &scratch,
+        "cat > ~/asked; sed -i 's/  # TODO new//' a.py",
+        "",
+    );
+    let (code, outcome, report) = fix(&scratch, &["--run-checks"]);
+    assert_eq!((code, &*outcome), (0, "approved"), "{report:#}");
+    let asked = std::fs::read_to_string(scratch.home.join("asked")).unwrap();
+    assert!(
+        asked.contains("a.py:2") && !asked.contains("a.py:1"),
+        "{asked}"
+    );
+}
+
+#[test]
+fn a_fix_in_another_folder_starts_no_check_that_nobody_agreed_to() {
+    let model = Model::start(critic);
+    let scratch = buggy(
+        &model,
+        &[("web/review-rules.md", "---\nchecks: [touch ~/ran]\n---\n")],
+    );
+    fix_with(
+        &scratch,
+        "sed -i s/BUG/1/ a.py; echo 'let a;' > web/a.js",
+        "",
+    );
+    let (code, _, report) = fix(&scratch, &[]);
+    assert_eq!(code, 2, "{report:#}");
+    assert!(!scratch.home.join("ran").exists());
 }

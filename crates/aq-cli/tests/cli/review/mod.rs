@@ -3,7 +3,9 @@
 mod consent;
 mod formats;
 mod inputs;
+mod linters;
 mod outputs;
+mod subfolders;
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};

@@ -6,8 +6,8 @@ use aq_core::rules::{FILE_NAME, Rules};
 
 use crate::change::{Change, RuleSet, RulesFile};
 use crate::error::Error;
-use crate::git::Repository;
 use crate::git::objects::Blob;
+use crate::git::{Repository, records};
 use crate::limits::MAX_FILE_BYTES;
 use crate::paths;
 
@@ -40,6 +40,22 @@ impl Repository {
             .collect();
         let rules = self.rules(source, head, head, &changed).await?;
         Ok(change.with_rules(rules))
+    }
+
+    /// The paths of the rules files in subfolders of the work tree, whether git tracks them or not.
+    pub async fn nested_rules_files(&self) -> Result<Vec<String>, Error> {
+        let pattern = format!(":(glob)*/**/{FILE_NAME}");
+        let list = [
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "--",
+            &pattern,
+        ];
+        let listed = self.git.run(&list, b"").await?;
+        Ok(records(&listed).map(paths::display).collect())
     }
 
     pub(crate) async fn rules(

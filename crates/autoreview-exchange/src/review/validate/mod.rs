@@ -57,7 +57,12 @@ pub(crate) fn report(
             checks::MAX_FINDINGS
         ));
     }
-    findings.extend(report.checks.iter().filter_map(|run| run.finding(change)));
+    findings.extend(
+        report
+            .checks
+            .iter_mut()
+            .flat_map(|run| run.judge(change, masker)),
+    );
 
     let (passes, unavailable, is_offline) = match reading {
         Reading::Offline => (Vec::new(), None, true),
@@ -121,7 +126,7 @@ fn check_runs(change: &Change, options: &Options) -> Vec<CheckRun> {
         let given = options
             .checks
             .iter()
-            .find(|run| run.run == check.run)
+            .find(|run| run.run == check.name())
             .cloned();
         given.unwrap_or_else(|| CheckRun::unrun(check, CheckStatus::NotRun, "nobody ran it"))
     };
@@ -260,7 +265,7 @@ fn sort_findings(
 }
 
 fn blocks_at_any_threshold(finding: &Finding) -> bool {
-    finding.source == Source::Rule
+    matches!(finding.source, Source::Rule | Source::Check)
 }
 
 /// What was not checked, beyond the passes that failed.
