@@ -47,6 +47,8 @@ pub mod fix;
 #[cfg(feature = "loop")]
 pub mod gatekeeper;
 #[cfg(feature = "loop")]
+pub mod lookup;
+#[cfg(feature = "loop")]
 pub mod machine;
 #[cfg(feature = "loop")]
 pub mod rules;

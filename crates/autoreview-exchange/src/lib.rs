@@ -1,7 +1,7 @@
 //! Reviews a code change with a model, and computes a verdict that can be trusted.
 //!
 //! A [`Change`] is frozen from a [`Repository`], a patch or files in memory. A [`Review`] of it runs the
-//! built-in checks, sends it masked to any [`Model`](aq_core::model::Model), and accepts only findings that
+//! built-in checks, sends it masked to any [`Model`], and accepts only findings that
 //! quote real code. The [`Report`] accounts for every changed path, and never passes what was not checked.
 //!
 //! ```
@@ -16,8 +16,8 @@
 //! # Ok::<(), autoreview_exchange::Error>(())
 //! ```
 //!
-//! [`engine`] has ready-made models. The feature `http` adds the Anthropic and OpenAI APIs, and `landlock`
-//! keeps agent CLIs out of the repository on Linux.
+//! [`engine`] has ready-made models. The feature `http` adds the Anthropic and OpenAI APIs, `landlock` keeps agent
+//! CLIs out of the repository on Linux, and `grammars` parses code to choose the reviewer's context.
 
 pub mod engine;
 pub mod fix;
@@ -38,6 +38,12 @@ mod review;
 mod secret_files;
 
 pub use aq_core;
+pub use aq_core::finding::{Finding, Priority};
+pub use aq_core::lookup::Lookup;
+pub use aq_core::model::{Answer, Model, ModelError, Request};
+pub use aq_core::os::{Env, Store};
+pub use aq_core::rules::Dismissal;
+pub use aq_core::secrets::Masker;
 pub use change::{
     Change, ChangeKind, FileChange, Line, LineKind, RuleSet, RulesFile, RulesSource, Skip,
     Snapshot, Target,
@@ -50,8 +56,8 @@ pub use limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
 pub use own_output::OwnOutput;
 pub use paths::is_secret_file;
 pub use review::{
-    Cache, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options, Pass, Passes,
-    Plan, Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
+    Cache, ContextFile, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options,
+    Pass, Passes, Plan, Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
 };
 
 pub use secret_files::SecretFiles;

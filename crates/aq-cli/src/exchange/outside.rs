@@ -76,6 +76,7 @@ pub(crate) async fn review(
         progress,
     );
     let job = Job {
+        no_context: job.no_context || !settings.context,
         max_passes: Some(max_passes),
         max_prompt_bytes: Some(max_prompt_bytes),
         ..job

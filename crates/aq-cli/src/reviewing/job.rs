@@ -33,6 +33,7 @@ pub(crate) struct Job {
     pub max_prompt_bytes: Option<usize>,
     pub max_passes: Option<usize>,
     pub no_cache: bool,
+    pub no_context: bool,
     /// Whether files may come from outside the repository. A person's may; an agent's may not.
     pub reads_anywhere: bool,
 }
@@ -155,6 +156,7 @@ impl Job {
             max_prompt_bytes: self.max_prompt_bytes.unwrap_or(defaults.max_prompt_bytes),
             max_passes: self.max_passes.unwrap_or(defaults.max_passes),
             verify: self.verify,
+            context: defaults.context && !self.no_context,
             thinking: self.thinking.clone(),
             instructions,
             evidence,

@@ -47,6 +47,7 @@ pub(crate) fn options(
         max_prompt_bytes: settings
             .max_prompt_bytes
             .unwrap_or(defaults.max_prompt_bytes),
+        context: settings.context,
         max_passes: settings.max_review_passes,
         dismissed: dismissals::load(context, repository)?,
         masker,

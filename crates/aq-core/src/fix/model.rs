@@ -1,13 +1,15 @@
-//! A fixer that is one model call.
+//! A fixer that is a model with no tools.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Edit, Rewrite, check_path, edits, prompt};
+use crate::lookup::{self, Lookup, LookupSource, MAX_RESULT_BYTES, Rounds};
 use crate::machine::{Dispute, Fix, FixTask};
-use crate::model::{BoxFuture, Model, Request, parse_answer};
+use crate::model::{BoxFuture, Model, Request, Usage, parse_answer};
 use crate::secrets::Masker;
 use crate::steps::{Brief, Failure, Fixer};
 use crate::text::{clip, fence, one_line};
@@ -26,6 +28,11 @@ pub trait Files: Send + Sync {
 
     /// Writes all of the files or none, and gives the patch.
     fn write<'a>(&'a self, rewrites: &'a [Rewrite]) -> BoxFuture<'a, Result<String, WriteError>>;
+
+    /// Where the model may read and search beyond the files that it is shown.
+    fn lookups(&self) -> Option<&dyn LookupSource> {
+        None
+    }
 }
 
 /// Why edits were not written.
@@ -53,6 +60,9 @@ struct Proposal {
     edits: Vec<Edit>,
     #[serde(default)]
     disputed: Vec<Dispute>,
+    #[serde(default)]
+    #[schemars(with = "Vec<Lookup>")]
+    lookups: Value,
 }
 
 impl Fixer for ModelFixer<'_> {
@@ -82,17 +92,28 @@ impl Fixer for ModelFixer<'_> {
             );
             let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
             request.model.clone_from(&task.model);
-            let answer = self.model.complete(&request).await?;
+            let (answer, usage) = self.ask(request).await?;
 
             let mut fix = Fix {
-                usage: answer.usage,
+                usage,
                 ..Fix::default()
             };
-            let written = match parse_answer::<Proposal>(&answer.text, "edits") {
+            let written = match parse_answer::<Proposal>(&answer, "edits") {
+                Ok(proposal)
+                    if proposal
+                        .lookups
+                        .as_array()
+                        .is_some_and(|asked| !asked.is_empty()) =>
+                {
+                    Err(WriteError::Refused(
+                        "the model asked for more look-ups than it may make".into(),
+                    ))
+                }
                 Ok(Proposal {
                     summary,
                     edits,
                     disputed,
+                    ..
                 }) => {
                     fix.summary = prompt::tidy(&summary, &masker);
                     for Dispute { id, reason } in disputed {
@@ -118,6 +139,27 @@ impl Fixer for ModelFixer<'_> {
 }
 
 impl ModelFixer<'_> {
+    /// The model's answer once its look-ups are made, and the cost of all the calls.
+    async fn ask(&self, request: Request) -> Result<(String, Usage), Failure> {
+        let mut rounds = Rounds::new(self.files.lookups(), MAX_RESULT_BYTES);
+        let first = lookup::offer(request, rounds.is_open());
+        let mut usage = Usage::default();
+        loop {
+            let request = rounds.request(
+                &first,
+                "Leave out the line numbers when you copy from a look-up.\n",
+            );
+            let answer = self.model.complete(&request).await?;
+            usage += answer.usage;
+            let parsed = lookup::parse_answer_or_lookups(&answer.text, "edits").unwrap_or_default();
+            let asked = lookup::asked_in(&parsed);
+            if asked.is_empty() || !rounds.is_open() {
+                return Ok((answer.text, usage));
+            }
+            rounds.answer(asked).await;
+        }
+    }
+
     /// Why a call would be wasted, if all the work is in files that a model may neither see nor write.
     async fn obstacle(&self, task: &FixTask) -> Option<String> {
         let mut obstacle = None;

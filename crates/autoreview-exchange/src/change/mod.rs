@@ -7,13 +7,14 @@ pub(crate) mod encoded;
 mod file;
 mod patch;
 mod rule_set;
+pub(crate) mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use aq_core::finding::Side;
 use aq_core::secrets::Masker;
 
-use capture::FrozenTree;
+pub(crate) use capture::FrozenTree;
 pub use capture::{RulesSource, Snapshot, Target};
 pub use file::{ChangeKind, FileChange, Line, LineKind, Skip};
 pub use rule_set::{RuleSet, RulesFile};
@@ -51,6 +52,8 @@ pub struct Change {
     pub message: Option<String>,
     /// The commits that the change consists of, where it is a range or a series of patches.
     pub(crate) commits: Vec<Commit>,
+    /// The changed paths that were not asked about, if this is a later part of a narrowed change.
+    pub(crate) unasked: Vec<String>,
     rules: RuleSet,
     pub(crate) origin: Origin,
     /// The text of files that belong to the change and lie beyond its origin.
@@ -145,6 +148,18 @@ impl Change {
             }
         }
         Ok(self)
+    }
+
+    /// Marks this change as a later part of `whole`, so that the instructions from before all of it hold.
+    pub(crate) fn continue_from(&mut self, whole: &Self) {
+        let excluded = whole
+            .files
+            .iter()
+            .filter(|file| file.skip == Some(Skip::Excluded));
+        self.unasked = excluded.map(|file| file.path.clone()).collect();
+        if let (Origin::Git(part), Origin::Git(whole)) = (&mut self.origin, &whole.origin) {
+            part.base.clone_from(&whole.base);
+        }
     }
 
     /// The files of the whole change, and those of each commit.

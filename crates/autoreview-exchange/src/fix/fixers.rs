@@ -7,6 +7,7 @@ use std::path::Path;
 
 use aq_core::drive::{self, Brief, Failure};
 use aq_core::fix::{Files, ModelFixer, Rewrite, WriteError, in_place_prompt, read_reply};
+use aq_core::lookup::{Lookup, LookupSource};
 use aq_core::machine::{Fix, FixTask};
 use aq_core::model::{Answer, BoxFuture, Usage};
 use aq_core::os::Process;
@@ -14,11 +15,13 @@ use aq_core::os::Process;
 use super::authorship::InPlaceFix;
 use super::inspect::LoopWorkTree;
 use super::patch;
+use crate::change::tree::Tree;
 use crate::change::{Change, ChangeKind, FileChange};
 use crate::error::Error;
 use crate::git::{nul_terminated, records};
 use crate::limits::MAX_FILE_BYTES;
 use crate::paths;
+use crate::review::Lookups;
 use crate::worktree::{Checkpoint, link_above};
 
 /// Who repairs what a review finds.
@@ -192,7 +195,31 @@ impl OnDisk<'_> {
     }
 }
 
+/// Look-ups are made in the files as they were last inspected, which is what the fixer edits.
+impl LookupSource for OnDisk<'_> {
+    fn look_up<'a>(&'a self, lookup: &'a Lookup) -> BoxFuture<'a, String> {
+        Box::pin(async move {
+            let change = self.subject.whole().unwrap_or_default();
+            let Some(tree) = Tree::of(&change) else {
+                return "error: there is no repository to look in".into();
+            };
+            let mut masker = self.subject.plan.options.masker.clone();
+            change.collect_secrets(&mut masker);
+            Lookups {
+                tree: &tree,
+                masker: &masker,
+            }
+            .look_up(lookup)
+            .await
+        })
+    }
+}
+
 impl Files for OnDisk<'_> {
+    fn lookups(&self) -> Option<&dyn LookupSource> {
+        self.subject.plan.options.context.then_some(self)
+    }
+
     fn read<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<String>, String>> {
         Box::pin(async move {
             if let Some(why) = self

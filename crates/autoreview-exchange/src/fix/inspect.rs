@@ -87,12 +87,10 @@ impl<'a> LoopWorkTree<'a> {
                     .any(|it| it.path == file.path)
         });
         let rules = RulesSource::Given(Box::new(rules));
-        Ok(self
-            .plan
-            .workspace
-            .compare(&from.completed_by(&self.plan.base), to, &rules)
-            .await?
-            .change)
+        let from = from.completed_by(&self.plan.base);
+        let mut edits = self.plan.workspace.compare(&from, to, &rules).await?.change;
+        edits.continue_from(last.as_deref().unwrap_or(self.plan.change));
+        Ok(edits)
     }
 
     /// The masked edits since `machine` last looked.
@@ -348,7 +346,7 @@ impl<'a> LoopWorkTree<'a> {
     }
 
     /// The change as last inspected, which is the only one that the machine asks about as a whole.
-    fn whole(&self) -> Result<Arc<Change>, Failure> {
+    pub(super) fn whole(&self) -> Result<Arc<Change>, Failure> {
         Ok(self
             .memory()
             .last

@@ -122,6 +122,7 @@ fn add_reviews(report: &mut Report, reviews: &[Report]) {
         report
             .rejected_findings
             .extend_from_slice(&review.rejected_findings);
+        report.note_looked_at(&review.context, &review.lookups);
         report.passes.planned += review.passes.planned;
         report.passes.answered += review.passes.answered;
         report.passes.cached += review.passes.cached;

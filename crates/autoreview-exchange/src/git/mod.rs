@@ -5,6 +5,7 @@ mod default_branch;
 pub(crate) mod objects;
 pub(crate) mod raw_diff;
 mod runner;
+pub(crate) mod scan;
 pub(crate) mod status;
 
 use std::collections::HashSet;

@@ -1,7 +1,9 @@
 //! The shapes that a model answers in. The schemas that it is sent are derived from these.
 
 use aq_core::finding::{Category, CodeLocation, Priority};
+use aq_core::lookup::Lookup;
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -24,6 +26,10 @@ pub(crate) struct ReviewAnswer {
     pub overall_explanation: String,
     #[serde(default)]
     pub overall_confidence: f64,
+    /// Read before the rest, by [`aq_core::lookup::asked_in`].
+    #[serde(default, rename = "lookups")]
+    #[schemars(with = "Vec<Lookup>")]
+    _lookups: IgnoredAny,
     /// What the schema does not ask for.
     #[serde(flatten)]
     #[schemars(skip)]
@@ -65,6 +71,9 @@ pub(crate) struct PriorAnswer {
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct VerifyAnswer {
     pub verdicts: Vec<Verification>,
+    #[serde(default, rename = "lookups")]
+    #[schemars(with = "Vec<Lookup>")]
+    _lookups: IgnoredAny,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -2,6 +2,8 @@
 
 mod answer;
 mod cache;
+mod context;
+mod lookup;
 mod options;
 mod pass;
 mod plan;
@@ -15,16 +17,18 @@ use aq_core::text;
 use futures_util::{StreamExt, stream};
 
 pub use cache::Cache;
+pub(crate) use lookup::Lookups;
 pub use options::{Evidence, Options, Prior};
 use pass::PassRunner;
 pub use plan::{Pass, Plan};
 pub use report::{
-    Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus, PriorVerdict,
-    Rejected, Report, Status,
+    ContextFile, Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus,
+    PriorVerdict, Rejected, Report, Status,
 };
 use validate::Reading;
 
 use crate::change::Change;
+use crate::change::tree::Tree;
 use crate::error::Error;
 
 /// A review of one [`Change`]. Every way to end it runs the built-in checks and gives a [`Report`].
@@ -33,6 +37,8 @@ pub struct Review<'a> {
     change: &'a Change,
     options: Options,
     masker: Masker,
+    /// Where context and look-ups come from, unless there are none.
+    tree: Option<Tree<'a>>,
 }
 
 impl<'a> Review<'a> {
@@ -49,6 +55,7 @@ impl<'a> Review<'a> {
             masker.learn(text);
         }
         Self {
+            tree: Tree::of(change).filter(|_| options.context),
             change,
             options,
             masker,
@@ -57,7 +64,7 @@ impl<'a> Review<'a> {
 
     /// The requests that [`run`](Self::run) would make.
     pub async fn plan(&self) -> Result<Plan, Error> {
-        Plan::new(self.change, &self.options, &self.masker).await
+        Plan::new(self.change, self.tree.as_ref(), &self.options, &self.masker).await
     }
 
     /// Has `model` read the change.
@@ -75,7 +82,12 @@ impl<'a> Review<'a> {
         model: &dyn Model,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Report {
+        let lookups = self.tree.as_ref().map(|tree| Lookups {
+            tree,
+            masker: &self.masker,
+        });
         let runner = PassRunner {
+            lookups: lookups.as_ref(),
             model,
             change: self.change,
             options: &self.options,

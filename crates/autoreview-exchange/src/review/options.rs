@@ -19,6 +19,8 @@ pub struct Options {
     pub max_passes: usize,
     /// Whether a second call tries to refute the findings.
     pub verify: bool,
+    /// Whether the model is shown related unchanged code and the project's instructions, and may look things up.
+    pub context: bool,
     /// The model to ask for; `None` leaves it to the engine.
     pub model: Option<String>,
     /// The reasoning effort to ask for.
@@ -80,6 +82,7 @@ impl Default for Options {
             max_prompt_bytes: 256_000,
             max_passes: 8,
             verify: false,
+            context: true,
             model: None,
             thinking: None,
             instructions: Vec::new(),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use aq_core::finding::{Finding, Priority};
+use aq_core::lookup::Lookup;
 use aq_core::model::Usage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,12 @@ pub struct Report {
     pub dismissed_findings: Vec<Finding>,
     /// Every changed path, once.
     pub files: Vec<FileStatus>,
+    /// The unchanged code and the instructions that the reviewer was given with the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ContextFile>,
+    /// The reads and searches that the reviewer asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Lookup>,
     /// The rules' commands that were due.
     pub checks: Vec<CheckRun>,
     /// What the reviewer made of each earlier finding.
@@ -177,6 +184,29 @@ pub struct FileStatus {
     pub reason: Option<Skip>,
 }
 
+/// Lines of a file that a reviewer was shown beyond the change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextFile {
+    /// The path from the root.
+    pub path: String,
+    /// The first and the last line of each run.
+    pub lines: Vec<[usize; 2]>,
+}
+
+impl fmt::Display for ContextFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let run = |[first, last]: &[usize; 2]| {
+            if first == last {
+                first.to_string()
+            } else {
+                format!("{first}-{last}")
+            }
+        };
+        let runs: Vec<String> = self.lines.iter().map(run).collect();
+        write!(f, "{}:{}", self.path, runs.join(","))
+    }
+}
+
 /// What the reviewer made of an earlier finding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PriorVerdict {
@@ -246,6 +276,16 @@ impl Report {
         }
     }
 
+    /// Adds what a pass or an earlier review looked at.
+    pub(crate) fn note_looked_at(&mut self, context: &[ContextFile], lookups: &[Lookup]) {
+        for file in context {
+            if !self.context.contains(file) {
+                self.context.push(file.clone());
+            }
+        }
+        self.lookups.extend_from_slice(lookups);
+    }
+
     pub(crate) fn blank(review_status: Status) -> Self {
         Self {
             schema_version: 1,
@@ -255,6 +295,8 @@ impl Report {
             rejected_findings: Vec::new(),
             dismissed_findings: Vec::new(),
             files: Vec::new(),
+            context: Vec::new(),
+            lookups: Vec::new(),
             checks: Vec::new(),
             prior: Vec::new(),
             problems: Vec::new(),

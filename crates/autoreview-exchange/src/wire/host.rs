@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use aq_core::lookup::MAX_ROUNDS;
 use aq_core::model::{Model, ModelError, Request, Usage};
 use aq_core::os::Process;
 use futures_util::future::{AbortHandle, FutureExt, abortable};
@@ -46,8 +47,8 @@ impl Limits {
         };
         Self {
             schemas,
-            // Each call may need one repair.
-            max_calls: max_passes.saturating_mul(2 * schemas.len()),
+            // Each verdict may take its rounds of look-ups, and one repair.
+            max_calls: max_passes.saturating_mul((MAX_ROUNDS + 2) * schemas.len()),
             // A verification repeats its pass and adds the findings.
             max_request_bytes: max_prompt_bytes.saturating_add(512 << 10),
         }

@@ -88,10 +88,13 @@ pub(super) struct Flags {
     /// How long one call may take
     #[arg(long, value_name = "S", value_parser = positive::<u64>(), help_heading = "Reviewer")]
     engine_timeout_seconds: Option<u64>,
+    /// Send only the change: no related code, no project instructions and no look-ups
+    #[arg(long, help_heading = "Reviewer")]
+    no_context: bool,
     /// Neither read nor store answers
     #[arg(long, help_heading = "Reviewer")]
     no_cache: bool,
-    /// Show the passes and what would be left out, and call no model
+    /// Show the passes, their context and what would be left out, and call no model
     #[arg(long, conflicts_with = "fix", help_heading = "Reviewer")]
     pub dry_run: bool,
 
@@ -211,6 +214,7 @@ impl Flags {
             max_prompt_bytes: self.max_prompt_bytes,
             max_passes: self.max_review_passes,
             no_cache: self.no_cache,
+            no_context: self.no_context,
             reads_anywhere: true,
         })
     }

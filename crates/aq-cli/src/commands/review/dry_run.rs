@@ -52,7 +52,7 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
         let passes = plan
             .passes
             .iter()
-            .map(|pass| json!({"id": pass.id, "bytes": pass.bytes(), "paths": paths(pass)}));
+            .map(|pass| json!({"id": pass.id, "bytes": pass.bytes(), "paths": paths(pass), "context": pass.context}));
         let checks = report
             .checks
             .iter()
@@ -78,6 +78,9 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
                 pass.bytes(),
                 clip(&one_line(&names), MAX_PATHS_CHARS)
             )?;
+            for file in &pass.context {
+                writeln!(text, "  context: {}", one_line(&file.to_string()))?;
+            }
         }
         for check in &report.checks {
             let fate = obstacle.map_or("would run".into(), |reason| {

@@ -1,12 +1,14 @@
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use aq_core::finding::{Finding, Source};
-use aq_core::text::{clip, one_line, printable};
+use aq_core::text::{clip, count, one_line, printable};
 use autoreview_exchange::{Report, Status};
 
 use crate::terminal::{BAD, DIM, GOOD, UNSURE};
 
+const MAX_NAMED_PATHS: usize = 3;
 const WIDTH: usize = 110;
 /// A minified line would fill the screen.
 const MAX_LINE_CHARS: usize = 400;
@@ -16,6 +18,9 @@ pub(crate) fn styled(report: &Report) -> String {
     let mut text: String = super::standing(report)
         .map(|(finding, blocks)| snippet(finding, blocks) + "\n\n")
         .collect();
+    if let Some(looked_at) = looked_at(report) {
+        let _ = writeln!(text, "{DIM}also read:{DIM:#} {}", one_line(&looked_at));
+    }
     for remark in super::remarks(report) {
         let _ = writeln!(text, "{DIM}note:{DIM:#} {}", one_line(&remark));
     }
@@ -50,6 +55,26 @@ pub(crate) fn styled(report: &Report) -> String {
         false => line.to_owned(),
     };
     text.split_inclusive('\n').map(inert).collect()
+}
+
+/// What the reviewer saw beyond the change, in a line. The JSON has all of it.
+fn looked_at(report: &Report) -> Option<String> {
+    let paths: BTreeSet<&str> = report.context.iter().map(|file| &*file.path).collect();
+    let first_paths: Vec<&str> = paths.iter().copied().take(MAX_NAMED_PATHS).collect();
+    let mut parts = Vec::new();
+    match paths.len() - first_paths.len() {
+        _ if paths.is_empty() => {}
+        0 => parts.push(first_paths.join(", ")),
+        more => parts.push(format!(
+            "{} and {}",
+            first_paths.join(", "),
+            count(more, "more file")
+        )),
+    }
+    if !report.lookups.is_empty() {
+        parts.push(count(report.lookups.len(), "look-up"));
+    }
+    (!parts.is_empty()).then(|| parts.join("; "))
 }
 
 fn snippet(finding: &Finding, blocks: bool) -> String {

@@ -21,7 +21,9 @@ const EXECUTABLE: &str = "100755";
 #[derive(Clone, Debug)]
 pub(crate) struct FrozenTree {
     pub repository: Repository,
-    tree: String,
+    pub tree: String,
+    /// The tree or commit from before the change, whose instructions hold for it.
+    pub base: String,
     /// The work tree that `tree` was taken from.
     snapshot: Option<Snapshot>,
 }
@@ -129,6 +131,7 @@ impl Repository {
         let frozen = FrozenTree {
             repository: self.clone(),
             tree: tree.to_owned(),
+            base: base.to_owned(),
             snapshot,
         };
         Ok(Change::new(files, "", Origin::Git(Box::new(frozen))).with_rules(rules))

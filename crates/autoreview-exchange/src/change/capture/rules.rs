@@ -117,7 +117,7 @@ impl Repository {
     }
 
     /// Like `files_in`, but a file that is too large is an error, and a link within the tree is followed.
-    async fn rules_files(
+    pub(crate) async fn rules_files(
         &self,
         tree: &str,
         files: &[Vec<u8>],

@@ -1,5 +1,6 @@
 //! Divides a change into passes that each fit a request.
 
+mod extras;
 mod pack;
 
 use std::collections::BTreeSet;
@@ -11,9 +12,11 @@ use aq_core::text;
 pub(crate) use pack::Section;
 
 use crate::change::Change;
+use crate::change::tree::Tree;
 use crate::error::Error;
-use crate::review::Options;
 use crate::review::prompt::{self, Frame, listing};
+use crate::review::{ContextFile, Options};
+use extras::Extras;
 use pack::{Chunk, pack};
 
 /// Less room than this for the change would make passes that nobody could review.
@@ -35,6 +38,10 @@ pub struct Pass {
     pub paths: BTreeSet<String>,
     /// The request.
     pub request: Request,
+    /// The unchanged lines that it was given from the repository.
+    pub context: Vec<ContextFile>,
+    /// Whether the model may ask for look-ups.
+    pub(crate) has_lookups: bool,
     /// How much of the prompt's start is the rules and the change.
     material_bytes: usize,
     /// The ids of the earlier findings that it shows.
@@ -55,18 +62,19 @@ impl Pass {
 impl Plan {
     pub(crate) async fn new(
         change: &Change,
+        tree: Option<&Tree<'_>>,
         options: &Options,
         masker: &Masker,
     ) -> Result<Self, Error> {
         let sections: Vec<Section> = change
             .reviewable()
-            .map(|file| listing::section(file, masker))
+            .map(|file| listing::section(file, &BTreeSet::new(), masker))
             .collect();
         if sections.is_empty() && options.prior.is_empty() {
             return Ok(Self::default());
         }
         let frame = Frame::new(change, options, masker).await?;
-        let (mut chunks, mut batches) = divide(&sections, &frame, options, masker)?;
+        let (mut chunks, mut batches, room) = divide(&sections, &frame, options, masker)?;
         // Earlier findings need a pass even where nothing changed, and every pass has some part of the evidence.
         for list in [&mut chunks, &mut batches]
             .into_iter()
@@ -75,8 +83,13 @@ impl Plan {
             list.push(Chunk::default());
         }
 
+        let extras = match tree {
+            Some(tree) => extras::for_each(tree, &chunks, room, masker).await,
+            None => chunks.iter().map(Extras::none).collect(),
+        };
+
         let mut passes = Vec::new();
-        for (index, chunk) in chunks.iter().enumerate() {
+        for (index, (chunk, extras)) in chunks.iter().zip(extras).enumerate() {
             let home = |path: &String| {
                 chunks
                     .iter()
@@ -91,11 +104,15 @@ impl Plan {
                 let material = frame.material(
                     &chunk.names,
                     &batch.text,
-                    &chunk.text,
+                    &extras.unchanged,
+                    &extras.change,
                     &others(change, chunk, masker),
                 );
-                let (id, request) =
-                    prompt::review(&(material.clone() + &frame.follow_up(&prior)), options);
+                let (id, request) = prompt::review(
+                    &(material.clone() + &frame.follow_up(&prior)),
+                    extras.has_lookups,
+                    options,
+                );
                 let prior = prior
                     .iter()
                     .map(|at| options.prior[*at].finding.id.clone())
@@ -104,6 +121,8 @@ impl Plan {
                     id,
                     paths: chunk.names.clone(),
                     request,
+                    context: extras.files.clone(),
+                    has_lookups: extras.has_lookups,
                     material_bytes: material.len(),
                     prior,
                 });
@@ -113,13 +132,14 @@ impl Plan {
     }
 }
 
-/// The parts of the change, and the parts of the evidence that each of them meets.
+/// The parts of the change, the parts of the evidence that each of them meets, and the most bytes that a part of
+/// the change could have had.
 fn divide(
     sections: &[Section],
     frame: &Frame,
     options: &Options,
     masker: &Masker,
-) -> Result<(Vec<Chunk>, Vec<Chunk>), Error> {
+) -> Result<(Vec<Chunk>, Vec<Chunk>, usize), Error> {
     let evidence: Vec<Section> = options
         .evidence
         .iter()
@@ -145,11 +165,13 @@ fn divide(
     let empty = frame.material(
         &all_paths,
         if evidence.is_empty() { "" } else { "x" },
+        "",
         "x",
         &others,
     );
     let (_, empty) = prompt::review(
         &(empty + &frame.follow_up(&Vec::from_iter(0..frame.prior.len()))),
+        false,
         options,
     );
     let overhead =
@@ -201,7 +223,7 @@ fn divide(
             options.max_passes
         )));
     }
-    Ok((chunks, batches))
+    Ok((chunks, batches, room))
 }
 
 /// The changed paths that `chunk` does not show, so that the model does not report them as missing.

@@ -24,6 +24,11 @@ pub(super) struct Chunk {
 }
 
 impl Section {
+    /// The section as a chunk has it, unless it was split.
+    pub(super) fn text(&self) -> String {
+        format!("{}\n{}", self.header, self.body)
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.header.len() + 1 + self.body.len()
     }

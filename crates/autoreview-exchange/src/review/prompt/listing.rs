@@ -1,5 +1,7 @@
 //! Shows a changed file to a model: numbered, masked, and with the function around each hunk.
 
+use std::collections::BTreeSet;
+
 use aq_core::secrets::Masker;
 use aq_core::text;
 
@@ -16,6 +18,9 @@ const REACH: usize = 80;
 /// How far up its first line is sought.
 const SEARCH: usize = 1000;
 
+/// The most characters shown of a line that is not under review.
+pub(crate) const MAX_UNCHANGED_CHARS: usize = 400;
+
 /// From this many lines on, wrapped base64 is shown as one mark.
 const MIN_WRAPPED_LINES: usize = 16;
 
@@ -27,12 +32,17 @@ const CONTROL_WORDS: [&str; 19] = [
 
 const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function", "sub"];
 
-pub(crate) fn section(file: &FileChange, masker: &Masker) -> Section {
+/// The changed lines of `file` with their surroundings, and the `further` lines at these indices of its new version.
+pub(crate) fn section(file: &FileChange, further: &BTreeSet<usize>, masker: &Masker) -> Section {
     let mut body = String::new();
     let mut next = 1;
+    let is_further = |line: &Line| {
+        line.kind == LineKind::Context
+            && further.contains(&(line.number as usize).saturating_sub(1))
+    };
     let lines = file.lines.iter().zip(shown(&file.lines));
     let lines: Vec<&Line> = lines
-        .filter_map(|(line, is_shown)| is_shown.then_some(line))
+        .filter_map(|(line, is_shown)| (is_shown || is_further(line)).then_some(line))
         .collect();
     let is_same_data = |a: &&Line, b: &&Line| {
         a.kind == b.kind
@@ -106,13 +116,23 @@ pub(crate) fn row(line: &Line, masker: &Masker) -> String {
     )
 }
 
+/// The row of the line at `index` of a file that is not under review.
+pub(crate) fn unchanged_row(index: usize, line: &str, masker: &Masker) -> String {
+    let shown = as_shown(line, masker);
+    format!(
+        "{:>4}  {}\n",
+        index + 1,
+        text::clip(&shown, MAX_UNCHANGED_CHARS)
+    )
+}
+
 /// A line's text as a model sees it.
 pub(crate) fn as_shown(line: &str, masker: &Masker) -> String {
     text::printable(&masker.mask(&encoded::elide(line))).into_owned()
 }
 
 /// Which lines to show. Indentation stands in for a parser, since it serves every language.
-fn shown(lines: &[Line]) -> Vec<bool> {
+pub(crate) fn shown(lines: &[Line]) -> Vec<bool> {
     let mut shown = vec![false; lines.len()];
     let is_changed = |index: usize| lines[index].kind != LineKind::Context;
     let mut index = 0;

@@ -5,6 +5,7 @@ pub(crate) mod listing;
 use std::collections::BTreeSet;
 
 use aq_core::finding::{Finding, Side};
+use aq_core::lookup;
 use aq_core::model::Request;
 use aq_core::secrets::Masker;
 use aq_core::text::{self, fence};
@@ -15,6 +16,12 @@ use crate::review::answer::{ReviewAnswer, VerifyAnswer};
 use crate::review::{Options, Prior};
 
 pub(crate) const REVIEW: &str = include_str!("review.txt");
+const REPOSITORY: &str = include_str!("repository.txt");
+
+/// What the instructions grow by where the model may look things up.
+pub(crate) const LOOKUP_INSTRUCTIONS_BYTES: usize =
+    REPOSITORY.len() + lookup::INSTRUCTIONS.len() + 3;
+
 const VERIFY: &str = include_str!("verify.txt");
 
 /// The most bytes spent on naming the changed paths that a pass does not show.
@@ -128,11 +135,13 @@ impl Frame {
         })
     }
 
-    /// The prompt up to and including the change. `others` are the changed paths that it does not show.
+    /// The prompt up to and including the change. `others` are the changed paths that it does not show, and
+    /// `unchanged` is what it is given from the repository.
     pub(crate) fn material(
         &self,
         paths: &BTreeSet<String>,
         evidence: &str,
+        unchanged: &str,
         change: &str,
         others: &str,
     ) -> String {
@@ -158,7 +167,7 @@ impl Frame {
                 fence("paths", others)
             );
         }
-        prompt + "The change:\n" + &fence("change", change)
+        prompt + unchanged + "The change:\n" + &fence("change", change)
     }
 
     /// The paragraph that asks about the earlier findings at `indices`.
@@ -178,15 +187,37 @@ impl Frame {
 
 /// The request of one pass, and its id. The id follows from the content, so an answer can be cached, and it
 /// comes last, so only a model that was given the whole prompt can repeat it.
-pub(crate) fn review(prompt: &str, options: &Options) -> (String, Request) {
+pub(crate) fn review(prompt: &str, has_lookups: bool, options: &Options) -> (String, Request) {
     let id = aq_core::short_digest([REVIEW, prompt]);
+    let system = [REVIEW, if has_lookups { REPOSITORY } else { "" }].concat();
     let request =
-        Request::new::<ReviewAnswer>("review", REVIEW, format!("{prompt}\npass_id: {id}\n"));
-    (id, with_model(request, options))
+        Request::new::<ReviewAnswer>("review", system, format!("{prompt}\n{}", id_line(&id)));
+    (id, with_model(lookup::offer(request, has_lookups), options))
+}
+
+/// The last line of each request of the pass `id`.
+pub(crate) fn id_line(id: &str) -> String {
+    format!("pass_id: {id}\n")
+}
+
+/// The paragraph with unchanged code from other files.
+pub(crate) fn context(other_files: &str) -> String {
+    match other_files {
+        "" => String::new(),
+        code => format!(
+            "Related code in other files, as it is after the change:\n{}\n",
+            fence("context", code)
+        ),
+    }
 }
 
 /// The request that tries to refute `findings`.
-pub(crate) fn verify(material: &str, findings: &[&Finding], options: &Options) -> Request {
+pub(crate) fn verify(
+    material: &str,
+    findings: &[&Finding],
+    has_lookups: bool,
+    options: &Options,
+) -> Request {
     let claims = findings.iter().map(|finding| {
         format!(
             "\nfinding_id: {}\n{}",
@@ -194,14 +225,9 @@ pub(crate) fn verify(material: &str, findings: &[&Finding], options: &Options) -
             fence("claim", &claim(finding))
         )
     });
-    with_model(
-        Request::new::<VerifyAnswer>(
-            "verify",
-            VERIFY,
-            claims.fold(material.to_owned(), |text, claim| text + &claim),
-        ),
-        options,
-    )
+    let prompt = claims.fold(material.to_owned(), |text, claim| text + &claim);
+    let request = Request::new::<VerifyAnswer>("verify", VERIFY, prompt);
+    with_model(lookup::offer(request, has_lookups), options)
 }
 
 /// The same request, after an answer that could not be used. The answer is not quoted: it may hold anything.

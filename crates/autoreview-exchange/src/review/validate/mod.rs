@@ -207,6 +207,7 @@ fn absorb(report: &mut Report, passes: Vec<PassResult>) -> Vec<Finding> {
         report.passes.answered += usize::from(pass.is_complete);
         report.passes.cached += usize::from(pass.is_cached);
         report.usage += pass.usage;
+        report.note_looked_at(&pass.pass.context, &pass.lookups);
         report.model = pass.model.or(report.model.take());
         report.failure = report.failure.or(pass.failure);
         report.overall_confidence = report

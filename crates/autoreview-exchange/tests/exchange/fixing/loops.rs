@@ -380,3 +380,26 @@ async fn a_finding_in_a_file_that_no_model_can_edit_costs_no_fix_and_the_summary
     );
     assert_eq!(calls(&model), "review decide decide");
 }
+
+#[tokio::test]
+async fn a_model_may_look_things_up_before_it_fixes() {
+    let project = buggy(&[("rate.txt", "the rate is 7\n")]);
+    let model = Scripted::new(|request| {
+        let answer = match &*request.schema_name {
+            "fix" if request.prompt.contains("rate.txt:1: the rate is 7") => {
+                serde_json::json!({"edits": [{"file_path": "a.py", "old": "BUG", "new": "7"}], "lookups": []})
+            }
+            "fix" => {
+                serde_json::json!({"edits": [], "lookups": [{"kind": "search", "pattern": "rate is"}]})
+            }
+            _ => criticise(request),
+        };
+        Ok(answer.to_string())
+    });
+    let fixed = project.fix(&model, Fixer::Model).await;
+    fixed.ends(Outcome::Approved, 0);
+    assert_eq!(
+        (calls(&model), fixed.report.usage.calls),
+        ("review decide fix fix review".into(), 5)
+    );
+}

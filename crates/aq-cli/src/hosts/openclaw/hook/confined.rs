@@ -23,7 +23,8 @@ use crate::settings::Guard;
 use crate::terminal;
 
 /// The settings that the helper is told. None names a program, a model or a credential.
-const SHARED_SETTINGS: [&str; 6] = [
+const SHARED_SETTINGS: [&str; 7] = [
+    "context",
     "rulesPath",
     "maxIterations",
     "maxReviewPasses",
@@ -118,14 +119,15 @@ pub(super) async fn end(
     }
 }
 
-/// Enough for a review, a decision and a fix in every round, each with one repair.
+/// Enough for a review, a decision and a fix in every round, each with its look-ups and one repair.
 fn limits(hook: &Hook) -> Limits {
     let review = Limits::for_review(
         hook.settings.max_review_passes,
         Options::default().max_prompt_bytes,
         false,
     );
-    let max_calls = (review.max_calls + 4) * hook.settings.max_iterations as usize;
+    let max_calls = (review.max_calls + 4 + aq_core::lookup::MAX_ROUNDS)
+        * hook.settings.max_iterations as usize;
     Limits {
         schemas: &["review", "decide", "fix"],
         max_calls,
