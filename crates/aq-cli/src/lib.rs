@@ -13,6 +13,7 @@ mod context;
 mod engines;
 mod exchange;
 mod exit;
+mod forge;
 mod gating;
 mod history;
 mod hosts;

@@ -48,7 +48,7 @@ pub use change::{
     Change, ChangeKind, FileChange, Line, LineKind, RuleSet, RulesFile, RulesSource, Skip,
     Snapshot, Target,
 };
-pub use checks::{CheckRun, CheckStatus};
+pub use checks::{CheckRun, CheckStatus, is_failed_command};
 pub use error::Error;
 pub use filter::PathFilter;
 pub use git::Repository;

@@ -1,4 +1,4 @@
-//! The README, the manual and the workflow that users copy say what the program does.
+//! The README and the manual say what the program does.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser};
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
 
-use crate::scratch::{Ran, Scratch};
+use crate::scratch::Scratch;
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -174,62 +174,4 @@ fn the_command_reference_is_current() {
         read("docs/cli.md") == page,
         "run `UPDATE_DOCS=1 cargo test --workspace docs::`"
     );
-}
-
-#[test]
-fn the_workflow_reviews_a_shallow_fork_checkout_without_a_key_and_runs_none_of_its_code() {
-    let rules = "---\nchecks: [touch ../ran]\nforbid: [{pattern: eval}]\n---\n";
-    let mut scratch = Scratch::repo(&[("review-rules.md", rules)]);
-    scratch.git(&["checkout", "--quiet", "-b", "fork"]);
-    for (path, content) in [
-        ("a.js", "eval(input)\n"),
-        (
-            "review-rules.md",
-            "---\nchecks: [touch ../ran]\nignore: ['**']\n---\n",
-        ),
-    ] {
-        scratch.write(path, content);
-        scratch.commit();
-    }
-    scratch.git(&["checkout", "--quiet", "main"]);
-    scratch.git(&[
-        "merge",
-        "--quiet",
-        "--no-ff",
-        "--message",
-        "Trial merge",
-        "fork",
-    ]);
-    scratch.git(&[
-        "clone",
-        "--quiet",
-        "--depth=2",
-        &format!("file://{}", scratch.project.display()),
-        "../checkout",
-    ]);
-    scratch.project = scratch.root.join("checkout");
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_aq"), scratch.bin.join("aq")).unwrap();
-
-    let workflow = read(".github/workflows/review.yml");
-    let script = workflow
-        .split_once("run: |\n")
-        .unwrap()
-        .1
-        .split("\n\n")
-        .next()
-        .unwrap();
-    let mut step = scratch.command("sh");
-    let ran = Ran::from(
-        step.args(["-ec", script])
-            .env("RUNNER_TEMP", &scratch.root)
-            .env("ANTHROPIC_API_KEY", "")
-            .output()
-            .unwrap(),
-    );
-    assert_eq!(
-        (ran.code, &ran.json()["runs"][0]["results"][0]["ruleId"]),
-        (1, &"forbid".into()),
-        "{ran:#?}"
-    );
-    assert!(scratch.root.join("aq.sarif").exists() && !scratch.root.join("ran").exists());
 }

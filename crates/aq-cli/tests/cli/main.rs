@@ -16,6 +16,7 @@ mod log;
 mod logins;
 mod mcp;
 mod openclaw;
+mod pulls;
 mod repo;
 mod review;
 mod scratch;

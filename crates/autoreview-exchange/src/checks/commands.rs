@@ -157,7 +157,7 @@ impl CheckRun {
 }
 
 /// Whether `finding` says that a command failed as a whole, and is not a linter's complaint about a line.
-pub(crate) fn is_failed_command(finding: &Finding) -> bool {
+pub fn is_failed_command(finding: &Finding) -> bool {
     finding.source == Source::Check && finding.category == Category::Regression
 }
 

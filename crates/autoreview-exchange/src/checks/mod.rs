@@ -15,8 +15,7 @@ use std::collections::{HashMap, HashSet};
 use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
 use aq_core::secrets::Masker;
 
-pub(crate) use commands::is_failed_command;
-pub use commands::{CheckRun, CheckStatus};
+pub use commands::{CheckRun, CheckStatus, is_failed_command};
 pub(crate) use history::is_in_history;
 
 use crate::change::anchor::{Anchor, Listing};

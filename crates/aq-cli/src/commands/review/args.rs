@@ -13,6 +13,7 @@ use clap::builder::RangedU64ValueParser;
 use super::dismiss;
 use crate::Context;
 use crate::engines::{EngineOverrides, Name};
+use crate::forge::ForgeName;
 use crate::render::review::Format;
 use crate::reviewing::{self, Checks, Job, Mode, Source};
 
@@ -148,6 +149,9 @@ pub(super) struct Flags {
     /// Also write the status alone to this file, as JSON
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub status_output: Option<PathBuf>,
+    /// Also post the review on the pull request that this CI job is for
+    #[arg(long, value_name = "FORGE", conflicts_with_all = ["via", "fix", "dry_run"], help_heading = "Output")]
+    pub post: Option<ForgeName>,
 }
 
 impl Flags {

@@ -8,7 +8,7 @@ mod spinner;
 mod trust;
 
 use anyhow::Result;
-use autoreview_exchange::{Report, Status};
+use autoreview_exchange::{Change, Report, Status};
 
 pub(super) use args::Args;
 use args::{Action, Flags};
@@ -16,6 +16,7 @@ use outputs::Outputs;
 use spinner::Spinner;
 
 use crate::engines::{self, Choice};
+use crate::forge::{self, ForgeName};
 use crate::render::review::{Format, styled};
 use crate::terminal::{self, BAD};
 use crate::{Context, Exit, looping, reviewing};
@@ -58,9 +59,12 @@ async fn review(flags: &Flags, context: &Context) -> Exit {
         Ok(outputs) => outputs,
         Err(error) => return show(&reviewing::failure(&error), format),
     };
-    let mut report = conduct(flags, context)
-        .await
-        .unwrap_or_else(|error| reviewing::failure(&error));
+    let mut change = Change::default();
+    let outcome = conduct(flags, context, &mut change).await;
+    let is_interrupted = outcome
+        .as_ref()
+        .is_err_and(|error| error.is::<Interrupted>());
+    let mut report = outcome.unwrap_or_else(|error| reviewing::failure(&error));
     if let Err(error) = outputs.write(&report, Exit(report.review_status.exit_code()), format) {
         // The review was paid for, so it is still shown.
         report.problems.push(terminal::describe(&error));
@@ -68,10 +72,39 @@ async fn review(flags: &Flags, context: &Context) -> Exit {
             report.review_status = Status::Incomplete;
         }
     }
-    show(&report, format)
+    let exit = show(&report, format);
+    if let Some(forge) = flags.post.filter(|_| !is_interrupted) {
+        post(forge, context, &report, &change).await;
+    }
+    exit
 }
 
-async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
+#[derive(Debug, thiserror::Error)]
+#[error("the review was interrupted; run it again")]
+struct Interrupted;
+
+/// A failure to post is told, and leaves the verdict as it is.
+async fn post(forge: ForgeName, context: &Context, report: &Report, change: &Change) {
+    let posted = tokio::select! {
+        biased;
+        () = terminal::interrupted() => return terminal::note("warning: posting was interrupted"),
+        posted = forge::post(forge, &context.env, report, change) => posted,
+    };
+    match posted {
+        Ok(posted) => {
+            terminal::note(&posted.to_string());
+            if let Some(error) = &posted.unclosed {
+                terminal::note(&format!(
+                    "warning: a fixed finding's thread stays open: {error}"
+                ));
+            }
+        }
+        Err(error) => terminal::note(&format!("warning: the review was not posted: {error}")),
+    }
+}
+
+/// If the review is to be posted, `reviewed` gets the change that it is of.
+async fn conduct(flags: &Flags, context: &Context, reviewed: &mut Change) -> Result<Report> {
     let (settings, job) = (context.settings()?, flags.job(context)?);
     if let Some(command) = &flags.via {
         return exchange::via(command, job, flags, context, &settings).await;
@@ -91,6 +124,9 @@ async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     }
     let work = async {
         let (prepared, choice) = prepare.await?;
+        if flags.post.is_some() {
+            reviewed.clone_from(&prepared.change);
+        }
         let spinner = Spinner::new();
         Ok(prepared
             .review(context, &choice, &|doing| spinner.say(doing))
@@ -98,7 +134,7 @@ async fn conduct(flags: &Flags, context: &Context) -> Result<Report> {
     };
     tokio::select! {
         biased;
-        () = terminal::interrupted() => Ok(Report::error("the review was interrupted; run it again")),
+        () = terminal::interrupted() => Err(Interrupted.into()),
         report = work => report,
     }
 }

@@ -1,18 +1,18 @@
 //! A review's report, in each format.
 
 mod github;
-mod markdown;
+mod gitlab;
+pub(crate) mod markdown;
 mod sarif;
 mod text;
 
 use std::collections::BTreeMap;
 
-use aq_core::finding::{Finding, Side};
+use aq_core::finding::{Finding, Side, Source};
 use aq_core::summary::cost;
 use aq_core::text::{count, one_line};
 use autoreview_exchange::{FileStatus, Report, Skip, Status};
 
-pub(crate) use markdown::markdown;
 pub(crate) use text::styled;
 
 /// How many paths are named for one reason. The JSON has them all.
@@ -31,6 +31,8 @@ pub(crate) enum Format {
     Sarif,
     /// Annotations for GitHub Actions
     Github,
+    /// A Code Quality report for GitLab
+    Gitlab,
 }
 
 impl Format {
@@ -39,9 +41,10 @@ impl Format {
         match self {
             Self::Text => plain(report),
             Self::Json => format!("{:#}\n", serde_json::json!(report)),
-            Self::Markdown => markdown(report),
+            Self::Markdown => markdown::markdown(report),
             Self::Sarif => format!("{:#}\n", sarif::sarif(report)),
             Self::Github => github::annotations(report),
+            Self::Gitlab => format!("{:#}\n", gitlab::code_quality(report)),
         }
     }
 }
@@ -124,7 +127,7 @@ pub(crate) fn left_out(files: &[FileStatus]) -> Vec<String> {
 }
 
 /// Each finding that stands, the blocking ones first, with whether it blocks.
-fn standing(report: &Report) -> impl Iterator<Item = (&Finding, bool)> {
+pub(crate) fn standing(report: &Report) -> impl Iterator<Item = (&Finding, bool)> {
     let blocking = report.findings.iter().map(|finding| (finding, true));
     blocking.chain(
         report
@@ -132,6 +135,16 @@ fn standing(report: &Report) -> impl Iterator<Item = (&Finding, bool)> {
             .iter()
             .map(|finding| (finding, false)),
     )
+}
+
+/// The name of the kind of finding, for formats that group them.
+fn rule(finding: &Finding) -> &'static str {
+    match (finding.check, finding.source) {
+        (Some(check), _) => check.as_str(),
+        (_, Source::Rule) => "forbid",
+        (_, Source::Check) => "check",
+        _ => finding.category.as_str(),
+    }
 }
 
 /// What a reader must know to find the lines, if they are not in the file as it is now.
@@ -150,7 +163,7 @@ fn explanation(finding: &Finding) -> String {
 }
 
 /// All that is said beside the findings and the problems.
-fn remarks(report: &Report) -> Vec<String> {
+pub(crate) fn remarks(report: &Report) -> Vec<String> {
     let rejected = report
         .rejected_findings
         .iter()

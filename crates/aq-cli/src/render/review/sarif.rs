@@ -1,9 +1,11 @@
 use std::collections::BTreeSet;
 
-use aq_core::finding::{Finding, Source};
+use aq_core::finding::Finding;
 use autoreview_exchange::Report;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+
+use super::rule;
 
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -61,15 +63,6 @@ fn result((finding, blocks): (&Finding, bool)) -> Value {
         }}],
         "partialFingerprints": {"aqFindingId/v1": finding.id},
     })
-}
-
-fn rule(finding: &Finding) -> &'static str {
-    match (finding.check, finding.source) {
-        (Some(check), _) => check.as_str(),
-        (_, Source::Rule) => "forbid",
-        (_, Source::Check) => "check",
-        _ => finding.category.as_str(),
-    }
 }
 
 /// In SARIF's plain text, brackets make a link and braces a placeholder.
