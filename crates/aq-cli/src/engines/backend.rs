@@ -60,13 +60,15 @@ impl Backend {
     /// Whether a request for `model` would only show the code to a vendor that cannot answer it.
     /// A gateway may serve any model under any name.
     pub(super) fn surely_lacks(&self, engine: Name, model: &str) -> bool {
-        let is_vendors_own = match self {
-            Self::Api { api, .. } => api.is_providers_own(),
-            // A name with a slash may be a custom provider's.
-            Self::Agent { .. } => !model.contains('/') || model.starts_with("arn:"),
+        // As in `qwen/qwen3-coder`, which an agent CLI may have through a custom provider.
+        let is_third_partys = model.contains('/') && !model.starts_with("arn:");
+        match self {
+            Self::Api { api, .. } => {
+                api.is_providers_own() && (is_third_partys || engine.cannot_serve(model))
+            }
+            Self::Agent { .. } => !is_third_partys && engine.cannot_serve(model),
             Self::Command(_) | Self::Lent { .. } => false,
-        };
-        is_vendors_own && engine.cannot_serve(model)
+        }
     }
 
     /// Who pays, as the end of a sentence.

@@ -64,6 +64,10 @@ fn auto_sends_claudes_own_names_to_no_other_vendor() {
             "{name}"
         );
     }
+    assert_eq!(
+        engine_for(&scratch, &["--model", "qwen/qwen3-coder"]),
+        "codex"
+    );
     scratch.program("claude", RECORDING);
     for name in names {
         assert_eq!(engine_for(&scratch, &["--model", name]), "claude", "{name}");
