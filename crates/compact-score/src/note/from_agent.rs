@@ -205,8 +205,11 @@ pub(super) fn is_replaced(signal: &Signal, conversation: &mut Conversation<'_>) 
             has_other(&find_values(line), ValueKind::Hash) && Cues::of(line).has(Cue::Commit)
         });
     }
-    let mut words = conversation.words(&signal.text);
     let names_of_kinds = conversation.words(NAMES_OF_KINDS);
+    if is_corrected_at_once(signal, &names_of_kinds, conversation) {
+        return true;
+    }
+    let mut words = conversation.words(&signal.text);
     words.retain(|word| word.class != Class::Common && !words::has(&names_of_kinds, word.term));
     let of_values: Vec<Word> = values
         .iter()
@@ -224,6 +227,27 @@ pub(super) fn is_replaced(signal: &Signal, conversation: &mut Conversation<'_>) 
             && (says_it_changed && (repeats_value || overlap >= 0.25)
                 || !repeats_value && overlap >= 0.6)
     })
+}
+
+/// Whether the user's next message is a "sorry, 10.0.0.6" or a "change it to 6380", which names no subject.
+fn is_corrected_at_once(
+    signal: &Signal,
+    names_of_kinds: &[Word],
+    conversation: &mut Conversation<'_>,
+) -> bool {
+    let next = conversation
+        .after(signal.last_line)
+        .iter()
+        .find(|message| message.is_by_user);
+    let Some(text) = next.map(|message| message.text) else {
+        return false;
+    };
+    let corrects = Cues::of(text).any([Cue::Change, Cue::Revise, Cue::Decline]);
+    let words = conversation.words(text);
+    let names_subject = |word: &Word| {
+        matches!(word.class, Class::Plain | Class::Pair) && !words::has(names_of_kinds, word.term)
+    };
+    corrects && words.iter().any(|word| word.class.is_literal()) && !words.iter().any(names_subject)
 }
 
 /// Whether a later sentence reports a change to the same subject, or the user objects to it.

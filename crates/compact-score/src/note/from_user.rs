@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 
+use aq_core::text::clip;
+
 use super::conversation::{Conversation, LaterSentence};
 use super::from_agent::{is_replaced, is_taken_up};
 use super::{Quotation, Section, steps};
-use crate::signal::{Kind, Origin, Signal, Voice};
+use crate::signal::{Kind, Origin, Signal, Voice, find_values};
 use crate::words::{self, Cue, Cues, Mood};
 
 const MAX_ANSWERS: usize = 8;
@@ -92,7 +94,32 @@ pub(super) fn open_request(signals: &[Signal], conversation: &Conversation<'_>) 
             quotations.extend(quote_request(&sentences, line, conversation));
         }
     }
+    quotations.extend(accepted_offer(signals, conversation));
     quotations
+}
+
+/// An offer of the agent's that the user said yes to, while the agent is still at it.
+fn accepted_offer(signals: &[Signal], conversation: &Conversation<'_>) -> Option<Quotation> {
+    let is_accepted =
+        |signal: &&Signal| signal.origin == Origin::Offer && signal.kind == Kind::Decision;
+    let offer = signals
+        .iter()
+        .rev()
+        .find(is_accepted)
+        .filter(|offer| offer.is_missing())?;
+    let reply = conversation
+        .after(offer.last_line)
+        .iter()
+        .find(|message| message.is_by_user)?;
+    if conversation.replies_after(reply.line).next().is_some() {
+        return None;
+    }
+    let answer = words::plain(&conversation.masked(reply.text));
+    Some(Quotation::new(
+        Section::Request,
+        reply.line,
+        &format!("{} → {}", offer.text, clip(&answer, 200)),
+    ))
 }
 
 fn is_open(sentences: &[&Signal], line: usize, conversation: &Conversation<'_>) -> bool {
@@ -101,9 +128,12 @@ fn is_open(sentences: &[&Signal], line: usize, conversation: &Conversation<'_>) 
         return !conversation.is_older_than(line, MAX_WAITING_MESSAGES);
     }
     let is_newest = sentences.iter().any(|signal| signal.newest);
-    let sets_task = sentences
-        .iter()
-        .any(|signal| signal.kind == Kind::Request && mood(signal) != Mood::Question);
+    // "It is broken" sets a task too, and "it is at 10.0.0.6" does not.
+    let sets_task = sentences.iter().any(|signal| match mood(signal) {
+        Mood::Question => false,
+        Mood::Statement => signal.kind == Kind::Request && find_values(&signal.text).is_empty(),
+        _ => signal.kind == Kind::Request,
+    });
     is_newest
         && sets_task
         && !conversation.is_older_than(line, 3)
@@ -239,7 +269,7 @@ impl Purpose {
         let only_tells = sentences
             .iter()
             .all(|signal| mood(signal) == Mood::Statement);
-        if only_tells && !led_to_work {
+        if only_tells && !led_to_work && !cues().any(|cues| cues.has(Cue::Today)) {
             Self::Information
         } else {
             Self::Task
@@ -295,7 +325,8 @@ fn is_in_doubt(signal: &Signal, conversation: &mut Conversation<'_>) -> bool {
 fn stands_alone(text: &str, conversation: &mut Conversation<'_>) -> bool {
     let substance = words::substance(&conversation.words(text));
     let needed = if words::points_back(text) { 4.0 } else { 2.0 };
-    substance >= needed && !text.ends_with([':', '：'])
+    let is_new_value = Cues::of(text).has(Cue::Change) && !find_values(text).is_empty();
+    (substance >= needed || is_new_value) && !text.ends_with([':', '：'])
 }
 
 /// The "can't" of "can't we use Caddy?" reports no fault.

@@ -14,10 +14,10 @@ const MIN_STEP_CHARS: usize = 70;
 /// A longer go-ahead says more than yes, and may amend the plan.
 const BARE_GO_AHEAD_WORDS: f32 = 2.0;
 
-/// The numbered list of a masked `message` in which `sentence` stands, with the line that introduces it.
+/// The ordered list of a masked `message` in which `sentence` stands, with the line that introduces it.
 pub(super) fn list_around(message: &str, sentence: &str) -> Option<Vec<String>> {
     let lines: Vec<Line<'_>> = words::lines(message).collect();
-    let is_step = |line: &Line<'_>| line.number.is_some() && line.shape == Shape::Item;
+    let is_step = |line: &Line<'_>| line.shape == Shape::Item;
     let holds_it = |line: &Line<'_>| {
         let text = words::plain(line.text);
         text.contains(sentence) || is_step(line) && sentence.ends_with(&text)
@@ -43,7 +43,11 @@ pub(super) fn list_around(message: &str, sentence: &str) -> Option<Vec<String>> 
     let lists_prohibitions = lead
         .as_ref()
         .is_some_and(|lead| Cues::of(lead).has(Cue::Forbid));
-    if !(2..=MAX_STEPS).contains(&steps.len()) || lists_prohibitions {
+    let is_procedure = lead
+        .as_ref()
+        .is_some_and(|lead| Cues::of(lead).has(Cue::Procedure));
+    let has_order = is_procedure || steps.iter().any(|step| step.number.is_some());
+    if !(2..=MAX_STEPS).contains(&steps.len()) || !has_order || lists_prohibitions {
         return None;
     }
     Some(lead.into_iter().chain(numbered(steps)).collect())

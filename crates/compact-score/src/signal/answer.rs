@@ -47,13 +47,16 @@ pub(super) fn in_prose(message: &str, reply: &str) -> Option<(String, String)> {
         return None;
     }
     let cues = Cues::of(reply);
-    let is_new_matter = matches!(Mood::of(reply, cues), Mood::Task | Mood::Question)
+    let starts_something =
+        |sentence| matches!(Mood::of(sentence, cues), Mood::Task | Mood::Question);
+    let is_new_matter = words::sentences(reply).any(starts_something)
         || cues.any([
             Cue::Forbid,
             Cue::Rule,
             Cue::Pleasantry,
             Cue::Fault,
             Cue::Continue,
+            Cue::ScratchThat,
         ]);
     if is_new_matter {
         return None;

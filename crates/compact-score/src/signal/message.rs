@@ -29,6 +29,8 @@ pub(super) struct Point<'a> {
 pub(super) enum ListTitle {
     Decisions,
     Rules,
+    /// Steps, which are rules unless the agent is to carry them out now.
+    Procedure,
 }
 
 const TITLES: [(&str, ListTitle); 13] = [
@@ -95,9 +97,17 @@ pub(super) fn points(message: &str) -> (Vec<Point<'_>>, Vec<&str>) {
 impl ListTitle {
     fn under(line: Line<'_>) -> Option<Self> {
         let title = (line.shape == Shape::Heading).then(|| line.text.to_lowercase())?;
-        let (_, list) = TITLES.iter().find(|(word, _)| title.contains(word))?;
+        let cues = Cues::of(line.text);
+        let is_task = Mood::of(line.text, cues) == Mood::Task;
+        let Some((_, list)) = TITLES.iter().find(|(word, _)| title.contains(word)) else {
+            let list = if cues.has(Cue::Rule) {
+                Self::Rules
+            } else {
+                Self::Procedure
+            };
+            return (cues.has(Cue::Procedure) && !is_task).then_some(list);
+        };
         // "Add these firewall rules:" is about rules of another kind.
-        let is_task = Mood::of(line.text, Cues::of(line.text)) == Mood::Task;
         let is_title = title.split(' ').count() <= 3 || !title.contains("rules");
         Some(if is_title && !is_task {
             *list

@@ -268,7 +268,12 @@ impl<'a> Tracker<'a> {
         }
         if self.facts.has_holds() {
             let last_line = asked.trim_end().lines().next_back().unwrap_or_default();
-            let proposal = self.reader.vocabulary.words(last_line);
+            let question = if last_line.ends_with(['?', '？']) {
+                last_line
+            } else {
+                ""
+            };
+            let proposal = self.reader.vocabulary.words(question);
             self.facts.end_holds(|hold| opening.ends(hold, &proposal));
         }
     }

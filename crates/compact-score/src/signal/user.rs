@@ -57,7 +57,10 @@ pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasi
     let is_acknowledged = occasion == Occasion::Acknowledged && !is_brief;
     let mut facts = Vec::with_capacity(statements.len());
     for (at, (mut fact, sentence)) in statements.into_iter().enumerate() {
-        let list = sentence.point.list;
+        let list = match sentence.point.list {
+            Some(ListTitle::Procedure) => is_acknowledged.then_some(ListTitle::Rules),
+            list => list,
+        };
         let is_detail_of_brief = is_brief && at > 2;
         let is_implied_rule =
             fact.mood == Mood::Habit && !is_brief || is_acknowledged && could_be_rule(&fact);
@@ -177,14 +180,14 @@ fn add_topics(statements: &mut [Statement<'_>]) {
 
 /// Whether a sentence with no word of command in it could still say how to work.
 fn could_be_rule(fact: &Fact) -> bool {
-    let is_report = fact.mood == Mood::Statement && fact.cues.any([Cue::Fault, Cue::Done]);
-    let takes_back = fact
-        .cues
-        .any([Cue::Retract, Cue::CallOff, Cue::Approve, Cue::ScratchThat]);
-    matches!(fact.mood, Mood::Manner | Mood::Statement)
-        && !is_report
-        && !takes_back
-        && !fact.text.ends_with([':', '：'])
+    let cues = fact.cues;
+    // A value is a fact of its own kind, which a later value replaces.
+    let tells_how_things_are =
+        cues.any([Cue::Fault, Cue::Done, Cue::Today]) || !fact.values.is_empty();
+    let is_report = fact.mood == Mood::Statement && tells_how_things_are && !cues.has(Cue::Steer);
+    let takes_back = cues.any([Cue::Retract, Cue::Approve, Cue::ScratchThat]);
+    let introduces = fact.text.ends_with([':', '：']);
+    matches!(fact.mood, Mood::Manner | Mood::Statement) && !is_report && !takes_back && !introduces
 }
 
 /// Whether a rule points to something that was named before it: "don't restart it".

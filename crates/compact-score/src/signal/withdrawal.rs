@@ -11,7 +11,7 @@ use crate::words::{self, Class, Cue, Cues, Mood, Word};
 const OPENING_CHARS: usize = 200;
 
 /// The words of "do not change any files", which holds up all work and not one thing.
-const ALL_WORK: &str = "change write code file implement touch start execute";
+const ALL_WORK: &str = "change write code file implement touch start execute read only";
 
 /// A rule that is meant to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl Opening {
         self.cues.has(Cue::ScratchThat)
     }
 
-    /// Whether it ends the hold that `rule` is. `proposal` has the words of the agent's message that it answers.
+    /// Whether it ends the hold that `rule` is. `proposal` has the words of the question that it answers, if any.
     pub(super) fn ends(&self, rule: &Fact, proposal: &[Word]) -> bool {
         let is_task = self.mood == Mood::Task && !self.cues.any([Cue::Forbid, Cue::PlanOnly]);
         match rule.hold {
@@ -110,7 +110,9 @@ impl Opening {
                 let allows = !self.is_question
                     && !self.cues.has(Cue::Forbid)
                     && (self.mood.is_order() || self.cues.any([Cue::Approve, Cue::Retract]));
-                allows && names_it(&self.words) || self.is_go_ahead() && names_it(proposal)
+                let is_bare = self.cues.has(Cue::Approve) && telling(&self.words).is_empty();
+                let is_about_it = names_it(proposal) || is_bare && proposal.is_empty();
+                allows && names_it(&self.words) || self.is_go_ahead() && is_about_it
             }
         }
     }
@@ -167,14 +169,22 @@ fn asks_for_what_was_forbidden(old: &Fact, new: &Fact) -> bool {
     let is_order = new.mood.is_order() || new.cues.has(Cue::Rule);
     let can_give_way = !old.cues.has(Cue::Forever) || new.standing;
     let affirms = !new.cues.any([Cue::Negate, Cue::Exception]);
-    is_order && can_give_way && affirms && words::share(&old.forbidden, &new.words) >= 0.9
+    // "Update the tests" is the touching that was forbidden. "Make the tests pass" is not.
+    let object = telling(&old.forbidden);
+    let edits_it = new.cues.has(Cue::Edit)
+        && words::share(&object, &new.words) == 1.0
+        && words::share(&telling(&new.words), &object) == 1.0;
+    is_order
+        && can_give_way
+        && affirms
+        && (edits_it || words::share(&old.forbidden, &new.words) >= 0.9)
 }
 
 /// "Use yarn", and later "Don't use yarn".
 fn forbids_what_was_chosen(old: &Fact, new: &Fact) -> bool {
     !old.cues.any([Cue::Forbid, Cue::Negate, Cue::InsteadOf])
         && words::share(&new.forbidden, &old.words) >= 0.9
-        && words::share(&old.words, &new.words) >= 0.5
+        && (old.mood == Mood::Task && !old.standing || words::share(&old.words, &new.words) >= 0.5)
 }
 
 /// "Use Redis for sessions", and later "Use Postgres instead of Redis" or "Actually, use Postgres for sessions".
@@ -200,7 +210,24 @@ fn chooses_otherwise(old: &Fact, new: &Fact) -> bool {
         && words::share(&old.rejected, &new.rejected) == 0.0
         && new.cues.has(Cue::Revise);
     let repeats_it = overlap >= 0.85 && !is_reversed;
-    turns_it_down || is_reversed || revises && !repeats_it
+    turns_it_down || is_reversed || revises && !repeats_it || fills_the_same_blank(old, new)
+}
+
+/// "Reply in French", and later "From now on reply in German".
+fn fills_the_same_blank(old: &Fact, new: &Fact) -> bool {
+    if !old.standing || !new.standing || new.cues.has(Cue::Forbid) {
+        return false;
+    }
+    let (old_text, new_text) = (old.text.to_lowercase(), new.text.to_lowercase());
+    let mut from_end = old_text.trim_end_matches(['.', '!']).rsplit(' ');
+    let (Some(blank), Some(link), Some(verb)) = (from_end.next(), from_end.next(), from_end.next())
+    else {
+        return false;
+    };
+    let takes_one_value = matches!(link, "in" | "from" | "to" | "as" | "me");
+    let after = new_text.split_once(&format!("{verb} {link} "));
+    let replaces = new.cues.any([Cue::Forever, Cue::Revise, Cue::Change]);
+    takes_one_value && replaces && after.is_some_and(|(_, value)| !value.contains(blank))
 }
 
 /// The words that name a subject, without those of the act of taking it back.

@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use super::phrases::{Cue, PHRASES};
 
 /// Words that can stand before the start of a clause.
-const OPENERS: [&str; 12] = [
-    "and", "but", "so", "please", "pls", "also", "just", "then", "ok", "oh", "btw", "now",
+const OPENERS: [&str; 13] = [
+    "actually", "and", "but", "so", "please", "pls", "also", "just", "then", "ok", "oh", "btw",
+    "now",
 ];
 
 struct Phrase {
@@ -52,6 +53,7 @@ impl Cues {
         match cue {
             Cue::Forbid if is_idiom(after) => return,
             Cue::Rule if after.starts_with(" have been") => return,
+            Cue::Fault if after.starts_with(" message") || after.starts_with(" handling") => return,
             Cue::Forbid => self.forbid = (range.start, range.end),
             Cue::Leave if !self.has(Cue::Forbid) => self.forbid = (range.start, range.end),
             Cue::Alone if self.has(Cue::Leave) => self.set |= 1 << Cue::Forbid as u32,

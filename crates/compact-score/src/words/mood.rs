@@ -187,6 +187,8 @@ fn is_manner_verb(word: &str) -> bool {
             | "favor"
             | "favour"
             | "limit"
+            | "skip"
+            | "ignore"
     )
 }
 
@@ -242,7 +244,11 @@ impl Mood {
             )
         };
         if is_finite(&next) || is_finite(&third) && !is_determiner(&next) {
-            return Self::Statement;
+            return if ends_with_order(rest) {
+                Self::Task
+            } else {
+                Self::Statement
+            };
         }
         let names_one_thing = is_determiner(&next) || next.is_empty();
         if is_manner_verb(&verb) {
@@ -261,6 +267,12 @@ impl Mood {
         } else if is_task_verb(&verb)
             || is_determiner(&next) && !verb.is_empty() && !opens_statement(&verb)
         {
+            // "Build with make" and "Add an entry for every change" say how, if the agent takes them so.
+            let says_how = matches!(next.as_str(), "with" | "from" | "through" | "things")
+                || third == "as"
+                || is_repeated(rest);
+            if says_how { Self::Manner } else { Self::Task }
+        } else if ends_with_order(rest) {
             Self::Task
         } else {
             Self::Statement
@@ -300,6 +312,19 @@ fn starts_with_phrase(text: &str, phrase: &str) -> bool {
 fn first_word(text: &str) -> &str {
     let end = text.find(|c: char| !c.is_ascii_alphabetic() && c != '\'');
     &text[..end.unwrap_or(text.len())]
+}
+
+/// "Everyone has left, so restart it."
+fn ends_with_order(sentence: &str) -> bool {
+    let last_clause = sentence
+        .rsplit_once(", ")
+        .map_or("", |(_, clause)| without_opening(clause).0);
+    is_task_verb(first_word(last_clause))
+}
+
+/// Whether even a task's verb is meant for more than once. "When saving" is not enough: it also describes a bug.
+fn is_repeated(text: &str) -> bool {
+    names_occasion(text) && !text.contains(" when ") && !text.contains(" after ")
 }
 
 /// Whether it says on which recurring occasion: "before committing", "when you push", "for each change".
@@ -392,9 +417,12 @@ pub(super) fn bare_no(sentence: &str) -> Option<usize> {
             | "big"
             | "not"
     );
-    let is_correction = is_task_verb(thing)
+    let is_one_word = !rest[thing.len()..].starts_with(['/', '-']);
+    let is_verb = is_task_verb(thing)
         || is_manner_verb(thing)
         || is_routine_verb(thing) && thing != "merge" && thing != "commit";
+    // "no use the other one" lacks only a comma.
+    let is_correction = is_one_word && is_verb;
     let reports = rest.split(' ').map(first_word).any(|word| {
         matches!(
             word,
@@ -410,8 +438,9 @@ pub(super) fn bare_no(sentence: &str) -> Option<usize> {
                 | "left"
         )
     });
-    let is_grammar = super::lexicon::is_stop_word(thing) && !matches!(thing, "other" | "any")
-        || thing.contains('\'');
+    let is_grammar =
+        super::lexicon::is_stop_word(thing) && is_one_word && !matches!(thing, "other" | "any")
+            || thing.contains('\'');
     let is_rule =
         !is_remark && !is_correction && !reports && !is_grammar && !sentence.ends_with('?');
     is_rule.then_some(at)

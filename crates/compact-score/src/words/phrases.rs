@@ -112,6 +112,10 @@ pub(crate) enum Cue {
     Undone,
     /// Names a commit.
     Commit,
+    /// Introduces the steps of something that is done again and again.
+    Procedure,
+    /// Ties a remark to the moment.
+    Today,
     /// An agent suggests or guesses.
     Tentative,
 }
@@ -262,6 +266,9 @@ pub(super) const PHRASES: &[(Cue, &str)] = &[
     (Cue::Undone, "removed|deleted|destroyed|reverted|replaced|moved|renamed|switched|changed|dropped|rolled back|no longer|fixed|\
         删除|删掉|已移除|改为|改成|换成|迁移|回滚|삭제|변경|제거"),
     (Cue::Commit, "commit*|push*|提交|推送|커밋"),
+    (Cue::Procedure, "^to|^how|^when|^whenever|^before|^after|every time|each time|steps|process|routine|checklist|workflow|procedure|\
+        in this order|sequence|流程|步骤|每次|手順|절차|순서"),
+    (Cue::Today, "today|tonight|right now|at the moment|this morning|just now|今天|今晚|刚才|오늘|방금"),
     (Cue::Tentative, "recommend*|suggest|suggestion:|i'd|would|could|should|may|might|maybe|probably|likely|seems|look|looks|consider|option*|\
         if you|you can|currently|建议|建議|推荐|可能|可以|如果|권장|추천|수도"),
 ];

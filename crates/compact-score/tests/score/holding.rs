@@ -27,6 +27,9 @@ fn a_rule_needs_no_word_of_command() {
         "Write commit messages in German.",
         "Test files go in spec/.",
         "Use tabs.",
+        "Build with make, not cmake.",
+        "Add a changelog entry for every change.",
+        "Errors should be logged, not swallowed.",
         "提交信息写成英文。",
     ] {
         assert!(
@@ -64,6 +67,28 @@ fn what_the_user_took_back_stays_out() {
         ("Don't commit yet.", "ok commit", "commit yet"),
         ("Don't deploy until I say so.", "Deploy it now.", "until"),
         ("Don't push to main.", "Push this to main.", "Don't push"),
+        ("Wait, don't deploy yet.", "OK, go ahead.", "deploy yet"),
+        (
+            "Don't restart nginx.",
+            "Everyone is gone, restart nginx.",
+            "Don't",
+        ),
+        (
+            "Don't touch the tests.",
+            "Now update the tests too.",
+            "Don't",
+        ),
+        ("Reply in French.", "From now on reply in German.", "French"),
+        (
+            "Migrate the users table.",
+            "Stop, don't do the migration.",
+            "users table",
+        ),
+        (
+            "The database is at 10.0.0.5.",
+            "Sorry, it's 10.0.0.6.",
+            "10.0.0.5",
+        ),
         (
             "Never touch config.yml.",
             "You can touch config.yml now.",
@@ -127,6 +152,10 @@ fn a_rule_outlasts_words_that_do_not_lift_it() {
         ),
         ("Never delete the tests.", "Skip the tests."),
         (
+            "Don't touch the tests.",
+            "Fix the parser so that the tests pass.",
+        ),
+        (
             "Always run the tests before a commit.",
             "From now on run the linter before a commit.",
         ),
@@ -142,6 +171,12 @@ fn a_rule_outlasts_words_that_do_not_lift_it() {
 
 #[test]
 fn only_the_open_request_comes_back() {
+    let offer = "Want me to enable the compiler cache in CI?";
+    assert_eq!(
+        note(&["Why is it slow?", offer, "yes"]),
+        format!("{offer} → yes")
+    );
+    assert_eq!(note(&["Why is it slow?", offer, "yes", "Enabled it."]), "");
     let done = ["Add CSV export to the orders page.", "Added the export."];
     assert_eq!(note(&done), "");
     assert_eq!(
@@ -177,6 +212,9 @@ fn steps_come_back_together_and_in_order() {
     )
     .repair_note();
     assert_eq!(quotations(note).join("\n"), steps);
+    let steps = "To deploy:\n1. Build the image\n2. Restart the pod";
+    assert!(self::note(&[steps, "Understood.", "Fix the link."]).starts_with(steps));
+    assert!(!self::note(&[steps, "Done, it is deployed.", "Fix the link."]).contains("image"));
 }
 
 #[test]
