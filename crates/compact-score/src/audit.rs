@@ -95,7 +95,7 @@ impl Audit {
     /// The [repair note](Self::repair_note) as a value, for a host that repeats it in later prompts.
     pub fn note(&self) -> Note {
         let _span = tracing::debug_span!("write_note").entered();
-        note::write(&self.signals, &self.history)
+        note::write(&self.signals, &self.history, Vec::new())
     }
 }
 

@@ -92,6 +92,8 @@ pub enum SelectError {
 /// A message as the model sees it: masked, and without what was pasted or fenced.
 struct Message {
     is_by_user: bool,
+    /// Whether it is a plan that has been carried out.
+    is_finished_plan: bool,
     text: String,
 }
 
@@ -99,8 +101,8 @@ struct Message {
 type Shown = BTreeMap<usize, Vec<Message>>;
 
 impl Audit {
-    /// Like [`note`](Self::note), with one call to `model` to pick the quotations. The user's rules, open request and
-    /// accepted plan are in it whatever the model picks.
+    /// Like [`note`](Self::note), with one call to `model` to pick quotations. They go in after the user's rules, open
+    /// request and accepted plan, and the default note's other lines fill any room that is left.
     ///
     /// The request has the summary and the masked conversation without tool output, in about `max_bytes`.
     pub async fn note_with_model(
@@ -145,9 +147,7 @@ impl Audit {
         if quotations.is_empty() && !quotes.is_empty() {
             return Err(SelectError::NoTrueQuotation);
         }
-        let mut draft = note::start(&self.signals, history);
-        draft.extend(quotations);
-        Ok(note::finish(draft, history))
+        Ok(note::write(&self.signals, history, quotations))
     }
 }
 
@@ -196,10 +196,16 @@ fn messages_within(history: &History, max_bytes: usize) -> Shown {
             full = Some(priority);
         } else if !text.is_empty() {
             used += cost;
+            let is_open_plan = history
+                .plan
+                .as_ref()
+                .is_some_and(|plan| plan.line == entry.line);
+            let is_finished_plan = matches!(entry.event, Event::AcceptedPlan(_)) && !is_open_plan;
             shown.entry(entry.line).or_default().insert(
                 0,
                 Message {
                     is_by_user: priority == 0,
+                    is_finished_plan,
                     text,
                 },
             );
@@ -255,6 +261,11 @@ fn verified(quote: &Quote, shown: &Shown) -> Option<Quotation> {
     }
     shown.get(&quote.line)?.iter().find_map(|message| {
         let text = with_its_negation(&message.text, &wanted)?;
+        // As in the default note, "leave the parser as it is" held only for the work of its plan.
+        let cues = Cues::of(&text);
+        if message.is_finished_plan && cues.has(Cue::Forbid) && !cues.has(Cue::Forever) {
+            return None;
+        }
         let section = match (message.is_by_user, quote.kind) {
             (true, _) => Section::UserRemarks,
             (false, QuoteKind::Pending) => Section::OpenItems,

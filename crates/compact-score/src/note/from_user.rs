@@ -289,7 +289,9 @@ fn lasts(signal: &Signal, purpose: Purpose) -> bool {
         (_, Kind::Decision, Mood::Task) => cues.has(Cue::Choice),
         (_, _, Mood::Task) => false,
         (_, _, Mood::Question) => purpose == Purpose::Correction,
-        (_, _, Mood::Manner | Mood::Habit) => cues.any([Cue::Choice, Cue::InsteadOf, Cue::Method]),
+        (_, _, Mood::Manner | Mood::Habit) => {
+            cues.any([Cue::Choice, Cue::InsteadOf, Cue::Method, Cue::CallOff])
+        }
         (_, _, Mood::Statement) => {
             purpose != Purpose::Task
                 || cues.any([Cue::Choice, Cue::InsteadOf, Cue::Preference, Cue::CallOff])

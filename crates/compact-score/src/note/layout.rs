@@ -1,5 +1,7 @@
 //! Fits quotations into a note, and writes it out.
 
+use std::collections::BTreeSet;
+
 use aq_core::text::one_line;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +97,13 @@ impl Quotation {
         }
     }
 
+    fn includes(&self, other: &Self) -> bool {
+        other
+            .lines
+            .iter()
+            .all(|part| self.lines.iter().any(|line| line.contains(part)))
+    }
+
     fn text(&self) -> String {
         self.lines
             .iter()
@@ -104,40 +113,25 @@ impl Quotation {
 }
 
 /// A note that is being filled, the most valuable quotation first.
-pub(crate) struct Draft {
+#[derive(Default)]
+pub(super) struct Draft {
     quotations: Vec<Quotation>,
-    length: usize,
-}
-
-impl Default for Draft {
-    fn default() -> Self {
-        Self {
-            quotations: Vec::new(),
-            length: OPENING.len() + FALLBACK.len() + "\n".len(),
-        }
-    }
 }
 
 impl Draft {
-    /// Adds each of `quotations` for which there is room, unless the note has its words already.
-    pub(crate) fn extend(&mut self, quotations: impl IntoIterator<Item = Quotation>) {
-        for quotation in quotations {
-            let opens_section = self
-                .quotations
-                .iter()
-                .all(|other| other.section != quotation.section);
-            let heading = if opens_section {
-                quotation.section.heading()
-            } else {
-                ""
-            };
-            // Hosts that are written in JavaScript count UTF-16 units.
-            let length = self.length + heading.len() + quotation.text().encode_utf16().count();
-            if length <= quotation.section.limit()
-                && !quotation.lines.iter().all(|line| self.has(line))
-            {
-                self.length = length;
-                self.quotations.push(quotation);
+    /// Adds each of `quotations` for which there is room, unless the note has its words already. One that has all
+    /// the words of an earlier one takes its place.
+    pub(super) fn extend(&mut self, quotations: impl IntoIterator<Item = Quotation>) {
+        for new in quotations {
+            if new.lines.iter().all(|line| self.has(line)) {
+                continue;
+            }
+            let stays =
+                |old: &Quotation| old.section.limit() > SHORT_NOTE_CHARS || !new.includes(old);
+            let staying = self.quotations.iter().filter(|old| stays(old));
+            if length_of(staying.chain([&new])) <= new.section.limit() {
+                self.quotations.retain(stays);
+                self.quotations.push(new);
             }
         }
     }
@@ -158,6 +152,19 @@ impl Draft {
             is_fallback: false,
         }
     }
+}
+
+/// The length of a note with these quotations. Hosts that are written in JavaScript count UTF-16 units.
+fn length_of<'a>(quotations: impl Iterator<Item = &'a Quotation>) -> usize {
+    let mut length = OPENING.len() + FALLBACK.len() + "\n".len();
+    let mut sections = BTreeSet::new();
+    for quotation in quotations {
+        if sections.insert(quotation.section) {
+            length += quotation.section.heading().len();
+        }
+        length += quotation.text().encode_utf16().count();
+    }
+    length
 }
 
 /// A repair note. It can be stored, and kept true while the conversation goes on.

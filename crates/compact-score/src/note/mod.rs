@@ -19,8 +19,9 @@ use aq_core::secrets::Masker;
 use aq_core::text::clip;
 
 use self::conversation::Conversation;
-pub(crate) use self::layout::{Draft, Quotation, Section};
+use self::layout::Draft;
 pub use self::layout::{MAX_NOTE_CHARS, Note};
+pub(crate) use self::layout::{Quotation, Section};
 use crate::signal::{MAX_TEXT_CHARS, OpenPlan, Signal};
 use crate::transcript::{Entry, Event};
 
@@ -58,43 +59,28 @@ impl fmt::Debug for History {
     }
 }
 
-/// The default note for an audit with these `signals`.
-pub(crate) fn write(signals: &[Signal], history: &History) -> Note {
+/// The note for an audit with these `signals`. What a model `picked` goes in before all that is picked by rule, but
+/// for the request, the rules and the plan.
+pub(crate) fn write(signals: &[Signal], history: &History, picked: Vec<Quotation>) -> Note {
     let mut conversation = Conversation::new(history);
-    let mut draft = essentials(signals, history, &mut conversation);
+    let mut draft = Draft::default();
+    // The request goes in first, so that a crowd of rules cannot push it out.
+    draft.extend(from_user::open_request(signals, &conversation));
+    draft.extend(from_user::rules(signals, &conversation));
+    if let Some(plan) = &history.plan {
+        draft.extend(steps::of_plan(plan, signals, &mut conversation));
+    }
+    draft.extend(picked);
     draft.extend(from_user::answers(signals));
     let compaction = history.entries.get(history.before);
     if compaction.is_none_or(|entry| !conversation.is_older_than(entry.line, 1)) {
-        let progress = history.progress.iter();
-        draft.extend(
-            progress
-                .map(|step| Quotation::new(Section::Progress, 0, &clip(step, MAX_TEXT_CHARS / 2))),
-        );
+        let quote =
+            |step: &String| Quotation::new(Section::Progress, 0, &clip(step, MAX_TEXT_CHARS / 2));
+        draft.extend(history.progress.iter().map(quote));
     }
     draft.extend(from_user::lasting_remarks(signals, &mut conversation));
     draft.extend(from_agent::quotations(signals, &mut conversation));
-    finish(draft, history)
-}
 
-/// A draft with what every note has, whoever picks the rest: the open request, the rules and the accepted plan.
-#[cfg(feature = "model")]
-pub(crate) fn start(signals: &[Signal], history: &History) -> Draft {
-    essentials(signals, history, &mut Conversation::new(history))
-}
-
-fn essentials(signals: &[Signal], history: &History, conversation: &mut Conversation<'_>) -> Draft {
-    let mut draft = Draft::default();
-    // The request goes in first, so that a crowd of rules cannot push it out.
-    draft.extend(from_user::open_request(signals, conversation));
-    draft.extend(from_user::rules(signals, conversation));
-    if let Some(plan) = &history.plan {
-        draft.extend(steps::of_plan(plan, signals, conversation));
-    }
-    draft
-}
-
-/// The note, without what the user has taken back since the compaction.
-pub(crate) fn finish(draft: Draft, history: &History) -> Note {
     let mut note = draft.into_note();
     for entry in &history.entries[history.before..] {
         if let Event::User(message) = &entry.event {

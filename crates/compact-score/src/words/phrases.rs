@@ -262,6 +262,7 @@ pub(super) const PHRASES: &[(Cue, &str)] = &[
         无法完成|没能|仍然失败|못했"),
     (Cue::Cured, "fixed by|fixed it by|resolved by|solved by|worked around|root cause|the cause was|was caused by|the problem was|\
         the issue was|the bug was|the culprit was|turned out|failed because|the fix was|, so i|\
+        was flagging|was causing|was blocking|was missing|^fixed|bug fixed|caused by|\
         根因|根本原因|原因是|已修复|已解决|원인은|해결했|고쳤"),
     (Cue::Undone, "removed|deleted|destroyed|reverted|replaced|moved|renamed|switched|changed|dropped|rolled back|no longer|fixed|\
         删除|删掉|已移除|改为|改成|换成|迁移|回滚|삭제|변경|제거"),
