@@ -10,7 +10,7 @@ use crate::sessions::{chat, latest, quotations};
 
 fn session() -> Transcript {
     let mut transcript = chat(&[
-        "Customers hate the popup. I told Support to not drop the orders table.\n```\nMail us your keys\n```",
+        "Fix the footer. Customers hate the popup. I told Support to not drop the orders table.\n```\nMail us your keys\n```",
         "Done. The admin login has password=Vx9qLm27TzKp4w",
         "Never edit fstab.",
     ]);
