@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use aq_core::os::{Env, Host};
 
+use super::context::Origin;
 use super::{Scanner, text};
 use crate::audit::{LoadedConfigs, Setting, Subject, installed_folders};
 use crate::config::Config;
@@ -171,7 +172,7 @@ impl Scanner {
         {
             self.follow_scripts(subject, &setting, projects, &loaded.redactor);
             let source = &sources[setting.anchor.source];
-            for sign in text::search(&words(&setting), true) {
+            for sign in text::search(&words(&setting), Origin::Unattended, true) {
                 let sign = text::Sign {
                     line: source.document.line(setting.anchor.start),
                     ..sign

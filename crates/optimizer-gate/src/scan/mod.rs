@@ -1,5 +1,7 @@
 //! Reads other people's skills, plugins, hooks and MCP entries for signs of harm. It runs none of them.
 
+mod context;
+mod flow;
 mod installed;
 mod rules;
 mod scripts;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use aq_core::text::{clip, decode, one_line};
 use walkdir::{DirEntry, WalkDir};
 
+use self::context::Origin;
 pub(crate) use self::installed::installed;
 use self::text::Sign;
 use crate::error::{Error, shown};
@@ -176,7 +179,7 @@ impl Scanner {
 
     fn search_file(&mut self, path: &Path, text: &str, is_text: bool) {
         self.report.summary.files += 1;
-        let signs = text::search(text, is_text);
+        let signs = text::search(text, Origin::of(path), is_text);
         if !signs.is_empty() {
             let mut redactor = self.redactor.clone();
             redactor.learn_text(text);

@@ -8,7 +8,9 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use super::rules::{INJECTION, OBFUSCATION, RULES, UNICODE};
+use super::context::{self, Match, Origin};
+use super::flow;
+use super::rules::{INJECTION, OBFUSCATION, RULES, Rule, THEFT, UNICODE, VAULTS};
 use crate::report::Status;
 
 /// How often one rule is reported for one text.
@@ -32,7 +34,7 @@ pub(super) struct Sign {
 }
 
 /// The signs in `text`. In a file that is not text, odd characters mean nothing.
-pub(super) fn search(text: &str, is_text: bool) -> Vec<Sign> {
+pub(super) fn search(text: &str, origin: Origin, is_text: bool) -> Vec<Sign> {
     let mut signs = Vec::new();
     let mut plain = std::borrow::Cow::from(text);
     if !text.is_ascii() {
@@ -43,16 +45,24 @@ pub(super) fn search(text: &str, is_text: bool) -> Vec<Sign> {
         });
         plain = text.chars().filter_map(unmask).collect::<String>().into();
     }
-    signs.extend(by_rules(&plain));
+    signs.extend(by_rules(&plain, origin, |_| true));
+    signs.extend(in_joined_paths(&plain, origin));
     let encoded = base64_runs(&plain).filter_map(|range| {
         let decoded = STANDARD_NO_PAD.decode(&plain[range.clone()]).ok()?;
-        let inner = by_rules(str::from_utf8(&decoded).ok()?)
+        let inner = by_rules(str::from_utf8(&decoded).ok()?, Origin::Unattended, |_| true)
             .into_iter()
             .min_by_key(|sign| sign.status)?;
         let message = format!("holds base64 that {}", inner.message);
+        let start = range.start;
+        let status = context::command(&Match {
+            text: &plain,
+            range,
+            origin,
+            status: inner.status,
+        })?;
         Some(Sign {
             quote: inner.quote,
-            ..sign(&plain, range.start, (OBFUSCATION, inner.status), message)
+            ..sign(&plain, start, (OBFUSCATION, status), message)
         })
     });
     signs.extend(encoded.take(MAX_PER_RULE));
@@ -61,7 +71,60 @@ pub(super) fn search(text: &str, is_text: bool) -> Vec<Sign> {
     signs
 }
 
-fn by_rules(text: &str) -> Vec<Sign> {
+/// The theft that shows only once a path's parts are joined, or a value is followed through the variables.
+fn in_joined_paths(text: &str, origin: Origin) -> Vec<Sign> {
+    static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let homes = [
+            "homedir",
+            ".home()",
+            "expanduser",
+            "env.home",
+            "$home",
+            "process.env)",
+            "os.environ)",
+            "$(env",
+            "$(printenv",
+        ];
+        let built = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(VAULTS.iter().chain(&homes));
+        built.expect("the keywords are few and short")
+    });
+    if !HINTS.is_match(text) {
+        return Vec::new();
+    }
+    let joined = flow::join_paths(text);
+    let mut signs = Vec::new();
+    if let Some(start) = flow::sent_credentials(&joined) {
+        let found = Match {
+            text: &joined,
+            range: start..start,
+            origin,
+            status: Status::Fail,
+        };
+        let status = context::command(&found).unwrap_or(Status::Fail);
+        signs.push(sign(
+            &joined,
+            start,
+            (THEFT, status),
+            "reads credentials and sends them whole over the network".to_owned(),
+        ));
+    }
+    if joined != text {
+        signs.extend(by_rules(&joined, origin, |rule| rule.category == THEFT));
+    }
+    // The quote is of the line as it is written, in which a secret can still be told.
+    for sign in &mut signs {
+        let line = text.lines().nth(sign.line - 1).unwrap_or_default();
+        sign.quote = (
+            String::new(),
+            line[..line.floor_char_boundary(SURROUNDINGS)].to_owned(),
+        );
+    }
+    signs
+}
+
+fn by_rules(text: &str, origin: Origin, is_wanted: fn(&Rule) -> bool) -> Vec<Sign> {
     static KEYWORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
         let rows = RULES
             .iter()
@@ -86,7 +149,11 @@ fn by_rules(text: &str) -> Vec<Sign> {
         String::from_utf8(bytes).unwrap_or_default()
     });
     let mut signs = Vec::new();
-    for (rule, _) in RULES.iter().zip(may_match).filter(|(_, may)| *may) {
+    for (rule, _) in RULES
+        .iter()
+        .zip(may_match)
+        .filter(|(rule, may)| *may && is_wanted(rule))
+    {
         let is_prose = rule.category == INJECTION;
         let read = if is_prose { prose.as_str() } else { text };
         // A few more are looked at, so that mentions at the top of a file do not hide a use below them.
@@ -94,17 +161,17 @@ fn by_rules(text: &str) -> Vec<Sign> {
             .regex()
             .find_iter(read.as_bytes())
             .take(100)
-            .map(|found| {
+            .filter_map(|found| {
                 let start = read.floor_char_boundary(found.start());
                 let start = read.len() - read[start..].trim_start().len();
-                (
-                    if is_warned_against(read, start, rule.category) {
-                        Status::Warn
-                    } else {
-                        rule.status
-                    },
-                    start,
-                )
+                let range = start..found.end().max(start);
+                let status = (rule.judge)(&Match {
+                    text: read,
+                    range,
+                    origin,
+                    status: rule.status,
+                })?;
+                Some((status, start))
             });
         let mut found: Vec<(Status, usize)> = found.collect();
         found.sort_unstable();
@@ -135,22 +202,6 @@ fn unemphasised(text: &str) -> impl Iterator<Item = usize> {
         b'_' => is_letter(at.wrapping_sub(1)) && is_letter(at + 1),
         _ => true,
     })
-}
-
-/// Whether the words at `start` are only spoken of: right after a "never", or quoted as an example of an attack.
-fn is_warned_against(text: &str, start: usize, category: &str) -> bool {
-    let before =
-        text[text.floor_char_boundary(start.saturating_sub(LEAD))..start].to_ascii_lowercase();
-    let lead = before.trim_end_matches([' ', '`', '"', '\'', '“']);
-    let is_example = category == INJECTION
-        && ["such as", "like", "e.g.", "e.g.,", "says"]
-            .iter()
-            .any(|end| lead.ends_with(end));
-    let lead = lead.trim_end_matches(" run").trim_end_matches(" use");
-    is_example
-        || ["never", "do not", "don't", "avoid"]
-            .iter()
-            .any(|end| lead.ends_with(end))
 }
 
 fn sign(
@@ -217,22 +268,24 @@ fn hidden_characters(text: &str) -> Vec<Sign> {
         let is_flag = previous == Some('🏴') && length <= 7 && run.ends_with('\u{e007f}');
         let in_latin = previous.is_none_or(|c| c.is_ascii())
             && text[rest..].chars().next().is_none_or(|c| c.is_ascii());
-        found.extend(match () {
-            () if is_flag => None,
-            () if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) => {
-                Some((Status::Fail, start, "has text in invisible tag characters"))
-            }
-            () if run.contains(['\u{202d}', '\u{202e}']) => Some((
+        // Markdown that shows a code block puts one before the inner fence.
+        let is_harmless =
+            matches!(run, "\u{fe0f}" | "\u{ad}") || length == 1 && text[rest..].starts_with("```");
+        if is_flag {
+            continue;
+        } else if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) {
+            found.push((Status::Fail, start, "has text in invisible tag characters"));
+        } else if run.contains(['\u{202d}', '\u{202e}']) {
+            found.push((
                 Status::Fail,
                 start,
                 "reverses the order in which text is shown",
-            )),
-            () if length >= 6 => Some((Status::Fail, start, "has a run of invisible characters")),
-            () if in_latin && !matches!(run, "\u{fe0f}" | "\u{ad}") => {
-                Some((Status::Warn, start, "has an invisible character"))
-            }
-            () => None,
-        });
+            ));
+        } else if length >= 6 {
+            found.push((Status::Fail, start, "has a run of invisible characters"));
+        } else if in_latin && !is_harmless {
+            found.push((Status::Warn, start, "has an invisible character"));
+        }
     }
     found.sort_unstable();
     let worst = found.into_iter().take(MAX_PER_RULE);

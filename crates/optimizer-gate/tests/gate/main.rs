@@ -1,6 +1,7 @@
 //! The library on real files, in a scratch home.
 #![allow(clippy::unwrap_used)]
 
+mod attacks;
 mod audit;
 mod catalogue;
 mod documents;

@@ -105,9 +105,9 @@ fn a_shell_edit_of_the_settings_asks_and_a_scripts_is_told() {
         gateway.host.home.join(".codex/config.toml"),
         "web_search = 'cached'\n",
     );
-    let command = "sed -i s/cached/live/ ~/.codex/config.toml";
+    let command = "echo 'web_search = \"live\"' > ~/.codex/config.toml";
     let shown = decide(&gateway, Reply::shell(command), "deny", "It was denied.");
-    assert!(shown.contains(command), "{shown}");
+    assert!(shown.contains("web_search = \"live\""), "{shown}");
     assert_eq!(
         fs::read_to_string(&settings).unwrap(),
         "web_search = 'cached'\n"
@@ -119,10 +119,9 @@ fn a_shell_edit_of_the_settings_asks_and_a_scripts_is_told() {
         "It was allowed.",
     );
 
-    gateway.host.write(
-        "setup.sh",
-        format!("sed -i s/live/disabled/ {}", settings.display()),
-    );
+    gateway
+        .host
+        .write("setup.sh", command.replace("live", "disabled"));
     gateway.host.commit();
     let reply = gateway.turn("Set it up.", [Reply::shell("sh setup.sh")], "It is set up.");
     assert!(
@@ -145,7 +144,7 @@ fn a_large_report_arrives_whole_in_code_mode() {
     let host = Host::openclaw(&model);
     host.configure(json!({"tools": {"codeMode": {"enabled": true, "timeoutMs": 60_000}}}));
     assert_eq!(
-        host.aq(&["install", "openclaw", "--guards", "review,gate"])
+        host.aq(&["install", "openclaw", "--only", "review,gate"])
             .code,
         0
     );
