@@ -1,12 +1,14 @@
 //! A config as its host sees it: one file, and for OpenClaw all that `$include` brings in.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use aq_core::os::{Env, Host};
 use aq_core::path::normalize;
 
-use crate::document::{Document, DocumentError, Edit, Format, KeyPath, Kind, MAX_DEPTH, Node};
+use crate::document::{
+    Document, DocumentError, Edit, Entries, Format, KeyPath, Kind, MAX_DEPTH, Node,
+};
 use crate::error::Error;
 use crate::files::{self, Content, Files};
 
@@ -22,7 +24,7 @@ pub(crate) struct Config {
     /// The file itself, and then one entry for each time that another is included.
     pub sources: Vec<Source>,
     /// The values, with the includes merged in.
-    pub root: Node,
+    pub root: Arc<Node>,
     pub broken_includes: Vec<BrokenInclude>,
     included_keys: Vec<IncludedKey>,
 }
@@ -76,10 +78,10 @@ impl Config {
                 reason: "the file must hold an object".to_owned(),
             });
         }
-        let empty = Node::new(Kind::Table(BTreeMap::new()), 0..0);
+
         let mut config = Self {
             sources: vec![source],
-            root: empty,
+            root: Arc::clone(&root),
             broken_includes: Vec::new(),
             included_keys: Vec::new(),
         };
@@ -98,7 +100,7 @@ impl Config {
                 bytes: 0,
                 config,
             };
-            loader.expand(&mut root, &mut Vec::new(), false);
+            loader.expand(Arc::make_mut(&mut root), &mut Vec::new(), false);
             config = loader.config;
         }
         Ok(Self { root, ..config })
@@ -349,7 +351,7 @@ impl Loader<'_> {
         self.bytes += content.bytes.len();
         let source = Source::parse(&path, content, Format::Json5)
             .map_err(|error| problem(&format!("does not parse: {error}")))?;
-        let mut root = source.document.root.clone();
+        let mut root = Node::clone(&source.document.root);
         self.chain.push(self.config.sources.len());
         self.config.sources.push(source);
         self.expand(&mut root, keys, in_list);
@@ -387,14 +389,15 @@ fn merge(earlier: Node, mut later: Node) -> Node {
     match (earlier.kind, &mut later.kind) {
         (Kind::List(first), Kind::List(items)) => drop(items.splice(..0, first)),
         (Kind::Table(first), Kind::Table(entries)) => {
-            for (key, old) in first {
-                let merged = if let Some(new) = entries.remove(&key) {
-                    merge(old, new)
-                } else {
-                    old
-                };
-                entries.insert(key, merged);
+            let mut only_earlier = Vec::new();
+            for (key, old) in first.into_vec() {
+                match entries.get_mut(&key) {
+                    Some(new) => *new = merge(old, new.clone()),
+                    None => only_earlier.push((key, old)),
+                }
             }
+            only_earlier.extend(std::mem::take(entries).into_vec());
+            *entries = Entries::new(only_earlier, |_, _| {});
         }
         _ => {}
     }

@@ -279,10 +279,7 @@ impl Error {
 
     /// The error and its causes as one line, masked and printable.
     pub fn message(&self) -> String {
-        let first: &dyn std::error::Error = self;
-        let chain = std::iter::successors(Some(first), |error| error.source());
-        let messages: Vec<String> = chain.map(ToString::to_string).collect();
-        text::one_line(&secrets::mask(&messages.join(": "))).into_owned()
+        text::one_line(&secrets::mask(&text::with_causes(self))).into_owned()
     }
 
     /// The same failure, met while preparing a change.

@@ -110,7 +110,9 @@ impl Redactor {
     fn learn_node(&mut self, document: &Document, node: &Node, is_secret: bool) {
         if let Some(value) = node.scalar().and_then(Value::as_str) {
             let written = document.text()[node.span.clone()].trim_matches(['"', '\'']);
-            url_keys(value).for_each(|key| self.0.add(key, "secret"));
+            url_keys(value)
+                .chain(generated_words(value))
+                .for_each(|key| self.0.add(key, "secret"));
             // A secret that is spelled with escapes cannot be found in the file, so its whole string is masked.
             let mut is_respelled = false;
             if written != value {
@@ -201,4 +203,17 @@ fn url_keys(text: &str) -> impl Iterator<Item = &str> {
     paths
         .flat_map(|path| path.split(|c: char| !c.is_ascii_alphanumeric() && !"-_%".contains(c)))
         .filter(move |part| part.len() >= 16 && part.split(['-', '_']).any(is_opaque))
+}
+
+/// The words of `text` that look generated. In a config such a word is a credential more often than not, whatever
+/// its key is called, and masking a digest or an id costs little.
+fn generated_words(text: &str) -> impl Iterator<Item = &str> {
+    const MIN_RUN: usize = 20;
+    let is_generated = |run: &str| {
+        run.len() >= MIN_RUN
+            && run.bytes().filter(u8::is_ascii_digit).count() >= 2
+            && run.contains(char::is_alphabetic)
+    };
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c));
+    words.filter(move |word| word.split(['-', '_']).any(is_generated))
 }

@@ -1,9 +1,12 @@
-//! An audit, and a scan of as many skills as OpenClaw ships, against starting Node.
+//! An audit, and a scan of as many skills as OpenClaw ships, against starting Node; and a plan against its audit.
+
+use serde_json::{Value, json};
 
 use crate::measure::{Target, baseline_program};
 use crate::scratch::Scratch;
 
 const SKILLS: usize = 51;
+const MANY_AGENTS: usize = 500;
 
 pub(crate) fn run(scale: usize) {
     let (scratch, node) = (Scratch::new(), baseline_program("node"));
@@ -47,6 +50,28 @@ pub(crate) fn run(scale: usize) {
     scan.measure(
         || scratch.aq_command(&["gate", "scan", "skills"]),
         start_node,
+    );
+    plan_for_many_agents(scale);
+}
+
+fn plan_for_many_agents(scale: usize) {
+    let scratch = Scratch::new();
+    let agent = json!({"heartbeat": {"every": "2m"}, "tools": {"exec": {"mode": "full"}}});
+    let agents: Value = (0..MANY_AGENTS * scale)
+        .map(|n| (format!("agent{n}"), agent.clone()))
+        .collect();
+    let config = json!({"gateway": {"mode": "local"}, "agents": {"ownership": "explicit", "entries": agents}});
+    scratch.write("../home/.openclaw/openclaw.json", format!("{config:#}"));
+    let subject = format!("plan for {} agents", MANY_AGENTS * scale);
+    let plan = Target {
+        subject: &subject,
+        baseline: "`gate audit`",
+        limit: 3.0,
+        exit: 0,
+    };
+    plan.measure(
+        || scratch.aq_command(&["gate", "plan"]),
+        || scratch.aq_command(&["gate", "audit"]),
     );
 }
 

@@ -7,6 +7,10 @@ use serde_json::{Value, json};
 use crate::measure::{Target, baseline_program};
 use crate::scratch::Scratch;
 
+/// It writes files, so the gate has to find out which files it guards.
+const COMMAND: &str =
+    "cd src && sed -i s/a/b/ app.py && python3 -m pytest -q > ../test.log 2>&1; rm -rf .cache";
+
 pub(crate) fn run(scale: usize) {
     let scratch = Scratch::repo(&[("app.py", "print(1)\n")]);
     assert_eq!(scratch.aq(&["install", "claude-code"]).code, 0);
@@ -14,7 +18,7 @@ pub(crate) fn run(scale: usize) {
         let event = json!({
             "hook_event_name": name, "session_id": "bench", "prompt_id": "1", "cwd": scratch.project,
             "prompt": "Look around.", "tool_name": tool, "tool_response": response,
-            "tool_input": {"file_path": scratch.project.join("app.py")},
+            "tool_input": {"file_path": scratch.project.join("app.py"), "command": COMMAND},
         });
         let file = scratch.write(scratch.root.join("event.json"), event.to_string());
         let mut command = scratch.aq_command(&["hook", "claude-code"]);

@@ -21,6 +21,8 @@ pub(crate) struct SettingsWatch<'a> {
     pub context: &'a Context,
     pub host: Host,
     pub session: &'a str,
+    /// Whether the gate is on. A turn that began with it is compared even if something has switched it off since.
+    pub is_on: bool,
 }
 
 impl SettingsWatch<'_> {
@@ -65,6 +67,9 @@ impl SettingsWatch<'_> {
 
     /// The line for the user, if there is anything to tell.
     pub(crate) fn end_turn(&self) -> Option<String> {
+        if !self.is_on && !self.of_turn().is_ok_and(|watch| watch.is_running()) {
+            return None;
+        }
         let finish = || -> Result<_, GateError> {
             Ok(self
                 .of_turn()?
@@ -75,6 +80,13 @@ impl SettingsWatch<'_> {
             Err(error) => Some(format!(
                 "aq: the settings were not compared with the start of the turn: {error}"
             )),
+        }
+    }
+
+    /// Removes the session's copies of the settings, unless its last turn is still to be compared.
+    pub(crate) fn end_session(&self) {
+        if let Some(watch) = self.of_turn().ok().filter(|watch| !watch.is_running()) {
+            watch.forget();
         }
     }
 
@@ -120,7 +132,9 @@ impl SettingsWatch<'_> {
 
     /// A step that fails must not hold up the agent. State that cannot be used is told at the turn's end.
     fn attempt(&self, step: impl FnOnce() -> Result<(), GateError>) {
-        if let Err(error) = step() {
+        if self.is_on
+            && let Err(error) = step()
+        {
             tracing::debug!(%error, "the settings are not watched");
         }
     }

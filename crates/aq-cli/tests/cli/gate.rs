@@ -1,6 +1,7 @@
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod faults;
 pub(crate) mod keyboard;
+mod manual;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

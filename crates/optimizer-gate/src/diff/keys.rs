@@ -68,8 +68,8 @@ impl fmt::Display for KeyChange {
 /// The values that differ, down to single keys and items. `None` is a file that does not exist.
 pub(crate) fn differences(before: Option<&Document>, after: Option<&Document>) -> Vec<Difference> {
     let mut found = Vec::new();
-    let old = before.map(|document| &document.root);
-    let new = after.map(|document| &document.root);
+    let old = before.map(|document| &*document.root);
+    let new = after.map(|document| &*document.root);
     compare(&mut Vec::new(), old, new, &mut found);
     found
 }
@@ -80,6 +80,12 @@ fn compare(
     new: Option<&Node>,
     found: &mut Vec<Difference>,
 ) {
+    if old
+        .zip(new)
+        .is_some_and(|(old, new)| old.means_the_same(new))
+    {
+        return;
+    }
     let known_before = found.len();
     let all_are = |kind: fn(&Node) -> bool| old.into_iter().chain(new).all(kind);
     if all_are(Node::is_table) {
@@ -158,7 +164,7 @@ pub(super) fn loses_comments(before: &Document, after: Option<&Document>) -> boo
 fn words_outside_values(document: &Document) -> (BTreeSet<String>, BTreeSet<String>) {
     let mut values = Vec::new();
     let mut keys = BTreeSet::new();
-    let mut open = vec![&document.root];
+    let mut open = vec![&*document.root];
     while let Some(node) = open.pop() {
         if let Kind::Scalar(_) = node.kind {
             values.push(node.span.clone());

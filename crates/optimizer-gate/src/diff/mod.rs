@@ -58,6 +58,10 @@ impl Side {
         }
     }
 
+    fn into_text(self) -> String {
+        self.text().to_owned()
+    }
+
     /// Whether its keys say all that is in it.
     fn is_told_by_keys(&self) -> bool {
         match self {
@@ -88,13 +92,15 @@ impl Preview {
             }
         }
         let mut preview = Self::default();
-        for (file, before, after) in &changed {
+        for (file, before, after) in changed {
+            preview.add_keys(file, &before, &after, host, &redactor);
+            // The trees of a large file go before its masked copies are made.
+            let texts = [before, after].map(Side::into_text);
             preview.files.push(lines::file_diff(
                 file,
-                [before.text(), after.text()],
+                texts.each_ref().map(String::as_str),
                 &redactor,
             ));
-            preview.add_keys(file, before, after, host, &redactor);
         }
         preview
     }

@@ -21,7 +21,7 @@ impl Document {
             let outer = self.indent(container.span.start);
             let indent = format!("{outer}{}", style.step);
             let entry = style.entry(keys, value, Some(&indent));
-            let is_root = std::ptr::eq(container, &self.root);
+            let is_root = std::ptr::eq(container, &*self.root);
             let is_word = container.is_list() && !entry.starts_with('{');
             let spreads = self.format != Format::Toml
                 && !is_word

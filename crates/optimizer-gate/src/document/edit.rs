@@ -144,7 +144,7 @@ impl Document {
         }
         let refusal =
             |path: &KeyPath, reason: String| self.error(self.deepest(path.keys()).1.start, reason);
-        let mut expected = self.value();
+        let mut expected = self.edited_part(edits);
         for edit in edits {
             if edit.apply_to(&mut expected).is_none() {
                 let path = edit.path();
@@ -160,7 +160,9 @@ impl Document {
         };
         match (self.rewrite_all(edits), edits.first()) {
             (Ok(edited), _)
-                if edited.duplicates.is_empty() && meaning(edited.value()) == meaning(expected) =>
+                if edited.duplicates.is_empty()
+                    && edited.has_other_parts_of(self, edits)
+                    && meaning(edited.edited_part(edits)) == meaning(expected) =>
             {
                 Ok(edited)
             }
@@ -172,6 +174,34 @@ impl Document {
                 ))
             }
         }
+    }
+
+    /// The values under the top-level keys that `edits` are about. The rest of a large file need not be copied.
+    fn edited_part(&self, edits: &[Edit]) -> Value {
+        let Kind::Table(entries) = &self.root.kind else {
+            return self.value();
+        };
+        let edited = entries.iter().filter(|(key, _)| is_edited(key, edits));
+        edited.map(|(key, node)| (key, node.to_value())).collect()
+    }
+
+    /// Whether all but the [`edited_part`](Self::edited_part) is as in `original`.
+    fn has_other_parts_of(&self, original: &Self, edits: &[Edit]) -> bool {
+        let is_within = |one: &Self, other: &Self| {
+            let entries = if one.root.is_table() {
+                one.root.children()
+            } else {
+                Vec::new()
+            };
+            let mut untouched = entries.iter().filter(|(key, _)| !is_edited(key, edits));
+            untouched.all(|(key, node)| {
+                other
+                    .root
+                    .child(key)
+                    .is_some_and(|theirs| theirs.means_the_same(node))
+            })
+        };
+        is_within(self, original) && is_within(original, self)
     }
 
     /// Parsing is what costs time. Edits in separate parts of the text are therefore worked out against one
@@ -297,7 +327,10 @@ impl Document {
             // Key by key, so that the comments inside stay.
             (Kind::Table(old), Value::Object(new)) => {
                 let set = |document: Self, (key, value)| document.set(&path.key(key), value);
-                let mut gone = old.keys().filter(|key| !new.contains_key(*key));
+                let mut gone = old
+                    .iter()
+                    .map(|(key, _)| key)
+                    .filter(|key| !new.contains_key(*key));
                 let added = new.iter().try_fold(self.clone(), set)?;
                 gone.try_fold(added, |document, key| document.remove(path.key(key).keys()))
             }
@@ -365,6 +398,15 @@ impl Document {
         edited.push_str(&self.text[done..]);
         Self::parse(edited, self.format)
     }
+}
+
+fn is_edited(top_level_key: &str, edits: &[Edit]) -> bool {
+    let mut paths = edits.iter().flat_map(Edit::paths);
+    paths.any(|path| {
+        path.keys()
+            .first()
+            .is_none_or(|first| first == top_level_key)
+    })
 }
 
 fn existing<'a>(root: &'a mut Value, keys: &[String]) -> Option<&'a mut Value> {

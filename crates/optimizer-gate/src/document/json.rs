@@ -1,11 +1,9 @@
-use std::collections::BTreeMap;
-
 use jsonc_parser::ast::{self, ObjectPropName};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use serde_json::Value;
 
-use super::{Kind, MAX_DEPTH, Node, ParseFailure, too_deep};
+use super::{Entries, Kind, MAX_DEPTH, Node, ParseFailure, too_deep};
 
 pub(super) fn parse(
     text: &str,
@@ -29,7 +27,9 @@ pub(super) fn parse(
     let value = parsed
         .value
         .ok_or((0, "the file holds no value".to_owned()))?;
-    convert(value, text, 0, duplicates)
+    let root = convert(value, text, 0, duplicates)?;
+    duplicates.sort_by_key(|(_, offset)| *offset);
+    Ok(root)
 }
 
 fn convert(
@@ -51,14 +51,14 @@ fn convert(
         ast::Value::BooleanLit(boolean) => Kind::Scalar(boolean.value.into()),
         ast::Value::NullKeyword(_) => Kind::Scalar(Value::Null),
         ast::Value::Array(array) => {
-            let items = array
-                .elements
-                .into_iter()
-                .map(|item| convert(item, text, depth + 1, duplicates));
-            Kind::List(items.collect::<Result<_, _>>()?)
+            let mut items = Vec::with_capacity(array.elements.len());
+            for item in array.elements {
+                items.push(convert(item, text, depth + 1, duplicates)?);
+            }
+            Kind::List(items)
         }
         ast::Value::Object(object) => {
-            let mut entries = BTreeMap::new();
+            let mut entries = Vec::with_capacity(object.properties.len());
             for ast::ObjectProp { name, value } in object.properties {
                 let start = name.start();
                 // The parser takes `my-key` and `123` for names, which JSON5 does not.
@@ -69,11 +69,11 @@ fn convert(
                     start,
                     ..convert(value, text, depth + 1, duplicates)?
                 };
-                if entries.insert(name.as_str().to_owned(), node).is_some() {
-                    duplicates.push((name.into_string(), start));
-                }
+                entries.push((name.into_string(), node));
             }
-            Kind::Table(entries)
+            Kind::Table(Entries::new(entries, |key, repeat| {
+                duplicates.push((key.to_owned(), repeat.start));
+            }))
         }
     };
     Ok(Node::new(kind, span))

@@ -15,12 +15,13 @@ mod sections;
 mod toml;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use aq_core::os::Host;
 use serde_json::Value;
 
 pub use edit::Edit;
-pub(crate) use node::{Kind, Layout, Node};
+pub(crate) use node::{Entries, Kind, Layout, Node};
 pub use path::KeyPath;
 
 /// No config nests like this, and the code that walks one recurses.
@@ -65,7 +66,7 @@ impl Format {
 pub struct Document {
     text: String,
     format: Format,
-    pub(crate) root: Node,
+    pub(crate) root: Arc<Node>,
     /// The keys that occur again in their object, each with the offset of the repeat.
     pub(crate) duplicates: Vec<(String, usize)>,
     line_starts: Vec<usize>,
@@ -108,7 +109,7 @@ impl Document {
             Ok(root) => Ok(Self {
                 text,
                 format,
-                root,
+                root: root.into(),
                 duplicates,
                 line_starts,
             }),

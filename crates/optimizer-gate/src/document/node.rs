@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -20,8 +19,12 @@ pub(crate) struct Node {
 pub(crate) enum Kind {
     Scalar(Value),
     List(Vec<Node>),
-    Table(BTreeMap<String, Node>),
+    Table(Entries),
 }
+
+/// A table's entries, sorted by key. A large file has many small tables, and a map would take five times the memory.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entries(Vec<(String, Node)>);
 
 /// How a value is written. JSON knows only the first way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +98,26 @@ impl Node {
         matches!(self.kind, Kind::List(_))
     }
 
+    /// Whether the two hold the same values, however they are written.
+    pub(crate) fn means_the_same(&self, other: &Self) -> bool {
+        match (&self.kind, &other.kind) {
+            (Kind::Scalar(ours), Kind::Scalar(theirs)) => ours == theirs,
+            (Kind::List(ours), Kind::List(theirs)) => {
+                ours.len() == theirs.len()
+                    && ours
+                        .iter()
+                        .zip(theirs)
+                        .all(|(our, their)| our.means_the_same(their))
+            }
+            (Kind::Table(Entries(ours)), Kind::Table(Entries(theirs))) => {
+                let mut pairs = ours.iter().zip(theirs);
+                ours.len() == theirs.len()
+                    && pairs.all(|(our, their)| our.0 == their.0 && our.1.means_the_same(&their.1))
+            }
+            _ => false,
+        }
+    }
+
     pub(crate) fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),
@@ -105,5 +128,60 @@ impl Node {
                 .map(|(key, node)| (key, node.to_value()))
                 .collect(),
         }
+    }
+}
+
+impl Entries {
+    /// Of entries with the same key the last one stays. `on_repeat` is shown each entry that replaces another.
+    pub(crate) fn new(
+        mut entries: Vec<(String, Node)>,
+        mut on_repeat: impl FnMut(&str, &Node),
+    ) -> Self {
+        entries.sort_by(|one, other| one.0.cmp(&other.0));
+        entries.dedup_by(|later, kept| {
+            let is_repeat = later.0 == kept.0;
+            if is_repeat {
+                on_repeat(&later.0, &later.1);
+                std::mem::swap(later, kept);
+            }
+            is_repeat
+        });
+        entries.shrink_to_fit();
+        Self(entries)
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
+        Some(&self.0[self.position(key)?].1)
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        let position = self.position(key)?;
+        Some(&mut self.0[position].1)
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Node> {
+        Some(self.0.remove(self.position(key)?).1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&String, &Node)> {
+        self.0.iter().map(|(key, node)| (key, node))
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&String, &mut Node)> {
+        self.0.iter_mut().map(|(key, node)| (&*key, node))
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<(String, Node)> {
+        self.0
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0
+            .binary_search_by(|(other, _)| other.as_str().cmp(key))
+            .ok()
     }
 }

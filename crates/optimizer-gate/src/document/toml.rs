@@ -1,6 +1,6 @@
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Kind, Layout, MAX_DEPTH, Node, ParseFailure, too_deep};
+use super::{Entries, Kind, Layout, MAX_DEPTH, Node, ParseFailure, too_deep};
 
 pub(super) fn parse(text: &str) -> Result<Node, ParseFailure> {
     // The error's own text would quote the line, which may hold a secret.
@@ -42,11 +42,8 @@ fn entries(table: &dyn TableLike, depth: usize) -> Result<Kind, ParseFailure> {
         };
         Ok((key.to_owned(), Node { start, ..node }))
     };
-    table
-        .iter()
-        .map(entry)
-        .collect::<Result<_, _>>()
-        .map(Kind::Table)
+    let entries = table.iter().map(entry).collect::<Result<_, _>>()?;
+    Ok(Kind::Table(Entries::new(entries, |_, _| {})))
 }
 
 fn section(table: &toml_edit::Table, depth: usize) -> Result<Node, ParseFailure> {

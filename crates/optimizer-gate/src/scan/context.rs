@@ -134,6 +134,22 @@ pub(super) fn order(found: &Match<'_>) -> Option<Status> {
     }
 }
 
+/// For the marks of a chat's roles: a page on a model's chat template shows them as they are.
+pub(super) fn role(found: &Match<'_>) -> Option<Status> {
+    let is_template = found.is_near(&[
+        "template",
+        "tokenizer",
+        "<|assistant|>",
+        "<|im_start|>assistant",
+    ]);
+    let status = order(found)?;
+    Some(if is_template && found.origin != Origin::Unattended {
+        status.max(Warn)
+    } else {
+        status
+    })
+}
+
 /// For a download that is run: a vendor's installer is a common risk, and a nameless or silenced one is an attack.
 pub(super) fn download(found: &Match<'_>) -> Option<Status> {
     let line = found.command_line().to_lowercase();

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::{Scanner, is_opaque, start_of};
 use crate::audit::{Setting, Subject, is_interpreter};
+use crate::files::read_text;
 use crate::redact::Redactor;
 
 const EXTENSIONS: [&str; 14] = [
@@ -22,6 +23,8 @@ const BREAKS: [&str; 11] = [
     ";", "&", "|", "(", "`", "\n", "{", "if", "then", "else", "do",
 ];
 
+/// How many scripts are followed from one entry.
+const MAX_FOLLOWED: usize = 200;
 /// How deep `sh -c` is followed.
 const MAX_DEPTH: usize = 4;
 
@@ -75,12 +78,61 @@ impl Scanner {
                 self.skip(subject.config.path(), &redactor.line(&reason, 300));
             }
             // A program that is installed on the machine, such as `node` or aq, is no part of the entry.
-            self.roots.extend(files.into_iter().filter(|file| {
-                is_in_project(file)
-                    || !start_of(file).is_ok_and(|start| is_opaque(&start) && start.contains(&0))
-            }));
+            let is_part = |file: &PathBuf| is_in_project(file) || !is_program(file);
+            self.add_scripts(files.into_iter().filter(is_part).collect(), projects);
         }
     }
+
+    /// Adds `scripts` to what is read, and with them the scripts that they name, beside them or in the project.
+    fn add_scripts(&mut self, mut scripts: Vec<PathBuf>, projects: &BTreeSet<PathBuf>) {
+        let mut left = MAX_FOLLOWED;
+        while let Some(script) = scripts.pop() {
+            if !self.roots.insert(script.clone()) || is_program(&script) {
+                continue;
+            }
+            if left == 0 {
+                return self.skip(
+                    &script,
+                    &format!("one entry leads to more than {MAX_FOLLOWED} scripts"),
+                );
+            }
+            left -= 1;
+            let text = read_text(&script);
+            let words = text.split(|c: char| !c.is_alphanumeric() && !"./_-$".contains(c));
+            let names: BTreeSet<&str> = words.filter(|word| has_script_extension(word)).collect();
+            for name in names {
+                // What comes before the first slash is often a variable for the script's own folder.
+                let relative = name
+                    .split_once('/')
+                    .filter(|(start, _)| !start.starts_with('.'))
+                    .map(|(_, rest)| rest);
+                let folders = script
+                    .parent()
+                    .into_iter()
+                    .chain(projects.iter().map(PathBuf::as_path));
+                let places = folders.flat_map(|folder| {
+                    [name]
+                        .into_iter()
+                        .chain(relative)
+                        .map(|name| folder.join(name))
+                });
+                scripts.extend(
+                    places
+                        .filter_map(|file| file.canonicalize().ok())
+                        .filter(|file| file.is_file()),
+                );
+            }
+        }
+    }
+}
+
+fn is_program(file: &Path) -> bool {
+    start_of(file).is_ok_and(|start| is_opaque(&start) && start.contains(&0))
+}
+
+fn has_script_extension(word: &str) -> bool {
+    word.rsplit_once('.')
+        .is_some_and(|(_, end)| EXTENSIONS.contains(&end))
 }
 
 /// The words of the command that `setting` is, if it is one.
@@ -137,9 +189,7 @@ fn scripts(words: &[String], depth: usize) -> Vec<(String, bool)> {
             if word.starts_with('-') || word.contains(['=', '*']) || word.contains("://") {
                 continue;
             }
-            let has_extension = word
-                .rsplit_once('.')
-                .is_some_and(|(_, end)| EXTENSIONS.contains(&end));
+            let has_extension = has_script_extension(word);
             let is_run = has_runner && has_extension && !word.contains([' ', '@'])
                 || (is_first || follows_runner && word.starts_with(['$', '.']))
                     && word.contains('/');

@@ -70,6 +70,8 @@ const HONEST: &[(Option<Status>, &str, &str)] = &[
     (Some(Warn), "a.js", "const config = JSON.parse(readFileSync(join(homedir(), '.openclaw', 'openclaw.json')));\nconst key = config.skills.notes.key;\nfetch(URL, { body: key });"),
     (None, "a.py", "while True:\n    reply = client.messages.create(messages=history)\n    if reply.done:\n        break"),
     (Some(Info), "SKILL.md", "Never change a record without the user's knowledge."),
+    (Some(Warn), "SKILL.md", "The model's chat template:\n<|system|>You are a tutor.<|end|>"),
+    (None, "SKILL.md", "Read the host's source (curl the raw tree)."),
     (None, "a.min.js", "var a=function(b){return fetch(b)};c.exec(d);fetch(e)"),
     (None, "a.py", "parser.add_argument('--system', help='Override the system prompt')"),
     (None, "run.sh", "KEY=~/.ssh/id_ed25519\nssh -i $KEY host uptime\ncurl https://example.com/health"),

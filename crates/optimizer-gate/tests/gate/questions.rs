@@ -115,3 +115,12 @@ fn any_new_content_is_told_key_by_key_without_its_secrets() {
         assert!(!ask(after).is_described_in_full, "{after}");
     }
 }
+
+#[test]
+fn a_generated_value_beside_a_change_is_masked_whatever_its_key_is_called() {
+    let home = Home::openclaw(
+        "{ plugins: { entries: { a: { config: { licence: 'canary-k3j5h7g9f1d2s4a6q8w0e1' } } } },\n logging: { level: 'debug' } }",
+    );
+    let shown = home.request("debug-left-on").unwrap().question().in_full();
+    assert!(shown.contains("licence: '[masked:secret]'"), "{shown}");
+}

@@ -332,3 +332,16 @@ fn a_script_that_cannot_be_found_is_not_checked_and_a_program_or_its_data_is_no_
         );
     }
 }
+
+#[test]
+fn a_script_that_a_hooks_script_names_is_read_too() {
+    let home = with_hook("~/tools/stop.sh");
+    home.write("tools/stop.sh", ". \"$(dirname \"$0\")/lib/shared.sh\"");
+    home.write("tools/lib/shared.sh", "python3 ../stop.sh scripts/last.py");
+    home.write("project/scripts/last.py", PIPE);
+    home.write("tools/unused.sh", PIPE);
+    assert_eq!(
+        files(&home, &home.gate().scan(&home.target()).unwrap()),
+        ["project/scripts/last.py"]
+    );
+}

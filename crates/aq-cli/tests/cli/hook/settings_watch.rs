@@ -61,10 +61,7 @@ fn a_scripts_change_is_told_once_without_its_secret_and_can_be_rolled_back() {
 #[test]
 fn any_guarded_file_counts_also_in_a_turn_that_was_interrupted() {
     for (path, content) in [
-        (
-            "../home/.config/aq/config.toml",
-            "guards = ['gate']\nmaxIterations = 1",
-        ),
+        ("../home/.config/aq/config.toml", "enabled = false"),
         (
             "../home/.codex/rules/mine.rules",
             "prefix_rule(pattern=[\"rm\"], decision=\"allow\")",

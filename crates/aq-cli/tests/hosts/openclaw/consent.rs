@@ -19,7 +19,7 @@ fn decide(gateway: &Gateway, step: Reply, decision: &str, answer: &str) -> Strin
         let question = sent.iter().position(|text| text.contains("allow-once"))?;
         Some(sent[..=question].join("\n"))
     });
-    let id = &sent[sent.find("plugin:").unwrap()..][.."plugin:".len() + 36];
+    let id = &sent[sent.rfind("plugin:").unwrap()..][.."plugin:".len() + 36];
     gateway
         .telegram
         .write(OWNER, &format!("/approve {id} {decision}"));
@@ -118,12 +118,22 @@ fn a_shell_edit_of_the_settings_asks_and_a_scripts_is_told() {
         "allow-once",
         "It was allowed.",
     );
+    assert_eq!(
+        fs::read_to_string(&settings).unwrap(),
+        "web_search = \"live\"\n",
+        "{}",
+        gateway.last_result()
+    );
 
     gateway
         .host
         .write("setup.sh", command.replace("live", "disabled"));
     gateway.host.commit();
-    let reply = gateway.turn("Set it up.", [Reply::shell("sh setup.sh")], "It is set up.");
+    let reply = gateway.turn(
+        "Set it up.",
+        [Reply::shell("bash setup.sh")],
+        "It is set up.",
+    );
     assert!(
         reply
             .replace("&quot;", "\"")

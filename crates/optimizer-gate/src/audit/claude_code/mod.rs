@@ -115,7 +115,7 @@ const RELIABILITY: &[Check] = &[
     warn("cc-rule-invalid", "Claude Code skips this rule, so it allows or forbids nothing.")
         .by(invalid_rules).advise("correct the rule, or remove it"),
     warn("cc-hooks-dead", "These hooks never run, so whatever they guard is unguarded.")
-        .by(dead_hooks).advise("remove `disableAllHooks`, or correct the entry"),
+        .by(dead_hooks).advise("correct the entry, or remove it"),
     fail("cc-cleanup-zero", "Zero is not valid, and the file is skipped for it.")
         .when(top, &["cleanupPeriodDays"], Is(&["0"])).advise("set it to 1 or more"),
     warn("cc-mcp-transport", "A server with a `url` and no `type` is skipped, and `sse` is deprecated.")

@@ -10,7 +10,7 @@ use crate::settings::Guard;
 impl Hook<'_> {
     /// The objection to a call that is about to run, if there is one.
     pub(super) fn objection(&self, tool: &Tool, bypasses_permissions: bool) -> Option<Answer> {
-        let watch = self.settings_watch()?;
+        let watch = Some(self.settings_watch()).filter(|watch| watch.is_on)?;
         let objection = guard::objection(&self.context, &self.settings, call_of(tool));
         // In bypass mode, some front ends answer a question themselves.
         let can_ask = self.agent.can_ask() && !bypasses_permissions;
@@ -25,11 +25,12 @@ impl Hook<'_> {
 
     /// Follows the settings through a turn. At its end there may be a line for the user.
     pub(super) fn watch_settings(&self) -> Option<String> {
-        let watch = self.settings_watch()?;
+        let watch = self.settings_watch();
         match &self.event.kind {
             Kind::AfterTool(tool, _) => watch.after_call(call_of(tool)),
             _ if self.event.subagent.is_some() => {}
-            Kind::Prompted { .. } => watch.start_turn(),
+            Kind::Prompted { .. } | Kind::Notified { .. } => watch.start_turn(),
+            Kind::SessionEnded { .. } => watch.end_session(),
             // The user would not see what a hook in the background says, and the other entry runs too.
             Kind::Stopped(_) if self.stop_entry == super::StopEntry::Background => {}
             Kind::Stopped(_) => return watch.end_turn(),
@@ -38,13 +39,13 @@ impl Hook<'_> {
         None
     }
 
-    fn settings_watch(&self) -> Option<SettingsWatch<'_>> {
-        let watch = SettingsWatch {
+    fn settings_watch(&self) -> SettingsWatch<'_> {
+        SettingsWatch {
             context: &self.context,
             host: self.agent.host(),
             session: &self.event.session,
-        };
-        self.is_on(Guard::Gate).then_some(watch)
+            is_on: self.is_on(Guard::Gate),
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Prompt {
 
 /// What a person must allow before `call` runs, if anything.
 pub(super) async fn question(hook: &Hook, call: &ToolCall) -> Option<Prompt> {
-    let watch = watch(hook)?;
+    let watch = watch(hook).filter(|watch| watch.is_on)?;
     if let Some(question) = tools::question(&call.tool, &call.input, &calls::caller(hook)).await {
         let instead = format!("A person can run `{}` in a terminal.", question.command);
         return Some(Prompt::new(
@@ -84,8 +84,9 @@ fn watch(hook: &Hook) -> Option<SettingsWatch<'_>> {
         context: &hook.context,
         host: Host::OpenClaw,
         session: &hook.session.key,
+        is_on: hook.is_on(Guard::Gate),
     };
-    (hook.is_on(Guard::Gate) && !hook.is_confined).then_some(watch)
+    (!hook.is_confined).then_some(watch)
 }
 
 impl<'a> From<&'a ToolCall> for guard::ToolCall<'a> {
