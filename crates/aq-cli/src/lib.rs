@@ -15,6 +15,7 @@ mod exchange;
 mod exit;
 mod forge;
 mod gating;
+mod hints;
 mod history;
 mod hosts;
 mod logging;

@@ -59,7 +59,11 @@ pub(crate) fn own_output() -> autoreview_exchange::OwnOutput {
 
 /// An error and its causes as one masked, printable message.
 pub(crate) fn describe(error: &anyhow::Error) -> String {
-    text::printable(&masking::mask(&text::with_causes(error.as_ref()))).into_owned()
+    let mut message = text::with_causes(error.as_ref());
+    if let Some(error) = error.chain().find_map(|cause| cause.downcast_ref()) {
+        message = crate::hints::add(&message, error);
+    }
+    text::printable(&masking::mask(&message)).into_owned()
 }
 
 /// Reports an error that kept a command from checking anything.

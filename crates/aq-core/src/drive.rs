@@ -112,7 +112,12 @@ impl Driver<'_> {
                     } else {
                         ""
                     };
-                    Event::Failed(self.brief.masker.mask(&format!("{who}{failure}")).into())
+                    Event::Failed(
+                        self.brief
+                            .masker
+                            .mask(&format!("{who}{}", crate::text::with_causes(&*failure)))
+                            .into(),
+                    )
                 }
             };
             let took = self.clock.now().saturating_sub(start);

@@ -22,9 +22,8 @@ impl PathFilter {
     /// Resolves `paths`, typed in the folder `cwd`, against the repository's `root`.
     pub fn new(root: &Path, cwd: &Path, paths: &[PathBuf]) -> Result<Self, Error> {
         let selector = |typed: &PathBuf| {
-            let path = relative_to(root, &cwd.join(typed)).ok_or_else(|| {
-                Error::Target(format!("{} is outside the repository", typed.display()))
-            })?;
+            let path = relative_to(root, &cwd.join(typed))
+                .ok_or_else(|| Error::PathOutside(typed.clone()))?;
             let glob = Glob::new(&path.to_string_lossy())
                 .ok()
                 .map(|glob| glob.compile_matcher());
@@ -57,10 +56,7 @@ impl PathFilter {
         match self.0.iter().find(|selector| {
             !selector.exists && !changed.clone().any(|path| selector.matches(path))
         }) {
-            Some(Selector { path, .. }) => Err(Error::Target(format!(
-                "{} matches no file; check its spelling",
-                path.display()
-            ))),
+            Some(Selector { path, .. }) => Err(Error::PathMatchesNothing(path.clone())),
             None => Ok(()),
         }
     }

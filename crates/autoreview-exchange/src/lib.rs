@@ -52,12 +52,12 @@ pub use checks::{CheckRun, CheckStatus, is_failed_command};
 pub use error::Error;
 pub use filter::PathFilter;
 pub use git::Repository;
-pub use limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
+pub use limits::{Limit, MAX_CHANGE_BYTES, MAX_FILE_BYTES, MAX_REPORT_BYTES};
 pub use own_output::OwnOutput;
 pub use paths::is_secret_file;
 pub use review::{
-    Cache, ContextFile, Correctness, Evidence, Failure, FileStatus, MAX_REPORT_BYTES, Options,
-    Pass, Passes, Plan, Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
+    Cache, ContextFile, Correctness, Evidence, Failure, FileStatus, Options, Pass, Passes, Plan,
+    Prior, PriorStatus, PriorVerdict, Rejected, Report, Review, Status,
 };
 
 pub use secret_files::SecretFiles;

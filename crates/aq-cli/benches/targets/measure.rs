@@ -74,7 +74,7 @@ pub(crate) fn large_repo(count: usize) -> Scratch {
     let scratch = Scratch::repo(&[]);
     for index in 0..count {
         let functions =
-            (0..10).map(|n| format!("def step_{index}_{n}(value):\n    return value + {n}\n\n"));
+            (0..10).map(|n| format!("def step_{index}_{n}(value):\n    return value.get({n})\n\n"));
         scratch.write(source_path(index), functions.collect::<String>());
     }
     scratch.git(&["config", "gc.auto", "0"]);

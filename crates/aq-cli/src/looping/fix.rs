@@ -1,19 +1,14 @@
 //! `aq review --fix`.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, bail};
-use aq_core::machine::{Machine, Step};
-use aq_core::summary;
-use autoreview_exchange::fix::{Checks, Fixer, Loop};
-use autoreview_exchange::worktree::Workspace;
+use autoreview_exchange::fix::{Checks, FixLoop, Fixer};
 use autoreview_exchange::{Error, Report};
 
 use super::AgentEditor;
 use crate::engines::{Choice, Engine};
 use crate::reviewing::{Prepared, Progress, Source};
 use crate::settings::Settings;
-use crate::{Context, terminal};
+use crate::{Context, hints, terminal};
 
 /// Reviews and fixes the work tree until the loop ends, and records the run for `aq log`.
 pub(crate) async fn fix(
@@ -23,12 +18,13 @@ pub(crate) async fn fix(
     choice: &Choice,
     progress: Progress<'_>,
 ) -> Result<Report> {
-    let (Source::Git(target), Some(repository)) = (&prepared.job.source, &prepared.repository)
-    else {
+    if matches!(prepared.job.source, Source::Patch(_)) {
         bail!("only the work tree can be fixed; apply the patch, and leave out --diff");
-    };
-    let workspace = Workspace::of(repository.clone(), &context.state()?);
-    let base = workspace.base_of(target).await?;
+    }
+    let root = prepared
+        .root()
+        .filter(|_| prepared.change.is_work_tree())
+        .ok_or(Error::NotTheWorkTree)?;
     let engine: &Engine = match choice {
         Choice::Engine(engine) => engine,
         Choice::Unavailable(reason) => {
@@ -39,7 +35,7 @@ pub(crate) async fn fix(
         }
     };
     let config = super::config(settings);
-    let command = super::fix_command(context, settings, workspace.root())?;
+    let command = super::fix_command(context, settings, root)?;
     let agent = AgentEditor {
         engine,
         timeout: config.step_timeout,
@@ -54,47 +50,21 @@ pub(crate) async fn fix(
         None => super::run_checks(context),
     };
 
-    let (start, mut interrupted) = (Instant::now(), std::pin::pin!(terminal::interrupted()));
-    let wait = async {
-        match workspace.lock(Duration::ZERO).await {
-            Err(Error::Busy(_)) => progress("waiting for another loop in this work tree"),
-            locked => return locked,
-        }
-        workspace.lock(config.loop_timeout).await
-    };
-    let lock = tokio::select! {
-        biased;
-        () = &mut interrupted => bail!("the loop was interrupted before it began; run it again"),
-        lock = wait => lock?,
-    };
-    let has_checks = matches!(checks, Checks::Run(_)) && !prepared.change.due_checks().is_empty();
-    let mut machine = Machine::new(config.clone(), &prepared.change.rules().root.rules);
-    if start.elapsed() > Duration::from_secs(1) {
-        machine.allow(config.loop_timeout.saturating_sub(start.elapsed()));
+    let is_cached = !prepared.job.no_cache;
+    let options = super::with_engine(prepared.options.clone(), context, engine, is_cached);
+    let mut fixed = FixLoop::new(&prepared.change, &context.state()?, engine)
+        .config(config)
+        .fixer(fixer)
+        .checks(checks)
+        .options(options)
+        .only(prepared.filter.clone())
+        .progress(progress)
+        .run_until(terminal::interrupted())
+        .await?;
+    if fixed.is_too_large {
+        fixed.report.notes.push(hints::TOO_LARGE.into());
     }
-    let fix_loop = Loop {
-        fixer,
-        checks,
-        options: super::with_engine(
-            prepared.options.clone(),
-            context,
-            engine,
-            !prepared.job.no_cache,
-        ),
-        filter: prepared.filter.clone(),
-        ..Loop::new(&workspace, &lock, base, &prepared.change, engine)
-    };
-    let observe = |machine: &Machine| {
-        let is_slow = has_checks || !matches!(machine.step(), Step::Inspect { .. });
-        summary::progress(machine)
-            .filter(|_| is_slow)
-            .inspect(|doing| progress(doing));
-    };
-    let mut report = fix_loop
-        .run(&mut machine, interrupted, observe)
-        .await
-        .report;
-    engine.sign(&mut report);
-    super::history_entry(workspace.root(), &machine, &report).record(context);
-    Ok(report.within_limit()?)
+    engine.sign(&mut fixed.report);
+    super::history_entry(root, &fixed.machine, &fixed.report).record(context);
+    Ok(fixed.report.within_limit()?)
 }

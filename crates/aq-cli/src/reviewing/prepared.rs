@@ -63,7 +63,7 @@ impl Prepared {
         let usage = report.usage;
         let report = report.within_limit().unwrap_or_else(|error| Report {
             usage,
-            ..Report::error(error.to_string())
+            ..super::failure(&error.into())
         });
         super::history_entry(self.root().unwrap_or(&context.cwd), &report).record(context);
         report
@@ -131,7 +131,17 @@ impl Prepared {
 async fn ask(review: &Review<'_>, model: &dyn Model, progress: Progress<'_>) -> Report {
     let plan = match review.plan().await {
         Ok(plan) => plan,
-        Err(error) => return review.refused(&error),
+        Err(error) => {
+            let mut report = review.refused(&error);
+            if let Some(problem) = report
+                .problems
+                .iter_mut()
+                .find(|problem| **problem == error.to_string())
+            {
+                *problem = crate::hints::add(problem, &error);
+            }
+            return report;
+        }
     };
     let tell = |ended: usize| {
         progress(&format!(

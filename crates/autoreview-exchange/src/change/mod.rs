@@ -21,11 +21,8 @@ pub use rule_set::{RuleSet, RulesFile};
 
 use crate::error::Error;
 use crate::filter::PathFilter;
-use crate::limits::MAX_CHANGE_BYTES;
+use crate::limits::{Limit, MAX_CHANGE_BYTES, MAX_CHANGE_LINES};
 use crate::paths;
-
-/// The most lines in one change, both versions counted. Even an empty one takes memory.
-const MAX_CHANGE_LINES: usize = 5_000_000;
 
 /// Refuses `contents` before they are split into more lines than a change may have.
 pub(crate) fn check_lines<'a>(contents: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
@@ -35,9 +32,7 @@ pub(crate) fn check_lines<'a>(contents: impl IntoIterator<Item = &'a [u8]>) -> R
         .filter(|byte| **byte == b'\n');
     match line_ends.nth(MAX_CHANGE_LINES) {
         None => Ok(()),
-        Some(_) => Err(Error::Limit(format!(
-            "the change has over {MAX_CHANGE_LINES} lines; split it"
-        ))),
+        Some(_) => Err(Limit::ChangeLines.into()),
     }
 }
 
@@ -98,10 +93,7 @@ impl Change {
     /// The change in a unified diff, from git or any other program.
     pub fn from_patch(patch: &[u8]) -> Result<Self, Error> {
         if patch.len() as u64 > MAX_CHANGE_BYTES {
-            return Err(Error::Limit(format!(
-                "the patch is larger than {} MiB; split it",
-                MAX_CHANGE_BYTES >> 20
-            )));
+            return Err(Limit::PatchBytes.into());
         }
         check_lines([patch])?;
         let patch::Patch { files, commits } = patch::parse(&content::decode(patch))?;

@@ -6,7 +6,7 @@ use crate::checks::{CheckRun, CheckStatus};
 use crate::worktree::WorkspaceSnapshot;
 
 /// The snapshot that a loop takes for the files, whatever happens to them meanwhile.
-pub struct FrozenFiles<'a> {
+pub(crate) struct FrozenFiles<'a> {
     snapshot: Mutex<WorkspaceSnapshot>,
     has_agent_gone_on: &'a (dyn Fn() -> bool + Sync),
 }

@@ -9,7 +9,7 @@ use aq_core::fix::{hand_back, read_reply};
 use aq_core::machine::{Event, Fix, Machine, Step, TreeId};
 use aq_core::model::Model;
 use aq_core::os::{Env, Lock};
-use aq_core::text::one_line;
+use aq_core::text::{one_line, with_causes};
 
 use super::fixers::OnDisk;
 use super::inspect::LoopWorkTree;
@@ -29,8 +29,14 @@ pub enum Checks {
     Withheld(CheckStatus, String),
 }
 
-/// A review and fix loop that is ready to run. Start from [`Loop::new`].
-pub struct Loop<'a> {
+impl Default for Checks {
+    fn default() -> Self {
+        Self::Withheld(CheckStatus::NotRun, "nobody agreed to run it".into())
+    }
+}
+
+/// All that a loop runs on, which [`FixLoop`](super::FixLoop) or a turn puts together.
+pub(crate) struct Loop<'a> {
     /// The files.
     pub workspace: &'a Workspace,
     /// The workspace's [lock](Workspace::lock).
@@ -63,7 +69,7 @@ pub struct Loop<'a> {
 
 /// What came of running a [`Loop`].
 #[derive(Debug)]
-pub struct Run {
+pub(crate) struct Run {
     /// The last state of the change, with the course of the loop.
     pub report: Report,
     /// The message for the agent, if the loop has paused for its fix.
@@ -76,7 +82,7 @@ pub struct Run {
 
 impl<'a> Loop<'a> {
     /// A loop in which `model` has every role, and which runs no checks.
-    pub fn new(
+    pub(crate) fn new(
         workspace: &'a Workspace,
         lock: &'a Lock,
         base: WorkspaceSnapshot,
@@ -91,7 +97,7 @@ impl<'a> Loop<'a> {
             model,
             fixer: Fixer::Model,
             options: Options::default(),
-            checks: Checks::Withheld(CheckStatus::NotRun, "nobody agreed to run it".into()),
+            checks: Checks::default(),
             filter: PathFilter::default(),
             off_limits: BTreeSet::new(),
             accounted_for: BTreeSet::new(),
@@ -103,7 +109,7 @@ impl<'a> Loop<'a> {
 
     /// Runs `machine` until it is done or must hand its findings back. `interrupted` ends it, with its
     /// processes, and `observe` sees it before each step.
-    pub async fn run(
+    pub(crate) async fn run(
         mut self,
         machine: &mut Machine,
         interrupted: impl Future<Output = ()>,
@@ -115,7 +121,7 @@ impl<'a> Loop<'a> {
             _ if self.workspace.repository.is_none() => None,
             _ => Checkpoint::open(self.workspace, self.lock)
                 .await
-                .map_err(|error| fail(machine, &error))
+                .map_err(|error| fail(machine, &with_causes(&error)))
                 .ok(),
         };
         let subject = LoopWorkTree::new(&self, checkpoint.as_ref());
@@ -148,7 +154,7 @@ impl<'a> Loop<'a> {
             // The time that an agent takes is its user's to limit.
             tell(
                 machine,
-                fix.unwrap_or_else(|error| Event::Failed(error.to_string())),
+                fix.unwrap_or_else(|error| Event::Failed(with_causes(&*error))),
             );
         }
         driver.run(machine, interrupted, observe).await;
@@ -167,9 +173,11 @@ impl<'a> Loop<'a> {
         let mut memory = subject.into_memory();
         if let Some(checkpoint) = &checkpoint {
             let unsettled = checkpoint.close().await.err();
-            memory
-                .notes
-                .extend(unsettled.map(|error| format!("the checkpoint is not complete: {error}")));
+            memory.notes.extend(
+                unsettled.map(|error| {
+                    format!("the checkpoint is not complete: {}", with_causes(&error))
+                }),
+            );
             if let Some(edited) = checkpoint.edited_files() {
                 let names: Vec<_> = edited.iter().map(|path| path.to_string_lossy()).collect();
                 if !names.is_empty() {

@@ -5,9 +5,6 @@ use crate::error::Error;
 
 const USUAL_NAMES: [&str; 5] = ["main", "master", "trunk", "default", "develop"];
 
-const FETCH_ALL: &str =
-    "git remote set-branches origin '*' && git fetch origin && git remote set-head origin --auto";
-
 struct Branch {
     id: String,
     /// The remote that has it, or `None` for a local branch.
@@ -49,9 +46,7 @@ impl Repository {
             .maybe(&["config", "--get-all", "remote.origin.fetch"])
             .await?;
         if !self.is_shallow && fetched.is_some_and(|refspecs| !refspecs.contains('*')) {
-            return Err(Error::Target(format!(
-                "this clone has one branch only; pass --base, or run `{FETCH_ALL}`"
-            )));
+            return Err(Error::SingleBranchClone);
         }
         let configured = self.git.maybe(&["config", "init.defaultBranch"]).await?;
         if let Some(found) = configured.as_deref().and_then(called) {
@@ -72,10 +67,8 @@ impl Repository {
             .filter(|name| branches.iter().all(|other| other.name == *name));
         match left.chain(only_name).find_map(called) {
             Some(found) if !self.is_shallow => Ok(found),
-            _ if self.is_shallow => Err(Error::Target(format!("the default branch is not here; {}", unshallow_advice()))),
-            _ => Err(Error::Target(
-                "cannot tell which branch is the default; pass --base BRANCH, or --mode local for uncommitted work".into(),
-            )),
+            _ if self.is_shallow => Err(Error::ShallowClone),
+            _ => Err(Error::NoDefaultBranch),
         }
     }
 }
@@ -107,9 +100,4 @@ impl Branch {
         };
         (self.id.clone(), name)
     }
-}
-
-pub(crate) fn unshallow_advice() -> String {
-    "this clone is shallow, so run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`"
-        .into()
 }

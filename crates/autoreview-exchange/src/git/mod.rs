@@ -19,7 +19,6 @@ use aq_core::os::{Env, Store, work_tree_root};
 use aq_core::secrets::Masker;
 use tempfile::TempDir;
 
-pub(crate) use default_branch::unshallow_advice;
 pub(crate) use runner::{Git, failure, nul_terminated, records};
 
 use crate::error::Error;

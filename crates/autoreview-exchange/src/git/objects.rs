@@ -5,7 +5,7 @@ use tokio::io::AsyncReadExt;
 use super::Repository;
 use super::{failure, nul_terminated};
 use crate::error::Error;
-use crate::limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
+use crate::limits::{Limit, MAX_CHANGE_BYTES, MAX_FILE_BYTES};
 
 /// How much of a large file is read to tell text from binary.
 pub(crate) const SNIFF_BYTES: u64 = 8192;
@@ -56,10 +56,7 @@ impl Repository {
             .iter()
             .map(|blob| blob.as_ref().filter(|blob| blob.size <= MAX_FILE_BYTES));
         if wanted.clone().flatten().map(|blob| blob.size).sum::<u64>() > MAX_CHANGE_BYTES {
-            let mib = MAX_CHANGE_BYTES >> 20;
-            return Err(Error::Limit(format!(
-                "the changed files hold over {mib} MiB; review a part with `-- PATH`"
-            )));
+            return Err(Limit::ChangeBytes.into());
         }
         let ids = nul_terminated(wanted.clone().flatten().map(|blob| &blob.id));
         let args = ["cat-file", "--batch", "-z"];

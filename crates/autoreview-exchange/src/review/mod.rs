@@ -22,8 +22,8 @@ pub use options::{Evidence, Options, Prior};
 use pass::PassRunner;
 pub use plan::{Pass, Plan};
 pub use report::{
-    ContextFile, Correctness, Failure, FileStatus, MAX_REPORT_BYTES, Passes, PriorStatus,
-    PriorVerdict, Rejected, Report, Status,
+    ContextFile, Correctness, Failure, FileStatus, Passes, PriorStatus, PriorVerdict, Rejected,
+    Report, Status,
 };
 use validate::Reading;
 
@@ -132,7 +132,7 @@ impl<'a> Review<'a> {
     /// Reports that the change could not be planned, with what the checks found.
     pub fn refused(&self, error: &Error) -> Report {
         self.report(
-            Reading::Unavailable(Status::Incomplete, error.to_string()),
+            Reading::Unavailable(Status::Incomplete, text::with_causes(error)),
             None,
         )
     }
@@ -146,7 +146,8 @@ impl<'a> Review<'a> {
                 text::clip(&paths.join(", "), 300)
             )),
             Err(error) => Some(format!(
-                "the work tree could not be checked again after the review: {error}"
+                "the work tree could not be checked again after the review: {}",
+                text::with_causes(&error)
             )),
         }
     }

@@ -12,9 +12,7 @@ use serde_json::Value;
 use crate::change::Skip;
 use crate::checks::CheckRun;
 use crate::error::Error;
-
-/// The largest report, as JSON.
-pub const MAX_REPORT_BYTES: usize = 8 << 20;
+use crate::limits::{Limit, MAX_REPORT_BYTES};
 
 /// What a review found, and what it did and did not look at. All of its text is masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -269,10 +267,7 @@ impl Report {
     pub fn within_limit(self) -> Result<Self, Error> {
         match serde_json::to_vec_pretty(&self) {
             Ok(json) if json.len() <= MAX_REPORT_BYTES => Ok(self),
-            _ => Err(Error::Limit(format!(
-                "the report is larger than {} MiB; split the review by path (`-- PATH`) or by commit (--commit)",
-                MAX_REPORT_BYTES >> 20
-            ))),
+            _ => Err(Limit::ReportBytes.into()),
         }
     }
 

@@ -32,7 +32,7 @@ use snapshot::{Content, MAX_NAMED};
 
 use crate::change::{
     Change, ChangeKind, FileChange, LineKind, RuleSet, RulesFile, RulesSource, Skip, Snapshot,
-    Target, content,
+    content,
 };
 use crate::error::Error;
 use crate::git::Repository;
@@ -186,16 +186,9 @@ impl Workspace {
         Ok(snapshot)
     }
 
-    /// What `target` compares the work tree with. A target that is not the work tree cannot be fixed.
-    pub async fn base_of(&self, target: &Target) -> Result<WorkspaceSnapshot, Error> {
-        let (Target::Auto { base } | Target::Local { base }, Some(repository)) =
-            (target, &self.repository)
-        else {
-            return Err(Error::Target(
-                "only the work tree can be fixed; use --mode auto or --mode local".into(),
-            ));
-        };
-        let (id, _) = repository.work_tree_base(target, base).await?;
+    /// The files of the commit or tree `id`.
+    pub(crate) async fn snapshot_of_commit(&self, id: &str) -> Result<WorkspaceSnapshot, Error> {
+        let repository = self.repository.as_ref().ok_or(Error::NotTheWorkTree)?;
         let mut snapshot = Snapshot::default();
         snapshot.tree = repository
             .git

@@ -381,6 +381,6 @@ async fn many_hidden_files_are_all_listed_and_make_few_problems() {
     );
     assert_eq!(
         report.problems[20..],
-        ["10 more files were not reviewed; --json lists them"]
+        ["10 more files were not reviewed; the report lists them under `files`"]
     );
 }

@@ -70,8 +70,8 @@ async fn the_last_of_400_files_is_reviewed_and_every_line_is_sent_once() {
 #[tokio::test]
 async fn a_plan_past_a_limit_is_refused_before_any_call() {
     for (options, advice) in [
-        (budget(6000), "raise --max-review-passes"),
-        (budget(100), "raise --max-prompt-bytes"),
+        (budget(6000), "passes and the limit is 8"),
+        (budget(100), "leave no room"),
     ] {
         let model = Scripted::clean();
         let report = Review::new(&added(&files(100, 20)), options)

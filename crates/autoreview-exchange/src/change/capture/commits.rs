@@ -9,11 +9,10 @@ use crate::error::Error;
 use crate::git::Repository;
 use crate::git::objects::Blob;
 use crate::git::raw_diff::RawChange;
-use crate::limits::MAX_FILE_BYTES;
+use crate::limits::{Limit, MAX_FILE_BYTES, MAX_RANGE_BYTES};
 use crate::paths;
 
-/// The most that is read of all the versions in a range, and how much of that is in memory at once.
-const MAX_RANGE_BYTES: u64 = 2 << 30;
+/// How much of the files of a range is in memory at once.
 const BATCH_BYTES: u64 = 32 << 20;
 
 /// The unchanged lines kept above an added one. They may hold the label that makes it a credential.
@@ -84,10 +83,7 @@ impl Repository {
             let sizes = blobs.iter().flatten().map(|blob| blob.size);
             total += sizes.filter(|size| *size <= MAX_FILE_BYTES).sum::<u64>();
             if total > MAX_RANGE_BYTES {
-                return Err(Error::Limit(format!(
-                    "the commits of this change hold over {} GiB; choose a later base",
-                    MAX_RANGE_BYTES >> 30
-                )));
+                return Err(Limit::RangeBytes.into());
             }
             let index = (total / BATCH_BYTES) as usize;
             batches.resize_with(index + 1, Vec::new);

@@ -8,7 +8,7 @@ use crate::change::{Change, RuleSet, RulesFile};
 use crate::error::Error;
 use crate::git::objects::Blob;
 use crate::git::{Repository, records};
-use crate::limits::MAX_FILE_BYTES;
+use crate::limits::{Limit, MAX_FILE_BYTES};
 use crate::paths;
 
 /// Where a change's rules come from.
@@ -117,7 +117,7 @@ impl Repository {
     }
 
     /// Like `files_in`, but a file that is too large is an error, and a link within the tree is followed.
-    pub(crate) async fn rules_files(
+    async fn rules_files(
         &self,
         tree: &str,
         files: &[Vec<u8>],
@@ -128,9 +128,7 @@ impl Repository {
             .flatten()
             .any(|blob| blob.size > MAX_FILE_BYTES)
         {
-            return Err(Error::Limit(format!(
-                "a {FILE_NAME} is far too large; shorten it"
-            )));
+            return Err(Limit::RulesBytes.into());
         }
         if self.is_partial {
             self.expect_absent(tree, files, &blobs).await?;
@@ -190,9 +188,7 @@ impl Repository {
     /// A rules file that git ignores, or that the reviewed commit predates, is in neither tree.
     fn untracked(&self, path: &str) -> Option<Vec<u8>> {
         let file = self.root.join(path);
-        file.symlink_metadata()
-            .ok()
-            .filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
-        std::fs::read(file).ok()
+        let bytes = aq_core::os::read_file_capped(&file, MAX_FILE_BYTES).ok();
+        bytes.filter(|_| !file.is_symlink())
     }
 }

@@ -16,11 +16,8 @@ use crate::error::Error;
 use crate::git::objects::SNIFF_BYTES;
 use crate::git::status::{Status, UncheckedEntries, Version};
 use crate::git::{Git, Repository, nul_terminated};
-use crate::limits::MAX_FILE_BYTES;
+use crate::limits::{Limit, MAX_DIRTY_PATHS, MAX_FILE_BYTES};
 use crate::paths;
-
-/// The most paths that may differ from the index. More is a build folder that nobody ignored.
-const MAX_DIRTY_PATHS: usize = 50_000;
 
 /// The work tree at one moment, untracked files included. Its objects are in the [`Repository`] that took it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,10 +68,7 @@ impl Repository {
         let (mut status, submodules) = self.full_status(&git).await?;
         let set_aside = self.take_set_aside(&mut status);
         if status.unstaged.len() + status.untracked.len() > MAX_DIRTY_PATHS {
-            let limit = format!(
-                "over {MAX_DIRTY_PATHS} files are changed or untracked; list build output in .gitignore"
-            );
-            return Err(Error::Limit(limit));
+            return Err(Limit::DirtyPaths.into());
         }
 
         let mut left_out = self.hidden_paths(&status).await?;

@@ -6,7 +6,7 @@ use tracing::Instrument;
 use super::RulesSource;
 use crate::change::Change;
 use crate::error::Error;
-use crate::git::{Repository, unshallow_advice};
+use crate::git::Repository;
 
 /// What to review. A `base` of `None` is the default branch, or for `Local` the last commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,7 +91,7 @@ impl Repository {
     }
 
     /// The id that the work tree is compared with, and the comparison in words.
-    pub(crate) async fn work_tree_base(
+    async fn work_tree_base(
         &self,
         target: &Target,
         base: &Option<String>,
@@ -146,15 +146,9 @@ impl Repository {
         } else {
             None
         };
-        id.ok_or_else(|| {
-            let advice = if self.is_shallow {
-                unshallow_advice()
-            } else {
-                "check its spelling, or fetch it".into()
-            };
-            Error::Target(format!(
-                "`{name}` is not a commit in this repository; {advice}"
-            ))
+        id.ok_or_else(|| Error::UnknownRevision {
+            name: name.to_owned(),
+            is_shallow: self.is_shallow,
         })
     }
 
@@ -174,13 +168,8 @@ impl Repository {
             .await?
         {
             Some(fork) => Ok((fork, name)),
-            None if self.is_shallow => Err(Error::Target(format!(
-                "there is no merge base with {name}; {}",
-                unshallow_advice()
-            ))),
-            None => Err(Error::Target(format!(
-                "HEAD shares no history with {name}; pass --base, or --mode local"
-            ))),
+            None if self.is_shallow => Err(Error::ShallowBranch { base: name }),
+            None => Err(Error::UnrelatedBase { base: name }),
         }
     }
 
@@ -190,11 +179,12 @@ impl Repository {
         let (header, message) = object.split_once("\n\n").unwrap_or((&object, ""));
         let parent = match header.lines().find_map(|line| line.strip_prefix("parent ")) {
             None => self.empty_tree.to_owned(),
-            Some(parent) => self.commit(parent).await.map_err(|_| {
-                Error::Target(format!(
-                    "this shallow clone lacks the parent of {id:.12}; run `git fetch --deepen=1`"
-                ))
-            })?,
+            Some(parent) => self
+                .commit(parent)
+                .await
+                .map_err(|_| Error::ShallowCommit {
+                    commit: id.to_owned(),
+                })?,
         };
         Ok((parent, message.to_owned()))
     }

@@ -14,6 +14,7 @@ pub(crate) use pack::Section;
 use crate::change::Change;
 use crate::change::tree::Tree;
 use crate::error::Error;
+use crate::limits::Limit;
 use crate::review::prompt::{self, Frame, listing};
 use crate::review::{ContextFile, Options};
 use extras::Extras;
@@ -189,9 +190,7 @@ fn divide(
         .filter(|room| *room >= least)
     else {
         let needed = overhead + least;
-        return Err(Error::Limit(format!(
-            "the instructions, rules and context leave no room for the change; raise --max-prompt-bytes to {needed} or more"
-        )));
+        return Err(Limit::PromptBytes { needed }.into());
     };
 
     // The evidence gets what the change leaves, and at least half.
@@ -217,11 +216,11 @@ fn divide(
         chunks = pack(sections, room, false);
     }
     if passes(&chunks) > options.max_passes {
-        return Err(Error::Limit(format!(
-            "this change needs {} passes and the limit is {}; review a part with `-- PATH`, or raise --max-review-passes",
-            passes(&chunks),
-            options.max_passes
-        )));
+        return Err(Limit::Passes {
+            needed: passes(&chunks),
+            allowed: options.max_passes,
+        }
+        .into());
     }
     Ok((chunks, batches, room))
 }

@@ -288,7 +288,7 @@ fn gaps(change: &Change, report: &Report) -> Vec<String> {
     {
         gaps.truncate(MAX_NAMED_GAPS);
         gaps.push(format!(
-            "{more} more files were not reviewed; --json lists them"
+            "{more} more files were not reviewed; the report lists them under `files`"
         ));
     }
     let is_withheld = |file: &&crate::change::FileChange| {

@@ -14,11 +14,9 @@ use super::journal::{Edit, pairs};
 use super::version::{self, MAX_COPY_BYTES, Name, Version, changed_at};
 use crate::error::Error;
 use crate::git::{Repository, nul_terminated, records};
+use crate::limits::{Limit, MAX_CHECKPOINT_BYTES};
 use crate::paths;
 use crate::worktree::blobs::Blobs;
-
-/// The most that is copied for one fix.
-const MAX_TOTAL_BYTES: u64 = 2 << 30;
 
 /// Some file systems keep times to two seconds.
 pub(super) const SLACK: Duration = Duration::from_secs(2);
@@ -144,12 +142,8 @@ impl Baseline {
                 }
             }
         }
-        if bytes > MAX_TOTAL_BYTES {
-            return Err(Error::Limit(format!(
-                "over {} GiB of files are uncommitted or have a git filter, which is too much to save before a fix \
-                 in place; commit or ignore them, or fix through an API engine",
-                MAX_TOTAL_BYTES >> 30
-            )));
+        if bytes > MAX_CHECKPOINT_BYTES {
+            return Err(Limit::CheckpointBytes.into());
         }
         // An ignored file of credentials exists nowhere else, unlike the build output beside it.
         let is_irreplaceable =

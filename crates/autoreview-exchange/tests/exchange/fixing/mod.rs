@@ -7,15 +7,15 @@ mod undo;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use aq_core::machine::{Config, Machine, Outcome};
+use aq_core::machine::{Machine, Outcome};
 use aq_core::model::Request;
 use aq_core::os::{Process, Store};
-use autoreview_exchange::fix::{Checks, Fixer, Loop};
+use autoreview_exchange::fix::{Checks, FixLoop, Fixer};
 use autoreview_exchange::worktree::{Checkpoint, Undone, WatchedFolder, Workspace};
 use autoreview_exchange::{PathFilter, Report};
 use serde_json::{Value, json};
 
-use crate::project::{LOCAL, Project};
+use crate::project::Project;
 use crate::scripted::{Scripted, answer, claim, with};
 
 impl Project {
@@ -59,26 +59,19 @@ impl Project {
 
     /// Fixes the uncommitted work, or the part of it at `paths`.
     async fn fix_part(&self, model: &Scripted<'_>, fixer: Fixer<'_>, paths: &[&str]) -> Fixed {
-        let (workspace, change) = (self.workspace().await, self.change().await);
-        let (lock, base) = (
-            workspace.lock(Duration::ZERO).await.unwrap(),
-            workspace.base_of(&LOCAL).await.unwrap(),
-        );
-        let mut machine = Machine::new(Config::default(), &change.rules().root.rules);
         let paths: Vec<_> = paths.iter().map(Into::into).collect();
         let filter = PathFilter::new(&self.root, &self.root, &paths).unwrap();
+        let (change, state) = (self.change().await, self.state());
         let checks = Checks::Run(self.env.clone());
-        let fix_loop = Loop {
-            fixer,
-            checks,
-            filter,
-            ..Loop::new(&workspace, &lock, base, &change, model)
-        };
-        let report = fix_loop
-            .run(&mut machine, std::future::pending(), |_| ())
-            .await
-            .report;
-        Fixed { machine, report }
+        let fix_loop = FixLoop::new(&change, &state, model)
+            .fixer(fixer)
+            .checks(checks)
+            .only(filter);
+        let fixed = fix_loop.run().await.unwrap();
+        Fixed {
+            machine: fixed.machine,
+            report: fixed.report,
+        }
     }
 
     async fn fix(&self, model: &Scripted<'_>, fixer: Fixer<'_>) -> Fixed {
