@@ -1,6 +1,7 @@
 //! `aq review`, as a person or a script runs it.
 
 mod consent;
+mod context;
 mod formats;
 mod inputs;
 mod linters;
