@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::Regex;
 
 use super::names::{Label, is_placeholder};
@@ -193,7 +193,9 @@ pub(super) fn find(text: &str) -> Vec<Secret> {
             .enumerate()
             .flat_map(|(row, pattern)| pattern.keywords.iter().map(move |word| (*word, row)))
             .unzip();
+        // Every text passes through this. With so many words the default is a slower kind of automaton.
         let automaton = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::DFA))
             .ascii_case_insensitive(true)
             .build(words);
         (automaton.expect("the keywords are few and short"), rows)

@@ -296,12 +296,14 @@ fn headline(output: &str) -> Option<&str> {
             .filter(|line| line.len() > 10 && line.contains(char::is_alphabetic));
         lines.filter(|line| !HOST_LINES.iter().any(|start| line.starts_with(start)))
     };
+    // A compiler's "src/a.rs:3:7: ..." needs no word for a fault.
     let names_a_location = |line: &str| {
-        line.split(' ')
-            .next()
-            .is_some_and(|word| word.matches(':').count() >= 2 && word.contains('.'))
+        let first_word = line.split(' ').next().unwrap_or_default();
+        first_word.contains('.') && first_word.matches(':').count() >= 2
     };
-    lines()
-        .find(|line| names_a_location(line) || Cues::of(line).has(Cue::Fault))
-        .or_else(|| lines().next())
+    let has_fault = words::may_report_fault(output);
+    let mut candidates = lines();
+    let telling = candidates
+        .find(|line| names_a_location(line) || has_fault && Cues::of(line).has(Cue::Fault));
+    telling.or_else(|| lines().next())
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
 
 use super::phrases::{Cue, PHRASES};
@@ -94,6 +95,21 @@ impl Cues {
     pub(crate) fn instead_of(self) -> Option<usize> {
         self.has(Cue::InsteadOf).then_some(self.instead_of)
     }
+}
+
+/// Whether any part of a long text could have [`Cue::Fault`]. It is much quicker than finding all of its cues.
+pub(crate) fn may_report_fault(text: &str) -> bool {
+    static FAULTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let faults = PHRASES_BY_KEY
+            .values()
+            .flatten()
+            .filter(|phrase| phrase.cue == Cue::Fault);
+        let built = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(faults.map(|phrase| &phrase.text));
+        built.expect("the phrases are few and short")
+    });
+    FAULTS.is_match(text)
 }
 
 /// Whether what follows a "don't" or "never" makes it a turn of speech.

@@ -15,7 +15,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-pub(crate) use cues::Cues;
+pub(crate) use cues::{Cues, may_report_fault};
 pub(crate) use forms::Class;
 pub(crate) use language::{Language, Languages};
 pub(crate) use mood::{Mood, points_back};
