@@ -92,6 +92,10 @@ impl PullFile {
         }
     }
 
+    pub(super) fn has_lines(&self) -> bool {
+        !self.lines.is_empty()
+    }
+
     /// Whether `reviewed` makes all of this file's change, and is not, say, only its last commit.
     ///
     /// Two diffs of the same change may pair lines differently, but each text is gained or lost as often in both.

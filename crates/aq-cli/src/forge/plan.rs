@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use aq_core::finding::{Finding, Source};
-use autoreview_exchange::{Change, CheckStatus, FileChange, FileStatus, LineKind, Report, Skip};
+use autoreview_exchange::{
+    Change, CheckStatus, FileChange, FileStatus, Line, LineKind, Report, Skip,
+};
 
 use super::diff::{Position, PullDiff};
 use super::marks::{FindingMark, text_key, thread_key};
@@ -15,6 +17,9 @@ const MAX_COMMENTS: usize = 50;
 
 /// How far from its earlier quotation a model may quote the same defect.
 const NEARBY_LINES: u32 = 3;
+
+/// How many of a finding's lines are looked for in the diff.
+const MAX_QUOTED_LINES: usize = 20;
 
 /// Where a reader learns about a finding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +86,8 @@ impl<'a> Plan<'a> {
         plan.outdated
             .retain(|thread| !thread.is_closed && review.looked_again(&thread.mark));
         for ((finding, blocks), thread) in findings.into_iter().zip(paired) {
-            let may_comment = plan.comments.len() < MAX_COMMENTS && !refused.contains(&finding.id);
+            let has_room = plan.comments.len() + refused.len() < MAX_COMMENTS;
+            let may_comment = has_room && !refused.contains(&finding.id);
             let placement = match thread {
                 Some(thread) if thread.is_closed => Placement::ClosedThread,
                 Some(_) => Placement::OpenThread,
@@ -148,11 +154,14 @@ impl<'a> Reviewed<'a> {
     fn position(&self, finding: &Finding) -> Option<Position> {
         let path = &*finding.code_location.file_path;
         let (ours, theirs) = (self.files.get(path)?, self.diff.file(path)?);
+        if !theirs.has_lines() {
+            return None;
+        }
         let first = finding.code_location.line;
-        let quoted = (first..=u32::MAX).zip(finding.excerpt.lines().take(20));
+        let quoted = (first..=u32::MAX).zip(finding.excerpt.lines().take(MAX_QUOTED_LINES));
         // A check may have rewritten the file, and a finding in an earlier commit has that commit's numbers.
         let is_there = |number: u32, text: &str| {
-            let is_it = |line: &autoreview_exchange::Line| {
+            let is_it = |line: &Line| {
                 line.number == number
                     && (line.text.trim() == text.trim() || text.contains("[masked"))
             };

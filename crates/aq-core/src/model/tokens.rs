@@ -10,7 +10,7 @@ use super::{ModelError, Usage};
 /// what its cache supplied without saying so.
 const SMALLEST_WINDOW: u64 = 250;
 
-/// Room for a tokenizer that joins more than [`fewest_tokens`] expects.
+/// Allows for a tokenizer that joins more than [`fewest_tokens`] expects.
 const TOLERANCE_PERCENT: u64 = 75;
 
 /// Fails if `usage` counts too few input tokens for the model to have read all of `texts`.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use aq_core::finding::{Finding, Side, Source};
 use aq_core::summary::cost;
 use aq_core::text::{count, one_line};
-use autoreview_exchange::{FileStatus, Report, Skip, Status};
+use autoreview_exchange::{FileStatus, Report, Status};
 
 pub(crate) use text::styled;
 
@@ -56,72 +56,66 @@ pub(crate) fn plain(report: &Report) -> String {
 
 /// The findings, the coverage and the cost, in one line.
 pub(crate) fn tally(report: &Report) -> String {
-    if matches!(
+    let has_no_change = matches!(
         report.review_status,
         Status::Error | Status::NothingToReview
-    ) && report.files.is_empty()
-    {
+    );
+    if has_no_change && report.files.is_empty() {
         return one_line(&report.overall_explanation).into_owned();
     }
-    let others = [
+    format!("{}; {}", finding_counts(report), coverage(report))
+}
+
+fn finding_counts(report: &Report) -> String {
+    let mut counts = count(report.findings.len(), "blocking finding");
+    for (number, kind) in [
         (report.priority_filtered_findings.len(), "not blocking"),
         (report.rejected_findings.len(), "rejected"),
         (report.dismissed_findings.len(), "dismissed"),
-    ];
-    let mut line = count(report.findings.len(), "blocking finding");
-    line.extend(
-        others
-            .iter()
-            .filter(|(n, _)| *n > 0)
-            .map(|(n, what)| format!(", {n} {what}")),
-    );
-    let (read, files) = (
-        report.files.iter().filter(|file| file.reviewed).count(),
-        count(report.files.len(), "file"),
-    );
-    line + &match report.engine.as_deref() {
-        Some("offline") => format!("; {read} of {files} checked; no model read the change"),
-        None => format!("; {read} of {files} reviewed"),
-        Some(engine) => {
-            let model = report
-                .model
-                .as_deref()
-                .map(|model| format!(" ({})", one_line(model)))
-                .unwrap_or_default();
-            let cached = Some(report.passes.cached).filter(|cached| *cached > 0);
-            let cached = cached
-                .map(|cached| format!(", {} cached", count(cached, "pass")))
-                .unwrap_or_default();
-            format!(
-                "; {read} of {files} reviewed by {}{model}; {}{cached}",
-                one_line(engine),
-                cost(report.usage)
-            )
+    ] {
+        if number > 0 {
+            counts += &format!(", {number} {kind}");
         }
     }
+    counts
+}
+
+/// How many files were read, by whom, and at what cost.
+fn coverage(report: &Report) -> String {
+    let read = report.files.iter().filter(|file| file.reviewed).count();
+    let share = format!("{read} of {}", count(report.files.len(), "file"));
+    let engine = match report.engine.as_deref() {
+        None => return format!("{share} reviewed"),
+        Some("offline") => return format!("{share} checked; no model read the change"),
+        Some(engine) => one_line(engine),
+    };
+    let mut line = format!("{share} reviewed by {engine}");
+    if let Some(model) = &report.model {
+        line += &format!(" ({})", one_line(model));
+    }
+    line += &format!("; {}", cost(report.usage));
+    if report.passes.cached > 0 {
+        line += &format!(", {} cached", count(report.passes.cached, "pass"));
+    }
+    line
 }
 
 /// A line for each reason that paths were left out.
 pub(crate) fn left_out(files: &[FileStatus]) -> Vec<String> {
     let mut by_reason: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for (path, reason) in files
-        .iter()
-        .filter_map(|file| Some((&file.path, file.reason?)))
-    {
-        by_reason
-            .entry(Skip::to_string(&reason))
-            .or_default()
-            .push(path);
+    for file in files {
+        if let Some(reason) = file.reason {
+            let paths = by_reason.entry(reason.to_string()).or_default();
+            paths.push(&file.path);
+        }
     }
     let line = |(reason, paths): (String, Vec<&str>)| {
-        let more = paths.len().checked_sub(MAX_NAMED).filter(|more| *more > 0);
-        let more = more
-            .map(|more| format!(", and {more} more that --json lists"))
-            .unwrap_or_default();
-        format!(
-            "not reviewed ({reason}): {}{more}",
-            one_line(&paths[..paths.len().min(MAX_NAMED)].join(", "))
-        )
+        let (named, more) = paths.split_at(paths.len().min(MAX_NAMED));
+        let mut line = format!("not reviewed ({reason}): {}", one_line(&named.join(", ")));
+        if !more.is_empty() {
+            line += &format!(", and {} more that --json lists", more.len());
+        }
+        line
     };
     by_reason.into_iter().map(line).collect()
 }

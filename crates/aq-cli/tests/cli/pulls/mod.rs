@@ -304,7 +304,13 @@ fn many_long_findings_fit_the_limits(mut job: Job) {
         claim["body"] = "@".repeat(if index == 0 { 9000 } else { 900 }).into();
         claim
     };
-    let ran = job.run(&Vec::from_iter(lines.iter().enumerate().map(long)));
+    let claims = Vec::from_iter(lines.iter().enumerate().map(long));
+    job.forge.state().refuses_every_line = true;
+    job.run(&claims);
+    assert!(job.summary().contains("more did not fit here"));
+
+    job.forge.state().refuses_every_line = false;
+    let ran = job.run(&claims);
     assert_eq!(job.threads().len(), 50, "{}", ran.stderr);
     assert!(job.summary().contains("more did not fit here"));
 }

@@ -112,8 +112,11 @@ fn home_without_instructions(
 ) -> Result<Option<PathBuf>, ModelError> {
     let home = Host::Codex.folder(&agent.launcher.env).unwrap_or_default();
     let has_instructions = INSTRUCTIONS.iter().any(|name| home.join(name).exists());
-    let may_use_keyring =
-        agent.config.contains("cli_auth_credentials_store") && !home.join("auth.json").exists();
+    let names_the_keyring = agent.config.lines().any(|line| {
+        let is_the_setting = line.trim_start().starts_with("cli_auth_credentials_store");
+        is_the_setting && (line.contains("keyring") || line.contains("auto"))
+    });
+    let may_use_keyring = names_the_keyring && !home.join("auth.json").exists();
     if !has_instructions || may_use_keyring {
         return Ok(None);
     }

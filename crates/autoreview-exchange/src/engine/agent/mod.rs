@@ -273,23 +273,23 @@ impl Agent {
         let own = [&self.paths[..], &[folder.path().to_owned()]].concat();
         let (running, is_shut_out) =
             confine::start(process, self.launcher.repository.as_deref(), &own);
-        {
-            let mut weakest = self
-                .isolation
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            let always = is_shut_out && *weakest != Some(Isolation::Folder);
-            *weakest = Some(if always {
-                Isolation::Landlock
-            } else {
-                Isolation::Folder
-            });
+        self.record_isolation(is_shut_out);
+        let running = running.map_err(process_error)?;
+        let output = running.finish(input.as_bytes()).await;
+        output.map_err(process_error)
+    }
+
+    /// Keeps the weakest isolation of all calls.
+    fn record_isolation(&self, is_shut_out: bool) {
+        let mut weakest = self
+            .isolation
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if is_shut_out {
+            weakest.get_or_insert(Isolation::Landlock);
+        } else {
+            *weakest = Some(Isolation::Folder);
         }
-        running
-            .map_err(process_error)?
-            .finish(input.as_bytes())
-            .await
-            .map_err(process_error)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `openclaw agent exec`, under a config that includes the user's and takes the tools away.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use aq_core::model::{Answer, ModelError, Request, Usage};
@@ -9,6 +10,8 @@ use serde_json::{Value, json};
 use super::{Agent, CallFolder, Invocation, Outcome, Spec, strings};
 use crate::engine::{instructions, quote, tokens};
 
+const INCLUDE_ROOTS: &str = "OPENCLAW_INCLUDE_ROOTS";
+
 pub(super) const SPEC: Spec = Spec {
     program: "openclaw",
     variables: &[
@@ -16,7 +19,7 @@ pub(super) const SPEC: Spec = Spec {
         "OPENCLAW_STATE_DIR",
         "OPENCLAW_CONFIG_PATH",
         "OPENCLAW_PROFILE",
-        "OPENCLAW_INCLUDE_ROOTS",
+        INCLUDE_ROOTS,
         "OPENCLAW_OFFLINE",
         "OPENCLAW_NO_AUTO_UPDATE",
         "ANTHROPIC_*",
@@ -71,15 +74,8 @@ pub(super) async fn reviewer(
             config.to_string_lossy(),
             folder.write("reset.json", &reset.to_string())?
         ]);
-        // The user's folder is never written, so the overlay lies elsewhere and has to be let in.
-        let real = config.canonicalize().unwrap_or_default();
-        let others =
-            std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
-        let roots = [config, &real]
-            .into_iter()
-            .filter_map(|file| file.parent().map(Path::to_owned));
-        let roots = std::env::join_paths(roots.chain(others).filter(|root| root.is_absolute()));
-        env = env.with("OPENCLAW_INCLUDE_ROOTS", roots.unwrap_or_default());
+        let roots = include_roots(config, &env);
+        env = env.with(INCLUDE_ROOTS, roots);
     }
     let overlay = folder.write("openclaw.json", &overlay.to_string())?;
     let mut args = strings(&[
@@ -102,6 +98,16 @@ pub(super) async fn reviewer(
             .map(|level| format!("--thinking={level}")),
     );
     Ok((args, env))
+}
+
+/// The folders from which the overlay may include files. The user's folder is never written, so the overlay lies
+/// elsewhere, and OpenClaw has to be told that it may include the user's config.
+fn include_roots(config: &Path, env: &Env) -> OsString {
+    let real_config = config.canonicalize().unwrap_or_default();
+    let own = [config, &real_config].into_iter().filter_map(Path::parent);
+    let users = std::env::split_paths(env.path(INCLUDE_ROOTS).unwrap_or(Path::new("")));
+    let roots = own.map(Path::to_owned).chain(users);
+    std::env::join_paths(roots.filter(|root| root.is_absolute())).unwrap_or_default()
 }
 
 /// The config's `agents`, if it may name fallback models: a failure must not hand the work to one of those.
