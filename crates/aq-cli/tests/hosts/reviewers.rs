@@ -91,7 +91,8 @@ fn review_in_isolation(
     tools: &[&str],
 ) -> (Value, Request) {
     let config = fs::read(host.config_path()).unwrap();
-    let report = review(host, more);
+    // aq itself would send the project's conventions, and this is about what the CLI adds.
+    let report = review(host, &[&["--no-context"], more].concat());
     assert_eq!(
         (&report["review_status"], &report["engine"]),
         (&json!("findings"), &json!(host.name())),

@@ -72,7 +72,7 @@ pub(super) fn reviewer(
     request: &Request,
 ) -> Result<Invocation, ModelError> {
     let system = folder.write("system.md", &request.system)?;
-    let schema = request.schema.to_string();
+    let schema = without_required_lookups(request.schema.clone()).to_string();
     let mut args = strings(PLAIN);
     args.extend(pinned_settings(agent, folder)?);
     args.extend(strings(&[
@@ -90,6 +90,14 @@ pub(super) fn reviewer(
             .map(|level| format!("--effort={level}")),
     );
     Ok((args, agent.env.clone()))
+}
+
+/// Claude Code has the model answer again if a required field is missing, and an answer may leave this one out.
+fn without_required_lookups(mut schema: Value) -> Value {
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| name != "lookups");
+    }
+    schema
 }
 
 pub(super) fn editor(agent: &Agent, folder: &CallFolder) -> Result<Invocation, ModelError> {
