@@ -12,6 +12,9 @@ pub(crate) const MAX_CHANGE_LINES: usize = 5_000_000;
 /// The most paths that may differ from the index. More is a build folder that nobody ignored.
 pub(crate) const MAX_DIRTY_PATHS: usize = 50_000;
 
+/// The same for a turn's snapshots, where the files that were there before are no part of the change.
+pub(crate) const MAX_PATHS_BESIDE_A_TURN: usize = 1_000_000;
+
 /// The most that is read of all the versions in a range of commits.
 pub(crate) const MAX_RANGE_BYTES: u64 = 2 << 30;
 
@@ -39,6 +42,11 @@ pub enum Limit {
         "over {MAX_DIRTY_PATHS} files are changed or untracked; list build output in .gitignore"
     )]
     DirtyPaths,
+    /// The same, in the work tree of an agent's turn.
+    #[error(
+        "over {MAX_PATHS_BESIDE_A_TURN} files are changed or untracked; list build output in .gitignore"
+    )]
+    PathsBesideATurn,
     /// The size of all versions in the commits of a change.
     #[error("the commits of this change hold over {} GiB; choose a later base", MAX_RANGE_BYTES >> 30)]
     RangeBytes,

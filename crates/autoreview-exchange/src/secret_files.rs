@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use aq_core::os::read_file_capped;
 use aq_core::secrets::Masker;
@@ -17,6 +18,9 @@ use crate::paths;
 /// The most entries that are looked at in one folder, and in all. The nearest folders come first.
 const MAX_ENTRIES_PER_FOLDER: usize = 20_000;
 const MAX_ENTRIES: usize = 1_000_000;
+
+/// For how long a search of all subfolders is taken to hold.
+const RECENT: Duration = Duration::from_secs(60);
 
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -47,6 +51,8 @@ pub struct SecretFiles {
     root: PathBuf,
     /// From the root, unless they lie outside it.
     files: Vec<PathBuf>,
+    /// When the subfolders were searched.
+    searched: Option<SystemTime>,
 }
 
 impl SecretFiles {
@@ -56,6 +62,7 @@ impl SecretFiles {
         let mut found = Self {
             root: root.to_owned(),
             files: Vec::new(),
+            searched: Some(SystemTime::now()),
         };
         let mut waiting = VecDeque::from([root.to_owned()]);
         let mut seen = 0;
@@ -88,10 +95,17 @@ impl SecretFiles {
     pub fn directly_in(folder: &Path) -> Self {
         let mut found = Self {
             root: folder.to_owned(),
-            files: Vec::new(),
+            ..Self::default()
         };
         found.add_those_in(folder);
         found
+    }
+
+    /// These files with any that `root` itself has gained, if they come from a recent search of it.
+    pub(crate) fn if_recent(mut self, root: &Path) -> Option<Self> {
+        let is_recent = self.root == root && self.searched?.elapsed().is_ok_and(|age| age < RECENT);
+        self.add_those_in(root);
+        is_recent.then_some(self)
     }
 
     /// Adds the secret files that `folder` itself has.

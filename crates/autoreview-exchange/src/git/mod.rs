@@ -3,6 +3,7 @@
 pub(crate) mod attributes;
 mod default_branch;
 pub(crate) mod objects;
+pub(crate) mod pack;
 pub(crate) mod raw_diff;
 mod runner;
 pub(crate) mod scan;
@@ -37,6 +38,10 @@ pub struct Repository {
     pub(crate) common_dir: PathBuf,
     pub(crate) index: PathBuf,
     objects: PathBuf,
+    /// The private object directory.
+    pub(crate) private: Store,
+    /// Whether that outlives this process.
+    pub(crate) keeps_objects: bool,
     pub(crate) is_shallow: bool,
     /// Whether it was cloned with `--filter`, so that objects may be missing.
     pub(crate) is_partial: bool,
@@ -113,6 +118,8 @@ impl Repository {
             common_dir: path(common_dir),
             index: path(index),
             objects: path(objects),
+            private: Store::new(scratch.path()),
+            keeps_objects: false,
             is_shallow: shallow == b"true",
             is_partial,
             is_plain_folder,
@@ -131,6 +138,8 @@ impl Repository {
     /// Writes snapshots to `store`, where a later process that names the same store finds them.
     pub fn keep_objects_in(mut self, store: &Store) -> Result<Self, Error> {
         self.git = self.git.with_objects(store.create()?, &self.objects);
+        self.private = store.clone();
+        self.keeps_objects = true;
         Ok(self)
     }
 

@@ -21,7 +21,7 @@ pub(crate) struct Status {
 }
 
 /// The entries of an index that `git status` does not look into.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct UncheckedEntries {
     pub assume_unchanged: Vec<Vec<u8>>,
     pub skip_worktree: Vec<Vec<u8>>,

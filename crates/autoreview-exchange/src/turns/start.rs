@@ -148,7 +148,11 @@ impl Turns {
         }
 
         // The search for secret files runs beside git's work, and the request is masked once both are done.
-        let search = tokio::task::spawn_blocking(move || secret_files_of(&watched));
+        let earlier = std::mem::take(&mut record.secret_files);
+        let search = tokio::task::spawn_blocking(move || {
+            let recent = earlier.if_recent(watched.root());
+            recent.unwrap_or_else(|| secret_files_of(&watched))
+        });
         let begun = match is_resumed {
             true => Ok(()),
             false => self.begin(id, "", &record, folder).await,

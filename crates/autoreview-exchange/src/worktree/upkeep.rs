@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::snapshot::Content;
 use super::{Workspace, WorkspaceSnapshot};
 use crate::error::Error;
+use crate::git::pack;
 
 pub(super) const PLACES: &str = "places";
 pub(super) const OBJECTS: &str = "objects";
@@ -96,9 +97,13 @@ impl Workspace {
         let Some(repository) = &self.repository else {
             return Ok(());
         };
+        let last = repository.last_tree_id();
         let trees: String = needed
             .iter()
-            .flat_map(|snapshot| [&snapshot.git.tree, "\n"])
+            .map(|snapshot| snapshot.git.tree.as_str())
+            .chain([last.as_str()])
+            .filter(|tree| !tree.is_empty())
+            .flat_map(|tree| [tree, "\n"])
             .collect();
         let args = [
             "rev-list",
@@ -119,6 +124,22 @@ impl Workspace {
                     .concat();
                 if !reachable.contains(&id[..]) && !is_recent(&object) {
                     fs::remove_file(object.path()).map_err(Error::io(object.path()))?;
+                }
+            }
+        }
+        let packs = self.store().sub(OBJECTS).sub("pack");
+        for entry in entries(packs.dir()).filter(|entry| !is_recent(entry)) {
+            let index = entry.path();
+            if index
+                .extension()
+                .is_some_and(|extension| extension == "idx")
+            {
+                let bytes = fs::read(&index).map_err(Error::io(&index))?;
+                let mut ids = pack::ids_in(&bytes, repository.empty_tree().len() / 2);
+                if !ids.any(|id| reachable.contains(id.as_bytes())) {
+                    for file in [index.clone(), index.with_extension("pack")] {
+                        fs::remove_file(&file).map_err(Error::io(&file))?;
+                    }
                 }
             }
         }

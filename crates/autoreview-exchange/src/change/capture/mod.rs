@@ -7,6 +7,7 @@ mod rules;
 mod scope;
 mod snapshot;
 mod target;
+mod unchanged;
 
 pub(crate) use compare::FrozenTree;
 pub use rules::RulesSource;

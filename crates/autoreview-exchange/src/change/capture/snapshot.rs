@@ -7,16 +7,18 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use aq_core::os::read_file_capped;
 use serde::{Deserialize, Serialize};
 
+use super::unchanged::{LastTree, settled_stamp};
 use crate::change::{Skip, content};
 use crate::error::Error;
 use crate::git::objects::SNIFF_BYTES;
 use crate::git::status::{Status, UncheckedEntries, Version};
 use crate::git::{Git, Repository, nul_terminated};
-use crate::limits::{Limit, MAX_DIRTY_PATHS, MAX_FILE_BYTES};
+use crate::limits::{Limit, MAX_DIRTY_PATHS, MAX_FILE_BYTES, MAX_PATHS_BESIDE_A_TURN};
 use crate::paths;
 
 /// The work tree at one moment, untracked files included. Its objects are in the [`Repository`] that took it.
@@ -61,14 +63,28 @@ impl Snapshot {
 impl Repository {
     /// Freezes the work tree.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let (now, last) = (SystemTime::now(), self.last_tree());
         let scratch = self.scratch_folder()?;
         let index = scratch.path().join("index");
-        copy_index(&self.index, &index).map_err(Error::io(&self.index))?;
+        let index_stamp = match copy_index(&self.index, &index).map_err(Error::io(&self.index))? {
+            Some(metadata) => settled_stamp(&metadata, now),
+            None => Some(Default::default()),
+        };
         let git = self.git.with("GIT_INDEX_FILE", &index);
-        let (mut status, submodules) = self.full_status(&git).await?;
+        let (mut status, unchecked) = match index_stamp.is_some() && index_stamp == last.plain_index
+        {
+            true => (Status::read(&git).await?, UncheckedEntries::default()),
+            false => self.full_status(&git).await?,
+        };
+        let plain_index = index_stamp.filter(|_| unchecked == UncheckedEntries::default());
+        let submodules = unchecked.submodules;
         let set_aside = self.take_set_aside(&mut status);
-        if status.unstaged.len() + status.untracked.len() > MAX_DIRTY_PATHS {
-            return Err(Limit::DirtyPaths.into());
+        let (max_paths, limit) = match self.keeps_objects {
+            true => (MAX_PATHS_BESIDE_A_TURN, Limit::PathsBesideATurn),
+            false => (MAX_DIRTY_PATHS, Limit::DirtyPaths),
+        };
+        if status.unstaged.len() + status.untracked.len() > max_paths {
+            return Err(limit.into());
         }
 
         let mut left_out = self.hidden_paths(&status).await?;
@@ -99,36 +115,46 @@ impl Repository {
         }
 
         // Tracked paths go first, so that a file which became a folder is removed before the folder is added.
-        let changed = status
-            .unstaged
-            .iter()
-            .chain(&status.untracked)
-            .map(|path| path.strip_suffix(b"/").unwrap_or(path));
-        let (mut store, mut remove, mut give_up) = (Vec::new(), Vec::new(), Vec::new());
-        for path in changed.clone() {
-            match self.probe(path) {
-                _ if left_out.contains_key(&paths::display(path)) => give_up.push(path),
-                Probe::Store => store.push(path),
-                Probe::Gone => remove.push(path),
-                Probe::Leave(entry) => {
-                    left_out.insert(paths::display(path), entry);
-                    give_up.push(path);
-                }
-            }
-        }
-        update_index(&git, &["--force-remove"], &remove).await?;
-        update_index(&git, &["--add", "--remove", "--replace"], &store).await?;
-        self.strip_own_output(&git, &store).await?;
-        let tree = match git.text(&["write-tree", "--missing-ok"]).await {
-            // A path that was left out may still be unmerged.
-            Err(_) if !give_up.is_empty() => {
-                update_index(&git, &["--force-remove"], &give_up).await?;
-                git.text(&["write-tree", "--missing-ok"]).await?
-            }
-            tree => tree?,
+        let (plain, rest) = self.plain_files(&status.untracked, now);
+        let others = status.unstaged.iter().map(Vec::as_slice).chain(rest);
+        let others: Vec<&[u8]> = others
+            .map(|path| path.strip_suffix(b"/").unwrap_or(path))
+            .collect();
+        let mut edits = self.sort_out(&others, &mut left_out);
+        // No stamp tells how much of a file is aq's own output.
+        let is_told_by_stamps = self.own_output.is_empty();
+        let mut sources = self
+            .sources(index_stamp, &plain, &others, now)
+            .filter(|_| is_told_by_stamps);
+        let tree = if sources.is_some() && sources == last.sources {
+            last.tree.clone()
+        } else {
+            update_index(&git, &["--force-remove"], &edits.remove).await?;
+            let unread = self.add_plain_files(&git, &plain).await?;
+            sources = sources.filter(|_| unread.is_empty());
+            edits
+                .store
+                .extend(self.sort_out(&unread, &mut left_out).store);
+            update_index(&git, &["--add", "--remove", "--replace"], &edits.store).await?;
+            edits
+                .store
+                .extend(plain.iter().map(|file| file.path.as_bytes()));
+            self.strip_own_output(&git, &edits.store).await?;
+            write_tree(&git, &edits.give_up).await?
         };
+        let made = LastTree {
+            plain_index,
+            sources,
+            tree: tree.clone(),
+        };
+        if made != last {
+            self.set_last_tree(&made)?;
+        }
 
-        let changed: BTreeSet<&[u8]> = changed.collect();
+        let changed: BTreeSet<&[u8]> = others
+            .into_iter()
+            .chain(plain.iter().map(|file| file.path.as_bytes()))
+            .collect();
         let mixed = status
             .staged
             .iter()
@@ -151,6 +177,27 @@ impl Repository {
             head: status.head,
             left_out,
         })
+    }
+
+    /// What is to be done with each of `paths`. Those whose content cannot be stored are added to `left_out`.
+    fn sort_out<'a>(
+        &self,
+        paths: &[&'a [u8]],
+        left_out: &mut BTreeMap<String, LeftOut>,
+    ) -> IndexEdits<'a> {
+        let mut edits = IndexEdits::default();
+        for &path in paths {
+            match self.probe(path) {
+                _ if left_out.contains_key(&paths::display(path)) => edits.give_up.push(path),
+                Probe::Store => edits.store.push(path),
+                Probe::Gone => edits.remove.push(path),
+                Probe::Leave(entry) => {
+                    left_out.insert(paths::display(path), entry);
+                    edits.give_up.push(path);
+                }
+            }
+        }
+        edits
     }
 
     /// Freezes what is staged, and gives its tree.
@@ -202,20 +249,18 @@ impl Repository {
         Ok(())
     }
 
-    /// The status, with no entry allowed to hide, and the submodules.
-    async fn full_status(&self, git: &Git) -> Result<(Status, Vec<Vec<u8>>), Error> {
-        let (status, mut unchecked) =
-            tokio::try_join!(Status::read(git), UncheckedEntries::read(git))?;
+    /// The status, with no entry allowed to hide, and the entries that it would overlook.
+    async fn full_status(&self, git: &Git) -> Result<(Status, UncheckedEntries), Error> {
+        let (status, unchecked) = tokio::try_join!(Status::read(git), UncheckedEntries::read(git))?;
         // A sparse checkout's missing files are not deletions.
-        unchecked
-            .skip_worktree
-            .retain(|path| self.path_of(path).symlink_metadata().is_ok());
-        if unchecked.assume_unchanged.is_empty() && unchecked.skip_worktree.is_empty() {
-            return Ok((status, unchecked.submodules));
+        let mut present = unchecked.skip_worktree.clone();
+        present.retain(|path| self.path_of(path).symlink_metadata().is_ok());
+        if unchecked.assume_unchanged.is_empty() && present.is_empty() {
+            return Ok((status, unchecked));
         }
         update_index(git, &["--no-assume-unchanged"], &unchecked.assume_unchanged).await?;
-        update_index(git, &["--no-skip-worktree"], &unchecked.skip_worktree).await?;
-        Ok((Status::read(git).await?, unchecked.submodules))
+        update_index(git, &["--no-skip-worktree"], &present).await?;
+        Ok((Status::read(git).await?, unchecked))
     }
 
     fn probe(&self, path: &[u8]) -> Probe {
@@ -308,6 +353,13 @@ impl Repository {
     }
 }
 
+#[derive(Default)]
+struct IndexEdits<'a> {
+    store: Vec<&'a [u8]>,
+    remove: Vec<&'a [u8]>,
+    give_up: Vec<&'a [u8]>,
+}
+
 enum Probe {
     Store,
     Gone,
@@ -321,14 +373,27 @@ pub(super) fn stamp(file: &Path) -> String {
 }
 
 /// Git rereads files that are as new as the index. With a fresh mtime on the copy, it would trust them.
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_index(from: &Path, to: &Path) -> io::Result<Option<fs::Metadata>> {
     let mut source = match File::open(from) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
     let mut copy = File::create(to)?;
     io::copy(&mut source, &mut copy)?;
-    copy.set_modified(source.metadata()?.modified()?)
+    let metadata = source.metadata()?;
+    copy.set_modified(metadata.modified()?)?;
+    Ok(Some(metadata))
+}
+
+async fn write_tree(git: &Git, given_up: &[&[u8]]) -> Result<String, Error> {
+    match git.text(&["write-tree", "--missing-ok"]).await {
+        // A path that was left out may still be unmerged.
+        Err(_) if !given_up.is_empty() => {
+            update_index(git, &["--force-remove"], given_up).await?;
+            git.text(&["write-tree", "--missing-ok"]).await
+        }
+        tree => tree,
+    }
 }
 
 async fn update_index(git: &Git, flags: &[&str], paths: &[impl AsRef<[u8]>]) -> Result<(), Error> {
