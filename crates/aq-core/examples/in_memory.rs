@@ -5,7 +5,7 @@ use std::future::{pending, ready};
 use std::io::Write as _;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use aq_core::drive::{Brief, Driver, Failure, NoClock, Reviewer, WorkTree};
+use aq_core::drive::{Driver, Failure, NoClock, PromptInputs, Reviewer, WorkTree};
 use aq_core::finding::{Category, CodeLocation, Finding, Priority, Side, Source};
 use aq_core::fix::{Files, ModelFixer, Rewrite, WriteError};
 use aq_core::machine::{Config, Inspection, Machine, Review, ReviewTask, TreeId};
@@ -117,7 +117,7 @@ impl Reviewer for Project {
     fn review<'a>(
         &'a self,
         task: &'a ReviewTask,
-        brief: Brief<'a>,
+        inputs: PromptInputs<'a>,
     ) -> BoxFuture<'a, Result<Review, Failure>> {
         Box::pin(async move {
             let open = task
@@ -126,7 +126,7 @@ impl Reviewer for Project {
                 .map(|open| format!("finding_id: {}\n", open.finding.id));
             let prompt = format!(
                 "{}\n{}{}",
-                brief.request,
+                inputs.request,
                 self.listing(),
                 open.collect::<String>()
             );
@@ -173,7 +173,7 @@ async fn main() -> Result<(), Failure> {
     let project = Project(Mutex::new(vec![files]));
     let rules = Rules::parse("## Fixer instructions\nChange as little as you can.\n")?;
     let driver = Driver {
-        brief: Brief {
+        inputs: PromptInputs {
             rules: &rules,
             request: "Write add().",
             masker: &Masker::default(),

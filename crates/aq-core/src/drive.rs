@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::gatekeeper;
 use crate::machine::{Action, Event, Machine, Step};
 use crate::model::{BoxFuture, Model, ModelError};
-pub use crate::steps::{Brief, Failure, Fixer, Reviewer, WorkTree};
+pub use crate::steps::{Failure, Fixer, PromptInputs, Reviewer, WorkTree};
 
 /// The driver's only source of time.
 pub trait Clock: Send + Sync {
@@ -49,7 +49,7 @@ impl Clock for tokio::time::Instant {
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
     /// The rules and the request.
-    pub brief: Brief<'a>,
+    pub inputs: PromptInputs<'a>,
     /// The files.
     pub work_tree: &'a dyn WorkTree,
     /// The reviewer.
@@ -113,7 +113,7 @@ impl Driver<'_> {
                         ""
                     };
                     Event::Failed(
-                        self.brief
+                        self.inputs
                             .masker
                             .mask(&format!("{who}{}", crate::text::with_causes(&*failure)))
                             .into(),
@@ -141,15 +141,16 @@ impl Driver<'_> {
                     String::new()
                 };
                 let (decision, usage) =
-                    gatekeeper::decide(self.gatekeeper, machine, allowed, self.brief, &patch).await;
+                    gatekeeper::decide(self.gatekeeper, machine, allowed, self.inputs, &patch)
+                        .await;
                 Event::Decided(decision, usage)
             }
             (Step::Review(task), _) => {
-                Event::Reviewed(self.reviewer.review(task, self.brief).await?)
+                Event::Reviewed(self.reviewer.review(task, self.inputs).await?)
             }
             (Step::Fix(task), Some(fixer)) => Event::Fixed(
                 fixer
-                    .fix(task, self.brief, &self.patch(machine).await?)
+                    .fix(task, self.inputs, &self.patch(machine).await?)
                     .await?,
             ),
             (Step::TakeBack, _) => self

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use crate::machine::{Action, Decision, Machine};
 use crate::model::{Model, Request, Usage, parse_answer};
-use crate::steps::Brief;
+use crate::steps::PromptInputs;
 use crate::text::{clip, fence, one_line};
 use crate::{fix, summary};
 
@@ -34,12 +34,12 @@ pub async fn decide(
     model: &dyn Model,
     machine: &Machine,
     allowed: &[Action],
-    brief: Brief<'_>,
+    inputs: PromptInputs<'_>,
     patch: &str,
 ) -> (Result<Decision, String>, Usage) {
     let request =
-        Request::new::<Decision>("decide", SYSTEM, prompt(machine, allowed, brief, patch));
-    let tidy = |text: &str| clip(&brief.masker.mask(text.trim()), MAX_REASON_CHARS).into_owned();
+        Request::new::<Decision>("decide", SYSTEM, prompt(machine, allowed, inputs, patch));
+    let tidy = |text: &str| clip(&inputs.masker.mask(text.trim()), MAX_REASON_CHARS).into_owned();
     let given = |text: Option<String>| text.map(|text| tidy(&text)).filter(|text| !text.is_empty());
     match model.complete(&request).await {
         Ok(answer) => {
@@ -59,19 +59,19 @@ pub async fn decide(
     }
 }
 
-fn prompt(machine: &Machine, allowed: &[Action], brief: Brief<'_>, patch: &str) -> String {
+fn prompt(machine: &Machine, allowed: &[Action], inputs: PromptInputs<'_>, patch: &str) -> String {
     let mut prompt = String::new();
     let mut section = |title: &str, label: &str, text: &str| {
         if !text.trim().is_empty() {
             let _ = writeln!(
                 prompt,
                 "{title}\n{}",
-                fence(label, &brief.masker.mask(text))
+                fence(label, &inputs.masker.mask(text))
             );
         }
     };
-    section("The project's rules:", "rules", &brief.rules.source);
-    section("What the user asked for:", "request", brief.request);
+    section("The project's rules:", "rules", &inputs.rules.source);
+    section("What the user asked for:", "request", inputs.request);
     let paths = machine.inspection().map_or(&[][..], |seen| &seen.paths);
     let listed: Vec<_> = paths
         .iter()

@@ -33,7 +33,7 @@ pub trait Reviewer: Send + Sync {
     fn review<'a>(
         &'a self,
         task: &'a ReviewTask,
-        brief: Brief<'a>,
+        inputs: PromptInputs<'a>,
     ) -> BoxFuture<'a, Result<Review, Failure>>;
 }
 
@@ -43,14 +43,14 @@ pub trait Fixer: Send + Sync {
     fn fix<'a>(
         &'a self,
         task: &'a FixTask,
-        brief: Brief<'a>,
+        inputs: PromptInputs<'a>,
         patch: &'a str,
     ) -> BoxFuture<'a, Result<Fix, Failure>>;
 }
 
 /// What every model in a loop is told.
 #[derive(Clone, Copy, Debug)]
-pub struct Brief<'a> {
+pub struct PromptInputs<'a> {
     /// The rules, as they were before the change.
     pub rules: &'a Rules,
     /// What the user asked for; empty if that is not known.

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use crate::finding::Finding;
-use crate::machine::{CheckResult, CheckStatus, Machine, Outcome, Record, Standing, Step};
+use crate::machine::{CheckResult, CheckStatus, Machine, Outcome, Standing, Step, TakenStep};
 use crate::model::Usage;
 use crate::text::{clip, count, one_line, printable};
 
@@ -39,29 +39,29 @@ pub fn progress(machine: &Machine) -> Option<String> {
 }
 
 /// A step that was taken, in one line.
-pub fn line(record: &Record) -> String {
+pub fn line(record: &TakenStep) -> String {
     tidy(&match record {
-        Record::Checks { results } => {
+        TakenStep::Checks { results } => {
             format!(
                 "checks: {}",
                 results.iter().map(check).collect::<Vec<_>>().join("; ")
             )
         }
-        Record::Decide {
+        TakenStep::Decide {
             action,
             reason,
             overruled: false,
         } => {
             format!("gatekeeper: {}: {reason}", action.as_str())
         }
-        Record::Decide {
+        TakenStep::Decide {
             action,
             reason,
             overruled: true,
         } => {
             format!("{reason}; took the stricter step, {}", action.as_str())
         }
-        Record::Review {
+        TakenStep::Review {
             iteration,
             complete,
             found,
@@ -74,11 +74,11 @@ pub fn line(record: &Record) -> String {
                 "review {iteration}{incomplete}: {found} new, {closed} closed, {blocking} blocking"
             )
         }
-        Record::Fix {
+        TakenStep::Fix {
             refused: Some(reason),
             ..
         } => format!("fix: not applied: {reason}"),
-        Record::Fix {
+        TakenStep::Fix {
             summary, disputed, ..
         } => {
             let summary = summary
@@ -90,9 +90,9 @@ pub fn line(record: &Record) -> String {
                 n => format!("fix, disputing {}: {summary}", count(n, "finding")),
             }
         }
-        Record::TakeBack { check: Some(check) } => format!("fix taken back: it broke `{check}`"),
-        Record::TakeBack { check: None } => "fix taken back: it erased the whole change".into(),
-        Record::Note { text } => format!("note: {text}"),
+        TakenStep::TakeBack { check: Some(check) } => format!("fix taken back: it broke `{check}`"),
+        TakenStep::TakeBack { check: None } => "fix taken back: it erased the whole change".into(),
+        TakenStep::Note { text } => format!("note: {text}"),
     })
 }
 
@@ -174,11 +174,11 @@ pub fn summary(machine: &Machine) -> Option<String> {
             .unmet_checks()
             .map(|result| format!("check: {}", check(result))),
     );
-    let is_setback = |record: &&Record| match record {
-        Record::Fix { refused, .. } => refused.is_some() && ending.outcome != Outcome::Approved,
-        record => matches!(record, Record::TakeBack { .. }),
+    let is_problem = |record: &&TakenStep| match record {
+        TakenStep::Fix { refused, .. } => refused.is_some() && ending.outcome != Outcome::Approved,
+        record => matches!(record, TakenStep::TakeBack { .. }),
     };
-    lines.extend(machine.history().iter().filter(is_setback).map(line));
+    lines.extend(machine.history().iter().filter(is_problem).map(line));
     lines.dedup();
     Some(
         lines
@@ -195,7 +195,7 @@ pub fn transcript(machine: &Machine) -> String {
     for record in machine.history() {
         let _ = writeln!(text, "{}", line(record));
         match record {
-            Record::Fix {
+            TakenStep::Fix {
                 patch, disputed, ..
             } => {
                 for dispute in disputed {
@@ -210,7 +210,7 @@ pub fn transcript(machine: &Machine) -> String {
                     let _ = writeln!(text, "\n{}\n", patch.trim_end_matches('\n'));
                 }
             }
-            Record::Checks { results } => {
+            TakenStep::Checks { results } => {
                 for line in results.iter().flat_map(|result| result.output.lines()) {
                     let _ = writeln!(text, "  | {line}");
                 }

@@ -56,6 +56,18 @@ pub(crate) fn run(scale: usize) {
         "Read",
         json!({"file": {"content": content}}),
     );
+    let output =
+        "tests/test_app.py::test_total PASSED\n".repeat(200 * scale) + "200 passed in 1.02s\n";
+    let subject = format!(
+        "a hook after a test run that printed {} kB",
+        output.len() / 1000
+    );
+    measure(
+        &subject,
+        "PostToolUse",
+        "Bash",
+        json!({"stdout": output, "stderr": ""}),
+    );
     if scale == 1 {
         measure("a hook before an edit", "PreToolUse", "Edit", Value::Null);
         measure(

@@ -27,7 +27,7 @@ pub(crate) fn run(scale: usize) {
     Target {
         subject: &subject,
         baseline: "`git status`",
-        limit: 2.5,
+        limit: 1.5,
         exit: 0,
     }
     .measure(
@@ -58,9 +58,53 @@ pub(crate) fn run(scale: usize) {
         !says_nothing(hook(&scratch, "Stop", turn)),
         "the turns were not tracked"
     );
+    beside_untracked_files(scale);
     if scale == 1 {
         state_over_turns();
     }
+}
+
+/// A workspace such as OpenClaw's, whose files were never committed.
+fn beside_untracked_files(scale: usize) {
+    let files = 20_000 * scale;
+    let scratch = Scratch::repo(&[("app.py", "value = 0\n")]);
+    for index in 0..files {
+        scratch.write(source_path(index), format!("value = {index}\n"));
+    }
+    scratch.write("app.py", "value = 1\n");
+    let measure = |subject: String, command: &mut dyn FnMut() -> Command| {
+        let target = Target {
+            subject: &subject,
+            baseline: "`git status -uall`",
+            limit: 15.0,
+            exit: 0,
+        };
+        target.measure(command, || {
+            let mut status = scratch.command("git");
+            status.args(["status", "--porcelain", "--untracked-files=all"]);
+            status
+        });
+    };
+    measure(
+        format!("a review of one path beside {files} untracked files"),
+        &mut || scratch.aq_command(&["review", "--engine", "offline", "--", "app.py"]),
+    );
+    measure(
+        format!("the very first snapshot of {files} untracked files"),
+        &mut || {
+            let _ = fs::remove_dir_all(scratch.home.join(".local/state/aq"));
+            hook(&scratch, "UserPromptSubmit", 0)
+        },
+    );
+    let mut turn = 0;
+    measure(
+        format!("the end of a later turn with no edit, {files} untracked files"),
+        &mut || {
+            turn += 1;
+            assert!(says_nothing(hook(&scratch, "UserPromptSubmit", turn)));
+            hook(&scratch, "Stop", turn)
+        },
+    );
 }
 
 /// Every turn edits a file and is reviewed. The log and the cache have caps of their own, and are set apart.

@@ -10,6 +10,7 @@ mod exchange;
 mod fix;
 mod gate;
 mod hook;
+mod imports;
 mod install;
 mod limits;
 mod log;
@@ -17,6 +18,8 @@ mod logins;
 mod mcp;
 mod openclaw;
 mod pulls;
+#[cfg(target_os = "linux")]
+mod released;
 mod repo;
 mod review;
 mod scratch;

@@ -36,7 +36,10 @@ pub(crate) struct Ran {
 
 impl Scratch {
     pub(crate) fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
+        Self::inside(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn inside(dir: tempfile::TempDir) -> Self {
         let root = dir.path().canonicalize().unwrap();
         let [home, project, bin, tmp] =
             ["home", "project", "bin", "tmp"].map(|name| root.join(name));

@@ -11,7 +11,7 @@ use crate::lookup::{self, Lookup, LookupSource, MAX_RESULT_BYTES, Rounds};
 use crate::machine::{Dispute, Fix, FixTask};
 use crate::model::{BoxFuture, Model, Request, Usage, parse_answer};
 use crate::secrets::Masker;
-use crate::steps::{Brief, Failure, Fixer};
+use crate::steps::{Failure, Fixer, PromptInputs};
 use crate::text::{clip, fence, one_line};
 
 /// The most that is shown of all files together, and of one file before it is cut to its findings.
@@ -69,23 +69,23 @@ impl Fixer for ModelFixer<'_> {
     fn fix<'a>(
         &'a self,
         task: &'a FixTask,
-        brief: Brief<'a>,
+        inputs: PromptInputs<'a>,
         patch: &'a str,
     ) -> BoxFuture<'a, Result<Fix, Failure>> {
         Box::pin(async move {
             if let Some(why) = self.obstacle(task).await {
                 return Ok(Fix {
-                    refused: Some(prompt::tidy(&why, brief.masker)),
+                    refused: Some(prompt::tidy(&why, inputs.masker)),
                     ..Fix::default()
                 });
             }
-            let mut masker = brief.masker.clone();
+            let mut masker = inputs.masker.clone();
             let files = self.show(task, &mut masker).await;
             let prompt = prompt::for_model(
                 task,
-                Brief {
+                PromptInputs {
                     masker: &masker,
-                    ..brief
+                    ..inputs
                 },
                 patch,
                 &files,

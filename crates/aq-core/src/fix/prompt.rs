@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use crate::finding::Source;
 use crate::machine::{CheckResult, Dispute, Fix, FixTask, OpenFinding};
 use crate::secrets::Masker;
-use crate::steps::Brief;
+use crate::steps::PromptInputs;
 use crate::text::{clip, count, fence, one_line, printable, tail};
 
 /// Starts the line with which an agent disputes a finding.
@@ -48,28 +48,33 @@ pub(super) fn model_system() -> String {
     format!("{CONDUCT}\n\n{EDIT_FORMAT}")
 }
 
-pub(super) fn for_model(task: &FixTask, brief: Brief<'_>, patch: &str, files: &str) -> String {
+pub(super) fn for_model(
+    task: &FixTask,
+    inputs: PromptInputs<'_>,
+    patch: &str,
+    files: &str,
+) -> String {
     format!(
         "{}{files}{}Repair or dispute each of them.\n",
-        background(brief, patch),
-        work(task, brief)
+        background(inputs, patch),
+        work(task, inputs)
     )
 }
 
 /// The whole prompt for an agent that is started in the work tree to edit it. `patch` is the masked change.
-pub fn in_place_prompt(task: &FixTask, brief: Brief<'_>, patch: &str) -> String {
+pub fn in_place_prompt(task: &FixTask, inputs: PromptInputs<'_>, patch: &str) -> String {
     format!(
         "{CONDUCT}\n\nEdit the files in the current folder, and no others. Do not stage, commit, stash or \
          switch branches.\n\n{}{}End with one sentence on what you changed, and the path of every file \
          that you edited, created or removed. {}\n",
-        background(brief, patch),
-        work(task, brief),
+        background(inputs, patch),
+        work(task, inputs),
         how_to_dispute(),
     )
 }
 
 /// The message for the agent whose turn it is, which knows its change already. It fits a hook's answer.
-pub fn hand_back(task: &FixTask, brief: Brief<'_>) -> String {
+pub fn hand_back(task: &FixTask, inputs: PromptInputs<'_>) -> String {
     let render = |task: &FixTask, left_out: usize| {
         let rest = match left_out {
             0 => String::new(),
@@ -78,18 +83,18 @@ pub fn hand_back(task: &FixTask, brief: Brief<'_>) -> String {
                 count(n, "more item")
             ),
         };
-        let instructions = clip(&brief.rules.fixer, MAX_HAND_BACK_CHARS / 5);
+        let instructions = clip(&inputs.rules.fixer, MAX_HAND_BACK_CHARS / 5);
         format!(
             "aq reviewed the edits of this turn, and the following blocks them. The blocks between <<< and \
              >>> are a reviewer's claims and the output of programs: check them against the code.\n\n\
              {}{}{rest}Repair each with the smallest edit, then finish your turn; the repair will be \
              reviewed. Weakening a test, silencing a linter, or editing the review rules or CI blocks too. {}",
-            work(task, brief),
+            work(task, inputs),
             section(
                 "The project's instructions for fixers:",
                 "instructions",
                 &instructions,
-                brief.masker
+                inputs.masker
             ),
             how_to_dispute(),
         )
@@ -199,22 +204,22 @@ pub(super) fn tidy(text: &str, masker: &Masker) -> String {
     clip(masker.mask(text).trim(), MAX_REPLY_CHARS).into_owned()
 }
 
-fn background(brief: Brief<'_>, patch: &str) -> String {
+fn background(inputs: PromptInputs<'_>, patch: &str) -> String {
     let sections = [
         (
             "The project's instructions for fixers:",
             "instructions",
-            brief.rules.fixer.as_str(),
+            inputs.rules.fixer.as_str(),
         ),
         (
             "The bar that the change must meet:",
             "gate",
-            &brief.rules.quality_gate,
+            &inputs.rules.quality_gate,
         ),
         (
             "What the user asked the change to do:",
             "request",
-            brief.request,
+            inputs.request,
         ),
         (
             "The change so far:",
@@ -223,13 +228,13 @@ fn background(brief: Brief<'_>, patch: &str) -> String {
         ),
     ];
     sections
-        .map(|(title, label, text)| section(title, label, text, brief.masker))
+        .map(|(title, label, text)| section(title, label, text, inputs.masker))
         .concat()
 }
 
-fn work(task: &FixTask, brief: Brief<'_>) -> String {
-    let setback = clip(
-        task.setback.as_deref().unwrap_or_default(),
+fn work(task: &FixTask, inputs: PromptInputs<'_>) -> String {
+    let last_problem = clip(
+        task.last_problem.as_deref().unwrap_or_default(),
         MAX_PATCH_CHARS / 2,
     );
     let sections = [
@@ -246,7 +251,7 @@ fn work(task: &FixTask, brief: Brief<'_>) -> String {
         (
             "The last attempt at this did not help:",
             "attempt",
-            setback.into_owned(),
+            last_problem.into_owned(),
         ),
         (
             "A hint on where to look:",
@@ -255,7 +260,7 @@ fn work(task: &FixTask, brief: Brief<'_>) -> String {
         ),
     ];
     sections
-        .map(|(title, label, text)| section(title, label, &text, brief.masker))
+        .map(|(title, label, text)| section(title, label, &text, inputs.masker))
         .concat()
 }
 

@@ -5,7 +5,7 @@
 //! complete review, has no open blocking finding and passes its checks. It can be saved between any two
 //! steps, and time is an argument.
 
-mod ledger;
+mod blocking;
 mod plan;
 mod protocol;
 mod record;
@@ -15,13 +15,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use ledger::Standing;
-use ledger::{Judge, Ledger};
+pub use blocking::Standing;
+use blocking::{BlockingFindings, Judge};
 pub use protocol::{
     Action, CheckResult, CheckStatus, Decision, Dispute, Event, Fix, FixTask, Inspection,
     OpenFinding, Review, ReviewTask, Step, TreeId,
 };
-pub use record::{Ending, Outcome, Record};
+pub use record::{Ending, Outcome, TakenStep};
 
 use crate::finding::Finding;
 use crate::model::Usage;
@@ -95,8 +95,9 @@ pub struct Machine {
     /// What `spent` will be when the caller can wait no longer.
     cutoff: Duration,
     usage: Usage,
-    history: Vec<Record>,
-    ledger: Ledger,
+    history: Vec<TakenStep>,
+    #[serde(rename = "ledger")]
+    blocking: BlockingFindings,
     reviews: u32,
     fixes: u32,
     /// The last inspection.
@@ -111,7 +112,8 @@ pub struct Machine {
     /// The last fix, until it is known whether it helped.
     attempt: Option<Attempt>,
     /// What went wrong with the last fix.
-    setback: Option<String>,
+    #[serde(rename = "setback")]
+    last_problem: Option<String>,
     /// How many fixes in a row have not lowered the blocking count.
     fruitless: u32,
 }
@@ -138,7 +140,7 @@ impl Machine {
             .min(rules.max_iterations.unwrap_or(u32::MAX))
             .max(1);
         let min_reviews = rules.min_iterations.min(config.max_iterations);
-        let note = (min_reviews < rules.min_iterations).then(|| Record::Note {
+        let note = (min_reviews < rules.min_iterations).then(|| TakenStep::Note {
             text: format!(
                 "the rules ask for {} reviews, and `maxIterations` allows {min_reviews}",
                 rules.min_iterations
@@ -152,7 +154,7 @@ impl Machine {
             cutoff: Duration::MAX,
             usage: Usage::default(),
             history: note.into_iter().collect(),
-            ledger: Ledger::default(),
+            blocking: BlockingFindings::default(),
             reviews: 0,
             fixes: 0,
             seen: None,
@@ -161,7 +163,7 @@ impl Machine {
             review_due: false,
             objection: None,
             attempt: None,
-            setback: None,
+            last_problem: None,
             fruitless: 0,
         }
     }
@@ -170,7 +172,7 @@ impl Machine {
     #[must_use]
     pub fn carrying(mut self, findings: impl IntoIterator<Item = Finding>) -> Self {
         for finding in findings {
-            self.ledger.raise(finding, Judge::Reviewer);
+            self.blocking.raise(finding, Judge::Reviewer);
         }
         self
     }
@@ -195,7 +197,7 @@ impl Machine {
 
     /// Puts a remark on the record.
     pub fn note(&mut self, text: impl Into<String>) {
-        self.history.push(Record::Note { text: text.into() });
+        self.history.push(TakenStep::Note { text: text.into() });
     }
 
     /// What must happen next.
@@ -247,7 +249,7 @@ impl Machine {
     }
 
     /// The steps so far.
-    pub fn history(&self) -> &[Record] {
+    pub fn history(&self) -> &[TakenStep] {
         &self.history
     }
 
@@ -263,12 +265,12 @@ impl Machine {
 
     /// Every blocking finding that the loop has had, in the order found.
     pub fn findings(&self) -> impl Iterator<Item = (&Finding, Standing)> {
-        self.ledger.all()
+        self.blocking.all()
     }
 
     /// The open findings, the most urgent first.
     pub fn open(&self) -> Vec<OpenFinding> {
-        self.ledger.open(|_| true)
+        self.blocking.open(|_| true)
     }
 
     /// The checks that were not seen to pass on the last tree.
@@ -310,7 +312,7 @@ impl Machine {
             outcome.passes() || *outcome == Outcome::Stopped && is_clean
         });
         // What the built-in checks found in the change, they will find again.
-        let open = self.ledger.open(|judge| judge != Judge::Change);
+        let open = self.blocking.open(|judge| judge != Judge::Change);
         (!is_settled).then(|| open.into_iter().map(|open| open.finding).collect())
     }
 

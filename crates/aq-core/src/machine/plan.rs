@@ -56,7 +56,7 @@ impl Machine {
     fn first_step(&mut self, seen: Inspection) -> Step {
         if seen.paths.is_empty() {
             // Findings that were carried here went with the change that they were about.
-            self.ledger.replace(Judge::Reviewer, Vec::new());
+            self.blocking.replace(Judge::Reviewer, Vec::new());
         }
         let may_skip =
             self.blocking() == 0 && !seen.lowers_the_bar && self.unchecked(&seen).is_none();
@@ -136,7 +136,7 @@ impl Machine {
             return done(Outcome::MaxIterations, reason);
         }
         let is_doubtable = !self
-            .ledger
+            .blocking
             .open(|judge| judge == Judge::Reviewer)
             .is_empty();
         let is_first_opinion = self
@@ -165,7 +165,7 @@ impl Machine {
                 })
                 .cloned(),
             repeat: last == Some(&tree),
-            open: self.ledger.open(|judge| judge == Judge::Reviewer),
+            open: self.blocking.open(|judge| judge == Judge::Reviewer),
             tree,
             focus: None,
             model: None,
@@ -197,7 +197,7 @@ impl Machine {
                 .filter(|path| may_edit(path))
                 .cloned()
                 .collect(),
-            setback: self.setback.clone(),
+            last_problem: self.last_problem.clone(),
             focus: None,
             model: None,
         }

@@ -248,7 +248,8 @@ pub struct FixTask {
     /// The paths of the change.
     pub paths: Vec<String>,
     /// What went wrong with the attempt before this one.
-    pub setback: Option<String>,
+    #[serde(rename = "setback")]
+    pub last_problem: Option<String>,
     /// What the gatekeeper wants attended to.
     pub focus: Option<String>,
     /// The model that the gatekeeper chose from the allowed ones.

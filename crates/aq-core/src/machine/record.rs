@@ -72,7 +72,7 @@ pub struct Ending {
 /// One step that was taken.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "kebab-case")]
-pub enum Record {
+pub enum TakenStep {
     /// The rules' checks were run.
     Checks {
         /// How each went.

@@ -2,7 +2,7 @@
 
 use super::{
     Action, Attempt, CheckStatus, Decision, Event, Fix, Inspection, Judge, Machine, OutOfTurn,
-    Outcome, Record, Review, Reviewed, Standing, Step, TreeId, done,
+    Outcome, Review, Reviewed, Standing, Step, TakenStep, TreeId, done,
 };
 use crate::text::one_line;
 
@@ -46,7 +46,7 @@ impl Machine {
                 "the review is complete and nothing blocks",
             ),
             (Step::Confirm, Event::Confirmed(_), _) => {
-                self.history.push(Record::Note {
+                self.history.push(TakenStep::Note {
                     text: "files changed during the review".into(),
                 });
                 self.review_due = true;
@@ -66,7 +66,7 @@ impl Machine {
 
     fn inspected(&mut self, mut now: Inspection) -> Step {
         if !now.checks.is_empty() {
-            self.history.push(Record::Checks {
+            self.history.push(TakenStep::Checks {
                 results: now.checks.clone(),
             });
         }
@@ -81,22 +81,22 @@ impl Machine {
         if follows_fix {
             self.blame(&mut now);
             if is_unchanged {
-                self.setback
+                self.last_problem
                     .get_or_insert_with(|| "It changed no file.".into());
             } else if let Some(step) = self.take_back_if_harmful(&now) {
                 return step;
             }
         }
-        self.ledger
+        self.blocking
             .replace(Judge::Fixes, std::mem::take(&mut now.weakened));
-        self.ledger
+        self.blocking
             .replace(Judge::Change, std::mem::take(&mut now.findings));
         let earlier = self.reviewed.iter().rfind(|review| review.tree == now.tree);
         let recurs = earlier
             .filter(|_| follows_fix && !is_unchanged)
             .map(|review| review.open.clone());
-        self.ledger.reopen(recurs.as_deref().unwrap_or_default());
-        self.ledger.dismiss(&now.dismissed);
+        self.blocking.reopen(recurs.as_deref().unwrap_or_default());
+        self.blocking.dismiss(&now.dismissed);
         self.seen = Some(now);
         if recurs.is_some() {
             self.review_due = false;
@@ -140,14 +140,14 @@ impl Machine {
             None => return None,
         };
         let patch = self.history.iter().rev().find_map(|record| match record {
-            Record::Fix { patch, .. } => Some(patch.as_str()),
+            TakenStep::Fix { patch, .. } => Some(patch.as_str()),
             _ => None,
         });
-        self.setback = Some(format!(
+        self.last_problem = Some(format!(
             "It was taken back, because it {harm}\n\nIts edits were:\n{}",
             patch.unwrap_or_default()
         ));
-        self.history.push(Record::TakeBack {
+        self.history.push(TakenStep::TakeBack {
             check: broken.map(|check| check.run.clone()),
         });
         // The files are not those last inspected until the next inspection says so.
@@ -182,7 +182,7 @@ impl Machine {
             focus: None,
             model: None,
         });
-        self.history.push(Record::Decide {
+        self.history.push(TakenStep::Decide {
             action,
             reason: reason.clone(),
             overruled,
@@ -192,7 +192,7 @@ impl Machine {
                 "the gatekeeper's model `{}` is not in `allowedModels`",
                 one_line(&name)
             );
-            self.history.push(Record::Note { text });
+            self.history.push(TakenStep::Note { text });
         }
         match action {
             Action::Approve => done(
@@ -232,7 +232,7 @@ impl Machine {
                     .map(|id| (id, Standing::Withdrawn)),
             ) {
                 let is_raised_again = review.findings.iter().any(|finding| finding.id == id);
-                if !is_raised_again && self.ledger.close(&id, standing) {
+                if !is_raised_again && self.blocking.close(&id, standing) {
                     closed.push(id);
                 }
             }
@@ -244,12 +244,12 @@ impl Machine {
                 .seen
                 .as_ref()
                 .is_some_and(|seen| seen.dismissed.contains(&id));
-            if !is_dismissed && self.ledger.raise(finding, Judge::Reviewer) {
+            if !is_dismissed && self.blocking.raise(finding, Judge::Reviewer) {
                 found.push(id);
             }
         }
         let (iteration, complete, blocking) = (self.reviews, incomplete.is_none(), self.blocking());
-        self.history.push(Record::Review {
+        self.history.push(TakenStep::Review {
             iteration,
             complete,
             found,
@@ -294,12 +294,12 @@ impl Machine {
         let open = self.open();
         disputed.retain(|dispute| open.iter().any(|open| open.finding.id == dispute.id));
         for dispute in &disputed {
-            self.review_due |= self.ledger.dispute(dispute);
+            self.review_due |= self.blocking.dispute(dispute);
         }
-        self.setback = refused
+        self.last_problem = refused
             .as_ref()
             .map(|reason| format!("None of its edits was applied: {reason}."));
-        self.history.push(Record::Fix {
+        self.history.push(TakenStep::Fix {
             summary,
             patch,
             disputed,

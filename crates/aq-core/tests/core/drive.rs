@@ -2,7 +2,7 @@ use std::future::{Future, pending, ready};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use aq_core::drive::{Brief, Clock, Driver, Failure, NoClock, Reviewer, WorkTree};
+use aq_core::drive::{Clock, Driver, Failure, NoClock, PromptInputs, Reviewer, WorkTree};
 use aq_core::machine::{
     Config, Inspection, Machine, Outcome, Review, ReviewTask, Skip, Step, TreeId,
 };
@@ -44,7 +44,7 @@ impl Reviewer for Critic {
     fn review<'a>(
         &'a self,
         task: &'a ReviewTask,
-        _: Brief<'a>,
+        _: PromptInputs<'a>,
     ) -> BoxFuture<'a, Result<Review, Failure>> {
         let review = Review {
             findings: vec![finding("a", 1)],
@@ -86,13 +86,13 @@ async fn run(
     };
     let (rules, mut masker) = (Rules::parse(RULES).unwrap(), Masker::default());
     masker.add("swordfish", "environment");
-    let brief = Brief {
+    let inputs = PromptInputs {
         rules: &rules,
         request: "Log in with swordfish.",
         masker: &masker,
     };
     let driver = Driver {
-        brief,
+        inputs,
         work_tree: &Still,
         reviewer: &reviewer,
         gatekeeper: &gatekeeper,

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::future::ready;
 use std::sync::Mutex;
 
-use aq_core::drive::{Brief, Fixer};
+use aq_core::drive::{Fixer, PromptInputs};
 use aq_core::fix::{self, Files, ModelFixer, Rewrite, WriteError};
 use aq_core::machine::{CheckResult, CheckStatus, Fix, FixTask, OpenFinding};
 use aq_core::model::{Answer, BoxFuture, ModelError, Request};
@@ -44,7 +44,7 @@ fn task(findings: u32) -> FixTask {
             output,
         }],
         paths: vec!["a.py".into()],
-        setback: None,
+        last_problem: None,
         focus: None,
         model: None,
     }
@@ -66,7 +66,7 @@ async fn propose(files: &[(&str, &str)], edits: Value) -> (Fix, String, BTreeMap
             .into())
     };
     let rules = Rules::parse("## Fixer instructions\nKeep the style.\n").unwrap();
-    let brief = Brief {
+    let inputs = PromptInputs {
         rules: &rules,
         request: "Count to two.",
         masker: &Masker::default(),
@@ -75,7 +75,7 @@ async fn propose(files: &[(&str, &str)], edits: Value) -> (Fix, String, BTreeMap
         model: &model,
         files: &files,
     }
-    .fix(&task(1), brief, "+n = 1")
+    .fix(&task(1), inputs, "+n = 1")
     .await
     .unwrap();
     (
@@ -148,12 +148,12 @@ async fn a_long_file_is_shown_around_its_findings() {
 
 #[test]
 fn what_is_handed_back_fits_a_hook_and_says_what_did_not_fit() {
-    let brief = Brief {
+    let inputs = PromptInputs {
         rules: &Rules::default(),
         request: "",
         masker: &Masker::default(),
     };
-    let message = fix::hand_back(&task(500), brief);
+    let message = fix::hand_back(&task(500), inputs);
     assert!(message.chars().count() < 10_000);
     for part in [
         "finding_id: f0",

@@ -3,8 +3,8 @@ use std::time::Duration;
 use aq_core::finding::Source;
 use aq_core::machine::CheckStatus::{Failed, FailedBefore, NotRun, Passed, TimedOut};
 use aq_core::machine::{
-    Action, Config, Decision, Dispute, Event, Fix, Inspection, OutOfTurn, Outcome, Record, Skip,
-    Step, TreeId,
+    Action, Config, Decision, Dispute, Event, Fix, Inspection, OutOfTurn, Outcome, Skip, Step,
+    TakenStep, TreeId,
 };
 use aq_core::model::Usage;
 use aq_core::rules::Rules;
@@ -198,7 +198,9 @@ fn the_minimum_repeats_the_whole_review_past_the_cache_and_yields_to_the_cap() {
     script.see(tree("t")).review(&[], &[]);
     assert!(matches!(script.0.step(), Step::Review(task) if task.repeat && task.since.is_none()));
     script.review(&[], &[]).confirm("t").ends(Outcome::Approved);
-    assert!(matches!(&script.0.history()[0], Record::Note { text } if text.contains("5 reviews")));
+    assert!(
+        matches!(&script.0.history()[0], TakenStep::Note { text } if text.contains("5 reviews"))
+    );
 }
 
 #[test]
@@ -244,7 +246,7 @@ fn a_gatekeeper_that_fails_or_approves_a_finding_is_overruled() {
         assert!(matches!(script.0.step(), Step::Fix(_)));
         assert!(matches!(
             script.0.history().last(),
-            Some(Record::Decide {
+            Some(TakenStep::Decide {
                 overruled: true,
                 ..
             })
@@ -405,12 +407,12 @@ fn a_fix_that_breaks_a_check_is_taken_back_and_the_next_is_told() {
     let Step::Fix(task) = script.0.step() else {
         panic!()
     };
-    let setback = task.setback.as_deref().unwrap();
+    let last_problem = task.last_problem.as_deref().unwrap();
     assert!(
         ["make test", "boom", "+t2"]
             .iter()
-            .all(|part| setback.contains(part)),
-        "{setback}"
+            .all(|part| last_problem.contains(part)),
+        "{last_problem}"
     );
 }
 

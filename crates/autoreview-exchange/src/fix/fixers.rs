@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use aq_core::drive::{self, Brief, Failure};
+use aq_core::drive::{self, Failure, PromptInputs};
 use aq_core::fix::{Files, ModelFixer, Rewrite, WriteError, in_place_prompt, read_reply};
 use aq_core::lookup::{Lookup, LookupSource};
 use aq_core::machine::{Fix, FixTask};
@@ -87,19 +87,19 @@ impl drive::Fixer for OnDisk<'_> {
     fn fix<'a>(
         &'a self,
         task: &'a FixTask,
-        brief: Brief<'a>,
+        inputs: PromptInputs<'a>,
         patch: &'a str,
     ) -> BoxFuture<'a, Result<Fix, Failure>> {
         Box::pin(async move {
             self.checkpoint.begin_fix();
             match self.subject.plan.fixer {
-                Fixer::InPlace(editor) => self.edit_in_place(editor, task, brief, patch).await,
+                Fixer::InPlace(editor) => self.edit_in_place(editor, task, inputs, patch).await,
                 _ => {
                     ModelFixer {
                         model: self.subject.plan.model,
                         files: self,
                     }
-                    .fix(task, brief, patch)
+                    .fix(task, inputs, patch)
                     .await
                 }
             }
@@ -112,10 +112,10 @@ impl OnDisk<'_> {
         &self,
         editor: &dyn Editor,
         task: &FixTask,
-        brief: Brief<'_>,
+        inputs: PromptInputs<'_>,
         patch: &str,
     ) -> Result<Fix, Failure> {
-        let (subject, prompt) = (self.subject, in_place_prompt(task, brief, patch));
+        let (subject, prompt) = (self.subject, in_place_prompt(task, inputs, patch));
         let job = EditRequest {
             prompt: &prompt,
             folder: subject.plan.workspace.root(),
@@ -134,7 +134,7 @@ impl OnDisk<'_> {
             reply: answer.text.clone(),
         });
         let edits = subject.edits(&before, &subject.now().await?).await?;
-        let mut masker = brief.masker.clone();
+        let mut masker = inputs.masker.clone();
         edits.collect_secrets(&mut masker);
         Ok(Fix {
             patch: patch::render(&edits, &masker),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aq_core::drive::{Brief, Failure, Reviewer, WorkTree};
+use aq_core::drive::{Failure, PromptInputs, Reviewer, WorkTree};
 use aq_core::finding::{Builtin, Finding, Priority, Source};
 use aq_core::machine::{self, CheckResult, Inspection, Machine, OpenFinding, ReviewTask, TreeId};
 use aq_core::model::BoxFuture;
@@ -415,7 +415,7 @@ impl Reviewer for LoopWorkTree<'_> {
     fn review<'a>(
         &'a self,
         task: &'a ReviewTask,
-        _: Brief<'a>,
+        _: PromptInputs<'a>,
     ) -> BoxFuture<'a, Result<machine::Review, Failure>> {
         Box::pin(self.review(task))
     }

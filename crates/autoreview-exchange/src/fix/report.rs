@@ -1,7 +1,7 @@
 //! Gives the end of a loop as a report, whose status has the loop's exit code.
 
 use aq_core::finding::Source;
-use aq_core::machine::{Ending, Machine, Outcome, Record, Standing};
+use aq_core::machine::{Ending, Machine, Outcome, Standing, TakenStep};
 use aq_core::summary;
 use serde_json::json;
 
@@ -103,7 +103,7 @@ pub(super) fn report(machine: &Machine, memory: &LoopState, options: &Options) -
     let has_fix = machine
         .history()
         .iter()
-        .any(|record| matches!(record, Record::Fix { .. }));
+        .any(|record| matches!(record, TakenStep::Fix { .. }));
     if has_fix
         && memory
             .last

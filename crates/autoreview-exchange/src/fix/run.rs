@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::time::Duration;
 
-use aq_core::drive::{self, Brief, Driver};
+use aq_core::drive::{self, Driver, PromptInputs};
 use aq_core::fix::{hand_back, read_reply};
 use aq_core::machine::{Event, Fix, Machine, Step, TreeId};
 use aq_core::model::Model;
@@ -130,13 +130,13 @@ impl<'a> Loop<'a> {
             checkpoint,
         });
         let request = self.options.request.as_deref().unwrap_or_default();
-        let brief = Brief {
+        let inputs = PromptInputs {
             rules: &self.change.rules().root.rules,
             request,
             masker: &self.options.masker,
         };
         let driver = Driver {
-            brief,
+            inputs,
             work_tree: &subject,
             reviewer: &subject,
             gatekeeper: self.model,
@@ -148,7 +148,7 @@ impl<'a> Loop<'a> {
             let fix = patch.map(|patch| {
                 Event::Fixed(Fix {
                     patch,
-                    ..read_reply(self.reply, brief.masker)
+                    ..read_reply(self.reply, inputs.masker)
                 })
             });
             // The time that an agent takes is its user's to limit.
@@ -160,7 +160,7 @@ impl<'a> Loop<'a> {
         driver.run(machine, interrupted, observe).await;
 
         let hand_back = match (machine.step(), self.fixer) {
-            (Step::Fix(task), Fixer::HandBack) => Some(hand_back(task, brief)),
+            (Step::Fix(task), Fixer::HandBack) => Some(hand_back(task, inputs)),
             (Step::Fix(_), _) => {
                 fail(
                     machine,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use aq_core::finding::Finding;
-use aq_core::machine::{Machine, Outcome, Record};
+use aq_core::machine::{Machine, Outcome, TakenStep};
 use aq_core::model::Usage;
 use aq_core::summary;
 use aq_core::text::{clip, count, fence, one_line, printable};
@@ -111,7 +111,7 @@ impl TurnSummary {
         if machine
             .history()
             .iter()
-            .any(|step| matches!(step, Record::Fix { .. }))
+            .any(|step| matches!(step, TakenStep::Fix { .. }))
         {
             lines.extend(
                 report

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use aq_core::drive::Brief;
+use aq_core::drive::PromptInputs;
 use aq_core::finding::{Finding, Side};
 use aq_core::machine::{Machine, Outcome, Step};
 use aq_core::model::Usage;
@@ -244,12 +244,12 @@ impl EndingTurn<'_> {
             "the code of its findings has changed since; it is reviewed again with the next turn that edits"
         } else {
             let rules = &work.change.rules().root.rules;
-            let brief = Brief {
+            let inputs = PromptInputs {
                 rules,
                 request: &work.request,
                 masker: &self.masker,
             };
-            finished.run.hand_back = Some(aq_core::fix::hand_back(&task, brief));
+            finished.run.hand_back = Some(aq_core::fix::hand_back(&task, inputs));
             return;
         };
         finished.run.hand_back = None;

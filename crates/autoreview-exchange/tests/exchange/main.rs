@@ -20,4 +20,5 @@ mod rules;
 mod samples;
 mod scripted;
 mod targets;
+mod untracked;
 mod wire;

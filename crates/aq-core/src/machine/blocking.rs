@@ -42,9 +42,9 @@ struct Entry {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ledger(Vec<Entry>);
+pub(super) struct BlockingFindings(Vec<Entry>);
 
-impl Ledger {
+impl BlockingFindings {
     /// Opens a finding, or opens it again unless a person has dismissed it. Says whether that is news.
     pub(super) fn raise(&mut self, finding: Finding, judge: Judge) -> bool {
         let Some(entry) = self
