@@ -189,6 +189,15 @@ fn results(command: &str, end: CommandEnd, output: &str) -> BTreeMap<RunKind, Ru
         };
         results.insert(*kind, result);
     }
+    // After a mixed task that passed, no claim can be called false or unverified.
+    let has_passed = |index| by_exit_code(&parts, index, end) != Some(RunResult::Failed);
+    if (0..parts.len()).any(|index| parts[index].is_mixed() && has_passed(index)) {
+        for kind in RunKind::ALL {
+            if !summaries::read(output, kind, true).contains(&RunResult::Failed) {
+                results.entry(kind).or_insert(RunResult::Unknown);
+            }
+        }
+    }
     results
 }
 

@@ -31,10 +31,11 @@ const PROGRAMS: [(RunKind, &[&str]); 4] = [
 
 /// Programs whose next word, a subcommand or a script's name, says what they do.
 #[rustfmt::skip]
-const TASK_RUNNERS: [&str; 34] = [
+const TASK_RUNNERS: &[&str] = &[
     "bazel", "biome", "bun", "cabal", "cargo", "cmake", "composer", "dart", "deno", "dotnet", "flutter", "go", "gradle",
-    "gradlew", "just", "make", "manage.py", "mix", "mvn", "mvnw", "next", "ng", "npm", "playwright", "pnpm", "rails",
-    "rake", "ruff", "sbt", "swift", "turbo", "vite", "yarn", "zig",
+    "gradlew", "invoke", "just", "lein", "lerna", "mage", "make", "manage.py", "meson", "mise", "mix", "moon", "mvn",
+    "mvnw", "next", "ng", "npm", "nx", "pixi", "playwright", "pnpm", "poe", "rails", "rake", "ruff", "rye", "sbt",
+    "stack", "swift", "task", "turbo", "vite", "xcodebuild", "yarn", "zig",
 ];
 
 /// The subcommands and script names, up to a `:` or `-` as in `test:unit`.
@@ -44,6 +45,16 @@ const TASKS: [(RunKind, &[&str]); 4] = [
     (Build, &["build", "compile", "assemble", "package", "all"]),
     (Lint, &["lint", "clippy", "vet", "analyze"]),
     (Types, &["typecheck", "type", "types", "tsc"]),
+];
+
+/// Tasks and scripts that stand for some of a project's checks, without saying which.
+const MIXED_TASKS: [&str; 6] = [
+    "check",
+    "checks",
+    "ci",
+    "pre-commit",
+    "precommit",
+    "validate",
 ];
 
 /// Words before the program that only start it.
@@ -132,6 +143,26 @@ impl SimpleCommand {
         self.is_one_of(&READERS) || self.words.iter().any(|word| word == "logs")
     }
 
+    /// The name of the project's own script that this runs: `lint` for `./scripts/lint.sh` or `bin/lint`.
+    fn script_name(&self) -> Option<&str> {
+        let (program, arguments) = self.program()?;
+        let path = &self.words[self.words.len() - arguments.len() - 1];
+        let is_in_project = path.contains(['/', '.']) && !path.starts_with('/');
+        program.split('.').next().filter(|_| is_in_project)
+    }
+
+    /// Whether it may have run any kind of check, as `npm run check` or `make ci` may.
+    pub(super) fn is_mixed(&self) -> bool {
+        let Some((program, arguments)) = self.program() else {
+            return false;
+        };
+        let is_mixed = |task: &str| MIXED_TASKS.contains(&task);
+        let names_one =
+            TASK_RUNNERS.contains(&program) && arguments.iter().any(|task| is_mixed(task));
+        let is_one = program == "pre-commit" || self.script_name().is_some_and(is_mixed);
+        (names_one || is_one) && self.kind().is_none()
+    }
+
     pub(in crate::turns) fn kind(&self) -> Option<RunKind> {
         if self
             .words
@@ -151,7 +182,7 @@ impl SimpleCommand {
             return Some(kind);
         }
         if !TASK_RUNNERS.contains(&program) {
-            return None;
+            return look_up(&TASKS, self.script_name()?);
         }
         let is_task = |word: &&String| !word.starts_with(['-', '+']) && !word.contains('=');
         let mut tasks = arguments
