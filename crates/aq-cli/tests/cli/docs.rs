@@ -103,7 +103,7 @@ fn the_readmes_other_commands_run() {
         read("fixtures/transcripts/claude-two-compactions.jsonl"),
     );
     let commands = aq_commands(&read("README.md"));
-    assert_eq!(commands.len(), 8);
+    assert_eq!(commands.len(), 9);
     for words in commands {
         let ran = scratch.aq(&Vec::from_iter(words[1..].iter().map(String::as_str)));
         // These two judge their input, and may find fault with it.

@@ -9,6 +9,7 @@ mod engines;
 mod exchange;
 mod fix;
 mod gate;
+mod guide;
 mod hook;
 mod imports;
 mod install;

@@ -120,16 +120,20 @@ fn a_dismissal_holds_and_a_fix_can_be_undone() {
 #[test]
 fn an_open_turn_ends_with_its_snapshot_and_its_password() {
     with_released_state(|scratch| {
-        scratch.reviewer("");
+        scratch.reviewer("cat > ~/request; exec < ~/request");
         scratch.write("app.py", "connect('walnut-Zq81x-57')\n");
         let stop = json!({
             "hook_event_name": "Stop", "session_id": "one", "prompt_id": "1",
             "cwd": scratch.project, "last_assistant_message": "Done.",
         });
         let answer = scratch.aq_with_stdin(&["hook", "claude-code"], stop.to_string());
-        assert_eq!(answer.json()["decision"], "block", "{answer:#?}");
-        assert!(answer.stdout.contains("app.py:1"), "{answer:#?}");
-        assert!(!answer.stdout.contains("walnut"), "{answer:#?}");
+        assert!(answer.stdout.contains("approved after 1"), "{answer:#?}");
+        let request = text_of(scratch, "home/request");
+        assert!(request.contains("connect('[masked:"), "{request}");
+        assert!(request.contains("list the orders"), "{request}");
+        assert!(!request.contains("walnut"), "{request}");
+        // It was changed before the turn.
+        assert!(!request.contains("=== notes.py"), "{request}");
     });
 }
 
