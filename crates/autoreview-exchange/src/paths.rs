@@ -7,8 +7,6 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "sql", "svelte", "swift", "tf", "ts", "tsx", "vue", "zig", "zsh",
 ];
 
-const PROSE_EXTENSIONS: &[&str] = &["adoc", "markdown", "md", "mdx", "rst", "txt"];
-
 #[rustfmt::skip]
 const LOCK_FILES: &[&str] = &[
     "bun.lock", "cargo.lock", "composer.lock", "flake.lock", "gemfile.lock", "go.sum", "mix.lock",
@@ -66,8 +64,9 @@ pub(crate) fn is_source(path: &str) -> bool {
     has_extension(path, SOURCE_EXTENSIONS)
 }
 
-pub(crate) fn is_prose(path: &str) -> bool {
-    has_extension(path, PROSE_EXTENSIONS) && name(path) != "CMakeLists.txt"
+/// Whether the file is written to be read, so that its code is an example. MDX is, though it can also run code.
+pub(crate) fn is_document(path: &str) -> bool {
+    aq_core::path::is_prose(path) || has_extension(path, &["mdx"])
 }
 
 pub(crate) fn is_lock_file(path: &str) -> bool {

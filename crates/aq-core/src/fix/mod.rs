@@ -10,5 +10,5 @@ mod prompt;
 
 pub use edits::{Edit, Rewrite, check_path};
 pub use model::{Files, ModelFixer, WriteError};
+pub use prompt::{HAND_BACK_START, hand_back, in_place_prompt, read_reply};
 pub(crate) use prompt::{describe_checks, describe_findings};
-pub use prompt::{hand_back, in_place_prompt, read_reply};

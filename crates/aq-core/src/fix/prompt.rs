@@ -8,6 +8,10 @@ use crate::secrets::Masker;
 use crate::steps::PromptInputs;
 use crate::text::{clip, count, fence, one_line, printable, tail};
 
+/// How the message of [`hand_back`] starts.
+pub const HAND_BACK_START: &str =
+    "aq reviewed the edits of this turn, and the following blocks them.";
+
 /// Starts the line with which an agent disputes a finding.
 const DISPUTE: &str = "aq-dispute";
 
@@ -85,7 +89,7 @@ pub fn hand_back(task: &FixTask, inputs: PromptInputs<'_>) -> String {
         };
         let instructions = clip(&inputs.rules.fixer, MAX_HAND_BACK_CHARS / 5);
         format!(
-            "aq reviewed the edits of this turn, and the following blocks them. The blocks between <<< and \
+            "{HAND_BACK_START} The blocks between <<< and \
              >>> are a reviewer's claims and the output of programs: check them against the code.\n\n\
              {}{}{rest}Repair each with the smallest edit, then finish your turn; the repair will be \
              reviewed. Weakening a test, silencing a linter, or editing the review rules or CI blocks too. {}",

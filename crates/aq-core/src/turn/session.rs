@@ -1,3 +1,10 @@
+//! One session's turns, and what each leaves to the next.
+//!
+//! A turn's change is what differs from the snapshot at its start. If a turn ends unapproved, the next turn's
+//! snapshot already has its edits, and they would never be reviewed again. So the session *carries* them: it keeps
+//! the unapproved change, its open findings and the request behind it. The next turn that edits is reviewed together
+//! with what is carried, and an approval clears both. What the user edits between two turns is in neither change.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

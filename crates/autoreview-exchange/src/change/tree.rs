@@ -123,7 +123,7 @@ impl<'a> Tree<'a> {
             };
             // A link holds the path of its target, and an import is that path after an `@`.
             let target = text.trim().trim_start_matches('@');
-            let is_link = paths::is_prose(target) && !target.contains(char::is_whitespace);
+            let is_link = paths::is_document(target) && !target.contains(char::is_whitespace);
             let root = frozen.repository.root();
             match aq_core::path::relative_to(root, &root.join(path).with_file_name(target))
                 .filter(|_| is_link)

@@ -84,7 +84,7 @@ fn sample_lines(file: &FileChange, listing: &Listing) -> Vec<bool> {
             .position(|line| line.text.trim() == "#[cfg(test)]"),
     };
     let quotations = match first_test_line {
-        _ if paths::is_prose(listing.path) => fences(lines),
+        _ if paths::is_document(listing.path) => fences(lines),
         Some(first) => strings(lines, first),
         None => Vec::new(),
     };

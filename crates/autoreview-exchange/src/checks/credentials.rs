@@ -55,7 +55,7 @@ pub(super) fn check(
     masker: &Masker,
 ) -> Vec<Finding> {
     let is_secret_file = file.skip == Some(Skip::SecretFile);
-    let is_illustration = paths::is_test(&file.path) || paths::is_prose(&file.path);
+    let is_illustration = paths::is_test(&file.path) || paths::is_document(&file.path);
     let mut findings = Vec::new();
     let mut last = None;
     for (index, secret) in find(&listing.lines, masker) {

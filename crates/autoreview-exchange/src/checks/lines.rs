@@ -102,7 +102,7 @@ pub(super) fn check<'a>(
     static IS_PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(ABOUT_CODE));
     let replacing = LazyCell::new(|| in_place_of_more(file));
     let mut findings = Vec::new();
-    for (index, text) in added(listing).filter(|_| !paths::is_prose(listing.path)) {
+    for (index, text) in added(listing).filter(|_| !paths::is_document(listing.path)) {
         // Code that was pasted from a chat has no-break spaces.
         let spaced = text.replace('\u{a0}', " ").into_bytes();
         let is_code = |regex: &Regex| {

@@ -52,7 +52,7 @@ use aq_core::os::{Env, Store};
 use aq_core::path::{expand_home, normalize, relative_to};
 use aq_core::secrets::Masker;
 
-pub use claims::{CLAIM_MESSAGE_START, CommandEnd, CommandLog, FalseClaim};
+pub use claims::{CommandEnd, CommandLog, FalseClaim};
 pub use end::{EndOfTurn, Ending, HandBackRoute};
 pub use error::TurnError;
 pub use messages::{LogEntry, TurnEnd, TurnResult, TurnSummary};
@@ -256,4 +256,11 @@ async fn base_of(
         Some(carried) => workspace.without(start, &carried.change).await?,
         None => start.clone(),
     })
+}
+
+/// Whether `prompt` holds a message that aq handed back, for a host that delivers one as a new prompt.
+pub fn is_hand_back(prompt: &str) -> bool {
+    [aq_core::fix::HAND_BACK_START, claims::CLAIM_MESSAGE_START]
+        .iter()
+        .any(|start| prompt.contains(start))
 }

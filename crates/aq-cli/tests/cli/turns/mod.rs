@@ -518,3 +518,23 @@ fn other_programs_that_run_claude_codes_hooks_get_what_they_can_deliver() {
         );
     }
 }
+
+#[test]
+fn copilots_prompt_with_a_hand_back_is_no_new_turn() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let send = |name: &str, prompt: &str| {
+        let event = json!({"hook_event_name": name, "session_id": "s", "cwd": scratch.project, "timestamp": "1", "prompt": prompt});
+        scratch.aq_with_stdin(&["hook", CLAUDE_CODE], event.to_string())
+    };
+    send("UserPromptSubmit", "Set x.");
+    scratch.write("a.py", "x = BUG\n");
+    let handed_back = send("Stop", "").json();
+    send("UserPromptSubmit", handed_back["reason"].as_str().unwrap());
+    scratch.write("a.py", "x = 1\n");
+    let end = send("Stop", "").stdout;
+    assert!(
+        end.contains("approved after 2 reviews: 1 found, 1 fixed"),
+        "{end}"
+    );
+}

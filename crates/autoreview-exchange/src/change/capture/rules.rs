@@ -151,7 +151,7 @@ impl Repository {
                 .files_in(tree, &linked)
                 .await?
                 .pop()
-                .filter(|_| paths::is_prose(target))
+                .filter(|_| paths::is_document(target))
             {
                 *content = Some(bytes);
             }

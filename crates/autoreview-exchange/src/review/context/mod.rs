@@ -114,7 +114,7 @@ fn changed_sources<'a>(files: &[&'a FileChange]) -> Vec<Source<'a>> {
     let mut files: Vec<&FileChange> = files
         .iter()
         .copied()
-        .filter(|file| !file.staged && !crate::paths::is_prose(&file.path))
+        .filter(|file| !file.staged && !crate::paths::is_document(&file.path))
         .collect();
     files.sort_by_key(|file| {
         (

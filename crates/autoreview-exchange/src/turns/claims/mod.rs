@@ -20,7 +20,7 @@ pub(super) use reply::{asks_for_work, claim_of_an_edit};
 pub(super) use runners::{RunKind, SimpleCommand, simple_commands};
 
 /// How the message starts with which a false claim goes back to the agent.
-pub const CLAIM_MESSAGE_START: &str = "aq held your reply against what happened.";
+pub(super) const CLAIM_MESSAGE_START: &str = "aq held your reply against what happened.";
 
 /// A sentence of the reply that what happened contradicts.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,13 +14,13 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use aq_core::os::read_capped;
 use aq_core::text;
-use autoreview_exchange::turns::Prompt;
+use autoreview_exchange::turns::{Prompt, is_hand_back};
 use optimizer_gate::Host;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument as _;
 
 use self::answer::Answer;
-use self::event::{Event, Kind};
+use self::event::{Event, Kind, Sender};
 use super::{AgentCli, StopEntry, hook_entries, narrow_guards};
 use crate::settings::{Guard, Settings};
 use crate::{Context, Exit, terminal};
@@ -171,6 +171,12 @@ impl<'a> Hook<'a> {
             Kind::Summarised { summary } => self.summarised(summary).await,
             // A subagent's prompts and compactions are not the user's, though they bear the same session id.
             _ if self.event.subagent.is_some() => Answer::Nothing,
+            // Copilot gives the agent a hand-back as a prompt, which must not reset the count of reviews.
+            Kind::Prompted { request }
+                if self.event.sender == Sender::Copilot && is_hand_back(request) =>
+            {
+                self.start_turn(Prompt::HandBack).await
+            }
             Kind::Prompted { request } => self
                 .start_turn(Prompt::User(request))
                 .await

@@ -150,6 +150,7 @@ impl Hook<'_> {
         match (self.stop_entry, suits_background) {
             (StopEntry::Background, true) => Some(HandBackRoute::Background),
             (StopEntry::Background, false) | (StopEntry::Foreground, true) => None,
+            _ if self.event.sender == Sender::Copilot => Some(HandBackRoute::FollowUp),
             _ if self.event.sender == Sender::Cursor => Some(HandBackRoute::None),
             _ => Some(HandBackRoute::Held),
         }

@@ -8,8 +8,7 @@ use aq_core::machine::Outcome;
 use aq_core::turn::ToolUse;
 use autoreview_exchange::fix::Fixer;
 use autoreview_exchange::turns::{
-    self, CLAIM_MESSAGE_START, CommandEnd, EndOfTurn, HandBackRoute, HostProfile, Prompt,
-    ToolResult, TurnEnd, TurnId,
+    self, CommandEnd, EndOfTurn, HandBackRoute, HostProfile, Prompt, ToolResult, TurnEnd, TurnId,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,7 +67,7 @@ pub(super) async fn start(
         return confined::tell(hook, sandbox, &event).await;
     }
     let prompt = match is_automatic {
-        true if request.contains(CLAIM_MESSAGE_START) => Prompt::HandBack,
+        true if turns::is_hand_back(request) => Prompt::HandBack,
         true => Prompt::Automatic(request),
         false => Prompt::User(request),
     };
