@@ -56,7 +56,7 @@ fn follow_the_guide() -> Vec<String> {
         scratch.home.to_str().unwrap(),
     );
     let varying = [
-        (r"aq log [0-9a-f]{8}", "aq log 51e70e11"),
+        (r"aq log [0-9a-f]{8}", "aq log …"),
         (r"places/\S+/replaced", "places/…/replaced"),
     ];
     let steady = |block: String| {
