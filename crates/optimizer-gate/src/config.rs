@@ -260,10 +260,8 @@ impl Loader<'_> {
             match included {
                 Ok(part) => parts.push(part),
                 Err(reason) => {
-                    let (path, source) = (
-                        keys.iter().map(String::as_str).chain([INCLUDE]).collect(),
-                        self.current(),
-                    );
+                    let path = keys.iter().map(String::as_str).chain([INCLUDE]).collect();
+                    let source = self.current();
                     self.config.broken_includes.push(BrokenInclude {
                         path,
                         source,

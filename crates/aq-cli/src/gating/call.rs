@@ -221,7 +221,8 @@ impl Call {
 
     /// The hosts that have a config, and for a scan then those that have only something to scan.
     fn hosts(&self, context: &Context) -> impl Iterator<Item = Host> {
-        let (env, is_scan) = (&context.env, matches!(self.verb, Verb::Scan { .. }));
+        let env = &context.env;
+        let is_scan = matches!(self.verb, Verb::Scan { .. });
         let targets = Host::ALL
             .into_iter()
             .map(|host| Target::new(host, &context.cwd));
@@ -246,7 +247,8 @@ impl Call {
         };
         let is_open = self.host.is_none() && self.config.is_none() && self.cli_path.is_none();
         let mut hosts = (looks_at_a_host && is_open).then(|| self.hosts(context))?;
-        let (picked, others) = (hosts.next()?, hosts.map(Host::slug).collect::<Vec<_>>());
+        let picked = hosts.next()?;
+        let others = hosts.map(Host::slug).collect::<Vec<_>>();
         (!others.is_empty()).then(|| {
             let what = if matches!(self.verb, Verb::Scan { .. }) {
                 "something to scan"

@@ -213,3 +213,33 @@ fn codex_reaches_the_tools() {
         "approval is unavailable",
     );
 }
+
+#[test]
+fn a_large_result_reaches_claude_codes_model_with_the_way_to_the_rest() {
+    let mut steps = vec![Reply::tool("mcp__aq__optimizer_audit", json!({}))].into_iter();
+    let model = Model::start(move |request| match request.purpose {
+        Purpose::Agent => steps.next().unwrap_or_else(|| Reply::stock(request)),
+        _ => Reply::stock(request),
+    });
+    let host = Host::claude(&model);
+    host.commit();
+    let rules: Vec<String> = (0..400).map(|n| format!("Write(folder-{n}/**)")).collect();
+    host.configure(json!({"enableAllProjectMcpServers": true, "permissions": {"allow": ["mcp__aq"], "deny": rules}}));
+    assert_eq!(
+        host.aq(&["install", "claude-code", "--only", "gate"]).code,
+        0
+    );
+    let ran = host.turn("Audit your settings.");
+    let result = model
+        .requests_for(Purpose::Agent)
+        .pop()
+        .unwrap()
+        .last_text();
+    let has_both_ends = result.contains("Write(folder-100/**)") && result.contains("leftOut");
+    assert!(
+        has_both_ends,
+        "{}\n{}",
+        aq_core::text::tail(&result, 2000),
+        ran.stderr
+    );
+}

@@ -242,7 +242,8 @@ impl Setting<'_> {
 
 impl Hit {
     pub(crate) fn at(place: Location, message: impl Into<String>) -> Self {
-        let (path, message) = (KeyPath::default(), Some(message.into()));
+        let path = KeyPath::default();
+        let message = Some(message.into());
         Self {
             place,
             path,

@@ -151,12 +151,10 @@ impl<'a> LoadedConfigs<'a> {
     }
 
     pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
-        let (configs, target, env, version) = (
-            &self.configs[..],
-            self.target,
-            self.env,
-            self.version.as_ref(),
-        );
+        let configs = &self.configs[..];
+        let target = self.target;
+        let env = self.env;
+        let version = self.version.as_ref();
         configs.iter().map(move |config| Subject {
             root: Setting::root(&config.root),
             config,

@@ -61,8 +61,11 @@ impl Outline {
     }
 
     fn explain(self, object: Object, name: &str) -> Option<String> {
-        // A server, a provider or a hook may have notes of its own, with names that other objects use too.
-        let may_hold_it = |other: &Object| !other.path.contains('*') || object.path == ".";
+        // Such keys as `type` and `command` occur in many objects, so they tell nothing about where one belongs.
+        let is_specific = |other: &Object| {
+            object.path == "." || !other.path.contains('*') && other.path != "statusLine"
+        };
+        let may_hold_it = |other: &Object| is_specific(other) && !object.path.starts_with("hooks.");
         let elsewhere = self
             .objects()
             .filter(may_hold_it)

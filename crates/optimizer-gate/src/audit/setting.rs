@@ -75,7 +75,8 @@ impl<'a> Setting<'a> {
 
     /// Every value under this one, at any depth.
     pub(crate) fn descendants(&self) -> Vec<Self> {
-        let (mut found, mut open) = (Vec::new(), vec![self.clone()]);
+        let mut found = Vec::new();
+        let mut open = vec![self.clone()];
         while let Some(setting) = open.pop() {
             open.extend(setting.children().into_iter().rev());
             found.push(setting);

@@ -132,7 +132,8 @@ impl Preview {
             self.has_other_changes = true;
             return;
         }
-        let (before, after) = (before.document(), after.document());
+        let before = before.document();
+        let after = after.document();
         self.has_other_changes |= before.is_some_and(|before| keys::loses_comments(before, after));
 
         let later_edits = match &file.last_written {

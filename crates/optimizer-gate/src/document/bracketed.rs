@@ -14,8 +14,10 @@ impl Document {
         keys: &[String],
         value: Fragment<'_>,
     ) -> Vec<Splice> {
-        let (style, newline) = (Style::of(self, container), self.newline());
-        let (inside, close) = (container.span.start + 1, container.span.end - 1);
+        let style = Style::of(self, container);
+        let newline = self.newline();
+        let inside = container.span.start + 1;
+        let close = container.span.end - 1;
         let children = container.children();
         let Some((_, last)) = children.last() else {
             let outer = self.indent(container.span.start);
@@ -122,7 +124,8 @@ impl Document {
 
     /// `range` with the space that would be left over without it: its whole lines, if it has them to itself.
     pub(super) fn with_padding(&self, range: Range<usize>) -> Range<usize> {
-        let (before, after) = (&self.text[..range.start], &self.text[range.end..]);
+        let before = &self.text[..range.start];
+        let after = &self.text[range.end..];
         match (self.starts_line(range.start), self.ends_line(range.end)) {
             (true, true) => self.line_start(range.start)..self.next_line(range.end),
             (false, _) if before.ends_with(' ') => before.trim_end_matches(' ').len()..range.end,
@@ -132,7 +135,8 @@ impl Document {
 
     /// The entry's text with the comma right after it, or else the removal of the comma that it leaves over.
     fn with_comma(&self, container: &Node, entry: &Node) -> (Range<usize>, Option<Splice>) {
-        let (start, end) = (entry.start, entry.span.end);
+        let start = entry.start;
+        let end = entry.span.end;
         let previous = container
             .children()
             .into_iter()

@@ -390,7 +390,8 @@ impl Document {
 
     fn splice(&self, mut splices: Vec<Splice>) -> Edited {
         splices.sort_by_key(|splice| splice.range.start);
-        let (mut edited, mut done) = (String::with_capacity(self.text.len()), 0);
+        let mut edited = String::with_capacity(self.text.len());
+        let mut done = 0;
         for Splice { range, text } in splices {
             edited.extend([&self.text[done..range.start.max(done)], &text]);
             done = range.end.max(done);

@@ -127,7 +127,8 @@ fn uses_whole(code: &str, holders: &HashSet<&str>) -> bool {
     let is_whole = |name: &str| {
         // Each name is a part of `code`, so the distance between the two is its offset.
         let start = name.as_ptr().addr() - code.as_ptr().addr();
-        let (before, after) = (&code[..start], &code[start + name.len()..]);
+        let before = &code[..start];
+        let after = &code[start + name.len()..];
         let is_other_word = before.ends_with(['.', '/', '-', '"', '\''])
             && !before.ends_with("...")
             && !before.ends_with("self.");

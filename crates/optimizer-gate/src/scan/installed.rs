@@ -28,7 +28,9 @@ const ENTRIES: [&str; 9] = [
 ];
 
 pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
-    let (host, folder, home) = (target.host, target.host.folder(env), env.path("HOME"));
+    let host = target.host;
+    let folder = target.host.folder(env);
+    let home = env.path("HOME");
     let mut scanner = Scanner::default();
     let projects = projects(target, env);
     let mut folders = usual_folders(host, folder.as_deref(), home, &projects);

@@ -180,7 +180,10 @@ fn locate(text: &str) -> String {
 fn scripts(words: &[String], depth: usize) -> Vec<(String, bool)> {
     let mut found = Vec::new();
     for command in words.split(|word| BREAKS.contains(&word.as_str())) {
-        let (mut is_first, mut has_runner, mut follows_runner, mut flag) = (true, false, false, "");
+        let mut is_first = true;
+        let mut has_runner = false;
+        let mut follows_runner = false;
+        let mut flag = "";
         for word in command {
             if has_runner && matches!(flag, "-c" | "-lc") && depth < MAX_DEPTH {
                 found.extend(scripts(&split(word), depth + 1));

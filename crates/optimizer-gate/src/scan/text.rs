@@ -258,12 +258,14 @@ pub(super) fn is_invisible(c: char) -> bool {
 
 /// Judges each run of invisible characters. Emoji, flags, and Persian and Indic scripts have honest ones.
 fn hidden_characters(text: &str) -> Vec<Sign> {
-    let (mut found, mut rest) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut rest = 0;
     while let Some(start) = text[rest..].find(is_invisible).map(|at| rest + at) {
         rest = text[start..]
             .find(|c| !is_invisible(c))
             .map_or(text.len(), |at| start + at);
-        let (run, previous) = (&text[start..rest], text[..start].chars().next_back());
+        let run = &text[start..rest];
+        let previous = text[..start].chars().next_back();
         let length = run.chars().count();
         let is_flag = previous == Some('🏴') && length <= 7 && run.ends_with('\u{e007f}');
         let in_latin = previous.is_none_or(|c| c.is_ascii())
@@ -298,7 +300,8 @@ impl Sign {
     /// The words around the match. Masking comes before cutting, so that no part of a secret is left.
     pub(super) fn excerpt(&self, mask: impl Fn(&str) -> String) -> String {
         let (lead, rest) = &self.quote;
-        let (masked, masked_lead) = (mask(&[lead.as_str(), rest].concat()), mask(lead));
+        let masked = mask(&[lead.as_str(), rest].concat());
+        let masked_lead = mask(lead);
         let skip = masked_lead.chars().count().saturating_sub(LEAD);
         let spelled = masked.chars().skip(skip).take(400).map(|c| {
             if is_invisible(c) {

@@ -102,7 +102,8 @@ fn is_writing_mode(argument: &str) -> bool {
 /// The arguments of the call whose opening bracket comes right before `text`.
 fn arguments(text: &str) -> Vec<&str> {
     let mut found = Vec::new();
-    let (mut depth, mut start) = (0, 0);
+    let mut depth = 0;
+    let mut start = 0;
     for (at, c) in text.char_indices() {
         match c {
             '(' | '[' | '{' => depth += 1,

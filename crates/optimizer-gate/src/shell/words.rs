@@ -10,6 +10,9 @@ pub(super) const UNKNOWN: char = '\u{fffd}';
 
 /// The most arguments that one word becomes.
 const MAX_EXPANSION: usize = 1000;
+/// How many of a wildcard's files are looked at, and how many are kept whatever their names.
+const MAX_MATCHES: usize = 10_000;
+const ALWAYS_KEPT: usize = 20;
 /// A longer word is data, such as a message, and no path.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -71,7 +74,7 @@ impl Shell<'_> {
         arguments
     }
 
-    /// The files that `pattern` names.
+    /// The files that `pattern` names. Of many, it gives the first and those that are named like settings.
     pub(super) fn matches(&self, pattern: &str) -> Vec<String> {
         // A shell takes `**` for `*`, and so never walks a whole tree.
         let mut pattern = pattern.replace("**", "*");
@@ -90,11 +93,14 @@ impl Shell<'_> {
             .into_iter()
             .flatten()
             .flatten()
-            .take(MAX_EXPANSION);
-        found
+            .take(MAX_MATCHES);
+        let found = found
             .filter_map(|path| path.into_os_string().into_string().ok())
-            .filter(is_visible)
-            .collect()
+            .filter(is_visible);
+        let wanted = found
+            .enumerate()
+            .filter(|(index, path)| *index < ALWAYS_KEPT || is_named_like_settings(path));
+        wanted.map(|(_, path)| path).take(MAX_EXPANSION).collect()
     }
 
     fn word(&self, node: Node<'_>, script: &str) -> Word {
@@ -193,6 +199,22 @@ impl Shell<'_> {
         };
         (value.len() <= MAX_PATH_BYTES).then(|| value.to_owned())
     }
+}
+
+/// Following each of a thousand files to where it really is would be felt before every `rm build/*`.
+fn is_named_like_settings(path: &str) -> bool {
+    const WORDS: [&str; 8] = [
+        "approvals",
+        "claude",
+        "codex",
+        "config",
+        "hooks",
+        "openclaw",
+        "rules",
+        "settings",
+    ];
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with('.') || WORDS.iter().any(|word| name.contains(word))
 }
 
 /// The text between double quotes, where a backslash escapes only these characters.

@@ -308,7 +308,8 @@ impl BackupStore {
     }
 
     fn describe(&self, change: &ResolvedChange) -> Result<StoredBackup, Error> {
-        let (time, older) = (Timestamp::now(), self.stored_backups()?);
+        let time = Timestamp::now();
+        let older = self.stored_backups()?;
         let state = |content: &Option<Content>| content.as_ref().map(FileState::from);
         let entries = change.files.changed().map(|file| BackedUpFile {
             path: file.path.clone(),
@@ -357,7 +358,8 @@ impl BackupStore {
     }
 
     fn read_all(&self) -> Result<(Vec<StoredBackup>, Vec<StoreError>), StoreError> {
-        let (mut stored_backups, mut errors) = (Vec::new(), Vec::new());
+        let mut stored_backups = Vec::new();
+        let mut errors = Vec::new();
         for name in self.kept.names()? {
             match self.kept.load::<StoredBackup>(&name) {
                 Ok(backup) => {

@@ -47,7 +47,8 @@ impl<'a> Verifier<'a> {
             Err(Error::ConfigNotFound { .. }) => Ok(None),
             read => read.map(Some).map_err(Error::while_changing),
         };
-        let (before, after) = (read(change.files.unchanged())?, read(change.files.clone())?);
+        let before = read(change.files.unchanged())?;
+        let after = read(change.files.clone())?;
         let own = compare_failures(before.as_ref(), after.as_ref())?;
         let mut host = None;
         if let Some(validator) =
@@ -199,7 +200,8 @@ fn compare_failures(
         }
         by_check
     };
-    let (before, after) = (failures(before), failures(after));
+    let before = failures(before);
+    let after = failures(after);
     for (check, found) in &after {
         let known = before.get(check).map_or(&[][..], Vec::as_slice);
         if found.len() > known.len() {

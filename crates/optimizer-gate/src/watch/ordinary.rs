@@ -158,7 +158,8 @@ pub(super) fn is_unusual(
     let is_saved_by_host =
         |rule: &str| holds_saved_rules(path) && !is_blanket(rule) && !is_suspect(rule);
     if path.ends_with("default.rules") {
-        let (old, new) = (lines(before), lines(after));
+        let old = lines(before);
+        let new = lines(after);
         let is_saved =
             |line: &String| line.contains("decision=\"allow\"") && is_saved_by_host(line);
         return !new

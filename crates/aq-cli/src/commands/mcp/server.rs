@@ -139,7 +139,9 @@ impl ServerHandler for Server {
             ));
         };
         let (sender, steps) = mpsc::unbounded_channel();
-        let (server, own_request, runtime) = (self.clone(), request.clone(), Handle::current());
+        let server = self.clone();
+        let own_request = request.clone();
+        let runtime = Handle::current();
         let running = self.running.clone().read_owned().await;
         // On a thread of its own, reading a long transcript holds up no other call.
         let work = tokio::task::spawn_blocking(move || {

@@ -264,3 +264,13 @@ fn a_command_that_is_cut_short_or_nests_without_end_is_read_as_far_as_it_can_be(
         );
     }
 }
+
+#[test]
+fn a_wildcard_over_many_files_still_finds_the_settings() {
+    let (home, context) = home_with_settings();
+    for number in 0..100 {
+        fs::write(home.path().join(format!(".claude/{number}.json")), "").unwrap();
+    }
+    assert_eq!(stopped(&context, "rm ~/.claude/*.json"), CLAUDE);
+    assert_eq!(stopped(&context, "rm ~/.claude/[0-9]*"), None);
+}

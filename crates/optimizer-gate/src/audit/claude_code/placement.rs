@@ -186,9 +186,11 @@ fn at_wrong_level(subject: &Subject<'_>) -> Vec<Hit> {
 fn in_servers_file(subject: &Subject<'_>) -> Vec<Hit> {
     let judge = |setting: &Setting<'_>| match setting.name() {
         "servers" | "mcp_servers" | "mcp" => Some(setting.that("must be called `mcpServers`")),
-        name if OUTLINE.has_at_top(name) && name != "$schema" => {
-            Some(setting.that("is read only from a `settings.json`"))
-        }
+        "permissions"
+        | "hooks"
+        | "env"
+        | "enabledMcpjsonServers"
+        | "enableAllProjectMcpServers" => Some(setting.that("is read only from a `settings.json`")),
         _ => None,
     };
     subject.root.children().iter().filter_map(judge).collect()

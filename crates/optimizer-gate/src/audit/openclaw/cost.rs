@@ -184,7 +184,8 @@ fn cap_raised(subject: &Subject<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
     for (agent, files) in bootstraps(subject) {
         let sizes = || files.iter().map(|(_, size)| *size);
-        let (largest, total) = (sizes().max().unwrap_or(0), sizes().sum());
+        let largest = sizes().max().unwrap_or(0);
+        let total = sizes().sum();
         for (key, default, used) in [
             ("bootstrapMaxChars", FILE_CAP, largest),
             ("bootstrapTotalMaxChars", TOTAL_CAP, total),

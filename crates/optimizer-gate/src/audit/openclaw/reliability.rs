@@ -106,7 +106,8 @@ fn unsandboxed_tools<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 
 /// One agent for each `model`, however many inherit it.
 fn with_distinct_models<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    let (mut agents, mut seen) = (agents(subject), HashSet::new());
+    let mut agents = agents(subject);
+    let mut seen = HashSet::new();
     agents.retain(|agent| seen.insert(agent.get("model").path));
     agents
 }
@@ -132,10 +133,8 @@ fn one_provider(subject: &Subject<'_>) -> Vec<Hit> {
     let exposed = with_distinct_models(subject)
         .into_iter()
         .filter_map(|agent| {
-            let (only, fallbacks) = (
-                provider(primary(&agent).str()?)?,
-                agent.get("model").key("fallbacks"),
-            );
+            let only = provider(primary(&agent).str()?)?;
+            let fallbacks = agent.get("model").key("fallbacks");
             let is_alike = fallbacks.is_filled()
                 && fallbacks
                     .strings()
@@ -151,10 +150,8 @@ fn repeated_fallbacks(subject: &Subject<'_>) -> Vec<Hit> {
         .into_iter()
         .filter_map(|agent| {
             let model = agent.get("model");
-            let (mut seen, fallbacks) = (
-                HashSet::from([model.key("primary").str()]),
-                model.key("fallbacks"),
-            );
+            let mut seen = HashSet::from([model.key("primary").str()]);
+            let fallbacks = model.key("fallbacks");
             let mut repeats = fallbacks.children();
             repeats.retain(|item| item.str().is_some() && !seen.insert(item.str()));
             let edits = repeats
@@ -317,7 +314,8 @@ fn both_allow_lists(subject: &Subject<'_>) -> Vec<Hit> {
         .iter()
         .filter(|tools| tools.key("allow").is_filled() && tools.key("alsoAllow").is_filled());
     let merge = |tools: &Setting<'_>| {
-        let (allow, also) = (tools.key("allow"), tools.key("alsoAllow"));
+        let allow = tools.key("allow");
+        let also = tools.key("alsoAllow");
         let moved = also
             .strings()
             .into_iter()

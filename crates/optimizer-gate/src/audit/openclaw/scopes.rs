@@ -18,7 +18,8 @@ pub(super) fn agent_id<'b>(agent: &'b Setting<'_>) -> &'b str {
 
 /// Each agent over the defaults. Without a roster there is one agent, which has only those.
 pub(super) fn agents<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
-    let (roster, defaults) = (roster(subject), subject.get("agents.defaults"));
+    let roster = roster(subject);
+    let defaults = subject.get("agents.defaults");
     if roster.is_empty() {
         return vec![Scope::new(defaults, [])];
     }

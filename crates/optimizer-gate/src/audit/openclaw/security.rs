@@ -158,7 +158,8 @@ fn on_the_network<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
 
 fn with_several_senders<'a>(subject: &Subject<'a>) -> Vec<Scope<'a>> {
     let is_shared = |channel: &Scope<'_>| {
-        let (policy, senders) = (channel.get("dmPolicy"), channel.get("allowFrom"));
+        let policy = channel.get("dmPolicy");
+        let senders = channel.get("allowFrom");
         !policy.is("disabled")
             && (policy.is("open") || senders.has("*") || senders.key("1").is_set())
     };
@@ -238,7 +239,8 @@ fn unprompted_exec(subject: &Subject<'_>) -> Vec<Hit> {
             .map(|layer| layer.key("exec"))
             .find(is_policy)
             .unwrap_or(subject.get("tools.exec"));
-        let (mode, security) = (exec.key("mode"), exec.key("security"));
+        let mode = exec.key("mode");
+        let security = exec.key("security");
         let is_legacy = !mode.is_set() && is_policy(&exec);
         let is_full = match is_legacy {
             true => {
@@ -265,10 +267,8 @@ fn unconfined_files(subject: &Subject<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
     for agent in agents(subject) {
         let tools = tools_of(subject, &agent);
-        let (files, patches) = (
-            tools.get("fs.workspaceOnly"),
-            tools.get("exec.applyPatch.workspaceOnly"),
-        );
+        let files = tools.get("fs.workspaceOnly");
+        let patches = tools.get("exec.applyPatch.workspaceOnly");
         let can_write = ["write", "edit"]
             .iter()
             .any(|tool| has_tool(&tools, tool, "group:fs"));
@@ -410,7 +410,8 @@ fn sandbox_escapes(subject: &Subject<'_>) -> Vec<Hit> {
         .iter()
         .map(|agent| agent.get("sandbox.docker"))
     {
-        let (network, binds) = (docker.key("network"), docker.key("binds"));
+        let network = docker.key("network");
+        let binds = docker.key("binds");
         let is_shared = network
             .str()
             .is_some_and(|name| name == "host" || name.starts_with("container:"));
@@ -436,10 +437,8 @@ fn sandbox_escapes(subject: &Subject<'_>) -> Vec<Hit> {
 }
 
 fn self_editing(subject: &Subject<'_>) -> Vec<Hit> {
-    let (mode, approval) = (
-        subject.get("skills.workshop.autonomous.mode"),
-        subject.get("skills.workshop.approvalPolicy"),
-    );
+    let mode = subject.get("skills.workshop.autonomous.mode");
+    let approval = subject.get("skills.workshop.approvalPolicy");
     let automatic = [(mode, "propose"), (approval, "pending")]
         .into_iter()
         .filter(|(setting, _)| !setting.is_set() || setting.is("auto"));
