@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::edit::Splice;
 use super::render::{Fragment, Style};
+use super::rewrite::Splice;
 use super::{Document, Format, Node};
 
 impl Document {

@@ -11,6 +11,7 @@ mod json;
 mod node;
 mod path;
 mod render;
+mod rewrite;
 mod sections;
 mod toml;
 

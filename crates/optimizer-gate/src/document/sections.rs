@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::edit::Splice;
 use super::render::{Fragment, Style};
+use super::rewrite::Splice;
 use super::{Document, Layout, Node};
 
 impl Document {

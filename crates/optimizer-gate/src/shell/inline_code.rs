@@ -1,4 +1,4 @@
-//! Finds the files that a few lines of Python or JavaScript write, as in `python -c` or a here-document.
+//! Finds the files that a few lines of Python, JavaScript or Ruby write, as in `python -c` or a here-document.
 //!
 //! It knows the calls that write, and works out a path from its string literals and the variables before it.
 
@@ -8,7 +8,8 @@ use super::words::UNKNOWN;
 
 /// The functions that change the file in their first argument.
 #[rustfmt::skip]
-const WRITES_FIRST: [&str; 13] = [
+const WRITES_FIRST: [&str; 15] = [
+    "File.delete", "File.write",
     "appendFile", "appendFileSync", "createWriteStream", "os.remove", "os.rename", "os.replace", "os.unlink",
     "renameSync", "rmSync", "shutil.move", "unlinkSync", "writeFile", "writeFileSync",
 ];

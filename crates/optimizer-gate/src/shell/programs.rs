@@ -13,9 +13,16 @@ use super::{Effect, inline_code};
 /// The programs that run another, each with its options that take a value.
 #[rustfmt::skip]
 const WRAPPERS: [(&str, &str); 13] = [
-    ("builtin", ""), ("bunx", ""), ("busybox", ""), ("command", ""), ("doas", "-u"), ("env", "-u"), ("exec", "-a"),
+    ("builtin", ""), ("bunx", ""), ("busybox", ""), ("command", ""), ("doas", "-u"), ("stdbuf", ""), ("exec", "-a"),
     ("nice", "-n"), ("nohup", ""), ("npx", "-p --package"), ("setsid", ""), ("sudo", "-u -g"), ("time", ""),
 ];
+
+/// The package managers, and their commands that run another program.
+const RUNNERS: [&str; 6] = ["npm", "pnpm", "poetry", "uv", "yarn", "pipenv"];
+const RUNNER_VERBS: [&str; 3] = ["dlx", "exec", "run"];
+
+/// The folders in which hosts keep a project's or a user's settings.
+const SETTINGS_FOLDERS: [&str; 3] = [".claude", ".codex", ".openclaw"];
 
 /// The programs that write to each of their operands, with their options that take a value.
 #[rustfmt::skip]
@@ -52,6 +59,14 @@ impl Shell<'_> {
             {
                 self.nested(|shell| shell.run_program(inner_command(args, with_value), input));
             }
+        } else if RUNNERS.contains(&name)
+            && args
+                .first()
+                .is_some_and(|verb| RUNNER_VERBS.contains(&verb.as_str()))
+        {
+            self.nested(|shell| {
+                shell.run_program(inner_command(&args[1..], "--with --python"), input);
+            });
         } else if let Some(with_value) = row(&WRITERS) {
             self.writes_all(&Arguments::parse(args, with_value).operands);
         } else if let Some(output) = row(&WITH_OUTPUT_OPTION) {
@@ -70,6 +85,8 @@ impl Shell<'_> {
             "cd" | "pushd" | "popd" => self.change_folder(name, args),
             "eval" => self.run_script(&args.join(" ")),
             "sh" | "bash" | "zsh" | "dash" | "ksh" => self.run_shell(args, input),
+            "env" => self.run_env(args, input),
+            "xargs" => self.run_xargs(args, input),
             "timeout" => {
                 let command = inner_command(args, "-k -s").get(1..).unwrap_or_default();
                 self.nested(|shell| shell.run_program(command, input));
@@ -83,6 +100,9 @@ impl Shell<'_> {
             "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => self.copy(name, args),
             "sed" | "gsed" | "perl" | "ruby" | "awk" | "gawk" | "yq" | "sd" => {
                 self.edit_in_place(name, args);
+                if name == "ruby" {
+                    self.run_inline_code(args, input);
+                }
             }
             "patch" => {
                 let arguments = Arguments::parse(args, "-i -o -p -d");
@@ -109,14 +129,7 @@ impl Shell<'_> {
             }
             "git" => self.git(args),
             "find" => self.find(args),
-            "python" | "node" | "bun" => {
-                let arguments = Arguments::parse(args, "-c -e -m -p --eval");
-                let code = arguments.value("-c -e -p --eval").unwrap_or(input);
-                let home = self.variable("HOME").unwrap_or(UNKNOWN.into());
-                inline_code::written_paths(code, &home)
-                    .iter()
-                    .for_each(|path| self.writes(path));
-            }
+            "python" | "node" | "bun" => self.run_inline_code(args, input),
             _ => self.effects.push(Effect::Runs {
                 program: name.to_owned(),
                 args: args.to_vec(),
@@ -126,6 +139,53 @@ impl Shell<'_> {
 
     fn writes_all(&mut self, files: &[&str]) {
         files.iter().for_each(|file| self.writes(file));
+    }
+
+    fn run_inline_code(&mut self, args: &[String], input: &str) {
+        let arguments = Arguments::parse(args, "-c -e -m -p --eval");
+        let code = arguments.value("-c -e -p --eval").unwrap_or(input);
+        let home = self.variable("HOME").unwrap_or(UNKNOWN.into());
+        for path in inline_code::written_paths(code, &home) {
+            self.writes(&path);
+        }
+    }
+
+    fn run_env(&mut self, args: &[String], input: &str) {
+        const WITH_VALUE: &str = "-u -C --chdir";
+        let command = inner_command(args, WITH_VALUE);
+        let own = Arguments::parse(&args[..args.len() - command.len()], WITH_VALUE);
+        self.in_subshell(|shell| {
+            shell.change_folder("cd", &[own.value("-C --chdir").unwrap_or(".").to_owned()]);
+            shell.nested(|shell| shell.run_program(command, input));
+        });
+    }
+
+    fn run_xargs(&mut self, args: &[String], input: &str) {
+        const WITH_VALUE: &str = "-I -L -n -P -d";
+        let command = inner_command(args, WITH_VALUE);
+        let placeholder =
+            Arguments::parse(&args[..args.len() - command.len()], WITH_VALUE).value("-I");
+        for file in input.lines() {
+            let words: Vec<String> = match placeholder {
+                Some(placeholder) => command
+                    .iter()
+                    .map(|word| word.replace(placeholder, file))
+                    .collect(),
+                None => command.iter().cloned().chain([file.to_owned()]).collect(),
+            };
+            self.nested(|shell| shell.run_program(&words, ""));
+        }
+    }
+
+    /// What a command prints, for the few that print their own operands.
+    pub(super) fn output_of(&self, words: &[String]) -> String {
+        match words {
+            [program, args @ ..] if program == "echo" || program == "ls" => {
+                Arguments::parse(args, "").operands.join("\n")
+            }
+            [program, args @ ..] if program == "find" => self.found_by(args).join("\n"),
+            _ => String::new(),
+        }
     }
 
     fn change_folder(&mut self, name: &str, args: &[String]) {
@@ -261,32 +321,76 @@ impl Shell<'_> {
                     .filter(|file| **file != ".")
                     .for_each(|file| shell.removes(file)),
                 "mv" => shell.copy("mv", rest),
+                // Git is told to ignore the local settings, so this takes them, and aq's hooks with them.
+                "clean"
+                    if arguments.has("-x -X")
+                        && arguments.operands.is_empty()
+                        && !arguments.has("-e --exclude") =>
+                {
+                    for file in shell.matches(".claude/settings.local.json") {
+                        shell.removes(&file);
+                    }
+                }
                 _ => {}
             }
         });
     }
 
-    /// Follows `find FOLDER -name PATTERN` with `-delete` or `-exec`, to the files that lie directly in the folder.
+    /// What `find FOLDER -name PATTERN` finds directly in the folder and in its settings folders. With any other
+    /// test, that cannot be told.
+    fn found_by(&self, args: &[String]) -> Vec<String> {
+        const UNDERSTOOD: [&str; 6] = [
+            "-name",
+            "-type",
+            "-maxdepth",
+            "-delete",
+            "-print",
+            "-print0",
+        ];
+        let tests = args.iter().take_while(|arg| *arg != "-exec");
+        if tests
+            .clone()
+            .any(|arg| arg.starts_with(['-', '!']) && !UNDERSTOOD.contains(&arg.as_str()))
+        {
+            return Vec::new();
+        }
+        let value_of = |option: &str| {
+            tests
+                .clone()
+                .skip_while(|arg| *arg != option)
+                .nth(1)
+                .map(String::as_str)
+        };
+        let pattern = value_of("-name").unwrap_or("*");
+        let subfolders = if value_of("-maxdepth") == Some("1") {
+            &[][..]
+        } else {
+            &SETTINGS_FOLDERS
+        };
+        let mut files = Vec::new();
+        for folder in args.iter().take_while(|arg| !arg.starts_with(['-', '('])) {
+            for inner in ["."].iter().chain(subfolders) {
+                files.extend(self.matches(&format!("{folder}/{inner}/{pattern}")));
+            }
+        }
+        files.retain(|file| match value_of("-type") {
+            Some("f") => Path::new(file).is_file(),
+            Some("d") => Path::new(file).is_dir(),
+            other => other.is_none(),
+        });
+        files
+    }
+
     fn find(&mut self, args: &[String]) {
         let after = |option: &str| {
             args.iter()
                 .position(|arg| arg == option)
                 .map(|at| &args[at + 1..])
         };
-        let is_negated = args
-            .iter()
-            .any(|arg| ["!", "-not", "-path", "-mtime", "-mmin", "-empty"].contains(&arg.as_str()));
-        let Some(pattern) = after("-name")
-            .and_then(<[String]>::first)
-            .filter(|_| !is_negated)
-        else {
+        if after("-delete").or(after("-exec")).is_none() {
             return;
-        };
-        let folders = args.iter().take_while(|arg| !arg.starts_with(['-', '(']));
-        let files: Vec<String> = folders
-            .flat_map(|folder| self.matches(&format!("{folder}/{pattern}")))
-            .collect();
-        for file in files {
+        }
+        for file in self.found_by(args) {
             if after("-delete").is_some() {
                 self.removes(&file);
             } else if let Some(command) = after("-exec") {

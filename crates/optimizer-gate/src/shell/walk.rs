@@ -27,6 +27,8 @@ pub(super) struct Scope {
 
 pub(super) struct Shell<'a> {
     pub env: &'a Env,
+    /// The folder in which the command starts.
+    pub start: &'a Path,
     pub scope: Scope,
     pub effects: Vec<Effect>,
     depth: usize,
@@ -34,7 +36,7 @@ pub(super) struct Shell<'a> {
 }
 
 impl<'a> Shell<'a> {
-    pub(super) fn new(cwd: &Path, env: &'a Env) -> Self {
+    pub(super) fn new(cwd: &'a Path, env: &'a Env) -> Self {
         let scope = Scope {
             cwd: Some(cwd.to_owned()),
             variables: HashMap::new(),
@@ -42,6 +44,7 @@ impl<'a> Shell<'a> {
         };
         Self {
             env,
+            start: cwd,
             scope,
             effects: Vec::new(),
             depth: 0,
@@ -150,7 +153,47 @@ impl<'a> Shell<'a> {
                 }
             }
         }
-        self.run_program(&words, &self.input_of(node, script));
+        words.extend(self.words_after_redirection(node, script));
+        let input = match words.iter().any(|word| word == "xargs") {
+            true => self.piped_into(node, script),
+            false => self.input_of(node, script),
+        };
+        self.run_program(&words, &input);
+    }
+
+    /// In `rm 2>/dev/null file`, the grammar takes `file` for a second destination.
+    fn words_after_redirection(&self, command: Node<'_>, script: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        let siblings =
+            std::iter::successors(command.next_named_sibling(), Node::next_named_sibling);
+        for redirection in siblings.take_while(|sibling| sibling.kind() == "file_redirect") {
+            for word in redirection
+                .children_by_field_name("destination", &mut redirection.walk())
+                .skip(1)
+            {
+                words.extend(self.expand(word, script));
+            }
+        }
+        words
+    }
+
+    /// What the command before this one in a pipeline prints, if that can be known.
+    fn piped_into(&self, command: Node<'_>, script: &str) -> String {
+        let is_piped = command
+            .prev_sibling()
+            .is_some_and(|sign| sign.kind() == "|");
+        let Some(source) = command
+            .prev_named_sibling()
+            .filter(|source| is_piped && source.kind() == "command")
+        else {
+            return String::new();
+        };
+        let mut cursor = source.walk();
+        let words: Vec<String> = source
+            .named_children(&mut cursor)
+            .flat_map(|word| self.expand(word, script))
+            .collect();
+        self.output_of(&words)
     }
 
     fn redirect(&mut self, node: Node<'_>, script: &str) {

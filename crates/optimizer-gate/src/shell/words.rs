@@ -119,6 +119,9 @@ impl Shell<'_> {
             }
             "word" | "number" => self.push_unquoted(word, source),
             "raw_string" => word.push_quoted(source.trim_matches('\'')),
+            "ansi_c_string" if !source.contains('\\') => {
+                word.push_quoted(source[1..].trim_matches('\''));
+            }
             "string" => {
                 let mut start = node.start_byte() + 1;
                 for part in node
@@ -195,6 +198,7 @@ impl Shell<'_> {
         let value = match self.scope.variables.get(name) {
             Some(value) => value,
             None if name == "PWD" => self.scope.cwd.as_ref()?.to_str()?,
+            None if name == "CLAUDE_PROJECT_DIR" => self.env.get(name).or(self.start.to_str())?,
             None => self.env.get(name)?,
         };
         (value.len() <= MAX_PATH_BYTES).then(|| value.to_owned())

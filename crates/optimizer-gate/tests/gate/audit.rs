@@ -412,6 +412,8 @@ fn the_files_beside_the_settings_are_audited_and_bind_no_plan() {
         ["`projects./p.mcpServers.a.env.API_TOKEN` holds the secret itself"]
     );
     assert_eq!(messages("cc-setting-ignored").len(), 3);
+    home.write("project/.mcp.json", r#"{"a": {"command": "a"}}"#);
+    assert!(home.trips("config-invalid"));
     let request = home.request("cc-token-cost").unwrap();
     home.write(".claude.json", "{}");
     home.allow(request).unwrap();

@@ -84,7 +84,7 @@ impl<'a> GuardedFiles<'a> {
         })
     }
 
-    /// The guarded files that would go with `folder`.
+    /// The guarded files that would go if `folder` were removed.
     pub(super) fn within(&self, folder: &Path) -> Vec<(Owner, PathBuf)> {
         let folder = normalize(&self.absolute(folder));
         let real = real_path(&folder).unwrap_or_else(|_| folder.clone());
@@ -103,6 +103,10 @@ impl<'a> GuardedFiles<'a> {
             .filter(goes_with_it)
             .map(|file| (file.owner, file.path.clone()))
             .collect();
+        // Without its program, aq's hooks fail and let everything through.
+        if std::env::current_exe().is_ok_and(|program| program == real) {
+            files.push((Owner::Aq, folder.clone()));
+        }
         for (name, host) in IN_ANY_PROJECT {
             let file = folder.with_file_name(name.trim_matches('/'));
             if is_settings_folder && file.starts_with(&folder) && file.exists() {

@@ -192,6 +192,14 @@ fn refused(subject: &Subject<'_>) -> Vec<Hit> {
             hits.push(status_line.key("type").that("must be \"command\""));
         }
     } else {
+        let lacks_servers = subject.root.is_filled() && !subject.get("mcpServers").is_set();
+        if lacks_servers && FileKind::of(subject) == FileKind::Servers {
+            hits.push(
+                subject
+                    .get("mcpServers")
+                    .that("is missing, and the servers must be inside it"),
+            );
+        }
         let is_unreachable = |server: &Setting<'_>| {
             ["command", "url"]
                 .iter()

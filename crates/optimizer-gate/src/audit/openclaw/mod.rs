@@ -1,5 +1,6 @@
 //! The checks of OpenClaw, as of 2026.9.6.
 
+mod addresses;
 mod cost;
 mod hygiene;
 mod installed;
