@@ -203,11 +203,14 @@ impl Change {
         let Origin::Git(frozen) = &self.origin else {
             return Ok(Vec::new());
         };
-        let moved = frozen.moved().await?;
         let reviewed: BTreeSet<&str> = self
             .reviewable()
             .flat_map(|file| [&file.path, file.old_path()])
             .collect();
+        if frozen.is_intact(&reviewed).await {
+            return Ok(Vec::new());
+        }
+        let moved = frozen.moved().await?;
         Ok(moved
             .into_iter()
             .filter(|path| reviewed.contains(path.as_str()))

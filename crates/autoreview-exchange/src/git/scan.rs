@@ -3,10 +3,12 @@
 //! `git grep` would do for one word. It slows down with each further one, and with some patterns it never ends.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use aq_core::os::read_file_capped;
+use rustix::fs::{Mode, OFlags};
 
 use super::{Repository, failure, records};
 use crate::error::Error;
@@ -165,11 +167,30 @@ fn scan_disk<T>(
     search: &impl Fn(&[u8]) -> Option<T>,
 ) -> (Vec<(usize, T)>, Vec<usize>) {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
+    let Ok(root) = File::open(root) else {
+        return (found, share.to_vec());
+    };
+    let mut buffer = vec![0; MAX_SEARCHED_FILE_BYTES as usize + 1];
     for &index in share {
-        match read_file_capped(&root.join(&files[index].path), MAX_SEARCHED_FILE_BYTES) {
-            Ok(bytes) => found.extend(search(&bytes).map(|hit| (index, hit))),
+        match read_into(&mut buffer, &root, &files[index].path) {
+            Ok(length) if length == buffer.len() => {}
+            Ok(length) => found.extend(search(&buffer[..length]).map(|hit| (index, hit))),
             Err(_) => missing.push(index),
         }
     }
     (found, missing)
+}
+
+/// Fills `buffer` from the file at `path` in `root`, and gives the length. A search spends most of its time in
+/// system calls, so this makes no others than it must. A link is not followed, and a FIFO is not waited for.
+fn read_into(buffer: &mut [u8], root: &File, path: &str) -> io::Result<usize> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut file = File::from(rustix::fs::openat(root, path, flags, Mode::empty())?);
+    let mut length = 0;
+    loop {
+        match file.read(&mut buffer[length..])? {
+            0 => return Ok(length),
+            more => length += more,
+        }
+    }
 }

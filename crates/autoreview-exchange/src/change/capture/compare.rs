@@ -1,6 +1,8 @@
 //! Turns two trees into a [`Change`].
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 
 use super::scope::MAX_OUTSIDE_BYTES;
 use super::{RulesSource, Snapshot};
@@ -11,6 +13,7 @@ use crate::git::attributes::{self, Attributes};
 use crate::git::objects::Blob;
 use crate::git::raw_diff::{RawChange, Renames};
 use crate::git::status::Version;
+use crate::limits::MAX_FILE_BYTES;
 use crate::paths;
 
 const SUBMODULE: &str = "160000";
@@ -26,6 +29,8 @@ pub(crate) struct FrozenTree {
     pub base: String,
     /// The work tree that `tree` was taken from.
     snapshot: Option<Snapshot>,
+    /// What `tree` has at each changed path.
+    versions: HashMap<Vec<u8>, Version>,
 }
 
 /// One path's two versions, each a mode and an id.
@@ -128,7 +133,13 @@ impl Repository {
             ));
         }
         files.sort_by(|a, b| (&a.path, a.staged).cmp(&(&b.path, b.staged)));
+        let mut versions = HashMap::new();
+        for entry in entries.into_iter().filter(|entry| !entry.staged) {
+            versions.entry(entry.old_path).or_insert(None);
+            versions.insert(entry.path, entry.new);
+        }
         let frozen = FrozenTree {
+            versions,
             repository: self.clone(),
             tree: tree.to_owned(),
             base: base.to_owned(),
@@ -348,6 +359,44 @@ impl FrozenTree {
             .flatten()
             .filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
         Ok(bytes.map(|bytes| content::decode(&bytes).into_owned()))
+    }
+
+    /// Whether the work tree surely has `paths` as they were frozen. This is much quicker than another snapshot,
+    /// and says no for anything but plain files.
+    pub(crate) async fn is_intact(&self, paths: &BTreeSet<&str>) -> bool {
+        if self
+            .snapshot
+            .as_ref()
+            .is_none_or(|then| !then.staged.is_empty())
+        {
+            return false;
+        }
+        let (mut question, mut ids) = (String::new(), String::new());
+        for path in paths {
+            let found = self.repository.root().join(path).symlink_metadata();
+            match (self.versions.get(path.as_bytes()), found) {
+                (Some(None), Err(error)) if error.kind() == ErrorKind::NotFound => {}
+                (Some(Some((mode, id))), Ok(found))
+                    if found.is_file() && !path.contains(['\n', '\r']) =>
+                {
+                    let is_executable = found.permissions().mode() & 0o100 != 0;
+                    if mode != if is_executable { EXECUTABLE } else { "100644" }
+                        || found.len() > MAX_FILE_BYTES
+                    {
+                        return false;
+                    }
+                    question.extend(["./", path, "\n"]);
+                    ids.extend([id, "\n"]);
+                }
+                _ => return false,
+            }
+        }
+        let hashed = self
+            .repository
+            .git
+            .run(&["hash-object", "--stdin-paths"], question.as_bytes())
+            .await;
+        hashed.is_ok_and(|hashed| hashed == ids.as_bytes())
     }
 
     /// The paths that are no longer as they were frozen. Commits do not move.

@@ -38,6 +38,9 @@ const MAX_PARSED_BYTES: usize = 1 << 20;
 /// The most changed files of one request that get context: those with the most changed lines.
 const MAX_CHANGED_FILES: usize = 40;
 
+/// A longer changed file is data, and gets none.
+const MAX_CHANGED_FILE_LINES: usize = 60_000;
+
 /// A file that context is taken from.
 struct Source<'a> {
     path: String,
@@ -114,7 +117,11 @@ fn changed_sources<'a>(files: &[&'a FileChange]) -> Vec<Source<'a>> {
     let mut files: Vec<&FileChange> = files
         .iter()
         .copied()
-        .filter(|file| !file.staged && !crate::paths::is_document(&file.path))
+        .filter(|file| {
+            !file.staged
+                && !crate::paths::is_document(&file.path)
+                && file.lines.len() <= MAX_CHANGED_FILE_LINES
+        })
         .collect();
     files.sort_by_key(|file| {
         (

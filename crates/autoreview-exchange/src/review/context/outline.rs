@@ -47,6 +47,8 @@ pub(super) struct Outline {
     pub definitions: Vec<Definition>,
     /// For each line, the index of the innermost definition that holds it.
     innermost: Vec<Option<usize>>,
+    /// For each definition, the index of the one around it.
+    outer: Vec<Option<usize>>,
 }
 
 impl Outline {
@@ -89,11 +91,14 @@ impl Outline {
             )
         });
         let mut innermost = vec![None; line_count];
+        let mut outer = Vec::new();
         for (index, definition) in definitions.iter_mut().enumerate() {
+            outer.push(innermost[definition.lines.start]);
             definition.lines.end = definition.lines.end.min(line_count);
             innermost[definition.lines.clone()].fill(Some(index));
         }
         Self {
+            outer,
             definitions,
             innermost,
         }
@@ -106,16 +111,19 @@ impl Outline {
 
     /// The definitions that hold `line`, the innermost first.
     pub(super) fn all_around(&self, line: usize) -> impl Iterator<Item = &Definition> {
-        let up_to = self
-            .innermost
-            .get(line)
-            .copied()
-            .flatten()
-            .map_or(0, |index| index + 1);
-        self.definitions[..up_to]
-            .iter()
-            .rev()
-            .filter(move |definition| definition.lines.contains(&line))
+        let innermost = self.innermost.get(line).copied().flatten();
+        std::iter::successors(innermost, |index| self.outer[*index])
+            .map(|index| &self.definitions[index])
+    }
+
+    /// The first definition that starts within `lines`.
+    pub(super) fn first_in(&self, lines: Range<usize>) -> Option<&Definition> {
+        let index = self
+            .definitions
+            .partition_point(|it| it.lines.start < lines.start);
+        self.definitions
+            .get(index)
+            .filter(|it| it.lines.start < lines.end)
     }
 }
 

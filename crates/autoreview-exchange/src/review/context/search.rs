@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::names::{Names, is_word_byte, rarity, words};
-use super::{Source, outline};
+use super::{MAX_PARSED_BYTES, Source, outline};
 use crate::change::Change;
 use crate::change::tree::{Accuracy, Tree};
 use crate::error::Error;
@@ -106,16 +106,21 @@ pub(super) async fn sweep(
 
     let files = Arc::clone(tree.files().await?);
     let extensions: HashSet<&str> = changed.iter().map(|path| extension(path)).collect();
-    let is_wanted = |path: &str| {
-        let is_code = paths::is_source(path)
-            || family(path).is_some()
-            || extensions.contains(extension(path))
-            || SCHEMAS_AND_CONFIGS.contains(&extension(path));
-        is_code && !paths::is_lock_file(path) && !paths::is_minified(path)
-    };
-    let wanted: Vec<usize> = (0..files.len())
-        .filter(|index| is_wanted(&files[*index].path))
-        .collect();
+    let mut is_code_by_extension: HashMap<&str, bool> = HashMap::new();
+    let mut wanted = Vec::new();
+    for (index, TreeFile { path, .. }) in files.iter().enumerate() {
+        let is_code = is_code_by_extension
+            .entry(extension(path))
+            .or_insert_with_key(|extension| {
+                paths::is_source(path)
+                    || family(path).is_some()
+                    || extensions.contains(extension)
+                    || SCHEMAS_AND_CONFIGS.contains(extension)
+            });
+        if *is_code && !paths::is_lock_file(path) && !paths::is_minified(path) {
+            wanted.push(index);
+        }
+    }
     tracing::debug!(
         files = wanted.len(),
         words = words.len(),
@@ -134,6 +139,9 @@ pub(super) async fn sweep(
 }
 
 fn hits_in(bytes: &[u8], matcher: &AhoCorasick) -> Option<Vec<Hit>> {
+    if bytes.len() > MAX_PARSED_BYTES {
+        return None;
+    }
     let mut tested = vec![0u8; matcher.patterns_len()];
     let mut hits: Vec<Hit> = Vec::new();
     for found in matcher.find_iter(bytes) {
@@ -167,10 +175,11 @@ fn hits_in(bytes: &[u8], matcher: &AhoCorasick) -> Option<Vec<Hit>> {
 /// Whether the word between `before` and `after` seems to be defined on its line.
 fn seems_defined(before: &[u8], after: &[u8]) -> bool {
     // A definition's name comes early in its line, after a space or a pointer's star.
-    if !matches!(
+    let may_precede = matches!(
         before.last(),
         None | Some(b' ' | b'\t' | b'\n' | b'*' | b':')
-    ) {
+    );
+    if !may_precede || matches!(after.first(), Some(b'.' | b',' | b')' | b';')) {
         return false;
     }
     let is_line_end = |byte: &u8| *byte == b'\n';

@@ -220,9 +220,8 @@ fn pieces_of(index: usize, source: &Source, scores: &Scores) -> Vec<Piece> {
         // A definition counts for the piece that starts with it, and not for a window that it happens to be in.
         let own = source
             .outline
-            .definitions
-            .iter()
-            .find(|it| (start..end).contains(&it.lines.start) && signature.is_none());
+            .first_in(start..end)
+            .filter(|_| signature.is_none());
         let own = own.filter(|it| end >= it.lines.end.min(it.lines.start + MAX_DEFINITION_LINES));
         let defined = own
             .and_then(|it| defined_at.get(&it.name_line))

@@ -2,7 +2,7 @@
 
 use aq_core::machine::Outcome;
 use aq_core::model::{ModelError, Usage};
-use autoreview_exchange::fix::Fixer;
+use autoreview_exchange::fix::{FixLoop, Fixer};
 use autoreview_exchange::{Skip, Status};
 
 use super::{calls, critic, criticise};
@@ -401,5 +401,35 @@ async fn a_model_may_look_things_up_before_it_fixes() {
     assert_eq!(
         (calls(&model), fixed.report.usage.calls),
         ("review decide fix fix review".into(), 5)
+    );
+}
+
+#[tokio::test]
+async fn taking_a_committed_token_out_of_the_work_tree_is_not_enough() {
+    let project = Project::new(&[("a.py", "x = 0\n")]);
+    project.git(&["switch", "--quiet", "--create", "topic"]);
+    project.write("a.py", format!("x = '{}'\n", token()));
+    project.commit();
+    let (change, state) = (
+        project.capture(&crate::project::AUTO).await.unwrap(),
+        project.state(),
+    );
+    let (model, editor) = (
+        critic(&[]),
+        project.editor("echo 'x = read_token()' > a.py"),
+    );
+    let fixed = FixLoop::new(&change, &state, &model)
+        .fixer(Fixer::InPlace(&editor))
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        (fixed.report.review_status, project.read("a.py")),
+        (Status::Findings, "x = read_token()\n".into())
+    );
+    assert!(
+        fixed.report.findings[0].title.contains("in commit"),
+        "{:?}",
+        fixed.report.findings
     );
 }
