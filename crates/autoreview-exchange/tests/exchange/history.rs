@@ -66,6 +66,11 @@ fn each_patch_of_a_series_is_checked() {
         let change = Change::from_patch(&project.run("git", &args).stdout).unwrap();
         assert_eq!(blocking(&change), [&*title]);
     }
+    let bare = project
+        .run("git", &["log", "--oneline", "-p", "main.."])
+        .stdout;
+    let title = "A credential was added (github-token) in commit number 2";
+    assert_eq!(blocking(&Change::from_patch(&bare).unwrap()), [title]);
 }
 
 #[tokio::test]

@@ -93,6 +93,12 @@ fn svn_properties_are_notes() {
 }
 
 #[test]
+fn svn_properties_in_gits_format_are_notes_too() {
+    let rest = "diff --git a/ b/\n--- a/\t(revision 1)\n+++ b/\t(working copy)\n\nProperty changes on: \nAdded: svn:ignore\n+x\n";
+    assert_eq!(paths(&after_a_file(rest).unwrap()), ["a.py", "."]);
+}
+
+#[test]
 fn a_commit_message_may_look_like_a_header() {
     let id = "a".repeat(40);
     let mail = format!(

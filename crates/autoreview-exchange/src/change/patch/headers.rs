@@ -175,8 +175,10 @@ fn after_index_line(name: &str, cursor: &mut Cursor) -> Option<FileChange> {
 
 /// The notes of a block of Subversion properties, if one comes next in place of a hunk.
 pub(super) fn properties_after_blank(cursor: &mut Cursor) -> Option<Vec<String>> {
-    cursor.next_if(|(_, line)| line.is_empty())?;
-    cursor.next_if(|(_, line)| line.starts_with(PROPERTIES))?;
+    let mut ahead = cursor.clone();
+    ahead.next_if(|(_, line)| line.is_empty())?;
+    ahead.next_if(|(_, line)| line.starts_with(PROPERTIES.trim_end()))?;
+    *cursor = ahead;
     Some(properties(cursor))
 }
 

@@ -2,6 +2,7 @@
 
 mod headers;
 
+use std::collections::HashSet;
 use std::iter::{Peekable, Zip};
 use std::ops::RangeFrom;
 use std::str::Lines;
@@ -93,7 +94,7 @@ fn malformed(line: usize, cause: &'static str) -> Error {
 /// `starts` has each commit's id and the index of its first file.
 fn by_commit(files: &[FileChange], starts: &[(&str, usize)]) -> Vec<Commit> {
     if starts.len() < 2 {
-        return Vec::new();
+        return by_repeated_paths(files);
     }
     let ends = starts
         .iter()
@@ -105,6 +106,27 @@ fn by_commit(files: &[FileChange], starts: &[(&str, usize)]) -> Vec<Commit> {
         files: files[*start..end].to_vec(),
     };
     starts.iter().zip(ends).map(commit).collect()
+}
+
+/// The commits of a series whose headers are not known, by number. A path that comes again starts the next.
+fn by_repeated_paths(files: &[FileChange]) -> Vec<Commit> {
+    let mut seen = HashSet::new();
+    let mut starts = vec![0];
+    for (index, file) in files.iter().enumerate() {
+        if !seen.insert(&file.path) {
+            seen = HashSet::from([&file.path]);
+            starts.push(index);
+        }
+    }
+    if starts.len() < 2 {
+        return Vec::new();
+    }
+    starts.push(files.len());
+    let commit = |(number, bounds): (usize, &[usize])| Commit {
+        id: format!("number {number}"),
+        files: files[bounds[0]..bounds[1]].to_vec(),
+    };
+    (1..).zip(starts.windows(2)).map(commit).collect()
 }
 
 /// The file under a `---` and a `+++` line that no header of git's introduces.
@@ -177,7 +199,10 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
         }
     }
     if hunk_names.is_some() {
-        expect_hunk(number, cursor)?;
+        match headers::properties_after_blank(cursor) {
+            Some(properties) => notes.extend(properties),
+            None => expect_hunk(number, cursor)?,
+        }
     }
     let path = target
         .or_else(|| shared_name(names))
@@ -186,6 +211,8 @@ fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChang
             line: number,
             cause: "the header names no file",
         })?;
+    // Subversion gives its top folder no name.
+    let path = if path.is_empty() { ".".into() } else { path };
     let skip = is_binary.then(|| without_lines(&path, &kind));
     with_hunks(
         FileChange {
