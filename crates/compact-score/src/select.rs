@@ -90,7 +90,7 @@ pub enum SelectError {
 }
 
 /// A message as the model sees it: masked, and without what was pasted or fenced.
-struct Message {
+struct ShownMessage {
     is_by_user: bool,
     /// Whether it is a plan that has been carried out.
     is_finished_plan: bool,
@@ -98,7 +98,7 @@ struct Message {
 }
 
 /// The messages of each line.
-type Shown = BTreeMap<usize, Vec<Message>>;
+type Shown = BTreeMap<usize, Vec<ShownMessage>>;
 
 impl Audit {
     /// Like [`note`](Self::note), with one call to `model` to pick quotations. They go in after the user's rules, open
@@ -203,7 +203,7 @@ fn messages_within(history: &History, max_bytes: usize) -> Shown {
             let is_finished_plan = matches!(entry.event, Event::AcceptedPlan(_)) && !is_open_plan;
             shown.entry(entry.line).or_default().insert(
                 0,
-                Message {
+                ShownMessage {
                     is_by_user: priority == 0,
                     is_finished_plan,
                     text,

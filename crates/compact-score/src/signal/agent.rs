@@ -33,7 +33,7 @@ pub(super) struct Position {
 pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Position) -> AgentReport {
     let message = &*reader.masker.mask(message);
     let mut report = AgentReport::default();
-    let mut section = Section::default();
+    let mut above = LinesAbove::default();
     for (row, line) in words::lines(message).take(MAX_LINES).enumerate() {
         if line.shape == Shape::Quoted {
             if position.ends_turn
@@ -53,7 +53,7 @@ pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Positio
                 continue;
             }
             let cues = Cues::of(sentence);
-            let is_finished = (cues.has(Cue::Done) || section.is_finished)
+            let is_finished = (cues.has(Cue::Done) || above.is_finished)
                 && !cues.any([Cue::Pending, Cue::Narration]);
             if is_finished && position.has_open_tasks && !cues.has(Cue::Fault) {
                 report.finished.push(reader.vocabulary.words(sentence));
@@ -67,13 +67,13 @@ pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Positio
                 continue;
             }
             let Some((kind, importance)) =
-                rate(sentence, cues, line, &section, position, row + at == 0)
+                rate(sentence, cues, line, &above, position, row + at == 0)
             else {
                 continue;
             };
             let text = words::plain(sentence);
             let mut fact = reader.fact(Voice::Agent, &text).rated(kind, importance);
-            if section.lists_ports && fact.values.is_empty() {
+            if above.lists_ports && fact.values.is_empty() {
                 fact.values.extend(
                     fact.words
                         .iter()
@@ -85,7 +85,7 @@ pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Positio
                 report.facts.push(fact);
             }
         }
-        section.enter(line);
+        above.enter(line);
     }
     report
 }
@@ -118,14 +118,14 @@ fn stands_alone(fact: &Fact, line: Line<'_>) -> bool {
 
 /// What the lines above say about this one.
 #[derive(Default)]
-struct Section {
+struct LinesAbove {
     is_agenda: bool,
     is_finished: bool,
     /// It is a table with a column of ports.
     lists_ports: bool,
 }
 
-impl Section {
+impl LinesAbove {
     fn enter(&mut self, line: Line<'_>) {
         match line.shape {
             Shape::Heading => {
@@ -157,7 +157,7 @@ fn rate(
     sentence: &str,
     cues: Cues,
     line: Line<'_>,
-    section: &Section,
+    above: &LinesAbove,
     position: Position,
     opens: bool,
 ) -> Option<(Kind, f32)> {
@@ -167,10 +167,10 @@ fn rate(
     let is_narration = is_remark && cues.has(Cue::Narration);
     let is_open = !cues.has(Cue::Done) || cues.has(Cue::Negate);
     let is_to_do =
-        cues.has(Cue::Pending) || section.is_agenda && line.shape == Shape::Item && line.indent < 2;
+        cues.has(Cue::Pending) || above.is_agenda && line.shape == Shape::Item && line.indent < 2;
     let (kind, importance) = if is_to_do && is_open && !is_narration {
         (Kind::Pending, 0.6)
-    } else if has(&[ValueKind::Address, ValueKind::Port, ValueKind::Guest]) || section.lists_ports {
+    } else if has(&[ValueKind::Address, ValueKind::Port, ValueKind::Guest]) || above.lists_ports {
         (Kind::Infra, 0.7)
     } else if cues.has(Cue::Cure) && (!is_narration || sentence.contains(" by ")) {
         (Kind::ErrorFix, 0.4)

@@ -18,10 +18,10 @@ pub(super) struct Question {
 /// The questions in the JSON `arguments` of a call.
 pub(super) fn questions(arguments: &str) -> Vec<Question> {
     #[derive(Deserialize)]
-    struct Arguments {
+    struct QuestionList {
         questions: Vec<Question>,
     }
-    serde_json::from_str::<Arguments>(arguments)
+    serde_json::from_str::<QuestionList>(arguments)
         .map(|arguments| arguments.questions)
         .unwrap_or_default()
 }

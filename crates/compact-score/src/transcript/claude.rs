@@ -46,7 +46,7 @@ struct ClaudeRecord<'a> {
     origin: Lazy<'a>,
     attachment: Lazy<'a>,
     tool_use_result: Lazy<'a>,
-    message: Message<'a>,
+    message: ClaudeMessage<'a>,
 }
 
 /// What the host adds to a turn. One type of it is a message that was typed while the agent worked.
@@ -63,13 +63,13 @@ struct Attachment<'a> {
 
 /// Who sent a message.
 #[derive(Deserialize)]
-struct Origin<'a> {
+struct Sender<'a> {
     kind: &'a str,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
+struct ClaudeMessage<'a> {
     content: Content<'a>,
     model: Lazy<'a>,
 }
@@ -237,7 +237,7 @@ impl ClaudeReader {
     /// What a message that reached the agent comes to. Its copy in the queue, if it has one, no longer counts.
     fn deliver(&mut self, text: &str, origin: Lazy<'_>) -> Vec<Event> {
         self.unqueue(text);
-        match origin.parse::<Origin<'_>>() {
+        match origin.parse::<Sender<'_>>() {
             Some(origin) if OTHER_SENDERS.contains(&origin.kind) => Vec::new(),
             _ => wrappers::user_events(text),
         }

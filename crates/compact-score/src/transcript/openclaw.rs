@@ -25,7 +25,7 @@ struct OpenClawRecord<'a> {
     target_id: Lazy<'a>,
     timestamp: Lazy<'a>,
     cwd: Lazy<'a>,
-    message: Message<'a>,
+    message: OpenClawMessage<'a>,
     summary: Lazy<'a>,
     first_kept_entry_id: Lazy<'a>,
     first_kept_entry_index: Lazy<'a>,
@@ -33,7 +33,7 @@ struct OpenClawRecord<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
+struct OpenClawMessage<'a> {
     role: Lazy<'a>,
     content: Content<'a>,
     model: Lazy<'a>,
@@ -156,7 +156,7 @@ impl OpenClawReader {
     fn message(
         &mut self,
         line: usize,
-        message: Message<'_>,
+        message: OpenClawMessage<'_>,
         on_output: OnOutput<'_>,
     ) -> Vec<Event> {
         match message.role.name() {
@@ -201,7 +201,7 @@ impl OpenClawReader {
         events
     }
 
-    fn result(&mut self, message: &Message<'_>) -> Vec<Event> {
+    fn result(&mut self, message: &OpenClawMessage<'_>) -> Vec<Event> {
         let id = CallId::new(message.tool_call_id.name());
         if let Some(questions) = self.questions.remove(&id) {
             // Without details, the same JSON ends the text.
@@ -227,7 +227,7 @@ impl OpenClawReader {
 }
 
 /// Messages from other sessions and from the host itself have the user's role too.
-fn is_by_user(message: &Message<'_>) -> bool {
+fn is_by_user(message: &OpenClawMessage<'_>) -> bool {
     let provenance = message.provenance.parse::<Provenance<'_>>();
     provenance.is_none_or(|from| from.kind == "external_user")
 }
