@@ -13,7 +13,7 @@ use crate::paths;
 use crate::pattern::pattern;
 
 /// After this, the rest of a file is shown as replaced: a longer diff, and still a true one.
-const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Whether the bytes are mostly not text. Git's test is one NUL, which would let any source file opt out.
 pub(crate) fn is_binary(path: &str, bytes: &[u8]) -> bool {

@@ -2,12 +2,12 @@
 
 use std::fmt::Write as _;
 
+use aq_core::finding::Side;
 use aq_core::secrets::Masker;
 use aq_core::text::{clip, one_line};
+use similar::{Algorithm, TextDiff};
 
-use crate::change::{Change, ChangeKind, FileChange, Line, LineKind, encoded};
-
-const CONTEXT: usize = 3;
+use crate::change::{Change, ChangeKind, FileChange, content, encoded};
 
 /// A patch is stored with its loop, which must stay small.
 const MAX_CHARS: usize = 200_000;
@@ -55,48 +55,18 @@ fn write_file(patch: &mut String, file: &FileChange) {
         name("b", &file.path, ChangeKind::Deleted),
     );
     let _ = writeln!(patch, "--- {old}\n+++ {new}");
-    let count = |lines: &[Line], absent| lines.iter().filter(|line| line.kind != absent).count();
-    let (mut done, mut old, mut new) = (0, 0, 0);
-    for hunk in hunks(&file.lines) {
-        old += count(&file.lines[done..hunk.start], LineKind::Added);
-        new += count(&file.lines[done..hunk.start], LineKind::Removed);
-        done = hunk.start;
-        let lines = &file.lines[hunk];
-        let range =
-            |before: usize, length: usize| format!("{},{length}", before + usize::from(length > 0));
-        let (old, new) = (
-            range(old, count(lines, LineKind::Added)),
-            range(new, count(lines, LineKind::Removed)),
-        );
-        let _ = writeln!(patch, "@@ -{old} +{new} @@");
-        for Line { kind, text, .. } in lines {
-            let mark = match kind {
-                LineKind::Context => ' ',
-                LineKind::Added => '+',
-                LineKind::Removed => '-',
-            };
-            let _ = writeln!(patch, "{mark}{}", encoded::elide(text));
-        }
-    }
-}
-
-fn hunks(lines: &[Line]) -> Vec<std::ops::Range<usize>> {
-    let mut hunks: Vec<std::ops::Range<usize>> = Vec::new();
-    for (at, _) in lines
-        .iter()
-        .enumerate()
-        .filter(|(_, line)| line.kind != LineKind::Context)
-    {
-        let (start, end) = (
-            at.saturating_sub(CONTEXT),
-            lines.len().min(at + CONTEXT + 1),
-        );
-        match hunks.last_mut() {
-            Some(last) if start <= last.end => last.end = end,
-            _ => hunks.push(start..end),
-        }
-    }
-    hunks
+    let text = |side| -> String {
+        let lines = file.version(side).into_iter();
+        lines
+            .map(|line| format!("{}\n", encoded::elide(&line.text)))
+            .collect()
+    };
+    let (old, new) = (text(Side::Removed), text(Side::Current));
+    let diff = TextDiff::configure()
+        .algorithm(Algorithm::Patience)
+        .timeout(content::DIFF_PATIENCE)
+        .diff_lines(&old, &new);
+    let _ = write!(patch, "{}", diff.unified_diff());
 }
 
 #[cfg(test)]
@@ -121,7 +91,7 @@ mod tests {
         assert_eq!(
             patch,
             "# .env is not shown: it is a file of credentials\n--- a/a\n+++ b/a\n@@ -1,5 +1,4 @@\n 1\n-2\n 3\n 4\n 5\n\
-             @@ -17,4 +16,5 @@\n 17\n 18\n 19\n+x\n 20\n--- /dev/null\n+++ b/b\n@@ -0,0 +1,1 @@\n+new\n"
+             @@ -17,4 +16,5 @@\n 17\n 18\n 19\n+x\n 20\n--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+new\n"
         );
     }
 }

@@ -1,7 +1,7 @@
 //! `--engine host` and `--via`, the two halves of a review across a sandbox wall.
 
 use anyhow::{Result, anyhow};
-use aq_core::os::Process;
+use aq_core::os::{Process, work_tree_root};
 use autoreview_exchange::Report;
 
 use super::{Flags, Spinner};
@@ -44,7 +44,7 @@ pub(super) async fn via(
         .cwd
         .canonicalize()
         .unwrap_or_else(|_| context.cwd.clone());
-    let root = cwd.ancestors().find(|folder| folder.join(".git").exists());
+    let root = work_tree_root(&cwd);
     let choice = engines::choose(context, settings, flags.engine_overrides(root))?;
     if let Choice::Engine(engine) = &choice {
         terminal::note(&format!("reviewing with {}", engine.billing()));

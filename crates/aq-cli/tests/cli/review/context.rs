@@ -90,3 +90,23 @@ fn a_git_hook_in_staged_mode_sees_what_commit_dash_a_will_record() {
     scratch.write("tax.txt", "No VAT.\n");
     assert!(commits());
 }
+
+#[test]
+fn the_guides_first_example_is_what_a_review_prints() {
+    let scratch = shop("");
+    let claim = json!({
+        "title": "subtotal now adds up strings",
+        "body": "shop/cart.py passes each result to sum(), which raises TypeError for every cart.",
+        "priority": "P1",
+        "category": "bug",
+        "code_location": {"file_path": "lib/money.py", "line": 2},
+        "excerpt": "return str(round(float(text) * 100))",
+    });
+    std::fs::write(scratch.home.join("claims"), claim.to_string()).unwrap();
+    let printed = scratch.aq(&["review"]).stdout;
+    let (up_to_the_engine, _) = printed.split_once("reviewed by").unwrap();
+    let guide =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/review.md"))
+            .unwrap();
+    assert!(guide.contains(up_to_the_engine), "{printed}");
+}
