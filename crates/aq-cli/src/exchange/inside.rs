@@ -7,11 +7,11 @@ use serde_json::{Map, Value};
 
 use super::{DEADLINE, EVENT};
 use crate::engines::{self, EngineOverrides};
-use crate::reviewing::{self, Job};
+use crate::reviewing::{self, ReviewJob};
 use crate::{Context, Exit, terminal};
 
 /// Serves one exchange on stdin and stdout. The event's inputs are laid over `job`, which the flags made.
-pub(crate) async fn serve(context: &Context, job: Job) -> Exit {
+pub(crate) async fn serve(context: &Context, job: ReviewJob) -> Exit {
     let exchange = async {
         ensure!(
             !std::io::IsTerminal::is_terminal(&std::io::stdin()),
@@ -34,14 +34,14 @@ pub(crate) async fn serve(context: &Context, job: Job) -> Exit {
         .unwrap_or_else(|error| terminal::fail(&error))
 }
 
-async fn review(context: &Context, job: Job, event: Event, guest: &Guest) -> Result<Report> {
+async fn review(context: &Context, job: ReviewJob, event: Event, guest: &Guest) -> Result<Report> {
     ensure!(
         event.name == EVENT,
         "`--engine host` knows only the event `{EVENT}`, and got `{}`",
         event.name
     );
     // Nothing here says which model the host will use, so no earlier answer can stand for this one.
-    let job = Job {
+    let job = ReviewJob {
         no_cache: true,
         ..overlay(&job, event.data)?
     };
@@ -62,7 +62,7 @@ async fn review(context: &Context, job: Job, event: Event, guest: &Guest) -> Res
         .await)
 }
 
-fn overlay(job: &Job, inputs: Value) -> Result<Job> {
+fn overlay(job: &ReviewJob, inputs: Value) -> Result<ReviewJob> {
     let mut keys: Map<String, Value> = serde_json::from_value(serde_json::to_value(job)?)?;
     let inputs: Option<Map<String, Value>> =
         serde_json::from_value(inputs).context("the event's data is no object")?;

@@ -11,7 +11,7 @@ use autoreview_exchange::{Options, Report};
 use super::EVENT;
 use crate::Context;
 use crate::engines::Choice;
-use crate::reviewing::{self, Job, Progress};
+use crate::reviewing::{self, Progress, ReviewJob};
 use crate::settings::Settings;
 
 /// What a program needs to reach a sandbox. It is a list of what passes, since a sandbox such as bubblewrap
@@ -51,7 +51,7 @@ pub(crate) async fn review(
     context: &Context,
     settings: &Settings,
     sandbox: Process,
-    job: Job,
+    job: ReviewJob,
     choice: &Choice,
     progress: Progress<'_>,
     stop: impl Future<Output = ()>,
@@ -75,7 +75,7 @@ pub(crate) async fn review(
         Limits::for_review(max_passes, max_prompt_bytes, job.verify),
         progress,
     );
-    let job = Job {
+    let job = ReviewJob {
         no_context: job.no_context || !settings.context,
         max_passes: Some(max_passes),
         max_prompt_bytes: Some(max_prompt_bytes),

@@ -7,11 +7,11 @@ use aq_core::path::relative_to;
 use aq_core::text;
 use autoreview_exchange::{Change, Evidence, MAX_FILE_BYTES, is_secret_file};
 
-use super::Job;
+use super::ReviewJob;
 
 /// The job's instructions and evidence. `root` and `cwd` are canonical.
 pub(super) async fn read(
-    job: &Job,
+    job: &ReviewJob,
     change: &Change,
     root: &Path,
     cwd: &Path,

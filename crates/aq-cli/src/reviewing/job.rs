@@ -17,7 +17,7 @@ use crate::{Context, masking, terminal};
 /// A review that has been asked for. What is `None` takes the setting or the default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Job {
+pub(crate) struct ReviewJob {
     pub source: Source,
     pub paths: Vec<PathBuf>,
     pub rules: Option<PathBuf>,
@@ -105,7 +105,18 @@ pub(crate) fn target(mode: Mode, base: Option<String>, commit: Option<String>) -
     })
 }
 
-impl Job {
+impl ReviewJob {
+    /// Whether it asks for all the uncommitted work, by the project's usual bar.
+    pub(super) fn is_whole(&self) -> bool {
+        let has_all_uncommitted_work = matches!(
+            self.source,
+            Source::Git(Target::Auto { base: None } | Target::Local { base: None })
+        );
+        let is_usual_bar =
+            self.rules.is_none() && self.max_priority.is_none() && self.checks != Checks::Waive;
+        has_all_uncommitted_work && self.paths.is_empty() && is_usual_bar
+    }
+
     /// Freezes the change and reads all that goes with it. No model is called and no check is run.
     pub(crate) async fn prepare(&self, context: &Context, settings: &Settings) -> Result<Prepared> {
         let repository = match (

@@ -12,7 +12,7 @@ use anyhow::Result;
 use autoreview_exchange::{Cache, Options, Report, Repository};
 
 pub(crate) use evidence::read_file;
-pub(crate) use job::{Checks, Job, Mode, Source, target};
+pub(crate) use job::{Checks, Mode, ReviewJob, Source, target};
 pub(crate) use prepared::Prepared;
 
 use crate::history::Run;

@@ -8,15 +8,16 @@ use aq_core::text::{count, one_line};
 use autoreview_exchange::worktree::Workspace;
 use autoreview_exchange::{
     Change, CheckRun, CheckStatus, Options, PathFilter, Report, Repository, Review, RulesSource,
+    Status, turns,
 };
 
-use super::{Checks, Job, Progress, Source};
+use super::{Checks, Progress, ReviewJob, Source};
 use crate::Context;
 use crate::engines::{Choice, Role};
 
-/// A [`Job`] whose change is frozen.
+/// A [`ReviewJob`] whose change is frozen.
 pub(crate) struct Prepared {
-    pub job: Job,
+    pub job: ReviewJob,
     /// A patch can be reviewed outside any repository.
     pub repository: Option<Repository>,
     pub rules: RulesSource,
@@ -66,6 +67,14 @@ impl Prepared {
             ..super::failure(&error.into())
         });
         super::history_entry(self.root().unwrap_or(&context.cwd), &report).record(context);
+        let has_passed = matches!(report.review_status, Status::ScopedClean | Status::Filtered);
+        if has_passed
+            && self.job.is_whole()
+            && let Ok(state) = context.state()
+        {
+            // If this fails, the turns are reviewed again with the next one.
+            let _ = turns::note_passed_review(&self.change, &state);
+        }
         report
     }
 

@@ -56,7 +56,7 @@ fn hook_engine(context: &Context, own: Name) -> Result<Box<Engine>, Check> {
     let why = match choice {
         Ok(Choice::Engine(engine)) => return Ok(engine),
         Ok(Choice::Offline) => {
-            let message = "the engine is `offline`: no model reads a change, and nothing is billed";
+            let message = "the engine is `offline`: no model reads a change, so turns end as not reviewed and nothing is billed";
             return Err(Check::pass(NAME, message));
         }
         Ok(Choice::Host) => "the engine is `host`, and this host lends no model".to_owned(),

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::{Caller, Reply};
 use crate::engines::{self, Choice, EngineOverrides, Name, Session};
-use crate::reviewing::{self, Job, Mode, Source};
+use crate::reviewing::{self, Mode, ReviewJob, Source};
 use crate::{Exit, exchange};
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,7 +72,7 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
         progress,
         ..
     } = *caller;
-    let job = Job {
+    let job = ReviewJob {
         source: Source::Git(reviewing::target(
             input.mode.unwrap_or_default(),
             input.base,
@@ -88,7 +88,7 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
         max_passes: input
             .passes
             .map(|passes| passes.get().min(settings.max_review_passes)),
-        ..Job::default()
+        ..ReviewJob::default()
     };
     let choose = |root: Option<&Path>| -> Result<Choice> {
         let overrides = EngineOverrides {

@@ -107,7 +107,7 @@ impl Skip {
             }
             Self::SecretFile => "it is a file of credentials",
             Self::TooLarge => {
-                "it is text of over 8 MiB; add it to `ignore` in the rules, or to .gitignore"
+                "it is text of over 8 MiB; add it to .gitignore, or to `ignore` in the rules and commit those"
             }
             Self::Unreadable => {
                 "it cannot be read; check its permissions, or if this is a patch, make it with --text"

@@ -29,6 +29,7 @@
 //! is asked, so the next prompt finds nothing half done, and a review that is killed loses nothing.
 
 mod authors;
+mod by_hand;
 mod claims;
 mod conversation;
 mod elsewhere;
@@ -52,6 +53,7 @@ use aq_core::os::{Env, Store};
 use aq_core::path::{expand_home, normalize, relative_to};
 use aq_core::secrets::Masker;
 
+pub use by_hand::note_passed_review;
 pub use claims::{CommandEnd, CommandLog, FalseClaim};
 pub use end::{EndOfTurn, Ending, HandBackRoute};
 pub use error::TurnError;

@@ -152,13 +152,21 @@ impl Sessions {
         session: &str,
         edit: impl FnOnce(&mut SessionRecord) -> Result<T, TurnError>,
     ) -> Result<T, TurnError> {
+        self.update_named(&self.name(session), edit)
+    }
+
+    pub(super) fn update_named<T>(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut SessionRecord) -> Result<T, TurnError>,
+    ) -> Result<T, TurnError> {
         let _lock = self.records.lock("sessions", LOCK_WAIT)?;
-        let before = self.load(session);
+        let before = self.load_named(name).unwrap_or_default();
         let mut record = before.clone();
         let result = edit(&mut record)?;
         if record != before {
             // Every tool call waits for this, and the snapshots would not survive a power cut either.
-            self.records.save_unflushed(&self.name(session), &record)?;
+            self.records.save_unflushed(name, &record)?;
             if before == SessionRecord::default() {
                 self.records.prune(KEEP, MAX_AGE)?;
             }

@@ -77,6 +77,11 @@ impl Content {
 }
 
 impl WorkspaceSnapshot {
+    /// Whether it watches files that its git tree does not hold.
+    pub(crate) fn has_files_beyond_git(&self) -> bool {
+        !self.named.is_empty() || self.is_overfull
+    }
+
     pub(super) fn new(time: SystemTime, git: Snapshot, reflog: Option<String>) -> Self {
         Self {
             time,

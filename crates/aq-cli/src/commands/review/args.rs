@@ -15,7 +15,7 @@ use crate::Context;
 use crate::engines::{EngineOverrides, Name};
 use crate::forge::ForgeName;
 use crate::render::review::Format;
-use crate::reviewing::{self, Checks, Job, Mode, Source};
+use crate::reviewing::{self, Checks, Mode, ReviewJob, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -187,8 +187,8 @@ impl Flags {
     }
 
     /// The job, with its patch read.
-    pub(super) fn job(&self, context: &Context) -> Result<Job> {
-        Ok(Job {
+    pub(super) fn job(&self, context: &Context) -> Result<ReviewJob> {
+        Ok(ReviewJob {
             source: match &self.diff {
                 Some(typed) => Source::Patch(
                     read_patch(typed, context)

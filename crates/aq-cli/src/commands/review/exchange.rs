@@ -6,7 +6,7 @@ use autoreview_exchange::Report;
 
 use super::{Flags, Spinner};
 use crate::engines::{self, Choice, Name};
-use crate::reviewing::Job;
+use crate::reviewing::ReviewJob;
 use crate::settings::Settings;
 use crate::{Context, Exit, exchange, terminal};
 
@@ -34,7 +34,7 @@ pub(super) async fn inside(flags: &Flags, context: &Context) -> Exit {
 /// Reviews in the sandbox that the shell line `command` enters.
 pub(super) async fn via(
     command: &str,
-    job: Job,
+    job: ReviewJob,
     flags: &Flags,
     context: &Context,
     settings: &Settings,

@@ -14,7 +14,7 @@ pub(super) async fn run(context: &Context) -> Result<String> {
         Repository::open(&context.cwd, &context.env).await?,
     );
     let source =
-        reviewing::Job::default().rules(&settings, Some(&repository), repository.root())?;
+        reviewing::ReviewJob::default().rules(&settings, Some(&repository), repository.root())?;
     let checks = checks(&repository, &source).await?;
     if checks.is_empty() {
         return Ok(format!(

@@ -126,3 +126,24 @@ fn a_new_session_hears_of_unapproved_edits_and_after_a_clear_takes_them_over() {
         assert_eq!(last_review(&model).contains("+x = BUG"), is_cleared);
     }
 }
+
+#[test]
+fn a_whole_review_by_hand_settles_a_turn_that_got_none() {
+    let scratch = crate::scratch::Scratch::repo(&[("a.py", "x = 0\n")]);
+    scratch.reviewer("test -f ~/up || exit 1");
+    let session = started(&scratch, "Go.");
+    session.edit("a.py", "x = 1\n");
+    session.edit("b.py", "y = 1\n");
+    session.stop("Done.").assert_ends_with("not reviewed");
+    scratch.write(scratch.home.join("up"), "");
+    let is_unapproved_after = |review: &[&str]| {
+        assert_eq!(scratch.aq(review).code, 0);
+        scratch.aq(&["status"]).stdout.contains("unapproved")
+    };
+    assert!(is_unapproved_after(&["review", "--engine", "offline"]));
+    assert!(is_unapproved_after(&["review", "--", "a.py"]));
+    scratch.write("b.py", "");
+    assert!(is_unapproved_after(&["review"]));
+    scratch.write("b.py", "y = 1\n");
+    assert!(!is_unapproved_after(&["review"]));
+}

@@ -28,7 +28,7 @@ pub(crate) struct FrozenTree {
     /// The tree or commit from before the change, whose instructions hold for it.
     pub base: String,
     /// The work tree that `tree` was taken from.
-    snapshot: Option<Snapshot>,
+    pub snapshot: Option<Snapshot>,
     /// What `tree` has at each changed path.
     versions: HashMap<Vec<u8>, Version>,
 }
