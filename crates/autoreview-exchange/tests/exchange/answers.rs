@@ -373,12 +373,11 @@ async fn a_report_past_the_limit_is_an_error_and_is_not_cut() {
         notes: vec!["x".repeat(8 << 20)],
         ..report.clone()
     };
-    assert!(
-        large
-            .within_limit()
-            .unwrap_err()
-            .to_string()
-            .contains("split the review")
-    );
+    assert!(matches!(
+        large.within_limit(),
+        Err(autoreview_exchange::Error::Limit(
+            autoreview_exchange::Limit::ReportBytes
+        ))
+    ));
     assert_eq!(report.clone().within_limit().unwrap(), report);
 }

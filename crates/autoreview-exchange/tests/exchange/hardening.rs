@@ -235,10 +235,12 @@ async fn a_huge_file_is_never_stored_and_is_a_gap_only_if_it_is_text() {
         .keep_objects_in(&store)
         .unwrap();
     repository.snapshot().await.unwrap();
-    assert!(
-        std::fs::read_dir(store.dir()).unwrap().count() <= 2,
-        "one blob and one tree"
+    let stored = project.run(
+        "find",
+        &["../objects", "-type", "f", "!", "-name", "*.json"],
     );
+    let stored = String::from_utf8(stored.stdout).unwrap();
+    assert_eq!(stored.lines().count(), 2, "one blob and one tree: {stored}");
     assert_eq!(project.review().await.0.review_status, Status::ScopedClean);
 
     project.write("dump.sql", "insert into t values (1);\n".repeat(400_000));
