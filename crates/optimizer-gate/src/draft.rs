@@ -172,7 +172,7 @@ impl Draft {
                 Err(_) => redactor.learn_text(&content),
             }
         }
-        redactor.mask(text)
+        redactor.mask(text).into_owned()
     }
 
     /// What a person would be asked about these changes, for a caller that makes them in a way of its own.

@@ -2,6 +2,7 @@
 //!
 //! A config says what a value is by where it stands, so this masks more than a search of free text can.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use aq_core::os::Env;
@@ -69,23 +70,27 @@ impl Redactor {
         secrets_in(text).for_each(|(value, kind)| self.0.add(value, kind));
     }
 
-    /// `text` without secrets. It keeps its number of lines.
-    pub(crate) fn mask(&self, text: &str) -> String {
-        let labelled = LABELLED.iter().fold(text.to_owned(), |text, pattern| {
-            let masked = pattern.replace_all(&text, |found: &Captures<'_>| {
-                let whole = found.get_match();
-                secret_in(found).map_or(whole.as_str().to_owned(), |value| {
-                    [
-                        &text[whole.start()..value.start()],
-                        MASK,
-                        &text[value.end()..whole.end()],
-                    ]
-                    .concat()
-                })
-            });
-            masked.into_owned()
-        });
-        self.0.mask(&labelled).into_owned()
+    /// `text` without secrets. It keeps its number of lines, and is copied only if it has a secret.
+    pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::from(text);
+        for pattern in LABELLED.iter() {
+            let mut masked = String::new();
+            let mut done = 0;
+            for secret in pattern
+                .captures_iter(&text)
+                .filter_map(|found| secret_in(&found))
+            {
+                masked.extend([&text[done..secret.start()], MASK]);
+                done = secret.end();
+            }
+            if done > 0 {
+                text = (masked + &text[done..]).into();
+            }
+        }
+        match self.0.mask(&text) {
+            Cow::Owned(masked) => masked.into(),
+            Cow::Borrowed(_) => text,
+        }
     }
 
     /// `text` as one masked line of at most `max` characters.

@@ -3,6 +3,8 @@
 mod keys;
 mod lines;
 
+use std::sync::Arc;
+
 use aq_core::os::Host;
 use aq_core::text;
 use serde_json::Value;
@@ -59,7 +61,11 @@ impl Side {
     }
 
     fn into_text(self) -> String {
-        self.text().to_owned()
+        match self {
+            Self::Absent => String::new(),
+            Self::Config(document) => document.into_text(),
+            Self::Text(text) => text,
+        }
     }
 
     /// Whether its keys say all that is in it.
@@ -78,11 +84,16 @@ impl Preview {
         let _span = tracing::debug_span!("preview").entered();
         let mut changed = Vec::new();
         for file in files.iter() {
+            let shared = shared_start(file);
             let mut read = |content: &Option<Content>| {
-                let side = Side::read(content.as_ref(), Format::of(host, &file.path));
+                let mut side = Side::read(content.as_ref(), Format::of(host, &file.path));
                 match side.document() {
                     Some(document) => redactor.learn(document),
                     None => redactor.learn_text(side.text()),
+                }
+                // What both sides start with has no change in it, and in a large file takes most of the memory.
+                if let Side::Config(document) = &mut side {
+                    Arc::make_mut(&mut document.root).blank_before(shared);
                 }
                 side
             };
@@ -161,6 +172,19 @@ impl Preview {
             });
         }
     }
+}
+
+/// How many bytes of text both sides of a change start with. A rollback has a third side, and so counts none.
+fn shared_start(file: &FileChange) -> usize {
+    let (Some(before), Some(after), None) = (&file.before, &file.after, &file.last_written) else {
+        return 0;
+    };
+    let [before, after] = [before, after].map(|content| text::decode(&content.bytes));
+    before
+        .bytes()
+        .zip(after.bytes())
+        .take_while(|(old, new)| old == new)
+        .count()
 }
 
 fn undoes(change: &Difference, edit: &Difference) -> bool {

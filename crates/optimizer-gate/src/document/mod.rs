@@ -126,6 +126,10 @@ impl Document {
         &self.text
     }
 
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
+
     /// The values, as JSON.
     pub fn value(&self) -> Value {
         self.root.to_value()

@@ -98,6 +98,20 @@ impl Node {
         matches!(self.kind, Kind::List(_))
     }
 
+    /// Makes null of each key's value that ends before `offset`. The items of a list that goes on stay.
+    pub(crate) fn blank_before(&mut self, offset: usize) {
+        let Kind::Table(entries) = &mut self.kind else {
+            return;
+        };
+        for (_, child) in entries.iter_mut() {
+            if child.layout == Layout::Inline && child.span.end < offset {
+                child.kind = Kind::Scalar(Value::Null);
+            } else {
+                child.blank_before(offset);
+            }
+        }
+    }
+
     /// Whether the two hold the same values, however they are written.
     pub(crate) fn means_the_same(&self, other: &Self) -> bool {
         match (&self.kind, &other.kind) {

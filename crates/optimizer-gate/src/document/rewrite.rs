@@ -48,7 +48,12 @@ impl Document {
         }
         let refusal =
             |path: &KeyPath, reason: String| self.error(self.deepest(path.keys()).1.start, reason);
-        let mut expected = self.edited_part(edits);
+        let paths: Vec<&[String]> = edits
+            .iter()
+            .flat_map(Edit::paths)
+            .map(KeyPath::keys)
+            .collect();
+        let mut expected = edited_part(&self.root, &paths);
         for edit in edits {
             if edit.apply_to(&mut expected).is_none() {
                 let path = edit.path();
@@ -65,8 +70,9 @@ impl Document {
         match (self.rewrite_all(edits), edits.first()) {
             (Ok(edited), _)
                 if edited.duplicates.is_empty()
-                    && edited.has_other_parts_of(self, edits)
-                    && meaning(edited.edited_part(edits)) == meaning(expected) =>
+                    && is_rest_in(&self.root, Some(&edited.root), &paths)
+                    && is_rest_in(&edited.root, Some(&self.root), &paths)
+                    && meaning(edited_part(&edited.root, &paths)) == meaning(expected) =>
             {
                 Ok(edited)
             }
@@ -78,34 +84,6 @@ impl Document {
                 ))
             }
         }
-    }
-
-    /// The values under the top-level keys that `edits` are about. The rest of a large file need not be copied.
-    fn edited_part(&self, edits: &[Edit]) -> Value {
-        let Kind::Table(entries) = &self.root.kind else {
-            return self.value();
-        };
-        let edited = entries.iter().filter(|(key, _)| is_edited(key, edits));
-        edited.map(|(key, node)| (key, node.to_value())).collect()
-    }
-
-    /// Whether all but the [`edited_part`](Self::edited_part) is as in `original`.
-    fn has_other_parts_of(&self, original: &Self, edits: &[Edit]) -> bool {
-        let is_within = |one: &Self, other: &Self| {
-            let entries = if one.root.is_table() {
-                one.root.children()
-            } else {
-                Vec::new()
-            };
-            let mut untouched = entries.iter().filter(|(key, _)| !is_edited(key, edits));
-            untouched.all(|(key, node)| {
-                other
-                    .root
-                    .child(key)
-                    .is_some_and(|theirs| theirs.means_the_same(node))
-            })
-        };
-        is_within(self, original) && is_within(original, self)
     }
 
     /// Parsing is what costs time. Edits in separate parts of the text are therefore worked out against one
@@ -305,13 +283,42 @@ impl Document {
     }
 }
 
-fn is_edited(top_level_key: &str, edits: &[Edit]) -> bool {
-    let mut paths = edits.iter().flat_map(Edit::paths);
-    paths.any(|path| {
-        path.keys()
-            .first()
-            .is_none_or(|first| first == top_level_key)
-    })
+/// The values that `paths` lead to, in the tables on the way. The rest of a large file need not be copied.
+fn edited_part(node: &Node, paths: &[&[String]]) -> Value {
+    match &node.kind {
+        Kind::Table(entries) if paths.iter().all(|path| !path.is_empty()) => {
+            let parts = entries.iter().filter_map(|(key, child)| {
+                let below = paths_below(key, paths);
+                (!below.is_empty()).then(|| (key, edited_part(child, &below)))
+            });
+            parts.collect()
+        }
+        _ => node.to_value(),
+    }
+}
+
+/// Whether all of `node` that is not in its [`edited_part`] is in `other` too.
+fn is_rest_in(node: &Node, other: Option<&Node>, paths: &[&[String]]) -> bool {
+    match &node.kind {
+        Kind::Table(entries) if paths.iter().all(|path| !path.is_empty()) => {
+            entries.iter().all(|(key, child)| {
+                let theirs = other.and_then(|other| other.child(key));
+                match &paths_below(key, paths)[..] {
+                    [] => theirs.is_some_and(|theirs| theirs.means_the_same(child)),
+                    below => is_rest_in(child, theirs, below),
+                }
+            })
+        }
+        _ => true,
+    }
+}
+
+fn paths_below<'a>(key: &str, paths: &[&'a [String]]) -> Vec<&'a [String]> {
+    let split = paths.iter().filter_map(|path| path.split_first());
+    split
+        .filter(|(first, _)| *first == key)
+        .map(|(_, rest)| rest)
+        .collect()
 }
 
 /// In TOML a table that was only implied by its keys goes with the last of them, as does a `[[list]]`.

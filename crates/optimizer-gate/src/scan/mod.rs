@@ -191,7 +191,7 @@ impl Scanner {
 
     fn add(&mut self, file: &Path, key: &str, sign: Sign, redactor: &Redactor) {
         let (why, fix) = rules::explain(sign.category, sign.status);
-        let excerpt = sign.excerpt(|text| redactor.mask(text));
+        let excerpt = sign.excerpt(|text| redactor.mask(text).into_owned());
         self.report.results.push(Finding {
             id: finding_id(sign.category, [&file.to_string_lossy(), &excerpt]),
             check: sign.category,
