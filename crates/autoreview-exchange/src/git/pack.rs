@@ -83,12 +83,11 @@ impl PackWriter {
             return Ok(());
         }
         let mut index = Vec::new();
-        for first_byte in 0..=u8::MAX {
-            let next = first_byte.checked_add(1).map(|next| vec![next]);
-            let before = next.map_or(self.offsets.len(), |next| {
-                self.offsets.range(..next).count()
-            });
-            index.extend((before as u32).to_be_bytes());
+        // For each byte, how many ids start with it or with a lower one.
+        let ids: Vec<&Vec<u8>> = self.offsets.keys().collect();
+        for byte in 0..=u8::MAX {
+            let count = ids.partition_point(|id| id[0] <= byte);
+            index.extend((count as u32).to_be_bytes());
         }
         for (id, offset) in &self.offsets {
             index.extend(offset.to_be_bytes());

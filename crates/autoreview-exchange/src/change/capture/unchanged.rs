@@ -12,6 +12,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use aq_core::os::Versioned;
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::change::content;
@@ -241,6 +242,7 @@ impl Repository {
         folder: &Path,
     ) -> std::io::Result<()> {
         let mut pack = PackWriter::new(folder, self.empty_tree.len() == 64)?;
+        let root = File::open(&self.root)?;
         let mut bytes = Vec::new();
         for (file, id) in files
             .iter()
@@ -248,14 +250,24 @@ impl Repository {
             .filter(|(file, id)| id.is_none() && file.size <= MAX_BLOB_BYTES)
         {
             bytes.resize(file.size as usize, 0);
-            let read = File::open(self.root.join(file.path))
-                .and_then(|mut opened| opened.read_exact(&mut bytes));
+            let read =
+                open_quickly(&root, file.path).and_then(|mut opened| opened.read_exact(&mut bytes));
             if read.is_ok() && !may_be_converted(file.path, &bytes) {
                 *id = pack.add(&bytes)?;
             }
         }
         pack.finish(folder)
     }
+}
+
+/// Opens a file without walking the path to `root` again, and without a write of its access time.
+///
+/// Linux refuses that for another user's file, which git then reads.
+fn open_quickly(root: &File, path: &str) -> std::io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    #[cfg(target_os = "linux")]
+    let flags = flags | OFlags::NOATIME;
+    Ok(rustix::fs::openat(root, path, flags, Mode::empty())?.into())
 }
 
 /// Whether a repository's attributes may have git store other bytes: its line ends, an encoding or `$Id$`.
