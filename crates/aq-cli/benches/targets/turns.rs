@@ -86,10 +86,6 @@ fn beside_untracked_files(scale: usize) {
         });
     };
     measure(
-        format!("a review of one path beside {files} untracked files"),
-        &mut || scratch.aq_command(&["review", "--engine", "offline", "--", "app.py"]),
-    );
-    measure(
         format!("the very first snapshot of {files} untracked files"),
         &mut || {
             let _ = fs::remove_dir_all(scratch.home.join(".local/state/aq"));
