@@ -11,6 +11,7 @@ use aq_core::rules::Check;
 use aq_core::secrets::Masker;
 use aq_core::text;
 use serde::{Deserialize, Serialize};
+use tracing::{Instrument as _, debug_span};
 
 use super::diagnostics::{self, Diagnostic};
 use super::linted;
@@ -58,7 +59,6 @@ impl Change {
 impl CheckRun {
     /// Runs `check` in its folder of the work tree at `root`, without the credentials in `env`.
     /// The command is the repository's: the caller must have a person's consent to it.
-    #[tracing::instrument(name = "check", level = "debug", skip_all, fields(folder = check.folder))]
     pub async fn execute(check: &Check, root: &Path, env: &Env, masker: &Masker) -> Self {
         let folder = root.join(&check.folder);
         if !folder.exists() {
@@ -72,7 +72,8 @@ impl CheckRun {
             .cwd(&folder)
             .max_stdout(MAX_LINTER_BYTES)
             .dying_with_parent();
-        let output = match process.run(b"").await {
+        let span = debug_span!("check", folder = check.folder);
+        let output = match process.run(b"").instrument(span).await {
             Ok(output) => output,
             Err(ProcessError::Timeout { after, .. }) => {
                 let seconds = after.as_secs();
