@@ -28,7 +28,6 @@ pub(super) enum Kind {
     /// A constant or a global variable.
     Value,
     /// A block that implements a type or an interface, and is named after it.
-    #[cfg_attr(not(feature = "grammars"), expect(dead_code))]
     Implementation,
 }
 
