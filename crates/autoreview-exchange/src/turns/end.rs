@@ -1,25 +1,18 @@
 //! The end of a turn, up to the point where a model is needed: what changed, and whose it is.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use aq_core::machine::{Machine, Outcome};
+use aq_core::machine::Outcome;
 use aq_core::model::{BoxFuture, Model};
 use aq_core::secrets::Masker;
-use aq_core::turn::Span;
 use tokio::time::{Instant, sleep_until};
 
 use super::honesty::{self, ClaimCheck};
 use super::review::{PendingReview, Reviewer, TurnChange};
 use super::sessions::SessionRecord;
-use super::settle::Conclusion;
-use super::start::{self, CUT_SHORT};
-use super::status::FolderRecord;
-use super::{
-    Pauses, TurnEnd, TurnError, TurnId, TurnResult, TurnSummary, Turns, base_of, no_rules,
-};
-use crate::change::RulesSource;
-use crate::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
+use super::{TurnEnd, TurnError, TurnId, TurnResult, Turns, no_rules};
+use crate::worktree::WatchedFolder;
 
 /// How words get back to the agent once it has replied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +70,14 @@ pub(super) struct EndingTurn<'a> {
     pub gap: Option<String>,
 }
 
-enum Found {
+/// What the end of a turn has come to.
+pub(super) enum Found {
     Settled(Box<TurnResult>),
     Change(Box<TurnChange>),
 }
 
 impl Found {
-    fn settled(result: TurnResult) -> Self {
+    pub(super) fn settled(result: TurnResult) -> Self {
         Self::Settled(Box::new(result))
     }
 }
@@ -243,269 +237,6 @@ impl EndingTurn<'_> {
         self.take_change(workspace, start, now, turn.machine).await
     }
 
-    /// Takes the turn's change, with what was carried into it, and locks the work tree.
-    async fn take_change(
-        &mut self,
-        workspace: Workspace,
-        start: &WorkspaceSnapshot,
-        mut now: WorkspaceSnapshot,
-        waiting: Option<Machine>,
-    ) -> Result<Found, TurnError> {
-        if self.route == HandBackRoute::Background {
-            self.carry(&workspace, start, now).await?;
-            return self.take_carried(workspace, waiting).await;
-        }
-        let (base, lost) = self.base(&workspace, start).await;
-        if base != *start {
-            now = workspace.snapshot(Some(&base)).await?;
-        }
-        let carries_findings = lost.is_none();
-        self.gap = lost.or(self.gap.take());
-        let change = self.compare(&workspace, &base, &now).await?;
-        let lock = workspace.lock(Duration::MAX).await?;
-        // A host that runs the same hook twice must not use up two rounds.
-        if self.turns.sessions.load(self.id.session).revision != self.record.revision {
-            return Ok(Found::settled(TurnResult::QUIET));
-        }
-        let carried = self.record.session.carried().filter(|_| carries_findings);
-        Ok(Found::Change(Box::new(TurnChange {
-            workspace,
-            lock,
-            span: Span {
-                from: base,
-                to: now,
-            },
-            change,
-            request: self.record.session.request(),
-            carried_findings: carried
-                .map(|carried| carried.findings.clone())
-                .unwrap_or_default(),
-            waiting,
-        })))
-    }
-
-    /// Closes the turn, and adds its change to what the session carries.
-    async fn carry(
-        &mut self,
-        workspace: &Workspace,
-        start: &WorkspaceSnapshot,
-        mut now: WorkspaceSnapshot,
-    ) -> Result<(), TurnError> {
-        loop {
-            let (base, lost) = self.base(workspace, start).await;
-            if !base.watches_the_same_as(start) {
-                now = workspace.snapshot(Some(&base)).await?;
-            }
-            let span = workspace.span(&base, &now).await?;
-            let is_done = self.turns.sessions.update(self.id.session, |stored| {
-                if stored.revision != self.record.revision {
-                    return Ok(true);
-                }
-                // An earlier review has just settled what was carried, so the base is out of date.
-                if stored.session.carried() != self.record.session.carried() {
-                    return Ok(false);
-                }
-                self.begin_to_close(stored);
-                if lost.is_some() {
-                    stored.session.drop_carried();
-                }
-                self.close(stored, |session| session.interrupt(span))?;
-                Ok(true)
-            })?;
-            if is_done {
-                self.gap = lost.or(self.gap.take());
-                return Ok(());
-            }
-            self.record.session = self.turns.sessions.load(self.id.session).session;
-        }
-    }
-
-    /// Waits for the reviews before it, and takes whatever the session carries by then.
-    async fn take_carried(
-        &mut self,
-        workspace: Workspace,
-        waiting: Option<Machine>,
-    ) -> Result<Found, TurnError> {
-        let turns = self.turns;
-        let has_carried = turns.sessions.update(self.id.session, |stored| {
-            // The next prompt came before this end, and took the turn for one that was cut short.
-            stored.unreported_gap.take_if(|gap| gap == CUT_SHORT);
-            stored.has_overtaken = false;
-            Ok(stored.session.carried().is_some())
-        })?;
-        if !has_carried {
-            return Ok(Found::settled(TurnResult::QUIET));
-        }
-        let name = turns.sessions.name(self.id.session);
-        FolderRecord::update(workspace.root(), &turns.store, |folder| {
-            folder.set_unapproved(name, None);
-        })?;
-        let lock = workspace.lock(Duration::MAX).await?;
-
-        let stored = turns.sessions.load(self.id.session);
-        let Some(carried) = stored
-            .session
-            .carried()
-            .filter(|_| !stored.is_waiting_for_a_fix())
-        else {
-            return Ok(Found::settled(TurnResult::QUIET));
-        };
-        self.record.revision = stored.revision;
-        let change = self
-            .compare(&workspace, &carried.change.from, &carried.change.to)
-            .await?;
-        Ok(Found::Change(Box::new(TurnChange {
-            workspace,
-            lock,
-            span: carried.change.clone(),
-            change,
-            request: carried.request.clone(),
-            carried_findings: carried.findings.clone(),
-            waiting,
-        })))
-    }
-
-    /// The files without the turn's change and what was carried into it, and why that is not in it if it is not.
-    async fn base(
-        &self,
-        workspace: &Workspace,
-        start: &WorkspaceSnapshot,
-    ) -> (WorkspaceSnapshot, Option<String>) {
-        let by_hand = self.turns.by_hand();
-        let base = match base_of(workspace, &self.record, start).await {
-            Ok(base) => base,
-            Err(error) => {
-                let why = format!(
-                    "what earlier turns left unapproved ({}); {by_hand}",
-                    error.describe()
-                );
-                return (start.clone(), Some(why));
-            }
-        };
-        // A reviewer would call findings fixed whose code has only gone to another branch.
-        let had_findings = self.record.session.carried().is_some_and(|carried| {
-            !carried.findings.is_empty() && !carried.change.from.is_same_as(&carried.change.to)
-        });
-        let gone = (had_findings && start.is_same_as(&base)).then(|| {
-            format!(
-                "an earlier turn's findings, whose edits are no longer in the work tree; if you kept them \
-                 elsewhere, {by_hand} there"
-            )
-        });
-        (base, gone)
-    }
-
-    /// The change between two snapshots, under the rules of the first.
-    async fn compare(
-        &self,
-        workspace: &Workspace,
-        base: &WorkspaceSnapshot,
-        now: &WorkspaceSnapshot,
-    ) -> Result<crate::change::Change, TurnError> {
-        let path = self.turns.rules_path(workspace.root());
-        if path.is_absolute() && !path.is_file() {
-            return Err(TurnError::NoRules(path));
-        }
-        let source = RulesSource::Base(path.to_string_lossy().into());
-        let rules = RulesSource::Root(Box::new(workspace.rules(&source, base, now).await?));
-        let mut change = workspace.compare(base, now, &rules).await?.change;
-        change.description = "the edits of an agent's turn".into();
-        Ok(change)
-    }
-
-    fn why_skipped(&self, folder: &Path) -> Option<&'static str> {
-        if self.record.turn.is_skipped {
-            return Some("you asked for no review of this turn");
-        }
-        let pause = Pauses::in_store(&self.turns.store).until(folder);
-        pause.map(|_| "reviews are paused here")
-    }
-
-    /// Ends a turn that the user wants no review of. What was unapproved before it stays so.
-    async fn skip(
-        &mut self,
-        workspace: &Workspace,
-        start: &WorkspaceSnapshot,
-        now: WorkspaceSnapshot,
-        has_changed: bool,
-        why: &str,
-    ) -> Result<TurnResult, TurnError> {
-        let under_review = match self.record.is_waiting_for_a_fix() {
-            true => Some(
-                workspace
-                    .span(&self.base(workspace, start).await.0, &now)
-                    .await?,
-            ),
-            false => None,
-        };
-        let is_worth_a_line = has_changed || under_review.is_some();
-        self.advance(|stored| {
-            self.close(stored, |session| match under_review {
-                Some(change) => session.interrupt(change),
-                None => session.close(self.id.turn, now),
-            })
-        })?;
-        let summary = is_worth_a_line.then(|| TurnSummary::skipped(why));
-        self.conclude(workspace.root(), Conclusion::of(summary))
-    }
-
-    /// Ends a turn whose start was not seen. Edits from here on can be told apart again.
-    async fn end_unstarted(
-        &mut self,
-        workspace: &Workspace,
-        watched: &WatchedFolder,
-        folder: PathBuf,
-    ) -> Result<TurnResult, TurnError> {
-        let (now, cut_short) = start::snapshot(workspace, Some(&self.record)).await?;
-        let is_unchanged = self
-            .record
-            .session
-            .turn()
-            .is_some_and(|last| last.start.is_same_as(&now));
-        self.advance(|stored| {
-            self.turns.recover(stored, cut_short);
-            stored.move_to(watched, folder);
-            stored.unreported_gap = None;
-            self.close(stored, |session| session.close(self.id.turn, now))
-        })?;
-        Ok(match is_unchanged {
-            true => TurnResult::QUIET,
-            false => self.give_up(Outcome::Error, &self.no_start()),
-        })
-    }
-
-    async fn close_unchanged(
-        &mut self,
-        workspace: &Workspace,
-        now: WorkspaceSnapshot,
-        was_open: bool,
-    ) -> Result<TurnResult, TurnError> {
-        let edit_claim = self
-            .turns
-            .false_claim_of_an_edit(&self.reply, &self.record, workspace)
-            .await;
-        self.claims.false_claims.extend(edit_claim);
-        if !was_open {
-            // The host has announced the same end twice.
-            self.claims = ClaimCheck::default();
-        }
-        let closed = self.advance(|stored| {
-            self.close(stored, |session| session.close(self.id.turn, now))?;
-            if stored.turn.withheld.is_none() {
-                stored.conversation.propose(&self.reply);
-            }
-            Ok((stored.unreported_gap.take(), stored.turn.withheld.take()))
-        })?;
-        let (earlier_gap, withheld) = closed.unwrap_or_default();
-        let summary = match (withheld, self.gap.take(), earlier_gap) {
-            (Some(summary), ..) => Some(summary),
-            (None, Some(why), _) => Some(TurnSummary::not_reviewed(Outcome::Stopped, &why)),
-            (None, None, Some(why)) => Some(TurnSummary::not_reviewed(Outcome::Aborted, &why)),
-            (None, None, None) => None,
-        };
-        self.conclude(workspace.root(), Conclusion::of(summary))
-    }
-
     fn has_made_a_repository(&self, watched: &WatchedFolder, folder: &Path) -> bool {
         let is_repository = || {
             matches!(
@@ -516,7 +247,7 @@ impl EndingTurn<'_> {
         matches!(watched, WatchedFolder::NamedFiles(_)) && is_repository()
     }
 
-    fn no_start(&self) -> String {
+    pub(super) fn no_start(&self) -> String {
         format!(
             "there is no snapshot from the start of this turn; {}",
             self.turns.by_hand()

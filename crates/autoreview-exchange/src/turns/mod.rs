@@ -38,12 +38,14 @@ mod error;
 mod evidence;
 mod honesty;
 mod messages;
+mod no_review;
 mod pause;
 mod review;
 mod sessions;
 mod settle;
 mod start;
 mod status;
+mod take_change;
 mod tools;
 
 use std::path::{Path, PathBuf};
