@@ -96,7 +96,10 @@ impl EndingTurn<'_> {
         })?;
         let (earlier_gap, withheld) = closed.unwrap_or_default();
         let summary = match (withheld, self.gap.take(), earlier_gap) {
-            (Some(summary), ..) => Some(summary),
+            (Some(summary), Some(why), _) | (Some(summary), None, Some(why)) => {
+                Some(summary.and("not reviewed", &why))
+            }
+            (Some(summary), None, None) => Some(summary),
             (None, Some(why), _) => Some(TurnSummary::not_reviewed(Outcome::Stopped, &why)),
             (None, None, Some(why)) => Some(TurnSummary::not_reviewed(Outcome::Aborted, &why)),
             (None, None, None) => None,

@@ -140,3 +140,19 @@ fn after_go_ahead_the_reviewer_has_the_request_and_the_plan() {
         assert!(last_review(&model).contains(part), "{part}");
     }
 }
+
+#[test]
+fn work_left_elsewhere_while_answering_for_a_claim_is_named() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[]);
+    let session = started(&scratch, "Tidy it.");
+    session.edit("a.py", "x = 1\n");
+    session.ran("pytest", 1, RED);
+    session.stop("All tests pass.");
+    session.run("git worktree add -q ../other && cd ../other && echo y > b.py");
+    let line = session.stop_again("One test still fails.").for_user;
+    assert!(
+        line.contains("not reviewed: the agent also worked in"),
+        "{line}"
+    );
+}
