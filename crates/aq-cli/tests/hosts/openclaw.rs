@@ -360,27 +360,9 @@ fn only_allow_once_changes_the_config() {
     let input = json!({"planId": plan["planId"], "only": [quieter.unwrap()["id"]]});
     let apply = || call("optimizer_apply", input.clone());
     let attempt = |step: Reply, decision: Option<&str>, answer: &str| {
-        let asked = gateway.telegram.inbox(OWNER).len();
-        gateway.ask(
-            &format!("Change the config. Then say: {answer}"),
-            [step, Reply::text(answer)],
-        );
-        let question = wait_for("the question", || {
-            gateway
-                .telegram
-                .inbox(OWNER)
-                .split_off(asked)
-                .into_iter()
-                .find(|text| text.contains("allow-once"))
-        });
+        let question = gateway.turn_with_question(step, decision, answer);
+        assert!(question.contains("allow-once"), "{question}");
         assert!(!question.contains("allow-always"), "{question}");
-        let id = &question[question.find("plugin:").unwrap()..][.."plugin:".len() + 36];
-        decision.inspect(|decision| {
-            gateway
-                .telegram
-                .write(OWNER, &format!("/approve {id} {decision}"))
-        });
-        gateway.message(gateway.user, answer);
         gateway.last_result()
     };
 

@@ -4,28 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::gateway::{Gateway, OWNER, call, gateway};
-use crate::harness::{Host, Model, Purpose, Reply, wait_for};
-
-/// Has the agent take `step`, and the owner decide. It gives all that the owner was sent up to the question.
-fn decide(gateway: &Gateway, step: Reply, decision: &str, answer: &str) -> String {
-    let earlier = gateway.telegram.inbox(OWNER).len();
-    gateway.ask(
-        &format!("Go on. Then say: {answer}"),
-        [step, Reply::text(answer)],
-    );
-    let sent = wait_for("the question", || {
-        let sent = gateway.telegram.inbox(OWNER).split_off(earlier);
-        let question = sent.iter().position(|text| text.contains("allow-once"))?;
-        Some(sent[..=question].join("\n"))
-    });
-    let id = &sent[sent.rfind("plugin:").unwrap()..][.."plugin:".len() + 36];
-    gateway
-        .telegram
-        .write(OWNER, &format!("/approve {id} {decision}"));
-    assert_eq!(gateway.message(gateway.user, answer), answer);
-    sent.replace("&quot;", "\"")
-}
+use super::gateway::{call, gateway};
+use crate::harness::{Host, Model, Purpose, Reply};
 
 #[test]
 fn fifteen_changes_and_their_rollback_are_all_shown_before_the_yes() {
@@ -60,7 +40,7 @@ fn fifteen_changes_and_their_rollback_are_all_shown_before_the_yes() {
         "optimizer_apply",
         json!({"planId": plan["planId"], "only": ids}),
     );
-    let shown = decide(&gateway, apply, "allow-once", "It is applied.");
+    let shown = gateway.turn_with_question(apply, Some("allow-once"), "It is applied.");
     assert!(
         (0..15)
             .all(|n| shown.contains(&format!("mcp.servers.server{n}.sslVerify: false → (none)"))),
@@ -73,10 +53,9 @@ fn fifteen_changes_and_their_rollback_are_all_shown_before_the_yes() {
         config().replacen("localhost:1", "localhost:2", 1),
     )
     .unwrap();
-    let shown = decide(
-        &gateway,
+    let shown = gateway.turn_with_question(
         call("optimizer_rollback", json!({})),
-        "allow-once",
+        Some("allow-once"),
         "It is restored.",
     );
     assert!(
@@ -106,18 +85,13 @@ fn a_shell_edit_of_the_settings_asks_and_a_scripts_is_told() {
         "web_search = 'cached'\n",
     );
     let command = "echo 'web_search = \"live\"' > ~/.codex/config.toml";
-    let shown = decide(&gateway, Reply::shell(command), "deny", "It was denied.");
+    let shown = gateway.turn_with_question(Reply::shell(command), Some("deny"), "It was denied.");
     assert!(shown.contains("web_search = \"live\""), "{shown}");
     assert_eq!(
         fs::read_to_string(&settings).unwrap(),
         "web_search = 'cached'\n"
     );
-    decide(
-        &gateway,
-        Reply::shell(command),
-        "allow-once",
-        "It was allowed.",
-    );
+    gateway.turn_with_question(Reply::shell(command), Some("allow-once"), "It was allowed.");
     assert_eq!(
         fs::read_to_string(&settings).unwrap(),
         "web_search = \"live\"\n",

@@ -131,6 +131,37 @@ impl Gateway {
         self.message(self.user, answer)
     }
 
+    /// A turn in which the agent takes `step`, about which the owner is asked, and ends with `answer`.
+    /// With no `decision`, the question is left to expire. Returns all that the owner was sent up to the question.
+    pub(super) fn turn_with_question(
+        &self,
+        step: Reply,
+        decision: Option<&str>,
+        answer: &str,
+    ) -> String {
+        let earlier = self.telegram.inbox(OWNER).len();
+        self.ask(
+            &format!("Go on. Then say: {answer}"),
+            [step, Reply::text(answer)],
+        );
+        // The host's remarks on an earlier question can arrive late, and they also hold a decision and an id.
+        let sent = wait_for("the question", || {
+            let sent = self.telegram.inbox(OWNER).split_off(earlier);
+            let question = sent
+                .iter()
+                .position(|text| text.contains("approval required"))?;
+            Some(sent[..=question].join("\n"))
+        });
+        if let Some(decision) = decision {
+            let id = &sent[sent.rfind("plugin:").unwrap()..][.."plugin:".len() + 36];
+            self.telegram
+                .write(OWNER, &format!("/approve {id} {decision}"));
+            self.message(OWNER, &format!("submitted for {id}"));
+        }
+        assert_eq!(self.message(self.user, answer), answer);
+        sent.replace("&quot;", "\"")
+    }
+
     /// Waits for a message to `user` that holds `words`.
     pub(super) fn message(&self, user: i64, words: &str) -> String {
         let _context = ShowOnPanic(self);
