@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use answer::{AnswerError, closing_object, parse_answer};
 pub use error::ModelError;
-pub use tokens::ensure_read_whole;
+pub use tokens::{ensure_read_whole, fewest_tokens, is_real_count};
 
 /// How many calls a [`Model`] takes at once, unless it says otherwise.
 pub const DEFAULT_CONCURRENCY: usize = 8;

@@ -1,6 +1,6 @@
 //! Notices that a server read only a part of a prompt.
 //!
-//! Ollama and LM Studio drop what does not fit the context window, and answer as if nothing had happened. The only
+//! Ollama and LM Studio drop what does not fit the context window, and answer as if nothing had happened. One
 //! sign is the number of tokens that they say they read. aq has no tokenizer for the model, so it compares that
 //! number with one that any tokenizer would reach.
 
@@ -13,13 +13,18 @@ const SMALLEST_WINDOW: u64 = 250;
 /// Allows for a tokenizer that joins more than [`fewest_tokens`] expects.
 const TOLERANCE_PERCENT: u64 = 75;
 
+/// Whether a server that reports so many input `tokens` has really counted them.
+pub fn is_real_count(tokens: u64) -> bool {
+    tokens >= SMALLEST_WINDOW
+}
+
 /// Fails if `usage` counts too few input tokens for the model to have read all of `texts`.
 ///
 /// The count must include the tokens that came from the provider's prompt cache.
 pub fn ensure_read_whole(texts: &[&str], usage: Usage) -> Result<(), ModelError> {
     let read = usage.input_tokens;
     let sent: u64 = texts.iter().map(|text| fewest_tokens(text)).sum();
-    if read < SMALLEST_WINDOW || read >= sent * TOLERANCE_PERCENT / 100 {
+    if !is_real_count(read) || read >= sent * TOLERANCE_PERCENT / 100 {
         return Ok(());
     }
     Err(ModelError::PromptTooLong {
@@ -55,7 +60,7 @@ impl Class {
 /// Tokenizers first split a text into runs of letters, digits, signs and white space, and each run is at least
 /// one token. A single space or sign may join its neighbour, and counts for nothing here. A fixed number of bytes
 /// per token would not do: deep indentation and ruled lines take very few tokens.
-fn fewest_tokens(text: &str) -> u64 {
+pub fn fewest_tokens(text: &str) -> u64 {
     let runs = text
         .as_bytes()
         .chunk_by(|a, b| Class::of(*a) == Class::of(*b));

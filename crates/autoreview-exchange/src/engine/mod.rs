@@ -40,6 +40,9 @@ pub use launcher::{Launcher, NESTED};
 /// The most that is read of one answer, its envelope included.
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
+/// The most that an engine adds to a request, to learn whether the model saw its start.
+pub(crate) const MARKS_BYTES: usize = 240;
+
 /// What stood between a model and the repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Isolation {

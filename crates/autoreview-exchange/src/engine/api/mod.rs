@@ -4,14 +4,17 @@ mod anthropic;
 mod dialect;
 mod endpoint;
 mod failure;
+mod marks;
 mod openai;
 mod retry;
+mod window;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use aq_core::model::{
     Answer, BoxFuture, DEFAULT_CONCURRENCY, Model, ModelError, Request, Usage, ensure_read_whole,
+    is_real_count,
 };
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
@@ -20,8 +23,9 @@ use tracing::{Instrument as _, debug, debug_span};
 use self::dialect::Dialect;
 use self::endpoint::Endpoint;
 use self::failure::Failure;
+use self::marks::Echo;
 use self::retry::Retry;
-use super::{SetupError, instructions, quote};
+use super::{SetupError, quote};
 
 /// A kind of API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,25 +86,48 @@ impl Api {
 
     async fn call(&self, request: &Request) -> Result<Answer, ModelError> {
         let deadline = Instant::now() + self.timeout;
-        let answer = self.ask(request, deadline).await?;
-        let read = answer.usage.input_tokens;
-        if self.is_providers_own() || !fills_a_window(read) || is_estimate_of(request, read) {
-            return Ok(answer);
+        // The providers' own servers refuse a prompt that does not fit.
+        if self.is_providers_own() {
+            return self.ask(request, deadline).await;
         }
-        // A prompt that lost only a little has a likely count. Its count stays the same when it gets longer.
-        debug!("the prompt is as long as a context window; asking again with a longer one");
-        let padded = Request {
-            prompt: format!("{}\n\n{}", request.prompt, ". ".repeat(32)),
-            ..request.clone()
-        };
-        let second = self.ask(&padded, deadline).await;
+        let marked = marks::add_to(request);
+        let mut answer = self.ask(&marked, deadline).await?;
+        let echo = marks::take_from(&mut answer.text, request);
+        let read = answer.usage.input_tokens;
+        match echo {
+            Echo::Missed if !is_real_count(read) => Err(ModelError::PromptTooLong {
+                message: "the server seems to have cut the prompt: the model could not repeat its start, so its \
+                          answer is discarded"
+                    .into(),
+                window: None,
+                usage: answer.usage,
+            }),
+            // A small model can miss a mark that it was shown.
+            Echo::Missed => self.confirm_by_count(&marked, answer, deadline).await,
+            _ if is_real_count(read) && window::may_be_full(&marked, read, echo) => {
+                self.confirm_by_count(&marked, answer, deadline).await
+            }
+            _ => Ok(answer),
+        }
+    }
+
+    /// Gives `answer` back if the server reads more of a prompt that is a little longer than `request`.
+    async fn confirm_by_count(
+        &self,
+        request: &Request,
+        answer: Answer,
+        deadline: Instant,
+    ) -> Result<Answer, ModelError> {
+        debug!("the prompt may have been cut; asking again with a longer one");
+        let read = answer.usage.input_tokens;
+        let second = self.ask(&window::padded(request), deadline).await;
         let mut usage = answer.usage;
         let second = second.map_err(|error| {
             usage += error.usage();
             ModelError::Aborted(error.to_string(), usage)
         })?;
         usage += second.usage;
-        if second.usage.input_tokens > read + WINDOW_SLACK {
+        if second.usage.input_tokens > read.saturating_add(window::SLACK) {
             return Ok(Answer { usage, ..answer });
         }
         Err(ModelError::PromptTooLong {
@@ -153,6 +180,9 @@ impl Api {
     fn body(&self, request: &Request, dialect: Dialect) -> Value {
         match self.endpoint.provider {
             Provider::Anthropic => anthropic::body(request, dialect),
+            Provider::Openai if self.host() == "openrouter.ai" => {
+                openai::uncompressed(openai::body(request, dialect))
+            }
             Provider::Openai => openai::body(request, dialect),
         }
     }
@@ -177,20 +207,6 @@ impl Model for Api {
             DEFAULT_CONCURRENCY
         }
     }
-}
-
-/// How far a cut prompt's count can lie above a power of two, for the tokens that Ollama always keeps.
-const WINDOW_SLACK: u64 = 3;
-
-/// Whether `tokens` is the size of a usual context window: a power of two, from 1,024 up.
-fn fills_a_window(tokens: u64) -> bool {
-    (10..=20).any(|power| ((1 << power) - 1..=(1 << power) + WINDOW_SLACK).contains(&tokens))
-}
-
-/// Whether `tokens` is what a gateway without a tokenizer counts for all of `request`: one for four characters.
-fn is_estimate_of(request: &Request, tokens: u64) -> bool {
-    let characters = instructions(request).chars().count() + request.prompt.chars().count();
-    tokens.abs_diff(characters as u64 / 4) <= WINDOW_SLACK
 }
 
 /// How long to wait before the next attempt, or the message with which to give up.

@@ -44,6 +44,12 @@ pub(super) fn body(request: &Request, dialect: Dialect) -> Value {
     body
 }
 
+/// Has OpenRouter refuse a prompt that does not fit. For a model with a small window, it would drop the middle.
+pub(super) fn uncompressed(mut body: Value) -> Value {
+    body["plugins"] = json!([{"id": "context-compression", "enabled": false}]);
+    body
+}
+
 pub(super) fn read(reply: &Value) -> Result<Answer, ModelError> {
     let usage = usage(reply);
     let choice = &reply["choices"][0];

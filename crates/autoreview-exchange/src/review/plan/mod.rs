@@ -175,8 +175,8 @@ fn divide(
         false,
         options,
     );
-    let overhead =
-        crate::engine::instructions(&empty).len() + empty.prompt.len() + prompt::REPAIR.len();
+    let as_sent = crate::engine::instructions(&empty).len() + crate::engine::MARKS_BYTES;
+    let overhead = as_sent + empty.prompt.len() + prompt::REPAIR.len();
     let longest_header = sections
         .iter()
         .chain(&evidence)

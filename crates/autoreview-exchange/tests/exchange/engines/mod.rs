@@ -2,6 +2,8 @@
 
 #[cfg(feature = "http")]
 mod api;
+#[cfg(feature = "http")]
+mod cuts;
 mod programs;
 #[cfg(feature = "http")]
 mod servers;
