@@ -183,7 +183,10 @@ impl<'a> Rounds<'a> {
 /// The object in `text` that has the field `key`. An answer that only asks for look-ups may lack it.
 pub fn parse_answer_or_lookups(text: &str, key: &str) -> Result<Value, AnswerError> {
     match parse_answer(text, key) {
-        Err(AnswerError::NoObject) => parse_answer(text, FIELD),
+        Err(missing @ AnswerError::MissingField(_)) => match parse_answer(text, FIELD) {
+            Err(AnswerError::MissingField(_)) => Err(missing),
+            parsed => parsed,
+        },
         parsed => parsed,
     }
 }

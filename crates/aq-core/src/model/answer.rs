@@ -27,9 +27,12 @@ pub enum AnswerError {
     /// There is no text.
     #[error("the answer is empty")]
     Empty,
-    /// There is only prose, or JSON of another kind.
+    /// There is only prose.
     #[error("the answer holds no JSON object of the requested schema")]
     NoObject,
+    /// There is a JSON object, and it lacks this field.
+    #[error("the answer does not fit the schema: missing field `{0}`")]
+    MissingField(String),
     /// The text ends inside an object.
     #[error("the answer ends in the middle of its JSON")]
     Unfinished,
@@ -49,6 +52,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
         return Err(AnswerError::Empty);
     }
     let mut found: Option<Value> = None;
+    let mut if_none = AnswerError::NoObject;
     let mut rest = after_reasoning(text)?;
     let mut budget = text.len().saturating_mul(MAX_REREADS);
     while let Some(start) = rest.find('{') {
@@ -60,6 +64,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
                 (written, rest) = rest.split_at(values.byte_offset());
                 let Some(fields) = value.as_object().filter(|fields| fields.contains_key(key))
                 else {
+                    if_none = AnswerError::MissingField(key.to_owned());
                     continue;
                 };
                 // Of a field that is given twice, only the last would count.
@@ -85,7 +90,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str, key: &str) -> Result<T, Ans
             None => break,
         }
     }
-    serde_json::from_value(found.ok_or(AnswerError::NoObject)?)
+    serde_json::from_value(found.ok_or(if_none)?)
         .map_err(|error| AnswerError::Shape(error.to_string()))
 }
 
@@ -248,6 +253,15 @@ mod tests {
         assert_eq!(
             parse(r#"{"a": 1} no, rather {"a": [2"#),
             Err(AnswerError::Unfinished)
+        );
+    }
+
+    #[test]
+    fn an_object_without_the_field_is_told_which_it_lacks() {
+        let message = parse("{}").unwrap_err().to_string();
+        assert_eq!(
+            message,
+            "the answer does not fit the schema: missing field `a`"
         );
     }
 
