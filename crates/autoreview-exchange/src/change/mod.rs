@@ -45,7 +45,7 @@ pub struct Change {
     pub description: String,
     /// The author's commit message, where there is one.
     pub message: Option<String>,
-    /// The commits that the change consists of, where it is a range or a series of patches.
+    /// The commits that the change consists of, where it has any.
     pub(crate) commits: Vec<Commit>,
     /// The changed paths that were not asked about, if this is a later part of a narrowed change.
     pub(crate) unasked: Vec<String>,
@@ -59,6 +59,7 @@ pub struct Change {
 #[derive(Clone, Debug)]
 pub(crate) struct Commit {
     pub id: String,
+    pub message: String,
     pub files: Vec<FileChange>,
 }
 
@@ -217,10 +218,13 @@ impl Change {
             .collect())
     }
 
-    /// Has `masker` learn the secrets in both versions of every changed file, and in the work tree's secret files.
+    /// Has `masker` learn the secrets in both versions of every changed file, in the commit messages, and in the work tree's secret files.
     pub fn collect_secrets(&self, masker: &mut Masker) {
         if let Origin::Git(frozen) = &self.origin {
             masker.absorb(frozen.repository.secrets());
+        }
+        for commit in &self.commits {
+            masker.learn(&commit.message);
         }
         let of_commits = self.commits.iter().flat_map(|commit| &commit.files);
         for file in self.files.iter().chain(of_commits) {

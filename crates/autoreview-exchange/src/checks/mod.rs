@@ -141,6 +141,7 @@ pub(crate) fn run(change: &Change, masker: &Masker) -> Vec<Finding> {
         findings.extend(found);
     }
     findings.extend(history::check(change, &findings, masker));
+    findings.extend(history::check_messages(change, &known_secrets, masker));
     findings.extend(test_loss::check(change));
     findings.extend(rule_edits::check(change));
     findings

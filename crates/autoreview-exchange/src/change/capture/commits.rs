@@ -1,8 +1,8 @@
-//! Reads what each commit of a range adds and removes.
+//! Reads what each commit of a range says, adds and removes.
 //!
 //! A review compares the two ends of a range, and a push publishes all that lies between them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::change::{ChangeKind, Commit, FileChange, Line, LineKind, Skip, content};
 use crate::error::Error;
@@ -27,35 +27,55 @@ impl Repository {
         if base == tip {
             return Ok(Vec::new());
         }
-        let range = format!("{base}..{tip}");
-        let ids = self
-            .git
-            .run(&["rev-list", "--reverse", &range], b"")
-            .await?;
-        let mut changes = self.raw_diff_of_each(&ids).await?;
+        let mut commits = self.messages(&format!("{base}..{tip}")).await?;
+        let ids: String = commits
+            .iter()
+            .flat_map(|commit| [&commit.id, "\n"])
+            .collect();
+        let mut changes = self.raw_diff_of_each(ids.as_bytes()).await?;
         changes.retain(|change| !self.is_out_of_scope(&change.path));
 
-        let mut commits: Vec<Commit> = Vec::new();
+        let mut files: HashMap<String, Vec<FileChange>> = HashMap::new();
         for batch in self.batches(changes).await? {
             let blobs: Vec<Option<Blob>> =
                 batch.iter().flat_map(|(_, blobs)| blobs).cloned().collect();
             let mut contents = self.contents(&blobs).await?.into_iter();
             for (change, blobs) in batch {
                 let versions: Vec<_> = contents.by_ref().take(blobs.len()).collect();
-                if commits.last().is_none_or(|last| last.id != change.commit) {
-                    commits.push(Commit {
-                        id: change.commit,
-                        files: Vec::new(),
-                    });
-                }
-                if let Some(commit) = commits.last_mut() {
-                    commit
-                        .files
-                        .push(file_change(&paths::display(&change.path), &versions));
-                }
+                let file = file_change(&paths::display(&change.path), &versions);
+                files.entry(change.commit).or_default().push(file);
             }
         }
+        for commit in &mut commits {
+            commit.files = files.remove(&commit.id).unwrap_or_default();
+        }
         Ok(commits)
+    }
+
+    /// The commits of `range`, the oldest first, with their messages and as yet no files.
+    async fn messages(&self, range: &str) -> Result<Vec<Commit>, Error> {
+        let format = "--format=%x00%H%n%B";
+        let args = [
+            "rev-list",
+            "--reverse",
+            "--no-commit-header",
+            "--encoding=UTF-8",
+            format,
+            range,
+        ];
+        let output = self.git.run(&args, b"").await?;
+        let commit = |record: &str| {
+            let (id, message) = record.split_once('\n')?;
+            Some(Commit {
+                id: id.to_owned(),
+                message: message.to_owned(),
+                files: Vec::new(),
+            })
+        };
+        Ok(String::from_utf8_lossy(&output)
+            .split('\0')
+            .filter_map(commit)
+            .collect())
     }
 
     async fn batches(&self, changes: Vec<RawChange>) -> Result<Vec<Vec<Versions>>, Error> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
 use super::RulesSource;
-use crate::change::Change;
+use crate::change::{Change, Commit};
 use crate::error::Error;
 use crate::git::Repository;
 
@@ -82,8 +82,12 @@ impl Repository {
                 let id = self.commit(name).await?;
                 let (parent, message) = self.parent_and_message(&id).await?;
                 let mut change = self.compare(&parent, &id, None, rules).await?;
-                change.message = Some(message);
-                (change, format!("commit {id:.12}"))
+                let description = format!("commit {id:.12}");
+                change.message = Some(message.clone());
+                // Its files are those of the change.
+                let files = Vec::new();
+                change.commits = vec![Commit { id, message, files }];
+                (change, description)
             }
         };
         change.description = description;

@@ -25,8 +25,16 @@ const COLOURED: &str = "the patch has colour codes; make it with --no-color";
 /// The files of a patch. A series lists a file once for each commit that changes it.
 pub(super) struct Patch {
     pub files: Vec<FileChange>,
-    /// The same files by commit, if there are several commits.
+    /// The commits that it names, and the same files by commit if there are several.
     pub commits: Vec<Commit>,
+}
+
+/// What stands above the files of one commit.
+struct CommitStart<'a> {
+    id: &'a str,
+    message: String,
+    /// The index of its first file.
+    first_file: usize,
 }
 
 pub(super) fn parse(text: &str) -> Result<Patch, Error> {
@@ -38,12 +46,16 @@ pub(super) fn parse(text: &str) -> Result<Patch, Error> {
     }
     let mut cursor: Cursor = (1..).zip(text.lines()).peekable();
     let mut files: Vec<FileChange> = Vec::new();
-    let mut commit_starts: Vec<(&str, usize)> = Vec::new();
+    let mut commit_starts: Vec<CommitStart> = Vec::new();
     // A commit's message is free text, which may well look like a header.
     let mut in_message = false;
     while let Some((number, line)) = cursor.next() {
         if let Some(id) = headers::commit_id(line) {
-            commit_starts.push((id, files.len()));
+            commit_starts.push(CommitStart {
+                id,
+                message: String::new(),
+                first_file: files.len(),
+            });
             in_message = true;
             continue;
         }
@@ -56,7 +68,12 @@ pub(super) fn parse(text: &str) -> Result<Patch, Error> {
         } else {
             headers::file_without_hunks(line, number, &mut cursor, in_message)?
         };
-        let Some(file) = file else { continue };
+        let Some(file) = file else {
+            if let Some(start) = commit_starts.last_mut().filter(|_| in_message) {
+                start.message.extend([line, "\n"]);
+            }
+            continue;
+        };
         in_message = false;
         if has_overlong_path(&file) {
             return Err(malformed(
@@ -83,7 +100,7 @@ pub(super) fn parse(text: &str) -> Result<Patch, Error> {
             "this is not a unified diff; make one with `git diff` or `diff -u`",
         ));
     }
-    let commits = by_commit(&files, &commit_starts);
+    let commits = by_commit(&files, commit_starts);
     Ok(Patch { files, commits })
 }
 
@@ -91,21 +108,23 @@ fn malformed(line: usize, cause: &'static str) -> Error {
     Error::Patch { line, cause }
 }
 
-/// `starts` has each commit's id and the index of its first file.
-fn by_commit(files: &[FileChange], starts: &[(&str, usize)]) -> Vec<Commit> {
-    if starts.len() < 2 {
-        return by_repeated_paths(files);
-    }
-    let ends = starts
-        .iter()
-        .skip(1)
-        .map(|(_, start)| *start)
-        .chain([files.len()]);
-    let commit = |((id, start), end): (&(&str, usize), usize)| Commit {
-        id: id.to_string(),
-        files: files[*start..end].to_vec(),
+fn by_commit(files: &[FileChange], starts: Vec<CommitStart>) -> Vec<Commit> {
+    let is_series = starts.len() > 1;
+    let later_starts = starts.iter().skip(1).map(|start| start.first_file);
+    let ends: Vec<usize> = later_starts.chain([files.len()]).collect();
+    let commit = |(start, end): (CommitStart, usize)| Commit {
+        id: start.id.to_owned(),
+        message: start.message,
+        files: match is_series {
+            true => files[start.first_file..end].to_vec(),
+            false => Vec::new(),
+        },
     };
-    starts.iter().zip(ends).map(commit).collect()
+    let mut commits: Vec<Commit> = starts.into_iter().zip(ends).map(commit).collect();
+    if !is_series {
+        commits.extend(by_repeated_paths(files));
+    }
+    commits
 }
 
 /// The commits of a series whose headers are not known, by number. A path that comes again starts the next.
@@ -124,6 +143,7 @@ fn by_repeated_paths(files: &[FileChange]) -> Vec<Commit> {
     starts.push(files.len());
     let commit = |(number, bounds): (usize, &[usize])| Commit {
         id: format!("number {number}"),
+        message: String::new(),
         files: files[bounds[0]..bounds[1]].to_vec(),
     };
     (1..).zip(starts.windows(2)).map(commit).collect()
