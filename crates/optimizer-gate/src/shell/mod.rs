@@ -13,6 +13,7 @@
 //! assert!(found.contains(&Effect::Writes("/home/me/.codex/config.toml".into())));
 //! ```
 
+mod archives;
 mod arguments;
 mod inline_code;
 mod programs;
@@ -31,6 +32,8 @@ pub enum Effect {
     Writes(PathBuf),
     /// It removes this file or folder, or moves it away, with all that is in it.
     Removes(PathBuf),
+    /// It unpacks an archive, or a part of one, to this path. Which files that writes is not known.
+    Unpacks(PathBuf),
     /// It starts a program that is not one of the known file tools.
     Runs {
         /// The program's name, without its folder.

@@ -127,6 +127,9 @@ impl Shell<'_> {
                         .collect::<Vec<_>>(),
                 );
             }
+            "tar" | "gtar" | "bsdtar" => self.tar(args),
+            "unzip" => self.unzip(args),
+            "7z" | "7za" | "7zz" => self.seven_zip(args),
             "git" => self.git(args),
             "find" => self.find(args),
             "python" | "node" | "bun" => self.run_inline_code(args, input),

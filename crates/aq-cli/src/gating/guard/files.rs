@@ -1,6 +1,8 @@
 //! Knows the files that an agent may not change unasked.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -114,6 +116,25 @@ impl<'a> GuardedFiles<'a> {
             }
         }
         files
+    }
+
+    /// The guarded files that lie directly in `folder`, or would, if it is one for settings.
+    ///
+    /// A home or a project is none: it has only hidden ones, and most of what is put there is something else.
+    pub(super) fn in_settings_folder(&self, folder: &Path) -> Vec<(Owner, PathBuf)> {
+        let folder = normalize(&self.absolute(folder));
+        let known = self.all().iter().map(|file| file.path.as_path());
+        let in_any_project = IN_ANY_PROJECT.iter().map(|(name, _)| Path::new(name));
+        let names: BTreeSet<&OsStr> = known
+            .chain(in_any_project)
+            .filter_map(Path::file_name)
+            .filter(|name| !name.as_encoded_bytes().starts_with(b"."))
+            .collect();
+        let guarded = |name| {
+            let file = folder.join(name);
+            Some((self.owner_of(&file)?, file))
+        };
+        names.into_iter().filter_map(guarded).collect()
     }
 
     /// The files to compare between the start of a turn and its end. aq's records change in every turn, and its

@@ -149,12 +149,13 @@ fn to_command(context: &Context, effects: &[Effect]) -> Option<Objection> {
     let mut objection = None;
     for effect in effects {
         match effect {
-            Effect::Writes(path) | Effect::Removes(path) => {
-                let mut reached =
-                    Vec::from_iter(guarded.owner_of(path).map(|owner| (owner, path.clone())));
-                if reached.is_empty() && matches!(effect, Effect::Removes(_)) {
-                    reached = guarded.within(path);
-                }
+            Effect::Writes(path) | Effect::Removes(path) | Effect::Unpacks(path) => {
+                let reached = match (guarded.owner_of(path), effect) {
+                    (Some(owner), _) => vec![(owner, path.clone())],
+                    (None, Effect::Removes(_)) => guarded.within(path),
+                    (None, Effect::Unpacks(_)) => guarded.in_settings_folder(path),
+                    (None, _) => Vec::new(),
+                };
                 for (owner, file) in reached {
                     let watched = vec![guarded.watched(owner, &file)];
                     Objection::add(
