@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use aq_core::os::{Env, Host, PRIVATE};
 use serde_json::Value;
@@ -261,10 +261,12 @@ impl Draft {
             false => format!("{}It {}:", wording.remark, files.join(", ")),
         };
         let configs = self.target.files(&self.env);
+        let changes = |config: &&PathBuf| self.files.changed().any(|file| file.path == **config);
+        let config = configs.iter().find(changes).or(configs.first());
         Question::new(QuestionParts {
             title: wording.title,
             command: wording.command,
-            config: shown(configs.first().unwrap_or(&self.target.project)),
+            config: shown(config.unwrap_or(&self.target.project)),
             state: self.files.digest(),
             introduction,
             preview,

@@ -26,7 +26,7 @@ pub struct Question {
     pub is_described_in_full: bool,
     /// Whether `changes` hold the whole change. They do not show a lost comment, or a file that is no config.
     pub is_told_by_changes: bool,
-    /// The config that it is about.
+    /// The config that it is about: of the host's configs, the first that changes.
     pub config: PathBuf,
     /// Each value that changes, the riskiest first.
     pub changes: Vec<KeyChange>,

@@ -160,6 +160,23 @@ fn the_backup_that_it_names_is_listed_and_the_install_is_in_the_log() {
 }
 
 #[test]
+fn the_log_names_the_settings_that_an_install_changed() {
+    for (host, file) in [
+        ("claude-code", ".claude/settings.local.json"),
+        ("codex", ".codex/config.toml"),
+    ] {
+        let scratch = Scratch::repo(&[]);
+        succeed(&scratch, &format!("install {host}"));
+        let subject = &succeed(&scratch, "log --json").json()["runs"][0]["subject"];
+        let subject = Path::new(subject.as_str().unwrap());
+        assert!(
+            subject.ends_with(file) && !subject.starts_with(&scratch.home),
+            "{subject:?}"
+        );
+    }
+}
+
+#[test]
 fn what_the_user_adds_meanwhile_stays_and_is_not_moved_by_a_reinstall() {
     let scratch = Scratch::new();
     succeed(&scratch, "install codex");
