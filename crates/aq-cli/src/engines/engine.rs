@@ -7,7 +7,7 @@ use std::time::Duration;
 use aq_core::model::{Answer, BoxFuture, Model, ModelError, Request, Usage};
 use aq_core::text::one_line;
 use autoreview_exchange::Report;
-use autoreview_exchange::engine::instructions;
+use autoreview_exchange::engine::{SetupError, instructions};
 use tokio::sync::Semaphore;
 use tracing::{Instrument as _, debug, debug_span};
 
@@ -107,6 +107,14 @@ impl Engine {
     /// Why its login is sure to fail, if it is.
     pub(crate) fn login_problem(&self) -> Option<&str> {
         self.backend.account()?.problem.as_deref()
+    }
+
+    /// Why the user's own program would not start, if that shows without starting it.
+    pub(crate) fn start_problem(&self) -> Option<SetupError> {
+        match &self.backend {
+            Backend::Command(command) => command.check().err(),
+            _ => None,
+        }
     }
 
     /// Asks an agent CLI whether it is logged in. The other engines need no login.

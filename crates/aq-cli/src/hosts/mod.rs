@@ -99,6 +99,7 @@ pub(crate) async fn doctor(
     test_alert: bool,
 ) -> Vec<Check> {
     let mut checks = setup::check_aq(context);
+    let own_count = checks.len();
     for host in wanted.map_or(Host::ALL.to_vec(), |host| vec![host]) {
         let mut found = check_host(context, host, test_alert).await;
         if found.is_empty() {
@@ -108,6 +109,9 @@ pub(crate) async fn doctor(
             check.subject = host.slug();
         }
         checks.extend(found);
+    }
+    if let Some(check) = setup::check_command(context, &checks) {
+        checks.insert(own_count, check);
     }
     checks
 }

@@ -13,7 +13,7 @@ use optimizer_gate::{Host, Target};
 pub(crate) use self::changes::{Changes, Done, value_at};
 pub(crate) use self::checkup::{Check, Status, check_aq};
 pub(crate) use self::receipt::Receipt;
-pub(crate) use self::reviewer::{check_reviewer, check_reviewer_login};
+pub(crate) use self::reviewer::{check_command, check_reviewer, check_reviewer_login};
 use crate::Context;
 use crate::settings::Guard;
 

@@ -1,4 +1,4 @@
-//! Who will review in a hook of Claude Code or Codex, and who will pay.
+//! Who will review, in a hook of Claude Code or Codex above all, and who will pay.
 
 use std::time::Duration;
 
@@ -38,6 +38,31 @@ pub(crate) async fn check_reviewer_login(context: &Context, own: Name) -> Check 
     }
 }
 
+/// The check of the `command` setting, where there is one and none of the hosts' `checks` covers it.
+pub(crate) fn check_command(context: &Context, checks: &[Check]) -> Option<Check> {
+    let settings = context.settings().ok()?;
+    if settings.command.is_empty() || checks.iter().any(|check| check.name == NAME) {
+        return None;
+    }
+    let overrides = EngineOverrides {
+        root: work_tree_root(&context.cwd),
+        ..EngineOverrides::default()
+    };
+    let why = match engines::choose(context, &settings, overrides) {
+        Ok(Choice::Engine(engine)) if engine.name == Name::Command => {
+            return Some(describe(&engine, &context.env));
+        }
+        Ok(Choice::Engine(_) | Choice::Offline | Choice::Host) => return None,
+        Ok(Choice::Unavailable(why)) => why,
+        Err(error) => terminal::describe(&error),
+    };
+    Some(Check::fail(
+        NAME,
+        why,
+        "correct `command` or `engine` in aq's settings",
+    ))
+}
+
 /// The engine that a hook would choose here, or the whole check if it would choose none.
 fn hook_engine(context: &Context, own: Name) -> Result<Box<Engine>, Check> {
     let hook_context = Context {
@@ -71,6 +96,13 @@ fn hook_engine(context: &Context, own: Name) -> Result<Box<Engine>, Check> {
 fn describe(engine: &Engine, env: &Env) -> Check {
     if let Some(problem) = engine.login_problem() {
         return Check::fail(NAME, problem, "set it where you start the host");
+    }
+    if let Some(problem) = engine.start_problem() {
+        return Check::fail(
+            NAME,
+            problem.to_string(),
+            "correct `command` in aq's settings",
+        );
     }
     let is_login_hidden = engines::is_hidden_from_hooks(engine.name, env);
     if is_login_hidden && engine.shows_no_login() {

@@ -178,3 +178,48 @@ fn a_usage_error_is_one_json_document_too() {
     let ran = Scratch::new().aq(&["doctor", "emacs", "--json"]);
     assert_eq!((ran.code, &ran.json()["ok"]), (2, &Value::Bool(false)));
 }
+
+#[test]
+fn a_command_that_cannot_start_fails_with_or_without_a_host() {
+    let rows = [
+        (r#"["gone"]"#, Some("`gone` is neither a program")),
+        (
+            r#""MODE=fast exec gone --fast | cat""#,
+            Some("`gone` is neither a program"),
+        ),
+        (
+            r#"["reviewer", "/nowhere/review.py"]"#,
+            Some("there is no script /nowhere/review.py"),
+        ),
+        (
+            r#""reviewer review.py""#,
+            Some("there is no script review.py"),
+        ),
+        (r#"["orphan"]"#, Some(r#"needs "gone", which is not there"#)),
+        (r#""reviewer --fast ~/notes.py""#, None),
+        (r#""cd /nowhere && ./review""#, None),
+        (r#""$REVIEWER review.py""#, None),
+    ];
+    for scratch in [Scratch::repo(&[]), installed("claude-code")] {
+        scratch.program("reviewer", "touch ~/started");
+        let orphan = scratch.program("orphan", "");
+        scratch.write(orphan, "#!/usr/bin/env -S gone --flag\n");
+        for (command, complaint) in rows {
+            scratch.settings(&format!("command = {command}"));
+            let ran = scratch.aq(&["doctor"]);
+            assert_eq!(
+                ran.code,
+                i32::from(complaint.is_some()),
+                "{command}: {}",
+                ran.stdout
+            );
+            assert!(
+                ran.stdout
+                    .contains(complaint.unwrap_or("reviews go to command")),
+                "{}",
+                ran.stdout
+            );
+        }
+        assert!(!scratch.home.join("started").exists());
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::call_folder::CallFolder;
 use super::launcher::process_error;
-use super::{Launcher, SetupError, tokens};
+use super::{Launcher, SetupError, startable, tokens};
 
 /// A program that reads a [`Request`] as one line of JSON, with `"version": 1` added, and prints the answer.
 ///
@@ -15,6 +15,7 @@ use super::{Launcher, SetupError, tokens};
 /// `"usage": {"input_tokens": N, "output_tokens": N}`.
 #[derive(Clone, Debug)]
 pub struct Command {
+    words: Vec<String>,
     process: Process,
     launcher: Launcher,
     fingerprint: String,
@@ -43,10 +44,16 @@ impl Command {
             )
         });
         Ok(Self {
+            words: command.to_vec(),
             process,
             fingerprint: aq_core::digest(command.iter().cloned().chain(versions)),
             launcher,
         })
+    }
+
+    /// Fails if the program of a shell line, a script or its interpreter is missing. It starts nothing.
+    pub fn check(&self) -> Result<(), SetupError> {
+        startable::check(&self.words, &self.launcher)
     }
 
     /// A digest for a [`Cache`](crate::Cache), which changes with the command, its program or its script.

@@ -24,6 +24,7 @@ mod call_folder;
 mod command;
 mod confine;
 mod launcher;
+mod startable;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -79,6 +80,17 @@ pub enum SetupError {
     /// The change under review could have rewritten the program.
     #[error("{} lies inside the repository, so aq will not run it; install it elsewhere", .0.display())]
     InsideRepository(PathBuf),
+    /// The program is a script, and its first line names a program that is not there.
+    #[error("{} needs {interpreter:?}, which is not there; install it, or correct the first line", program.display())]
+    NoInterpreter {
+        /// The script.
+        program: PathBuf,
+        /// What its first line names.
+        interpreter: String,
+    },
+    /// The script that the program is given is not there.
+    #[error("there is no script {}; name it by its absolute path, since it starts in an empty folder", .0.display())]
+    NoScript(PathBuf),
     /// The base URL is no HTTP address.
     #[error("the base URL must look like {example}")]
     MalformedUrl {
