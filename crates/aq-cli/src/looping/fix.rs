@@ -58,6 +58,7 @@ pub(crate) async fn fix(
         .checks(checks)
         .options(options)
         .only(prepared.filter.clone())
+        .undo_command("aq review undo")
         .progress(progress)
         .run_until(terminal::interrupted())
         .await?;

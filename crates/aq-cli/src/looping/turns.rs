@@ -58,6 +58,7 @@ impl<'a> HostTurns<'a> {
             limits: super::config(settings),
             rules_path: settings.rules_path.clone().into(),
             edit_tools: settings.mutating_tools.clone(),
+            undo_command: Some("aq review undo".into()),
             ..TurnsConfig::default()
         };
         let turns = Turns::new(host, context.state()?, context.env.clone()).with_config(config);

@@ -110,10 +110,10 @@ impl Skip {
                 "it is text of over 8 MiB; add it to .gitignore, or to `ignore` in the rules and commit those"
             }
             Self::Unreadable => {
-                "it cannot be read; check its permissions, or if this is a patch, make it with --text"
+                "it cannot be read; check its permissions, or if this is a patch, make it with `git diff --text`"
             }
             Self::NestedRepository => {
-                "it is a repository with uncommitted work or no commit; run aq inside it"
+                "it is a repository with uncommitted work or no commit; review it by itself"
             }
             Self::NoAnswer => "no valid answer covers it",
         }

@@ -26,6 +26,7 @@ pub struct FixLoop<'a> {
     options: Options,
     checks: Checks,
     filter: PathFilter,
+    undo_command: Option<String>,
     progress: &'a (dyn Fn(&str) + Sync),
 }
 
@@ -54,6 +55,7 @@ impl<'a> FixLoop<'a> {
             options: Options::default(),
             checks: Checks::default(),
             filter: PathFilter::default(),
+            undo_command: None,
             progress: &|_| (),
         }
     }
@@ -81,6 +83,14 @@ impl<'a> FixLoop<'a> {
     /// Reviews only this part of the change. The edits of a fix are reviewed wherever they are.
     pub fn only(self, filter: PathFilter) -> Self {
         Self { filter, ..self }
+    }
+
+    /// Has the report name `command` as the way to take the loop's edits back.
+    pub fn undo_command(self, command: impl Into<String>) -> Self {
+        Self {
+            undo_command: Some(command.into()),
+            ..self
+        }
     }
 
     /// Tells `progress` of each slow step, in a few words.
@@ -128,6 +138,7 @@ impl<'a> FixLoop<'a> {
             options: self.options,
             checks: self.checks,
             filter: self.filter,
+            undo_command: self.undo_command,
             ..Loop::new(&workspace, &lock, base, self.change, self.model)
         };
         let run = prepared.run(&mut machine, interrupted, observe);

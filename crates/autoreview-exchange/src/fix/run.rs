@@ -65,6 +65,8 @@ pub(crate) struct Loop<'a> {
     pub reply: &'a str,
     /// The files to review, if they are not those of the work tree as it is.
     pub frozen: Option<&'a super::FrozenFiles<'a>>,
+    /// The command with which a person takes the loop's edits back, for the report to name.
+    pub undo_command: Option<String>,
 }
 
 /// What came of running a [`Loop`].
@@ -104,6 +106,7 @@ impl<'a> Loop<'a> {
             snapshots: BTreeMap::new(),
             reply: "",
             frozen: None,
+            undo_command: None,
         }
     }
 
@@ -185,9 +188,9 @@ impl<'a> Loop<'a> {
                         .notes
                         .push(format!("the loop edited {}", one_line(&names.join(", "))));
                 }
-                memory
-                    .notes
-                    .push("`aq review undo` restores the files from before the loop".into());
+                let advice =
+                    |command| format!("`{command}` restores the files from before the loop");
+                memory.notes.extend(self.undo_command.as_ref().map(advice));
             }
         }
         let report = report::report(machine, &memory, &self.options);

@@ -95,6 +95,8 @@ pub struct TurnsConfig {
     pub edit_tools: Vec<String>,
     /// The command with which a person reviews by hand what a turn's review could not.
     pub review_command: String,
+    /// The command with which a person takes a fixer's edits back, if there is one.
+    pub undo_command: Option<String>,
 }
 
 /// Which turn an event belongs to.
@@ -137,6 +139,7 @@ impl Default for TurnsConfig {
             rules_path: aq_core::rules::FILE_NAME.into(),
             edit_tools: ["edit", "write", "apply_patch"].map(String::from).into(),
             review_command: "aq review".into(),
+            undo_command: None,
         }
     }
 }

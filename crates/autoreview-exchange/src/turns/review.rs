@@ -175,6 +175,7 @@ impl<'a> PendingReview<'a> {
             snapshots: turn.record.loop_snapshots.clone(),
             reply: &turn.reply,
             frozen: frozen.as_ref(),
+            undo_command: turns.config.undo_command.clone(),
             ..Loop::new(
                 &work.workspace,
                 &work.lock,

@@ -20,7 +20,7 @@ const MAX_PATH_BYTES: usize = 4096;
 const MAX_PATH_DEPTH: usize = 128;
 
 const NO_FILE: &str = "/dev/null";
-const COLOURED: &str = "the patch has colour codes; make it with --no-color";
+const COLOURED: &str = "the patch has colour codes; make it with `git diff --no-color`";
 
 /// The files of a patch. A series lists a file once for each commit that changes it.
 pub(super) struct Patch {

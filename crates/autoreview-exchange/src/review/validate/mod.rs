@@ -45,7 +45,7 @@ pub(crate) fn report(
     };
     report.notes = change.rules().notes();
     report.notes.extend(change.reviewable().filter(|file| file.moves_a_submodule()).map(|file| {
-        format!("{} is a repository of its own: only its commit id was read, not the commits behind it; run aq inside it", file.path)
+        format!("{} is a repository of its own: only its commit id was read, not the commits behind it; review it by itself", file.path)
     }));
     // A path can have a staged version too.
     report.notes.dedup();
