@@ -14,19 +14,10 @@ use crate::engines::Choice;
 use crate::reviewing::{self, Progress, ReviewJob};
 use crate::settings::Settings;
 
-/// What a program needs to reach a sandbox. It is a list of what passes, since a sandbox such as bubblewrap
-/// hands its environment on, and a key can have any name.
+/// What a program needs to reach a sandbox, beside [`Env::BASIC`]. It is a list of what passes, since a sandbox
+/// such as bubblewrap hands its environment on, and a key can have any name.
 const VARIABLES: &[&str] = &[
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "LANG",
-    "LC_*",
-    "TZ",
     "TMPDIR",
-    "XDG_*",
-    "DBUS_SESSION_BUS_ADDRESS",
     "DOCKER_HOST",
     "DOCKER_CONTEXT",
     "DOCKER_CONFIG",
@@ -42,7 +33,8 @@ const VARIABLES: &[&str] = &[
 
 /// The environment for a program that enters a sandbox. `root` is the canonical repository, if it is here too.
 pub(crate) fn environment(context: &Context, root: Option<&Path>) -> Env {
-    let env = context.env.only(VARIABLES).without_credentials();
+    let names = [Env::BASIC, VARIABLES].concat();
+    let env = context.env.only(&names).without_credentials();
     root.map_or_else(|| env.clone(), |root| env.path_outside(root))
 }
 

@@ -10,6 +10,18 @@ use crate::secrets::{self, Masker};
 pub struct Env(BTreeMap<OsString, OsString>);
 
 impl Env {
+    /// The variables with which any program finds its user, its locale and its keyring, for [`only`](Self::only).
+    #[rustfmt::skip]
+    pub const BASIC: &[&str] = &[
+        "PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "XDG_*", "DBUS_SESSION_BUS_ADDRESS",
+    ];
+
+    /// The variables that name a proxy.
+    #[rustfmt::skip]
+    pub const PROXIES: &[&str] = &[
+        "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+    ];
+
     /// A variable, unless it is unset, empty or not Unicode.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0

@@ -38,6 +38,12 @@ pub(super) trait AgentCli: Sync {
     /// Whether a hook can have the user decide about a tool call.
     fn can_ask(&self) -> bool;
 
+    /// The folder of the user's own settings.
+    fn user_folder(&self, context: &Context) -> PathBuf {
+        let folder = self.host().folder(&context.env).unwrap_or_default();
+        context.cwd.join(folder)
+    }
+
     /// Where aq's entries go.
     fn files(&self, context: &Context, target: &Target, scope: Scope) -> SettingsFiles;
 

@@ -58,9 +58,7 @@ impl AgentCli for ClaudeCode {
             .join(self.host().servers_file(env).unwrap_or_default());
         let (hooks, table) = match scope {
             Scope::User => {
-                let folder = context
-                    .cwd
-                    .join(self.host().folder(env).unwrap_or_default());
+                let folder = self.user_folder(context);
                 (folder.join("settings.json"), KeyPath::from("mcpServers"))
             }
             // The server goes in the user's file, since the project's own `.mcp.json` is shared with the team.

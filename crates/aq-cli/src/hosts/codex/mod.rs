@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use aq_core::model::BoxFuture;
-use aq_core::os::is_work_tree;
+use aq_core::os::{Env, is_work_tree};
 use optimizer_gate::{Host, KeyPath, Target};
 use serde_json::{Value, json};
 
@@ -32,14 +32,6 @@ const SERVER_VARIABLES: &[&str] = &[
     "CODEX_ACCESS_TOKEN",
     "CODEX_CA_CERTIFICATE",
     "CODEX_OSS_BASE_URL",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "no_proxy",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "AWS_PROFILE",
@@ -89,9 +81,7 @@ impl AgentCli for Codex {
         let env = &context.env;
         let (hooks_folder, config_folder) = match scope {
             Scope::User => {
-                let folder = context
-                    .cwd
-                    .join(self.host().folder(env).unwrap_or_default());
+                let folder = self.user_folder(context);
                 (folder.clone(), folder)
             }
             Scope::Project => {
@@ -120,7 +110,8 @@ impl AgentCli for Codex {
     }
 
     fn server_variables(&self, context: &Context) -> Vec<String> {
-        let mut names: Vec<String> = SERVER_VARIABLES.iter().map(|&name| name.into()).collect();
+        let fixed = SERVER_VARIABLES.iter().chain(Env::PROXIES);
+        let mut names: Vec<String> = fixed.map(|&name| name.into()).collect();
         names.extend(engines::codex_provider_variables(&context.env));
         let settings = context.settings().unwrap_or_default();
         for name in settings.pass_env {

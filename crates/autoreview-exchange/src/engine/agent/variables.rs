@@ -5,26 +5,9 @@ use aq_core::os::{Env, read_file_capped};
 use super::{Login, Spec};
 use crate::engine::{Launcher, NESTED};
 
-/// What any program needs to find its user, its keyring and the network.
-const BASIC: &[&str] = &[
+/// What a CLI needs to start and to reach the network, beside [`Env::BASIC`] and [`Env::PROXIES`].
+const TO_START: &[&str] = &[
     NESTED,
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "LANG",
-    "LC_*",
-    "TZ",
-    "XDG_*",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "no_proxy",
     "SSL_CERT_*",
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
@@ -85,7 +68,7 @@ pub(super) fn of_login(spec: &Spec, launcher: &Launcher, login: &Login, config: 
 
 /// The whole environment of a call.
 pub(super) fn environment(spec: &Spec, env: &Env, of_login: &Env) -> Env {
-    let basic = env.only(BASIC);
+    let basic = env.only(&[Env::BASIC, Env::PROXIES, TO_START].concat());
     let mut env: Env = basic.iter().chain(of_login.iter()).collect();
     for (name, value) in spec.fixed {
         env = env.with(name, value);

@@ -17,6 +17,7 @@ use self::added::AddedKeys;
 use self::config::Config;
 pub(in crate::hosts) use self::doctor::doctor;
 use self::needs::Needs;
+use crate::Context;
 use crate::hosts::openclaw::hook::HELPER;
 use crate::setup::{Changes, Installation};
 
@@ -33,13 +34,10 @@ pub(in crate::hosts) fn install(
     installation: &Installation<'_>,
     changes: &mut Changes,
 ) -> Result<()> {
-    let HostFiles {
-        config: file,
-        plugin,
-    } = HostFiles::of(installation)?;
+    let HostFiles { config, plugin } = HostFiles::of(installation)?;
     let earlier = AddedKeys::read(changes, &plugin.join(added::FILE_NAME))?
         .unwrap_or(AddedKeys::new(Vec::new()));
-    let without_aq = earlier.subtract_from(Config(changes.value(&file)?));
+    let without_aq = earlier.subtract_from(Config(changes.value(&config)?));
     let needs = Needs::of(
         installation.context,
         without_aq,
@@ -53,10 +51,10 @@ pub(in crate::hosts) fn install(
         .rev()
         .filter(|edit| !needs.edits.contains(edit))
     {
-        edit.take_back(changes, &file)?;
+        edit.take_back(changes, &config)?;
     }
     for edit in &needs.edits {
-        edit.make(changes, &file)?;
+        edit.make(changes, &config)?;
     }
     for (name, text) in plugin::files() {
         changes.write(&plugin.join(name), &text)?;
@@ -77,33 +75,23 @@ pub(in crate::hosts) fn uninstall(
     installation: &Installation<'_>,
     changes: &mut Changes,
 ) -> Result<()> {
-    let HostFiles {
-        config: file,
-        plugin,
-    } = HostFiles::of(installation)?;
-    let has_entry = |changes: &mut Changes| {
-        anyhow::Ok(
-            !Config(changes.value(&file)?)
-                .get("plugins.entries.aq")
-                .is_null(),
-        )
+    let HostFiles { config, plugin } = HostFiles::of(installation)?;
+    let has_key = |changes: &mut Changes, key: &str| {
+        anyhow::Ok(!Config(changes.value(&config)?).get(key).is_null())
     };
     match AddedKeys::read(changes, &plugin.join(added::FILE_NAME))? {
         Some(added) => {
             for edit in added.edits.iter().rev() {
-                edit.take_back(changes, &file)?;
+                edit.take_back(changes, &config)?;
             }
-            if has_entry(changes)? {
+            if has_key(changes, "plugins.entries.aq")? {
                 changes.note("What you set yourself in plugins.entries.aq is still there.");
             }
             changes.note("Restart the gateway (`openclaw gateway restart`) to unload the plugin.");
         }
         // The folder was removed by hand, and with it the record of which other keys were aq's.
-        None if !Config(changes.value(&file)?)
-            .get("plugins.entries.aq.config.aqPath")
-            .is_null() =>
-        {
-            changes.remove(&file, "plugins.entries.aq")?;
+        None if has_key(changes, "plugins.entries.aq.config.aqPath")? => {
+            changes.remove(&config, "plugins.entries.aq")?;
             changes.note(
                 "aq's record of its edits is gone, so plugins.allow and tools may still name it.",
             );
@@ -116,30 +104,21 @@ pub(in crate::hosts) fn uninstall(
     names.try_for_each(|name| changes.delete(&plugin.join(name)))
 }
 
-pub(in crate::hosts) fn is_installed(context: &crate::Context) -> bool {
-    let state = Host::OpenClaw.folder(&context.env);
-    state.is_some_and(|state| {
-        context
-            .cwd
-            .join(state)
-            .join(PLUGIN_FOLDER)
-            .join(added::FILE_NAME)
-            .exists()
-    })
+pub(in crate::hosts) fn is_installed(context: &Context) -> bool {
+    plugin_folder(context).is_some_and(|plugin| plugin.join(added::FILE_NAME).exists())
+}
+
+fn plugin_folder(context: &Context) -> Option<PathBuf> {
+    let state = Host::OpenClaw.folder(&context.env)?;
+    Some(context.cwd.join(state).join(PLUGIN_FOLDER))
 }
 
 impl HostFiles {
     fn of(installation: &Installation<'_>) -> Result<Self> {
-        let env = &installation.context.env;
-        let places = installation
-            .target
-            .files(env)
-            .pop()
-            .zip(Host::OpenClaw.folder(env));
-        let (config, state) = places.context("HOME is not set; set it, or OPENCLAW_STATE_DIR")?;
-        Ok(Self {
-            config,
-            plugin: installation.context.cwd.join(state).join(PLUGIN_FOLDER),
-        })
+        let context = installation.context;
+        let config = installation.target.files(&context.env).pop();
+        let places = config.zip(plugin_folder(context));
+        let (config, plugin) = places.context("HOME is not set; set it, or OPENCLAW_STATE_DIR")?;
+        Ok(Self { config, plugin })
     }
 }
