@@ -17,7 +17,7 @@ pub(super) enum Backend {
         agent: Box<Agent>,
         account: Box<Account>,
     },
-    Command(Command),
+    Command(Box<Command>),
     /// A host's own model.
     Lent {
         model: Box<dyn Model>,
@@ -30,7 +30,7 @@ impl Backend {
         match self {
             Self::Api { api, .. } => &**api,
             Self::Agent { agent, .. } => &**agent,
-            Self::Command(command) => command,
+            Self::Command(command) => &**command,
             Self::Lent { model, .. } => &**model,
         }
     }

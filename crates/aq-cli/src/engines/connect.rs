@@ -139,7 +139,7 @@ impl Connector<'_> {
             return Err(Obstacle::NotSetUp(remedy.into()));
         }
         Command::new(&self.settings.command, self.launcher(&self.context.env))
-            .map(Backend::Command)
+            .map(|command| Backend::Command(Box::new(command)))
             .map_err(|error| Obstacle::Fault(error.to_string()))
     }
 
