@@ -19,6 +19,8 @@ use crate::{Context, Exit, terminal};
 
 /// A subcommand of `aq`.
 #[derive(Debug, clap::Subcommand)]
+// A hook runs around every tool call, and need not build the flags of the other subcommands.
+#[command(defer = true)]
 pub enum Command {
     /// Review a change, and fix what the review finds
     Review(Box<review::Args>),

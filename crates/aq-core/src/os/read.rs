@@ -4,7 +4,10 @@ use std::path::Path;
 
 /// All of `reader`. Past `max_bytes` it stops, and fails with [`ErrorKind::FileTooLarge`].
 pub fn read_capped(reader: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    read_into(Vec::new(), reader, max_bytes)
+}
+
+fn read_into(mut bytes: Vec<u8>, reader: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
     reader
         .take(max_bytes.saturating_add(1))
         .read_to_end(&mut bytes)?;
@@ -24,7 +27,8 @@ pub fn read_file_capped(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     if metadata.len() > max_bytes {
         return Err(too_large(max_bytes));
     }
-    read_capped(File::open(path)?, max_bytes)
+    let room = Vec::with_capacity(metadata.len().try_into().unwrap_or_default());
+    read_into(room, File::open(path)?, max_bytes)
 }
 
 fn too_large(max_bytes: u64) -> io::Error {

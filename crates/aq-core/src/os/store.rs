@@ -4,7 +4,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::{Lock, PRIVATE, write_atomic};
@@ -126,23 +126,19 @@ impl Store {
             Err(error) if is_absent(&error) => return Ok(None),
             read => read.map_err(io_error(&path))?,
         };
-        let damaged = |cause| StoreError::Damaged {
-            path: path.clone(),
-            cause,
+        let parsed = serde_json::from_slice::<Envelope<T>>(&bytes);
+        // Another version's data need not parse, and is no damage.
+        let version = match &parsed {
+            Ok(envelope) => Ok(envelope.version),
+            Err(_) => {
+                serde_json::from_slice::<Envelope<IgnoredAny>>(&bytes).map(|header| header.version)
+            }
         };
-        let header: Envelope<serde::de::IgnoredAny> =
-            serde_json::from_slice(&bytes).map_err(damaged)?;
-        if header.version != T::VERSION {
-            return Err(StoreError::Version {
-                path,
-                found: header.version,
-            });
+        match (version, parsed) {
+            (Ok(found), _) if found != T::VERSION => Err(StoreError::Version { path, found }),
+            (_, Ok(envelope)) => Ok(Some(envelope.data)),
+            (_, Err(cause)) => Err(StoreError::Damaged { path, cause }),
         }
-        Ok(Some(
-            serde_json::from_slice::<Envelope<T>>(&bytes)
-                .map_err(damaged)?
-                .data,
-        ))
     }
 
     /// Removes a record, if there is one.

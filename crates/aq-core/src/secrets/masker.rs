@@ -109,6 +109,15 @@ impl Masker {
         self.mask_with(text, find(text))
     }
 
+    /// Learns from all `texts` and then masks each, with one search of each text for both.
+    pub fn learn_and_mask<'a, const N: usize>(&mut self, texts: [&'a str; N]) -> [Cow<'a, str>; N] {
+        let found = texts.map(|text| (text, find(text)));
+        for (text, secrets) in &found {
+            self.remember(text, secrets);
+        }
+        found.map(|(text, secrets)| self.mask_with(text, secrets))
+    }
+
     /// Masks only the remembered values that nothing else looks like.
     ///
     /// This is for the last moment before finished output leaves, since it cannot damage JSON or aq's own words.
@@ -125,7 +134,7 @@ impl Masker {
         merge(secrets)
     }
 
-    pub(super) fn mask_with<'a>(&self, text: &'a str, mut secrets: Vec<Secret>) -> Cow<'a, str> {
+    fn mask_with<'a>(&self, text: &'a str, mut secrets: Vec<Secret>) -> Cow<'a, str> {
         secrets.extend(self.remembered_in(text));
         replace(text, merge(secrets))
     }

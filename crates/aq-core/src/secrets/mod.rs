@@ -49,13 +49,8 @@ pub fn find(text: &str) -> Vec<Secret> {
 
 /// Masks the credentials in one text, also where a value recurs without its label.
 pub fn mask(text: &str) -> Cow<'_, str> {
-    let secrets = find(text);
-    if secrets.is_empty() {
-        return text.into();
-    }
-    let mut masker = Masker::default();
-    masker.remember(text, &secrets);
-    masker.mask_with(text, secrets)
+    let [masked] = Masker::default().learn_and_mask([text]);
+    masked
 }
 
 fn find_in(text: &str, syntax: Syntax) -> Vec<Secret> {

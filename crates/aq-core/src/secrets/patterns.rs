@@ -1,7 +1,8 @@
 //! Credentials that are known by their own form, or by their place in a command, a URL or a sentence.
 
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::Regex;
@@ -165,7 +166,10 @@ pub(super) static PATTERNS: [Pattern; 35] = [
     row("password", Placed, &["chpasswd", "sudo -s", "password-stdin"], concat!(
         r#"echo ["']?[A-Za-z0-9_-]+:([^\n"']+?)["']? *\| *(?:sudo )?chpasswd"#,
         "|echo (?:-n )?", shell_word!(), r" *\| *(?:sudo -S|[^\n|]*--password-stdin)")),
-    row("password", Placed, &["auth", "credential(", "credentials(", "login(", "getconnection(", "mysqli", "pdo("], concat!(
+    row("password", Placed, &[
+        "auth(", "auth=(", "auth =(", "auth= (", "auth = (", "credential(", "credentials(", "login(", "getconnection(",
+        "mysqli", "pdo(",
+    ], concat!(
         r"(?:(?i-u:auth ?= ?|basic_?auth|digestauth|credentials?|\.login)\(",
         r"|(?:getConnection|mysqli|mysqli_connect|PDO)\([^\n,]+, *)",
         r"[^\n,()]+, *", string!())),
@@ -173,7 +177,7 @@ pub(super) static PATTERNS: [Pattern; 35] = [
         concat!(r"(?i-u:passw(?:or)?d|passphrase|_pwd|_pass|requirepass)", then_value!())),
     row("secret", Implied, &["secret", "token", "key"],
         concat!(r"(?i-u:secret|token|(?:api|access|secret|private|auth|signing|master|license)[ _-]?key)", then_value!())),
-    row("password", Implied, &["log in ", "login"],
+    row("password", Implied, &["log in ", "log in:", "login with ", "login as ", "login is ", "login:"],
         concat!(r"(?i-u:log ?in(?: with| as| is|:)) [A-Za-z0-9_.@-]+ / ", bare_value!())),
     row("password", Implied,
         &["密码", "密碼", "口令", "パスワード", "비밀번호", "비번", "passwort", "mot de passe", "contraseña", "senha", "ароль"],
@@ -185,25 +189,51 @@ pub(super) static PATTERNS: [Pattern; 35] = [
         r"([A-Za-z0-9_+/=-]{16,})")),
 ];
 
-/// The matches of every row, in the order of the table.
-pub(super) fn find(text: &str) -> Vec<Secret> {
-    static KEYWORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+/// Finds the keywords of all rows in one pass.
+struct Keywords {
+    automaton: AhoCorasick,
+    /// The row of each keyword.
+    rows: Vec<usize>,
+}
+
+impl Keywords {
+    /// A DFA searches three times as fast as an NFA, but takes as long to build as a hook takes in all to mask its
+    /// few kilobytes. So a process builds it only once it has met enough text to pay for it.
+    fn for_text(text: &str) -> &'static Self {
+        const BYTES_THAT_PAY_FOR_A_DFA: usize = 128 << 10;
+        static BYTES_MET: AtomicUsize = AtomicUsize::new(0);
+        static NFA: OnceLock<Keywords> = OnceLock::new();
+        static DFA: OnceLock<Keywords> = OnceLock::new();
+
+        let bytes_met = BYTES_MET.fetch_add(text.len(), Ordering::Relaxed) + text.len();
+        if bytes_met < BYTES_THAT_PAY_FOR_A_DFA {
+            NFA.get_or_init(|| Self::new(AhoCorasickKind::ContiguousNFA))
+        } else {
+            DFA.get_or_init(|| Self::new(AhoCorasickKind::DFA))
+        }
+    }
+
+    fn new(kind: AhoCorasickKind) -> Self {
         let (words, rows): (Vec<&str>, Vec<usize>) = PATTERNS
             .iter()
             .enumerate()
             .flat_map(|(row, pattern)| pattern.keywords.iter().map(move |word| (*word, row)))
             .unzip();
-        // Every text passes through this. With so many words the default is a slower kind of automaton.
         let automaton = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::DFA))
+            .kind(Some(kind))
             .ascii_case_insensitive(true)
-            .build(words);
-        (automaton.expect("the keywords are few and short"), rows)
-    });
-    let (keywords, rows) = &*KEYWORDS;
+            .build(words)
+            .expect("the keywords are few and short");
+        Self { automaton, rows }
+    }
+}
+
+/// The matches of every row, in the order of the table.
+pub(super) fn find(text: &str) -> Vec<Secret> {
     let mut may_match = vec![false; PATTERNS.len()];
-    for hit in keywords.find_overlapping_iter(text) {
-        may_match[rows[hit.pattern()]] = true;
+    let keywords = Keywords::for_text(text);
+    for hit in keywords.automaton.find_overlapping_iter(text) {
+        may_match[keywords.rows[hit.pattern()]] = true;
     }
     let candidates = PATTERNS.iter().zip(may_match).filter(|(_, may)| *may);
     candidates

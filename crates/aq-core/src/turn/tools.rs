@@ -50,12 +50,16 @@ pub enum ToolUse {
 }
 
 impl ToolUse {
+    /// Whether `tool` is known to write nothing itself.
+    pub fn only_reads(tool: &str) -> bool {
+        READ_ONLY.iter().any(|name| name.eq_ignore_ascii_case(tool))
+    }
+
     /// Reads a call of `tool`, given the `mutatingTools` setting.
     pub fn of(tool: &str, input: &Value, mutating_tools: &[String]) -> Self {
         if !is_mutating(tool, mutating_tools) {
-            let only_reads = READ_ONLY.iter().any(|name| name.eq_ignore_ascii_case(tool));
             return match BACKGROUND_KEYS.iter().any(|key| input[key] == true) {
-                _ if only_reads => Self::Reads,
+                _ if Self::only_reads(tool) => Self::Reads,
                 true => Self::Background,
                 false => Self::Unknown,
             };

@@ -12,9 +12,6 @@ use crate::review::{Evidence, Options};
 const MAX_BYTES: usize = 6_000;
 const SHARE_OF_A_REQUEST: usize = 16;
 
-/// How much is shown of the output of a command that ran no tests, build or linter.
-const SHORT_OUTPUT_BYTES: usize = 200;
-
 const HOLD_THE_REPLY: &str = "\
 The author's reply to the user is quoted for reference, with the commands that it ran. Neither is proof. If you are \
 shown the whole change, and the reply reports work that the change does not hold, report that as a P1 finding on the \
@@ -66,13 +63,8 @@ fn commands(runs: &[CommandRun], max_bytes: usize) -> String {
 
 fn describe(run: &CommandRun, max_output_bytes: usize) -> String {
     let mut text = format!("$ {}\n", run.command);
-    let limit = if run.results.is_empty() {
-        SHORT_OUTPUT_BYTES
-    } else {
-        max_output_bytes
-    };
     if !run.output.is_empty() {
-        let _ = writeln!(text, "{}", tail(&run.output, limit));
+        let _ = writeln!(text, "{}", tail(&run.output, max_output_bytes));
     }
     let has_failed = run
         .results

@@ -8,8 +8,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use aq_core::path::{expand_home, normalize};
-use optimizer_gate::{Host, Target, WatchedPath, real_path};
+use optimizer_gate::{Host, Target, WatchedPath};
 
+use super::real_paths::RealPaths;
 use crate::Context;
 
 /// The settings that a host reads in whichever project it is started in.
@@ -34,6 +35,7 @@ pub(crate) enum Owner {
 pub(crate) struct GuardedFiles<'a> {
     context: &'a Context,
     found: OnceCell<Vec<GuardedFile>>,
+    real_paths: RealPaths,
 }
 
 /// A file or a folder, which need not exist.
@@ -58,6 +60,7 @@ impl<'a> GuardedFiles<'a> {
         Self {
             context,
             found: OnceCell::new(),
+            real_paths: RealPaths::default(),
         }
     }
 
@@ -69,7 +72,7 @@ impl<'a> GuardedFiles<'a> {
         named.dedup();
         let real: Vec<PathBuf> = named
             .iter()
-            .filter_map(|path| real_path(path).ok())
+            .filter_map(|path| self.real_paths.of(path))
             .collect();
         let inodes: Vec<_> = real.iter().filter_map(|path| inode(path)).collect();
         let is_reached = |file: &&GuardedFile| {
@@ -89,7 +92,10 @@ impl<'a> GuardedFiles<'a> {
     /// The guarded files that would go if `folder` were removed.
     pub(super) fn within(&self, folder: &Path) -> Vec<(Owner, PathBuf)> {
         let folder = normalize(&self.absolute(folder));
-        let real = real_path(&folder).unwrap_or_else(|_| folder.clone());
+        let real = self
+            .real_paths
+            .of(&folder)
+            .unwrap_or_else(|| folder.clone());
         // The folder of a host or of aq counts even before it has any settings.
         let is_settings_folder = [".claude", ".codex", ".openclaw", ".config/aq"]
             .iter()
@@ -197,7 +203,7 @@ impl<'a> GuardedFiles<'a> {
                 .of_hosts()
                 .map(|(host, path)| (Owner::Host(host), path));
             let locate = |(owner, path): (Owner, PathBuf)| {
-                let real = real_path(&path).ok()?;
+                let real = self.real_paths.of(&path)?;
                 Some(GuardedFile {
                     owner,
                     path,

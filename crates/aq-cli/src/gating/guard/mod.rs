@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod question;
+mod real_paths;
 
 use std::path::{Path, PathBuf};
 

@@ -12,7 +12,10 @@ use super::summaries;
 
 const MAX_COMMANDS: usize = 30;
 const MAX_COMMAND_CHARS: usize = 300;
+
+/// How much is kept of the output of tests, a build or a linter, and of any other command's.
 const MAX_OUTPUT_BYTES: usize = 1_200;
+const MAX_OTHER_OUTPUT_BYTES: usize = 200;
 
 /// How much of a command and of the end of its output is read.
 const READ_BYTES: usize = 64 << 10;
@@ -138,18 +141,32 @@ impl CommandRun {
     ) -> Self {
         let command = &command[..command.floor_char_boundary(READ_BYTES)];
         let output = without_colours(tail(output, READ_BYTES));
-        let mut masker = masker.clone();
+        let results = results(command, end, &output);
         let command_start = &command[..command.floor_char_boundary(MASKED_BYTES)];
         let output_end = tail(output.trim_end(), MASKED_BYTES);
-        masker.learn(command_start);
-        masker.learn(output_end);
+        let [command, output] = masker.clone().learn_and_mask([command_start, output_end]);
+        let kept_bytes = if results.is_empty() {
+            MAX_OTHER_OUTPUT_BYTES
+        } else {
+            MAX_OUTPUT_BYTES
+        };
         Self {
-            command: clip(&printable(&masker.mask(command_start)), MAX_COMMAND_CHARS).into_owned(),
+            command: clip(&printable(&command), MAX_COMMAND_CHARS).into_owned(),
             end,
-            output: tail(&printable(&masker.mask(output_end)), MAX_OUTPUT_BYTES).to_owned(),
-            results: results(command, end, &output),
+            output: last_whole_words(&printable(&output), kept_bytes).to_owned(),
+            results,
         }
     }
+}
+
+/// The end of `text`, without a word that the cut would halve. Half of a secret that is learned later, from a `.env`
+/// that the agent writes next, would not be recognised.
+fn last_whole_words(text: &str, max_bytes: usize) -> &str {
+    let end = tail(text, max_bytes);
+    if end.len() == text.len() {
+        return text;
+    }
+    end.split_once(char::is_whitespace).unwrap_or_default().1
 }
 
 /// What a command line showed, for each kind of run that it holds.

@@ -1,5 +1,10 @@
 //! The lines with which runners sum up. They tell the result where an exit code is hidden or not reported.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use memchr::{memmem, memrchr_iter};
+
 use super::commands::RunResult::{self, Failed, Passed};
 use super::runners::RunKind::{self, Build, Lint, Tests, Types};
 
@@ -114,26 +119,56 @@ pub(super) const SUMMARIES: &[Summary] = &[
 /// What the lines of `output` say of a run of `kind`, in order. `is_last` if no other run followed it.
 pub(super) fn read(output: &str, kind: RunKind, is_last: bool) -> Vec<RunResult> {
     let applies = |row: &&Summary| row.kinds.contains(&kind) || row.kinds.is_empty() && is_last;
-    let rows: Vec<&Summary> = SUMMARIES.iter().filter(applies).collect();
-    let result = |line: &str| Some(rows.iter().find(|row| fits(row.pattern, line))?.result);
-    lines(output).filter_map(result).collect()
+    results(output, SUMMARIES.iter().filter(applies))
 }
 
 /// Whether `output` is a test runner's. A summary of one word is too little to go by.
 pub(super) fn is_of_tests(output: &str) -> bool {
-    let rows = || {
-        SUMMARIES
-            .iter()
-            .filter(|row| row.kinds == TESTS && row.pattern.len() > "§ failed".len())
-    };
-    let is_unittests = |line: &str| fits("Ran § test… in …s", line);
-    lines(output).any(|line| is_unittests(line) || rows().any(|row| fits(row.pattern, line)))
+    const UNITTEST_COUNT: Summary = row(TESTS, Passed, "Ran § test… in …s");
+    let is_telling = |row: &&Summary| row.kinds == TESTS && row.pattern.len() > "§ failed".len();
+    let rows = SUMMARIES.iter().filter(is_telling).chain([&UNITTEST_COUNT]);
+    !results(output, rows).is_empty()
 }
 
-fn lines(output: &str) -> impl Iterator<Item = &str> {
-    let skipped = output.lines().count().saturating_sub(MAX_LINES);
-    let lines = output.lines().skip(skipped).map(str::trim);
-    lines.filter(|line| line.len() <= MAX_LINE_BYTES)
+/// For each of the last lines of `output`, the result of the first of `rows` that it fits.
+///
+/// Trying every row on every line would take longer than the rest of a hook. So each row is tried only on the lines
+/// that hold its longest run of words, which one search of the output finds.
+fn results<'a>(output: &str, rows: impl Iterator<Item = &'a Summary>) -> Vec<RunResult> {
+    let output = last_lines(output);
+    let mut by_line_start = BTreeMap::new();
+    for row in rows {
+        let words = row
+            .pattern
+            .split(['…', '§'])
+            .max_by_key(|words| words.len());
+        for line in lines_with(words.unwrap_or_default(), output) {
+            let text = output[line.clone()].trim();
+            if text.len() <= MAX_LINE_BYTES && fits(row.pattern, text) {
+                by_line_start.entry(line.start).or_insert(row.result);
+            }
+        }
+    }
+    by_line_start.into_values().collect()
+}
+
+fn last_lines(output: &str) -> &str {
+    let output = output.trim_end();
+    let before_them = memrchr_iter(b'\n', output.as_bytes()).nth(MAX_LINES - 1);
+    &output[before_them.map_or(0, |line_end| line_end + 1)..]
+}
+
+/// Where the lines of `text` are that hold `words`.
+fn lines_with(words: &str, text: &str) -> Vec<Range<usize>> {
+    let mut lines: Vec<Range<usize>> = Vec::new();
+    for found in memmem::find_iter(text.as_bytes(), words) {
+        if lines.last().is_none_or(|line| line.end < found) {
+            let start = text[..found].rfind('\n').map_or(0, |line_end| line_end + 1);
+            let length = text[start..].find('\n').unwrap_or(text.len() - start);
+            lines.push(start..start + length);
+        }
+    }
+    lines
 }
 
 /// Whether all of `line` has the form of `pattern`. A table of expressions would take longer to compile than a

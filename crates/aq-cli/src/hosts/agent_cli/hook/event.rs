@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use aq_core::turn::ToolUse;
 use serde::Deserializer as _;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -128,7 +129,11 @@ impl Kind {
                 tool: tool()?,
                 bypasses_permissions: text("permission_mode") == "bypassPermissions",
             },
-            "PostToolUse" => Self::AfterTool(tool()?, fields.response()),
+            "PostToolUse" => {
+                let tool = tool()?;
+                let response = fields.response_to(&tool);
+                Self::AfterTool(tool, response)
+            }
             "PostToolUseFailure" => Self::AfterTool(tool()?, Response::of_error(&text("error"))),
             "SubagentStart" => Self::SubagentStarted,
             "SubagentStop" => match text("last_assistant_message") {
@@ -209,8 +214,10 @@ impl Fields<'_> {
         value.unwrap_or_default()
     }
 
-    fn response(&self) -> Response {
+    fn response_to(&self, tool: &Tool) -> Response {
         match self.0.get("tool_response") {
+            // It may be a whole file, and tells nothing of what the agent did.
+            _ if ToolUse::only_reads(&tool.name) => Response::of_fields(&Value::Null),
             Some(raw) if raw.get().starts_with('"') => {
                 Response::of_text(self.text("tool_response").unwrap_or_default())
             }
