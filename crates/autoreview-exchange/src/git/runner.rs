@@ -108,7 +108,7 @@ impl Git {
     }
 
     /// Overrides a setting. Unlike `-c`, the environment takes a key with `=` in it.
-    fn with_setting(&self, key: impl AsRef<OsStr>, value: &str) -> Self {
+    pub(crate) fn with_setting(&self, key: impl AsRef<OsStr>, value: &str) -> Self {
         let count: u16 = self
             .env
             .get("GIT_CONFIG_COUNT")

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use aq_core::os::read_file_capped;
+use rustix::fs::{Stat, fstat};
 use serde::{Deserialize, Serialize};
 
 use super::unchanged::{LastTree, settled_stamp};
@@ -67,7 +68,7 @@ impl Repository {
         let scratch = self.scratch_folder()?;
         let index = scratch.path().join("index");
         let index_stamp = match copy_index(&self.index, &index).map_err(Error::io(&self.index))? {
-            Some(metadata) => settled_stamp(&metadata, now),
+            Some(stat) => settled_stamp(&stat, now),
             None => Some(Default::default()),
         };
         let git = self.git.with("GIT_INDEX_FILE", &index);
@@ -373,19 +374,20 @@ pub(super) fn stamp(file: &Path) -> String {
 }
 
 /// Git rereads files that are as new as the index. With a fresh mtime on the copy, it would trust them.
-fn copy_index(from: &Path, to: &Path) -> io::Result<Option<fs::Metadata>> {
+fn copy_index(from: &Path, to: &Path) -> io::Result<Option<Stat>> {
     let mut source = match File::open(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
     let mut copy = File::create(to)?;
     io::copy(&mut source, &mut copy)?;
-    let metadata = source.metadata()?;
-    copy.set_modified(metadata.modified()?)?;
-    Ok(Some(metadata))
+    copy.set_modified(source.metadata()?.modified()?)?;
+    Ok(Some(fstat(&source)?))
 }
 
 async fn write_tree(git: &Git, given_up: &[&[u8]]) -> Result<String, Error> {
+    // A tree is mostly ids, which do not compress.
+    let git = &git.with_setting("core.looseCompression", "0");
     match git.text(&["write-tree", "--missing-ok"]).await {
         // A path that was left out may still be unmerged.
         Err(_) if !given_up.is_empty() => {

@@ -5,20 +5,19 @@
 //! kept for them here, beside the private objects. If no file differs at all, the last tree is taken as it is.
 
 use std::collections::HashMap;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use aq_core::os::Versioned;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, lstat, statat};
 use serde::{Deserialize, Serialize};
 
 use crate::change::content;
 use crate::error::Error;
 use crate::git::pack::{MAX_BLOB_BYTES, PackWriter};
-use crate::git::{Git, Repository, nul_terminated};
+use crate::git::{Git, Repository};
 use crate::limits::MAX_FILE_BYTES;
 
 /// With fewer files than this, git is as quick by itself.
@@ -61,27 +60,22 @@ pub(super) struct PlainFile<'a> {
 }
 
 /// The stamp of a file that changed so long before `now` that another write would give it a new one.
-pub(super) fn settled_stamp(metadata: &Metadata, now: SystemTime) -> Option<Stamp> {
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the fields' types differ between systems"
+)]
+pub(super) fn settled_stamp(stat: &Stat, now: SystemTime) -> Option<Stamp> {
+    let (seconds, nanoseconds) = (stat.st_ctime as i64, stat.st_ctime_nsec as i64);
     // The kernel's clock for files ticks a hundred times a second at least. Some file systems count in seconds.
-    let tick = if metadata.ctime_nsec() == 0 {
+    let tick = if nanoseconds == 0 {
         Duration::from_secs(2)
     } else {
         Duration::from_millis(20)
     };
-    let changed = Duration::new(
-        metadata.ctime().try_into().ok()?,
-        metadata.ctime_nsec().try_into().ok()?,
-    );
+    let changed = Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
     let has_settled = SystemTime::UNIX_EPOCH.checked_add(changed.saturating_add(tick))? < now;
-    has_settled.then(|| {
-        (
-            metadata.ino(),
-            metadata.len(),
-            metadata.mode(),
-            metadata.ctime(),
-            metadata.ctime_nsec(),
-        )
-    })
+    let (inode, size, mode) = (stat.st_ino as u64, stat.st_size as u64, stat.st_mode as u32);
+    has_settled.then_some((inode, size, mode, seconds, nanoseconds))
 }
 
 impl Repository {
@@ -108,20 +102,24 @@ impl Repository {
         untracked: &'a [Vec<u8>],
         now: SystemTime,
     ) -> (Vec<PlainFile<'a>>, Vec<&'a [u8]>) {
+        let root = File::open(&self.root)
+            .ok()
+            .filter(|_| untracked.len() >= MANY);
         let plain = |path: &'a Vec<u8>| {
-            let metadata =
-                (untracked.len() >= MANY).then(|| self.path_of(path).symlink_metadata().ok())??;
-            let is_plain = metadata.is_file()
-                && metadata.mode() & 0o100 == 0
-                && metadata.len() <= MAX_FILE_BYTES;
+            // From the open root, the system need not walk the path to it for each file.
+            let stat = statat(root.as_ref()?, path.as_slice(), AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            let size = u64::try_from(stat.st_size).ok()?;
+            let is_program = Mode::from_raw_mode(stat.st_mode).contains(Mode::XUSR);
+            let is_file = FileType::from_raw_mode(stat.st_mode).is_file();
             // Git would read a name with a quote or a line end as something else.
-            let path = str::from_utf8(path)
-                .ok()
-                .filter(|path| is_plain && !path.contains(['"', '\n', '\r']))?;
-            Some(PlainFile {
-                path,
-                size: metadata.len(),
-                stamp: settled_stamp(&metadata, now),
+            let path = str::from_utf8(path).ok()?;
+            let has_plain_name = !path.bytes().any(|byte| b"\"\n\r".contains(&byte));
+            (is_file && !is_program && has_plain_name && size <= MAX_FILE_BYTES).then(|| {
+                PlainFile {
+                    path,
+                    size,
+                    stamp: settled_stamp(&stat, now),
+                }
             })
         };
         let (mut files, mut rest) = (Vec::new(), Vec::new());
@@ -161,9 +159,9 @@ impl Repository {
             add(file.path.as_bytes(), file.stamp?);
         }
         for path in others {
-            match self.path_of(path).symlink_metadata() {
-                Ok(metadata) if metadata.is_dir() => return None,
-                Ok(metadata) => add(path, settled_stamp(&metadata, now)?),
+            match lstat(self.path_of(path)) {
+                Ok(stat) if FileType::from_raw_mode(stat.st_mode).is_dir() => return None,
+                Ok(stat) => add(path, settled_stamp(&stat, now)?),
                 Err(_) => add(path, Stamp::default()),
             }
         }
@@ -214,22 +212,21 @@ impl Repository {
             }
         }
 
-        let (mut entries, mut unread, mut known) = (Vec::new(), Vec::new(), KnownBlobs::default());
+        let mut entries = String::new();
+        let mut unread = Vec::new();
+        let mut known = KnownBlobs(HashMap::with_capacity(files.len()));
         for (file, id) in files.iter().zip(ids) {
             let Some(id) = id else {
                 unread.push(file.path.as_bytes());
                 continue;
             };
-            entries.push(format!("100644 {id}\t{}", file.path));
-            known
-                .0
-                .extend(file.stamp.map(|stamp| (file.path.to_owned(), (stamp, id))));
+            entries.extend(["100644 ", &id, "\t", file.path, "\0"]);
+            if let Some(stamp) = file.stamp {
+                known.0.insert(file.path.to_owned(), (stamp, id));
+            }
         }
-        git.run(
-            &["update-index", "-z", "--index-info"],
-            &nul_terminated(entries),
-        )
-        .await?;
+        git.run(&["update-index", "-z", "--index-info"], entries.as_bytes())
+            .await?;
         self.private.save_unflushed(BLOBS, &known)?;
         Ok(unread)
     }
