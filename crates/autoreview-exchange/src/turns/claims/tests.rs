@@ -214,3 +214,18 @@ fn only_the_agents_own_new_edit_is_a_claim_of_one() {
         assert_eq!(claim_of_an_edit(reply), None, "{reply}");
     }
 }
+
+#[test]
+fn the_kept_end_of_an_output_holds_no_half_of_a_secret_that_is_learned_later() {
+    const SECRET: &str = "hunter-by-the-river-9000";
+    for command in ["pytest", "cat notes"] {
+        for length in 150..1_250 {
+            let output = format!("start {SECRET} {}", ".".repeat(length));
+            let mut log = log(&[(command, Exit(0), &output)]);
+            let mut masker = Masker::default();
+            masker.add(SECRET, "password");
+            log.mask(&masker);
+            assert!(!log.runs()[0].output.contains("9000"), "{length}");
+        }
+    }
+}
