@@ -40,6 +40,7 @@ mod select;
 mod signal;
 #[cfg(feature = "telegram")]
 pub mod telegram;
+mod threads;
 mod transcript;
 mod words;
 

@@ -117,10 +117,10 @@ impl Search {
     }
 
     /// Like [`Transcript::read`], and also keeps the tool output that has the query's words.
-    pub fn read(&self, input: impl Read) -> Result<Transcript, ReadError> {
+    pub fn read(&self, mut input: impl Read) -> Result<Transcript, ReadError> {
         let mut outputs = BestOutputs::new(&self.matcher);
         let mut transcript =
-            Transcript::read_with(input, &mut |line, json| outputs.offer(line, json))?;
+            Transcript::read_with(&mut input, &mut |line, json| outputs.offer(line, json))?;
         transcript.outputs = outputs.finish();
         Ok(transcript)
     }

@@ -159,29 +159,41 @@ impl Facts {
         max_rules: usize,
         value: impl Fn(&Fact) -> f32,
     ) -> usize {
-        let mut facts: Vec<_> = self.slots.drain(..).flatten().enumerate().collect();
-        let before = facts.len();
-        facts.sort_by(|(_, a), (_, b)| {
-            value(b)
-                .total_cmp(&value(a))
+        let mut facts = std::mem::take(&mut self.slots);
+        // Facts are large, so their positions are sorted and they stay where they are.
+        let mut ranked: Vec<(Slot, &Fact, f32)> = Vec::new();
+        for (slot, fact) in facts.iter().enumerate() {
+            ranked.extend(fact.as_ref().map(|fact| (slot, fact, value(fact))));
+        }
+        ranked.sort_by(|(_, a, a_value), (_, b, b_value)| {
+            b_value
+                .total_cmp(a_value)
                 .then(b.last_line.cmp(&a.last_line))
         });
         let mut counts = HashMap::<_, usize>::default();
-        facts.retain(|(_, fact)| {
+        let mut dropped = Vec::new();
+        for (slot, fact, _) in ranked {
             let count = counts.entry((fact.kind, fact.standing)).or_default();
             *count += 1;
-            *count <= if fact.standing { max_rules } else { max }
-        });
-        facts.sort_by_key(|(order, _)| *order);
+            let limit = if fact.standing { max_rules } else { max };
+            if *count > limit {
+                dropped.push(slot);
+            }
+        }
+        for &slot in &dropped {
+            facts[slot] = None;
+        }
+
+        self.slots.reserve(facts.len());
         self.by_text.clear();
         self.by_term.clear();
         self.tasks.clear();
         self.holds.clear();
         self.rules.clear();
-        for (_, fact) in facts {
+        for fact in facts.into_iter().flatten() {
             self.push(fact);
         }
-        before - self.slots.len()
+        dropped.len()
     }
 
     fn push(&mut self, fact: Fact) {

@@ -9,7 +9,7 @@ use super::event::{CallId, Compaction, Event, hash};
 use super::json::{Block, Content, Lazy};
 use super::records::{HostReader, OnOutput};
 use super::tree::{Node, Tree};
-use super::{Transcript, answers, tool, unwrap_summary, wrappers};
+use super::{Format, Transcript, answers, tool, unwrap_summary, wrappers};
 
 /// How the result of a call starts if the user did not allow it.
 const REFUSALS: [&str; 2] = [
@@ -27,7 +27,7 @@ const REFUSAL_REASONS: [&str; 2] = ["the user said:", "reason for the rejection:
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct ClaudeRecord<'a> {
+pub(super) struct ClaudeRecord<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     subtype: Lazy<'a>,
@@ -117,13 +117,11 @@ pub(super) struct ClaudeReader {
 }
 
 impl HostReader for ClaudeReader {
-    fn record(
-        &mut self,
-        line: usize,
-        json: &str,
-        on_output: OnOutput<'_>,
-    ) -> serde_json::Result<()> {
-        let record: ClaudeRecord<'_> = serde_json::from_str(json)?;
+    const FORMAT: Format = Format::ClaudeCode;
+
+    type Record<'a> = ClaudeRecord<'a>;
+
+    fn record(&mut self, line: usize, record: &ClaudeRecord<'_>, on_output: OnOutput<'_>) {
         let kind = record.kind.name();
         let is_message = matches!(kind, "user" | "assistant");
         let is_sidechain = record.is_sidechain.is_true();
@@ -134,19 +132,19 @@ impl HostReader for ClaudeReader {
             .is_subagent
             .is_none_or(|is_subagent| is_subagent == is_sidechain);
         if is_message && !is_own {
-            return Ok(());
+            return;
         }
         let parent_id = record.parent_uuid.or(record.logical_parent_uuid);
         let parent = self.tree.find_or_tip(parent_id.name());
         let node = self.tree.add(line, record.uuid.name(), parent);
         if is_message {
             self.tree.tip = Some(node);
-            self.note_session(&record);
+            self.note_session(record);
         }
         let timestamp = record.timestamp;
         let events = match kind {
-            "user" if record.is_compact_summary.is_true() => self.summary(record.message.content),
-            "user" if !record.is_meta.is_true() => self.user(node, &record, on_output),
+            "user" if record.is_compact_summary.is_true() => self.summary(&record.message.content),
+            "user" if !record.is_meta.is_true() => self.user(node, record, on_output),
             "assistant" if record.message.model.name() != "<synthetic>" => {
                 self.assistant(&record.message.content)
             }
@@ -170,10 +168,9 @@ impl HostReader for ClaudeReader {
             _ => Vec::new(),
         };
         self.tree.emit(node, timestamp, events);
-        Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Transcript {
+    fn finish(self) -> Transcript {
         let abandons = |node| self.prompts.contains(&node) || self.delivered.contains(&node);
         Transcript {
             entries: self.tree.into_live(abandons),
@@ -193,7 +190,7 @@ impl ClaudeReader {
     }
 
     /// The compaction with its summary, which takes the place of the one that its boundary announced.
-    fn summary(&mut self, content: Content<'_>) -> Vec<Event> {
+    fn summary(&mut self, content: &Content<'_>) -> Vec<Event> {
         let announced = self
             .boundary
             .take()
@@ -203,7 +200,7 @@ impl ClaudeReader {
             _ => Vec::new(),
         };
         vec![compaction(
-            Some(unwrap_summary(&content.into_text())),
+            Some(unwrap_summary(&content.text())),
             kept_lines,
         )]
     }

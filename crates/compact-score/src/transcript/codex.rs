@@ -12,11 +12,11 @@ use super::answers::{self, Question};
 use super::event::{Action, CallId, Compaction, Entry, Event};
 use super::json::{Content, Lazy};
 use super::records::{HostReader, OnOutput};
-use super::{Transcript, tool, unwrap_summary, wrappers};
+use super::{Format, Transcript, tool, unwrap_summary, wrappers};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct CodexRecord<'a> {
+pub(super) struct CodexRecord<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     timestamp: Lazy<'a>,
@@ -82,13 +82,11 @@ pub(super) struct CodexReader {
 }
 
 impl HostReader for CodexReader {
-    fn record(
-        &mut self,
-        line: usize,
-        json: &str,
-        on_output: OnOutput<'_>,
-    ) -> serde_json::Result<()> {
-        let record: CodexRecord<'_> = serde_json::from_str(json)?;
+    const FORMAT: Format = Format::Codex;
+
+    type Record<'a> = CodexRecord<'a>;
+
+    fn record(&mut self, line: usize, record: &CodexRecord<'_>, on_output: OnOutput<'_>) {
         let payload = &record.payload;
         let events = match (record.kind.name(), payload.kind.name()) {
             ("session_meta", _) if self.transcript.id.is_none() => {
@@ -118,7 +116,6 @@ impl HostReader for CodexReader {
             _ => Vec::new(),
         };
         self.push(line, record.timestamp.time(), events);
-        Ok(())
     }
 
     fn broken(&mut self, line: usize, start: &str) {
@@ -127,7 +124,7 @@ impl HostReader for CodexReader {
         }
     }
 
-    fn finish(self: Box<Self>) -> Transcript {
+    fn finish(self) -> Transcript {
         Transcript {
             entries: Arc::new(self.entries),
             ..self.transcript

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use aq_core::secrets::Masker;
 use jiff::Timestamp;
 
 /// An event and the 1-based line of its record.
@@ -53,6 +54,26 @@ impl Event {
             | Self::AcceptedPlan(text) => Some(text),
             Self::Answer(answer) => Some(&answer.choice),
             _ => None,
+        }
+    }
+
+    /// Has `masker` learn the secrets that are labelled in the event's text.
+    pub(super) fn add_secrets_to(&self, masker: &mut Masker) {
+        match self {
+            Self::Failure(_, text) | Self::Call(_, Action::Run(text)) => masker.learn(text),
+            Self::Compaction(compaction) => {
+                masker.learn(compaction.summary.as_deref().unwrap_or_default());
+            }
+            // The question is the answer's label, as in "What is the password?"
+            Self::Answer(answer) => {
+                let label = answer.question.trim_end_matches('?');
+                masker.learn(&format!("{label}: {}", answer.choice));
+            }
+            _ => {
+                if let Some(words) = self.words() {
+                    masker.learn(words);
+                }
+            }
         }
     }
 }

@@ -6,18 +6,21 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// A field of any type, which may be absent.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(transparent)]
-pub(super) struct Lazy<'a>(#[serde(borrow)] Option<&'a RawValue>);
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lazy<'a>(&'a str);
 
 impl<'a> Lazy<'a> {
+    fn new(json: &'a str) -> Self {
+        Self(if json == "null" { "" } else { json })
+    }
+
     /// The value as it is written. Empty if it is absent or null.
     pub(super) fn source(self) -> &'a str {
-        self.0.map_or("", RawValue::get)
+        self.0
     }
 
     /// A string that has no escapes, such as a type or an id. Empty for any other type.
@@ -33,12 +36,15 @@ impl<'a> Lazy<'a> {
     }
 
     pub(super) fn is_set(self) -> bool {
-        self.0.is_some()
+        !self.0.is_empty()
     }
 
     /// The value as a `T`, if it is one.
     pub(super) fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        serde_json::from_str(self.0?.get()).ok()
+        if !self.is_set() {
+            return None;
+        }
+        serde_json::from_str(self.0).ok()
     }
 
     /// A string, or the text blocks of a list. Empty for any other type.
@@ -59,7 +65,37 @@ impl<'a> Lazy<'a> {
 
     /// This field if it is set, or else `other`.
     pub(super) fn or(self, other: Self) -> Self {
-        Self(self.0.or(other.0))
+        if self.is_set() { self } else { other }
+    }
+}
+
+/// Asks `serde_json` for a value's text in the way that [`RawValue`] does.
+///
+/// `RawValue` itself checks that text a second time, which doubles the cost of reading a transcript.
+impl<'de: 'a, 'a> Deserialize<'de> for Lazy<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct("$serde_json::private::RawValue", LazyVisitor)
+    }
+}
+
+struct LazyVisitor;
+
+impl<'de> Visitor<'de> for LazyVisitor {
+    type Value = Lazy<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON value")
+    }
+
+    /// The text comes as the value of a map's only entry, once `serde_json` has checked it.
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let entry = map.next_entry::<IgnoredAny, &str>()?;
+        Ok(entry.map_or_else(Lazy::default, |(_, json)| Lazy::new(json)))
+    }
+
+    /// The name that is asked for is not public. A `serde_json` that changed it would come here, and only be slower.
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, value: D) -> Result<Self::Value, D::Error> {
+        <&RawValue>::deserialize(value).map(|raw| Lazy::new(raw.get()))
     }
 }
 
@@ -112,10 +148,18 @@ impl<'a> Content<'a> {
             .filter(|text| !text.trim().is_empty())
     }
 
-    pub(super) fn into_text(self) -> Cow<'a, str> {
+    /// The string, or the text blocks with a line end between them.
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Blocks(_) => self.texts().collect::<Vec<_>>().join("\n").into(),
+        }
+    }
+
+    fn into_text(self) -> Cow<'a, str> {
         match self {
             Self::Text(text) => text,
-            Self::Blocks(_) => self.texts().collect::<Vec<_>>().join("\n").into(),
+            Self::Blocks(_) => self.text().into_owned().into(),
         }
     }
 }
@@ -163,7 +207,7 @@ impl<'de> Visitor<'de> for ContentVisitor {
     }
 }
 
-/// [`String::from_utf8_lossy`], which is several times slower than validation on valid text.
+/// Like [`String::from_utf8_lossy`], which is several times slower.
 pub(super) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }

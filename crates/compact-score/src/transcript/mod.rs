@@ -11,6 +11,7 @@ mod openclaw;
 mod records;
 #[cfg(feature = "sqlite")]
 mod store;
+mod stream;
 mod summary;
 mod tool;
 mod tree;
@@ -22,6 +23,8 @@ use std::sync::Arc;
 
 use aq_core::secrets::Masker;
 use serde::Serialize;
+
+use crate::threads;
 
 pub(crate) use event::{Action, Answer, CallId, Compaction, Entry, Event, ends_turn};
 pub(crate) use json::text_of;
@@ -127,14 +130,17 @@ pub(crate) struct ToolOutput {
 
 impl Transcript {
     /// Reads JSON lines, plain or compressed with zstd, and recognises the host by their content.
-    pub fn read(input: impl Read) -> Result<Self, ReadError> {
-        Self::read_with(input, &mut |_, _| {})
+    pub fn read(mut input: impl Read) -> Result<Self, ReadError> {
+        Self::read_with(&mut input, &mut |_, _| {})
     }
 
     /// Like [`read`](Self::read), and shows each tool output to `on_output`.
-    pub(crate) fn read_with(input: impl Read, on_output: OnOutput<'_>) -> Result<Self, ReadError> {
+    pub(crate) fn read_with(
+        input: &mut dyn Read,
+        on_output: OnOutput<'_>,
+    ) -> Result<Self, ReadError> {
         let _span = tracing::debug_span!("read_transcript").entered();
-        let transcript = records::read(input, on_output)?;
+        let transcript = stream::read(input, on_output)?;
         tracing::debug!(
             ?transcript,
             skipped_lines = transcript.skipped_lines,
@@ -166,23 +172,21 @@ impl Transcript {
     /// Has `masker` learn every secret that is labelled anywhere in the session, since it may stand bare elsewhere.
     pub(crate) fn add_secrets_to(&self, masker: &mut Masker) {
         masker.learn(&self.credential_lines);
-        for entry in self.entries.iter() {
-            match &entry.event {
-                Event::Failure(_, text) | Event::Call(_, Action::Run(text)) => masker.learn(text),
-                Event::Compaction(compaction) => {
-                    masker.learn(compaction.summary.as_deref().unwrap_or_default());
-                }
-                Event::Answer(answer) => masker.learn(&format!(
-                    "{}: {}",
-                    answer.question.trim_end_matches('?'),
-                    answer.choice
-                )),
-                event => event
-                    .words()
-                    .into_iter()
-                    .for_each(|text| masker.learn(text)),
-            }
-        }
+        let (earlier, later) = self.entries.split_at(self.entries.len() / 2);
+        let mut of_later = Masker::default();
+        threads::join(
+            || {
+                earlier
+                    .iter()
+                    .for_each(|entry| entry.event.add_secrets_to(masker))
+            },
+            || {
+                later
+                    .iter()
+                    .for_each(|entry| entry.event.add_secrets_to(&mut of_later))
+            },
+        );
+        masker.absorb(&of_later);
     }
 
     /// How many compactions there are.

@@ -8,7 +8,7 @@ use super::event::{Action, CallId, Compaction, Event};
 use super::json::{Content, Lazy};
 use super::records::{HostReader, OnOutput};
 use super::tree::Tree;
-use super::{Transcript, tool, unwrap_summary, wrappers};
+use super::{Format, Transcript, tool, unwrap_summary, wrappers};
 
 /// What the agent answers to the host's own prompts when it has nothing to say.
 const SILENT_REPLIES: [&str; 2] = ["NO_REPLY", "HEARTBEAT_OK"];
@@ -17,7 +17,7 @@ const ASK_USER: &str = "ask_user";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct OpenClawRecord<'a> {
+pub(super) struct OpenClawRecord<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     id: Lazy<'a>,
@@ -79,20 +79,18 @@ pub(super) struct OpenClawReader {
 }
 
 impl HostReader for OpenClawReader {
-    fn record(
-        &mut self,
-        line: usize,
-        json: &str,
-        on_output: OnOutput<'_>,
-    ) -> serde_json::Result<()> {
-        let record: OpenClawRecord<'_> = serde_json::from_str(json)?;
+    const FORMAT: Format = Format::Openclaw;
+
+    type Record<'a> = OpenClawRecord<'a>;
+
+    fn record(&mut self, line: usize, record: &OpenClawRecord<'_>, on_output: OnOutput<'_>) {
         self.lines.push(line);
         let parent = match record.kind.name() {
             "session" => {
                 self.transcript.id = record.id.string();
                 self.transcript.cwd = record.cwd.string();
                 self.linked = false;
-                return Ok(());
+                return;
             }
             "leaf" if record.target_id.is_set() => self.tree.find_or_tip(record.target_id.name()),
             "leaf" | "reset" => None,
@@ -103,12 +101,11 @@ impl HostReader for OpenClawReader {
         let node = self.tree.add(line, record.id.name(), parent);
         self.tree.tip = Some(node);
         let events = match record.kind.name() {
-            "message" => self.message(line, record.message, on_output),
-            "compaction" => vec![self.compaction(line, &record)],
+            "message" => self.message(line, &record.message, on_output),
+            "compaction" => vec![self.compaction(line, record)],
             _ => Vec::new(),
         };
         self.tree.emit(node, record.timestamp, events);
-        Ok(())
     }
 
     fn broken(&mut self, line: usize, start: &str) {
@@ -123,7 +120,7 @@ impl HostReader for OpenClawReader {
         }
     }
 
-    fn finish(self: Box<Self>) -> Transcript {
+    fn finish(self) -> Transcript {
         Transcript {
             entries: self.tree.into_live(|_| true),
             ..self.transcript
@@ -156,11 +153,11 @@ impl OpenClawReader {
     fn message(
         &mut self,
         line: usize,
-        message: OpenClawMessage<'_>,
+        message: &OpenClawMessage<'_>,
         on_output: OnOutput<'_>,
     ) -> Vec<Event> {
         match message.role.name() {
-            "user" if is_by_user(&message) => wrappers::user_events(&message.content.into_text()),
+            "user" if is_by_user(message) => wrappers::user_events(&message.content.text()),
             "assistant" if message.model.name() != "delivery-mirror" => {
                 self.assistant(&message.content)
             }
@@ -168,7 +165,7 @@ impl OpenClawReader {
                 for block in message.content.blocks() {
                     on_output(line, block.text.source());
                 }
-                self.result(&message)
+                self.result(message)
             }
             "custom"
                 if message

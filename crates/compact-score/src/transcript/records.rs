@@ -1,50 +1,39 @@
-//! Splits input into records, recognises the host, and counts what is broken.
-
-use std::io::{self, BufRead, BufReader, Read};
+//! Parses the records of one session, passes them to the reader of their host, and counts what is broken.
 
 use serde::Deserialize;
 
-use super::json::{Lazy, lossy};
-use super::{Format, OtherContent, ReadError, Transcript, claude, codex, credentials, openclaw};
+use super::json::Lazy;
+use super::{Format, Transcript, credentials};
 
 /// A longer line is skipped as broken, so that memory stays bounded.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
 
-/// The largest transcript, and the largest that is unpacked or decoded, which can take far more memory than disk.
-const MAX_BYTES: u64 = 4 << 30;
-const MAX_UNPACKED_BYTES: u64 = 256 << 20;
-
-/// Input with no record of any host within this many lines is refused without reading on.
-const MAX_LINES_TO_RECOGNISE: usize = 1000;
-
 /// How near to its start the hosts write a record's type.
 const TYPE_WITHIN_BYTES: usize = 80;
 
-const BUFFER_BYTES: usize = 256 << 10;
-
 /// Is shown each tool output: its line, and the JSON of its text.
-pub(crate) type OnOutput<'a> = &'a mut dyn FnMut(usize, &str);
+pub(crate) type OnOutput<'a> = &'a mut (dyn FnMut(usize, &str) + Send);
 
 /// Turns one host's records into a transcript.
-pub(super) trait HostReader {
-    /// Takes the record on `line`. An error means that it does not have the shape of the host's messages.
-    fn record(
-        &mut self,
-        line: usize,
-        json: &str,
-        on_output: OnOutput<'_>,
-    ) -> serde_json::Result<()>;
+pub(super) trait HostReader: Default + Send {
+    const FORMAT: Format;
+
+    /// The fields of a record that the reader needs.
+    type Record<'a>: Deserialize<'a>;
+
+    /// Takes the record on `line`.
+    fn record(&mut self, line: usize, record: &Self::Record<'_>, on_output: OnOutput<'_>);
 
     /// Takes the start of a line that could not be read. If that shows a compaction, it is one without a summary.
     fn broken(&mut self, _line: usize, _start: &str) {}
 
-    fn finish(self: Box<Self>) -> Transcript;
+    fn finish(self) -> Transcript;
 }
 
 /// Enough of a record to tell whose it is.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct RecordOutline<'a> {
+pub(super) struct RecordOutline<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     id: Lazy<'a>,
@@ -57,12 +46,13 @@ struct RecordOutline<'a> {
 }
 
 impl<'a> RecordOutline<'a> {
-    fn of(json: &'a str) -> Option<Self> {
+    /// `None` if `json` is no JSON object.
+    pub(super) fn of(json: &'a str) -> Option<Self> {
         let is_object = json.starts_with('{');
         serde_json::from_str(json).ok().filter(|_| is_object)
     }
 
-    fn format(&self) -> Option<Format> {
+    pub(super) fn format(&self) -> Option<Format> {
         let has_message = self.message.source().starts_with('{');
         match self.kind.name() {
             "session" if self.id.is_set() => Some(Format::Openclaw),
@@ -90,177 +80,89 @@ impl<'a> RecordOutline<'a> {
     }
 }
 
-/// Takes the records of one session in order, and passes them to the reader of their host once that is known.
-pub(super) struct TranscriptReader<'a> {
-    reader: Option<(Format, Box<dyn HostReader>)>,
-    on_output: OnOutput<'a>,
-    credential_lines: String,
-    last_line: usize,
-    skipped: usize,
-    saw_json: bool,
+/// A line without the white space around it and the byte order mark before it. `None` if it is blank.
+pub(super) fn json_in(line: &str) -> Option<&str> {
+    let json = line.trim_start_matches('\u{feff}').trim();
+    (!json.is_empty()).then_some(json)
 }
 
-impl<'a> TranscriptReader<'a> {
-    /// Without a `format`, the first record that shows one settles it.
-    pub(super) fn new(format: Option<Format>, on_output: OnOutput<'a>) -> Self {
-        Self {
-            reader: format.map(|format| (format, reader(format))),
-            on_output,
-            credential_lines: String::new(),
-            last_line: 0,
-            skipped: 0,
-            saw_json: false,
-        }
-    }
+/// What a line holds. Parsing it needs no other line, so it can happen on any thread.
+pub(super) enum ParsedLine<'a, Host: HostReader> {
+    Record(Host::Record<'a>),
+    /// A record of some other shape. Hosts add types of every shape, and failing to read those loses nothing.
+    Unknown,
+    /// This text is no JSON object, or is conversation of a shape that cannot be read.
+    Broken(&'a str),
+}
 
-    pub(super) fn push(&mut self, line: usize, bytes: &[u8]) {
-        let json = lossy(bytes);
-        let json = json.trim_start_matches('\u{feff}').trim();
-        if json.is_empty() {
-            return;
+impl<'a, Host: HostReader> ParsedLine<'a, Host> {
+    /// `None` if `line` is blank.
+    pub(super) fn of(line: &'a str) -> Option<Self> {
+        let json = json_in(line)?;
+        if let Ok(record) = serde_json::from_str(json) {
+            return Some(Self::Record(record));
         }
-        self.last_line = line;
-        if self.reader.is_none() {
-            let Some(outline) = RecordOutline::of(json) else {
-                return self.skip();
-            };
-            self.saw_json = true;
-            self.reader = outline.format().map(|format| (format, reader(format)));
-        }
-        let Some((_, reader)) = &mut self.reader else {
-            return;
-        };
-        let mut on_output = |line: usize, output: &str| {
-            credentials::keep_lines(output, &mut self.credential_lines);
-            (self.on_output)(line, output);
-        };
-        if reader.record(line, json, &mut on_output).is_ok() {
-            return;
-        }
-        // Hosts add record types of every shape, and failing to read those loses nothing.
-        if RecordOutline::of(json).is_none_or(|outline| outline.is_conversation()) {
-            let start = &json[..json.floor_char_boundary(TYPE_WITHIN_BYTES)];
-            reader.broken(line, &start.replace(' ', ""));
-            self.skip();
-        }
-    }
-
-    pub(super) fn skip(&mut self) {
-        self.skipped += 1;
-    }
-
-    pub(super) fn finish(self) -> Result<Transcript, ReadError> {
-        let Some((format, reader)) = self.reader else {
-            return Err(ReadError::NotATranscript(
-                match (self.saw_json, self.skipped) {
-                    (true, _) => OtherContent::UnknownRecords,
-                    (false, 0) => OtherContent::Empty,
-                    (false, _) => OtherContent::NotJsonLines,
-                },
-            ));
-        };
-        Ok(Transcript {
-            format: Some(format),
-            credential_lines: self.credential_lines,
-            lines: self.last_line,
-            skipped_lines: self.skipped,
-            ..reader.finish()
+        Some(match RecordOutline::of(json) {
+            Some(outline) if !outline.is_conversation() => Self::Unknown,
+            _ => Self::Broken(json),
         })
     }
 }
 
-fn reader(format: Format) -> Box<dyn HostReader> {
-    match format {
-        Format::Openclaw => Box::<openclaw::OpenClawReader>::default(),
-        Format::ClaudeCode => Box::<claude::ClaudeReader>::default(),
-        Format::Codex => Box::<codex::CodexReader>::default(),
-    }
+/// Takes the lines of one session in order.
+pub(super) struct TranscriptReader<'a, Host> {
+    host: Host,
+    on_output: OnOutput<'a>,
+    credential_lines: String,
+    last_line: usize,
+    /// How many lines were broken.
+    pub skipped: usize,
 }
 
-pub(super) fn read(mut input: impl Read, on_output: OnOutput<'_>) -> Result<Transcript, ReadError> {
-    let mut start = Vec::new();
-    input.by_ref().take(16).read_to_end(&mut start)?;
-    let input = start.as_slice().chain(input);
-    match start.as_slice() {
-        b"SQLite format 3\0" => Err(ReadError::Database),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            within(MAX_UNPACKED_BYTES, zstd::Decoder::new(input)?, |input| {
-                read_lines(input, on_output)
-            })
+impl<'a, Host: HostReader> TranscriptReader<'a, Host> {
+    pub(super) fn new(on_output: OnOutput<'a>) -> Self {
+        Self {
+            host: Host::default(),
+            on_output,
+            credential_lines: String::new(),
+            last_line: 0,
+            skipped: 0,
         }
-        [0x1f, 0x8b, ..] => Err(ReadError::NotATranscript(OtherContent::Gzip)),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            let mut utf16 = Vec::new();
-            within(MAX_UNPACKED_BYTES, input, |input| {
-                Ok(input.read_to_end(&mut utf16)?)
-            })?;
-            read_lines(aq_core::text::decode(&utf16).as_bytes(), on_output)
-        }
-        _ => within(MAX_BYTES, input, |input| read_lines(input, on_output)),
     }
-}
 
-/// What `read` makes of `input`, unless that goes on past `limit` bytes.
-fn within<R: Read, T>(
-    limit: u64,
-    input: R,
-    read: impl FnOnce(&mut io::Take<R>) -> Result<T, ReadError>,
-) -> Result<T, ReadError> {
-    let mut input = input.take(limit + 1);
-    let outcome = read(&mut input);
-    if input.limit() == 0 {
-        Err(ReadError::TooLarge(limit))
-    } else {
-        outcome
-    }
-}
-
-fn read_lines(input: impl Read, on_output: OnOutput<'_>) -> Result<Transcript, ReadError> {
-    let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
-    let mut records = TranscriptReader::new(None, on_output);
-    let mut long_line = Vec::new();
-    for line in 1.. {
-        if records.reader.is_none() && line > MAX_LINES_TO_RECOGNISE {
-            break;
+    /// Parses and takes the line with the number `line`.
+    pub(super) fn push_text(&mut self, line: usize, text: &str) {
+        if let Some(parsed) = ParsedLine::of(text) {
+            self.push(line, &parsed);
         }
-        match read_line(&mut input, &mut long_line, line, &mut records) {
-            Ok(true) => {}
-            Ok(false) => break,
-            // An archive that is cut short is a half-written line.
-            Err(error)
-                if error.kind() == io::ErrorKind::UnexpectedEof && records.reader.is_some() =>
-            {
-                records.skip();
-                break;
+    }
+
+    pub(super) fn push(&mut self, line: usize, parsed: &ParsedLine<'_, Host>) {
+        self.last_line = line;
+        match parsed {
+            ParsedLine::Record(record) => {
+                let mut on_output = |line: usize, output: &str| {
+                    credentials::keep_lines(output, &mut self.credential_lines);
+                    (self.on_output)(line, output);
+                };
+                self.host.record(line, record, &mut on_output);
             }
-            Err(error) => return Err(error.into()),
+            ParsedLine::Unknown => {}
+            ParsedLine::Broken(text) => {
+                let start = &text[..text.floor_char_boundary(TYPE_WITHIN_BYTES)];
+                self.host.broken(line, &start.replace(' ', ""));
+                self.skipped += 1;
+            }
         }
     }
-    records.finish()
-}
 
-/// Feeds one line to `records`, straight from the buffer where it can. Returns whether to go on.
-fn read_line(
-    input: &mut impl BufRead,
-    long_line: &mut Vec<u8>,
-    line: usize,
-    records: &mut TranscriptReader<'_>,
-) -> io::Result<bool> {
-    let buffer = input.fill_buf()?;
-    if let Some(end) = memchr::memchr(b'\n', buffer) {
-        records.push(line, &buffer[..end]);
-        input.consume(end + 1);
-        return Ok(true);
+    pub(super) fn finish(self) -> Transcript {
+        Transcript {
+            format: Some(Host::FORMAT),
+            credential_lines: self.credential_lines,
+            lines: self.last_line,
+            skipped_lines: self.skipped,
+            ..self.host.finish()
+        }
     }
-    long_line.clear();
-    let length = input
-        .by_ref()
-        .take(MAX_RECORD_BYTES as u64)
-        .read_until(b'\n', long_line)?;
-    if length < MAX_RECORD_BYTES || long_line.ends_with(b"\n") {
-        records.push(line, long_line);
-        return Ok(length > 0);
-    }
-    records.skip();
-    Ok(records.reader.is_some() && input.skip_until(b'\n')? > 0)
 }

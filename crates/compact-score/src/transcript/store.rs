@@ -9,8 +9,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use zstd::bulk::Decompressor;
 
+use super::json::lossy;
+use super::openclaw::OpenClawReader;
 use super::records::{MAX_RECORD_BYTES, OnOutput, TranscriptReader};
-use super::{Format, OtherContent, ReadError, Transcript};
+use super::{OtherContent, ReadError, Transcript};
 
 const BUSY_WAIT: Duration = Duration::from_secs(5);
 
@@ -72,10 +74,10 @@ impl SessionStore {
         on_output: OnOutput<'_>,
     ) -> Result<Transcript, ReadError> {
         let _span = tracing::debug_span!("read_stored_session").entered();
-        let mut records = TranscriptReader::new(Some(Format::Openclaw), on_output);
+        let mut records = TranscriptReader::new(on_output);
         self.query_events(id, &mut Decompressor::new()?, &mut records)
             .map_err(sqlite_error(&self.path))?;
-        records.finish()
+        Ok(records.finish())
     }
 
     fn query_sessions(&self) -> rusqlite::Result<Vec<StoredSession>> {
@@ -98,7 +100,7 @@ impl SessionStore {
         &self,
         id: &str,
         zstd: &mut Decompressor<'_>,
-        records: &mut TranscriptReader<'_>,
+        records: &mut TranscriptReader<'_, OpenClawReader>,
     ) -> rusqlite::Result<()> {
         let mut query = self.connection.prepare(
             "SELECT seq, event_json, event_zstd FROM transcript_events WHERE session_id = ? ORDER BY seq",
@@ -108,17 +110,17 @@ impl SessionStore {
         while let Some(row) = rows.next()? {
             let line = row.get::<_, u32>(0)? as usize + 1;
             match (row.get_ref(1)?, row.get_ref(2)?) {
-                (ValueRef::Text(json), _) => records.push(line, json),
+                (ValueRef::Text(json), _) => records.push_text(line, &lossy(json)),
                 (_, ValueRef::Blob(frame)) => {
                     // Pages that are reserved and never written cost no memory.
                     json.clear();
                     json.reserve(MAX_RECORD_BYTES);
                     match zstd.decompress_to_buffer(frame, &mut json) {
-                        Ok(_) => records.push(line, &json),
-                        Err(_) => records.skip(),
+                        Ok(_) => records.push_text(line, &lossy(&json)),
+                        Err(_) => records.skipped += 1,
                     }
                 }
-                _ => records.skip(),
+                _ => records.skipped += 1,
             }
         }
         Ok(())

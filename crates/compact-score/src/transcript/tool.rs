@@ -96,6 +96,9 @@ pub(super) fn call(id: CallId, name: &str, arguments: &str) -> Option<Event> {
 
 /// What a command does that is given as a line, or as a program and its arguments.
 pub(super) fn shell(arguments: Lazy<'_>) -> Action {
+    if !arguments.source().starts_with('[') {
+        return command(&arguments.text());
+    }
     match arguments.parse::<Vec<String>>().as_deref() {
         Some([_, flag, script]) if matches!(flag.as_str(), "-c" | "-lc") => command(script),
         Some(words) => command(&words.join(" ")),

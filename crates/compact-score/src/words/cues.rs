@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use foldhash::HashMap;
 
 use super::phrases::{Cue, PHRASES};
@@ -16,9 +16,39 @@ const OPENERS: [&str; 13] = [
 
 struct Phrase {
     text: String,
+    start: Start,
     cue: Cue,
     opens_clause: bool,
     is_prefix: bool,
+}
+
+/// Up to eight bytes from the start of a text, in lower case.
+///
+/// Dozens of phrases start with "the" or "I", and one comparison of these rules out nearly all of them.
+#[derive(Clone, Copy)]
+struct Start {
+    bytes: u64,
+    /// The bits of `bytes` that the text fills.
+    filled: u64,
+}
+
+impl Start {
+    fn of(text: &str) -> Self {
+        let mut bytes = match text.as_bytes().first_chunk() {
+            Some(bytes) => *bytes,
+            None => std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0)),
+        };
+        bytes.make_ascii_lowercase();
+        let missing = bytes.len().saturating_sub(text.len());
+        Self {
+            bytes: u64::from_le_bytes(bytes),
+            filled: u64::MAX.unbounded_shr(8 * missing as u32),
+        }
+    }
+
+    fn begins_with(self, other: Self) -> bool {
+        self.bytes & other.filled == other.bytes
+    }
 }
 
 /// The cues of one sentence.
@@ -36,16 +66,27 @@ impl Cues {
         let mut at = 0;
         while at < text.len() {
             let (key, length) = first_key(&text[at..]);
-            for phrase in phrases.get(&key).into_iter().flatten() {
-                let range = at..at + phrase.text.len();
-                if !cues.has(phrase.cue) && phrase.stands_at(text, range.clone()) {
-                    cues.add(phrase.cue, text, range);
-                }
+            if let Some(candidates) = phrases.get(&key) {
+                cues.add_phrases_at(candidates, text, at);
             }
             at += length;
             at += usize::from(text.as_bytes().get(at) == Some(&b' '));
         }
         cues
+    }
+
+    /// Takes in those of the `candidates` that start at the offset `at` of `text`.
+    fn add_phrases_at(&mut self, candidates: &[Phrase], text: &str, at: usize) {
+        let here = Start::of(&text[at..]);
+        for phrase in candidates {
+            if !here.begins_with(phrase.start) || self.has(phrase.cue) {
+                continue;
+            }
+            let range = at..at + phrase.text.len();
+            if phrase.stands_at(text, range.clone()) {
+                self.add(phrase.cue, text, range);
+            }
+        }
     }
 
     /// Takes in a phrase that stands in `range` of `text`.
@@ -104,12 +145,13 @@ pub(crate) fn may_report_fault(text: &str) -> bool {
             .values()
             .flatten()
             .filter(|phrase| phrase.cue == Cue::Fault);
+        // The automaton skips ahead with SIMD only if it is of this kind, and heeds case.
         let built = AhoCorasick::builder()
-            .ascii_case_insensitive(true)
-            .build(faults.map(|phrase| &phrase.text));
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(faults.map(|phrase| phrase.text.to_ascii_lowercase()));
         built.expect("the phrases are few and short")
     });
-    FAULTS.is_match(text)
+    FAULTS.is_match(&text.to_ascii_lowercase())
 }
 
 /// Whether what follows a "don't" or "never" makes it a turn of speech.
@@ -188,6 +230,7 @@ static PHRASES_BY_KEY: LazyLock<HashMap<u32, Vec<Phrase>>> = LazyLock::new(|| {
             let curled = text.contains('\'').then(|| text.replace('\'', "’"));
             for text in curled.into_iter().chain([text.to_owned()]) {
                 by_key.entry(first_key(&text).0).or_default().push(Phrase {
+                    start: Start::of(&text),
                     text,
                     cue,
                     opens_clause: written.starts_with('^'),

@@ -10,10 +10,11 @@ mod phrases;
 mod search;
 mod unspaced;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 pub(crate) use cues::{Cues, may_report_fault};
 pub(crate) use forms::Class;
@@ -59,20 +60,8 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     /// Calls `found` with each word of `text`, [parts](Class::Part) included.
     pub(crate) fn scan(&mut self, text: &str, mut found: impl FnMut(Word)) {
-        let folded: String;
-        let is_plain = |c: char| {
-            c.is_ascii() || is_unspaced(c) || matches!(c, '，' | '。' | '—' | '→' | '：' | '、')
-        };
-        let text = if text.is_ascii() || text.chars().all(is_plain) {
-            text
-        } else {
-            folded = text
-                .nfkc()
-                .map(|c| if c == '’' { '\'' } else { c })
-                .collect();
-            &folded
-        };
-        let mut rest = text;
+        let text = fold(text);
+        let mut rest = &*text;
         while let Some(start) = rest.find(char::is_alphanumeric) {
             rest = &rest[start..];
             let end = if rest.starts_with(is_unspaced) {
@@ -146,6 +135,22 @@ impl Vocabulary {
         self.terms.insert(form.into(), term);
         term
     }
+}
+
+/// `text` with one spelling for characters that look alike, such as full-width digits and curled apostrophes.
+fn fold(text: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| {
+        c.is_ascii() || is_unspaced(c) || matches!(c, '，' | '。' | '—' | '→' | '：' | '、')
+    };
+    if text.is_ascii() || text.chars().all(is_plain) {
+        return text.into();
+    }
+    // Most text is in the normal form already, and to check that is much quicker than to normalise.
+    let normal: Cow<'_, str> = match is_nfkc_quick(text.chars()) {
+        IsNormalized::Yes => text.into(),
+        IsNormalized::No | IsNormalized::Maybe => text.nfkc().collect(),
+    };
+    normal.replace('’', "'").into()
 }
 
 /// A fact is compared by this many of its words at most, so that a set of them fits in a `u128`.

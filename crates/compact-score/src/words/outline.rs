@@ -197,6 +197,9 @@ pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
         Regex::new(r"\r\n?|[\u{a0}\u{2007}\u{2009}\u{202f}]|\x1b\[[0-9;]*[A-Za-z]")
             .expect("the pattern is valid")
     });
+    if !ODD.is_match(text) {
+        return text.into();
+    }
     ODD.replace_all(text, |found: &Captures<'_>| match found[0].as_bytes() {
         [b'\r', ..] => "\n",
         [0x1b, ..] => "",
@@ -208,12 +211,13 @@ pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
 pub(crate) fn plain(text: &str) -> String {
     // Between slashes, two stars are a glob.
     let is_glob = |word: &str| word.contains("**/") || word.contains("/**") || word.contains("***");
+    let has_bold = text.contains("**");
     let mut plain = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         if !plain.is_empty() {
             plain.push(' ');
         }
-        if word.contains("**") && !is_glob(word) {
+        if has_bold && word.contains("**") && !is_glob(word) {
             plain.extend(word.split("**"));
         } else {
             plain.push_str(word);
