@@ -9,7 +9,8 @@ use crate::audit::{Audit, Status};
 use crate::coverage::{Coverage, FileNames, RetainedText};
 use crate::note::{self, History};
 use crate::score::score;
-use crate::signal::{Kind, OwedFact, Signal, Tracker};
+use crate::signal::{Kind, OwedFact, Preview, Signal, Tracker, previews};
+use crate::threads::Ahead;
 use crate::transcript::{Action, Compaction, Entry, Event, Transcript, unwrap_summary};
 use crate::words::{Languages, Vocabulary};
 
@@ -93,6 +94,7 @@ impl<'a> Auditor<'a> {
             transcript: self.transcript,
             masker,
             tracker: Tracker::new(masker, self.transcript.cwd()),
+            previews: previews(Arc::clone(&self.transcript.entries), Arc::clone(masker)),
             at: 0,
             passed: 0,
             is_at_compaction: false,
@@ -105,6 +107,8 @@ struct Cursor<'a> {
     transcript: &'a Transcript,
     masker: &'a Arc<Masker>,
     tracker: Tracker<'a>,
+    /// One for each entry from `at` on.
+    previews: Ahead<Preview>,
     /// The first entry that the tracker has not read.
     at: usize,
     /// How many compactions it has read.
@@ -124,7 +128,8 @@ impl<'a> Cursor<'a> {
                 }
                 self.passed += 1;
             }
-            self.tracker.read(entry, later);
+            let preview = self.previews.next().expect("each entry has a preview");
+            self.tracker.read(entry, preview, later);
             self.at += 1;
         }
         None

@@ -1,10 +1,15 @@
 //! Shares work between two threads, in ways whose result does not depend on their timing.
 
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
-use std::{array, mem, panic, thread};
+use std::thread::{self, JoinHandle};
+use std::{array, mem, panic, vec};
 
-/// About half of the work on a transcript must be done in order, so more threads would mostly wait.
+/// The threads of a [`relay`]. A third of reading a transcript is done in order, so more would gain little.
 const WORKERS: usize = 2;
+
+/// How many items go from one thread to another at once, and how many such batches may wait.
+const BATCH_ITEMS: usize = 256;
+const WAITING_BATCHES: usize = 8;
 
 /// Runs `first` and `second` at the same time.
 pub(crate) fn join<A, B: Send>(
@@ -13,12 +18,54 @@ pub(crate) fn join<A, B: Send>(
 ) -> (A, B) {
     thread::scope(|scope| {
         let second = scope.spawn(second);
-        let first = first();
-        match second.join() {
-            Ok(second) => (first, second),
-            Err(cause) => panic::resume_unwind(cause),
-        }
+        (first(), pass_on_panic(second.join()))
     })
+}
+
+fn pass_on_panic<T>(outcome: thread::Result<T>) -> T {
+    outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
+}
+
+/// Runs the iterator `items` on another thread, a bounded way ahead of its reader.
+pub(crate) fn ahead<T: Send + 'static>(
+    mut items: impl Iterator<Item = T> + Send + 'static,
+) -> Ahead<T> {
+    let (to_reader, batches) = sync_channel(WAITING_BATCHES);
+    let thread = thread::spawn(move || {
+        loop {
+            let batch: Vec<T> = items.by_ref().take(BATCH_ITEMS).collect();
+            if batch.is_empty() || to_reader.send(batch).is_err() {
+                break;
+            }
+        }
+    });
+    Ahead {
+        batch: vec::IntoIter::default(),
+        batches,
+        thread: Some(thread),
+    }
+}
+
+/// The iterator that [`ahead`] returns. If it is dropped, its thread ends after one more batch.
+pub(crate) struct Ahead<T> {
+    batch: vec::IntoIter<T>,
+    batches: Receiver<Vec<T>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<T> Iterator for Ahead<T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        if self.batch.as_slice().is_empty() {
+            match self.batches.recv() {
+                Ok(batch) => self.batch = batch.into_iter(),
+                // A panic must not pass for the end of the items.
+                Err(_) => pass_on_panic(self.thread.take()?.join()),
+            }
+        }
+        self.batch.next()
+    }
 }
 
 /// One job's access to the state that all jobs of a [`relay`] share.
@@ -77,6 +124,20 @@ mod tests {
     use std::sync::Barrier;
 
     use super::*;
+
+    #[test]
+    fn items_that_are_made_ahead_all_come_in_order() {
+        for count in [0, 1, BATCH_ITEMS, 20 * BATCH_ITEMS + 1] {
+            assert!(ahead(0..count).eq(0..count), "{count}");
+        }
+    }
+
+    #[test]
+    #[should_panic = "no such item"]
+    fn a_panic_ahead_is_not_the_end_of_the_items() {
+        let items = (0..1000).inspect(|&item| assert!(item < 900, "no such item"));
+        ahead(items).for_each(drop);
+    }
 
     #[test]
     fn jobs_overlap_and_take_their_turns_in_order() {

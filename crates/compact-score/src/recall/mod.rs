@@ -144,7 +144,7 @@ impl Search {
     /// It masks the secrets that it recognises in the transcript, and the values that `masker` knows.
     pub fn run(&self, transcript: &Transcript, mut masker: Masker) -> Recall {
         let _span = tracing::debug_span!("recall").entered();
-        let is_compaction = |entry: &Entry| matches!(entry.event, Event::Compaction(_));
+        let is_compaction = |entry: &Entry| entry.event.is_compaction();
         let end = transcript.entries.iter().rposition(is_compaction);
         let entries = &transcript.entries[..end.unwrap_or(transcript.entries.len())];
         let documents = documents(entries, transcript);

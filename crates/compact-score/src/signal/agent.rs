@@ -2,10 +2,13 @@
 //!
 //! Agents say far more than a summary should keep, so a sentence counts only for a reason, and counts little.
 
+use aq_core::secrets::Masker;
+
 use super::fact::{Fact, FactReader, Value};
 use super::values::{self, ValueKind};
+use super::wording::Wording;
 use super::{Kind, Origin, Voice};
-use crate::words::{self, Cue, Cues, Line, Shape, Word};
+use crate::words::{self, Class, Cue, Cues, Line, Shape, Word};
 
 /// Of a longer message, the rest is a document that the agent wrote or relayed.
 const MAX_LINES: usize = 120;
@@ -26,68 +29,126 @@ pub(super) struct AgentReport {
 pub(super) struct Position {
     /// The agent said this last in its turn: it is an answer, and not a remark between two tool calls.
     pub ends_turn: bool,
-    /// Whether any task is open, which the message might report as finished.
-    pub has_open_tasks: bool,
+    /// It is so far from the next compaction that only its values are wanted.
+    pub skims: bool,
 }
 
-pub(super) fn read(reader: &mut FactReader<'_>, message: &str, position: Position) -> AgentReport {
-    let message = &*reader.masker.mask(message);
-    let mut report = AgentReport::default();
+/// A sentence of the agent's that counts for something.
+pub(super) enum Remark {
+    /// It reports work as finished.
+    Finished(String),
+    /// It offers to do something.
+    Offer(Wording),
+    /// It is a quoted line with an address or a port.
+    Quoted(Wording),
+    /// It is a fact, if it [stands alone](stands_alone).
+    Rated(RatedSentence),
+}
+
+pub(super) struct RatedSentence {
+    wording: Wording,
+    kind: Kind,
+    importance: f32,
+    /// The shape of its line.
+    shape: Shape,
+    /// Whether it is in a table with a column of ports.
+    lists_ports: bool,
+}
+
+/// The sentences of `message` that count, with secrets masked.
+pub(super) fn remarks(masker: &Masker, message: &str, position: Position) -> Vec<Remark> {
+    let is_passed_over = |text: &str| position.skims && !values::may_be_in(text);
+    let wording = |voice, text| Wording::of(voice, &words::plain(text));
+    let mut remarks = Vec::new();
+    let message = words::tidy(message);
+    if is_passed_over(&message) {
+        return remarks;
+    }
+    let message = masker.mask(&message);
     let mut above = LinesAbove::default();
-    for (row, line) in words::lines(message).take(MAX_LINES).enumerate() {
+    for (row, line) in words::lines(&message).take(MAX_LINES).enumerate() {
         if line.shape == Shape::Quoted {
-            if position.ends_turn
-                && values::find(line.text)
-                    .iter()
-                    .any(|(kind, _)| matches!(kind, ValueKind::Address | ValueKind::Port))
-            {
-                let text = words::plain(line.text);
-                report
-                    .facts
-                    .push(reader.fact(Voice::Tool, &text).rated(Kind::Infra, 0.15));
+            if position.ends_turn && has_address_or_port(line.text) {
+                remarks.push(Remark::Quoted(wording(Voice::Tool, line.text)));
             }
             continue;
         }
         for (at, sentence) in points(line).enumerate() {
-            if reader.skims && !values::may_be_in(sentence) {
+            if is_passed_over(sentence) {
                 continue;
             }
             let cues = Cues::of(sentence);
-            let is_finished = (cues.has(Cue::Done) || above.is_finished)
-                && !cues.any([Cue::Pending, Cue::Narration]);
-            if is_finished && position.has_open_tasks && !cues.has(Cue::Fault) {
-                report.finished.push(reader.vocabulary.words(sentence));
+            let says_done = cues.has(Cue::Done) || above.is_finished;
+            if says_done && !cues.any([Cue::Pending, Cue::Narration, Cue::Fault]) {
+                remarks.push(Remark::Finished(sentence.to_owned()));
             }
             if position.ends_turn && cues.has(Cue::Offer) {
-                let text = words::plain(sentence);
-                report.offer = Some(Fact {
-                    origin: Origin::Offer,
-                    ..reader.fact(Voice::Agent, &text)
-                });
+                remarks.push(Remark::Offer(wording(Voice::Agent, sentence)));
                 continue;
             }
-            let Some((kind, importance)) =
-                rate(sentence, cues, line, &above, position, row + at == 0)
-            else {
-                continue;
-            };
-            let text = words::plain(sentence);
-            let mut fact = reader.fact(Voice::Agent, &text).rated(kind, importance);
-            if above.lists_ports && fact.values.is_empty() {
-                fact.values.extend(
-                    fact.words
-                        .iter()
-                        .find(|word| word.class == words::Class::Number)
-                        .map(Value::port),
-                );
-            }
-            if stands_alone(&fact, line) {
-                report.facts.push(fact);
+            let opens = row == 0 && at == 0;
+            if let Some((kind, importance)) = rate(sentence, cues, line, &above, position, opens) {
+                remarks.push(Remark::Rated(RatedSentence {
+                    wording: wording(Voice::Agent, sentence),
+                    kind,
+                    importance,
+                    shape: line.shape,
+                    lists_ports: above.lists_ports,
+                }));
             }
         }
         above.enter(line);
     }
+    remarks
+}
+
+/// What the `remarks` of one message come to. Reports of finished work matter only if there are open tasks.
+pub(super) fn read(
+    reader: &mut FactReader<'_>,
+    remarks: Vec<Remark>,
+    has_open_tasks: bool,
+) -> AgentReport {
+    let mut report = AgentReport::default();
+    for remark in remarks {
+        match remark {
+            Remark::Finished(sentence) if has_open_tasks => {
+                report.finished.push(reader.vocabulary.words(&sentence));
+            }
+            Remark::Finished(_) => {}
+            Remark::Offer(wording) => {
+                report.offer = Some(Fact {
+                    origin: Origin::Offer,
+                    ..reader.fact_from(&wording)
+                });
+            }
+            Remark::Quoted(wording) => {
+                let fact = reader.fact_from(&wording);
+                report.facts.push(fact.rated(Kind::Infra, 0.15));
+            }
+            Remark::Rated(sentence) => report.facts.extend(sentence.fact(reader)),
+        }
+    }
     report
+}
+
+impl RatedSentence {
+    fn fact(&self, reader: &mut FactReader<'_>) -> Option<Fact> {
+        let mut fact = reader
+            .fact_from(&self.wording)
+            .rated(self.kind, self.importance);
+        if self.lists_ports && fact.values.is_empty() {
+            let number = fact.words.iter().find(|word| word.class == Class::Number);
+            fact.values.extend(number.map(Value::port));
+        }
+        stands_alone(&fact, self.shape).then_some(fact)
+    }
+}
+
+fn has_address_or_port(text: &str) -> bool {
+    let values = values::find(text);
+    values
+        .iter()
+        .any(|(kind, _)| matches!(kind, ValueKind::Address | ValueKind::Port))
 }
 
 /// A short item of a list is one point, and any other line has one for each sentence.
@@ -102,9 +163,9 @@ fn points(line: Line<'_>) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a sentence says something without the lines around it, which a title or a bare link does not.
-fn stands_alone(fact: &Fact, line: Line<'_>) -> bool {
+fn stands_alone(fact: &Fact, shape: Shape) -> bool {
     let substance = words::substance(&fact.words);
-    let introduces = line.shape == Shape::Heading || fact.text.ends_with([':', '：']);
+    let introduces = shape == Shape::Heading || fact.text.ends_with([':', '：']);
     match fact.kind {
         _ if fact.has_exact_value() => true,
         _ if introduces => {

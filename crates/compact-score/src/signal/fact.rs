@@ -6,7 +6,8 @@ use aq_core::secrets::Masker;
 
 use super::values::{self, ValueKind};
 use super::withdrawal::Hold;
-use super::{Kind, MAX_TEXT_CHARS, Origin, Voice};
+use super::wording::{self, Wording};
+use super::{Kind, Origin, Voice};
 use crate::words::{self, Class, Cue, Cues, Language, Mood, Term, Vocabulary, Word};
 
 const MAX_LISTED_WORDS: usize = 3;
@@ -73,8 +74,7 @@ pub(crate) struct Fact {
 
 impl Fact {
     /// A fact of which nothing but the text is known.
-    pub(super) fn new(voice: Voice, text: &str) -> Self {
-        let text: Arc<str> = text.into();
+    pub(super) fn new(voice: Voice, text: Arc<str>) -> Self {
         Self {
             kind: Kind::Request,
             voice,
@@ -191,23 +191,26 @@ impl<'a> FactReader<'a> {
         }
     }
 
-    /// `text` as it is shown: masked first, so that no cut can split a secret.
+    /// `text` as it is shown, with secrets masked.
     pub(super) fn clean(&self, text: &str) -> String {
-        words::plain(&self.masker.mask(text))
+        wording::clean(self.masker, text)
     }
 
     /// A fact for the start of `text`, which is [clean](Self::clean). It is yet to be [rated](Fact::rated).
     pub(super) fn fact(&mut self, voice: Voice, text: &str) -> Fact {
-        let text = words::pieces(text, MAX_TEXT_CHARS)
-            .next()
-            .unwrap_or_default();
-        let (cues, mood) = if voice == Voice::User {
-            let cues = Cues::of_user(text);
-            (cues, Mood::of(text, cues))
-        } else {
-            (Cues::of(text), Mood::Statement)
-        };
-        let language = Language::of(text);
+        self.fact_from(&Wording::of(voice, text))
+    }
+
+    /// Like [`fact`](Self::fact), for a text whose wording is known.
+    pub(super) fn fact_from(&mut self, wording: &Wording) -> Fact {
+        let Wording {
+            voice,
+            cues,
+            mood,
+            language,
+            ..
+        } = *wording;
+        let text = &*wording.text;
         if voice == Voice::User {
             self.language = language.unwrap_or(self.language);
         }
@@ -216,9 +219,10 @@ impl<'a> FactReader<'a> {
         } else {
             self.language
         };
-        let mut values: Vec<_> = values::find(text)
-            .into_iter()
-            .filter_map(|(kind, value)| self.value(kind, value))
+        let mut values: Vec<_> = wording
+            .values
+            .iter()
+            .filter_map(|(kind, value)| self.value(*kind, value))
             .collect();
         let mut words = self.vocabulary.words(text);
         let dropped = self.drop_former_value(text, &mut values);
@@ -242,7 +246,7 @@ impl<'a> FactReader<'a> {
             cues,
             mood,
             language: language.unwrap_or(fallback),
-            ..Fact::new(voice, text)
+            ..Fact::new(voice, wording.text.clone())
         }
     }
 

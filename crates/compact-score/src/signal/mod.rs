@@ -6,12 +6,14 @@ mod fact;
 mod facts;
 mod message;
 mod plan;
+mod preview;
 mod revision;
 mod tool_calls;
 mod tracker;
 mod user;
 mod values;
 mod withdrawal;
+mod wording;
 
 use std::sync::Arc;
 
@@ -19,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use fact::Fact;
 pub(crate) use plan::OpenPlan;
+pub(crate) use preview::{Preview, previews};
 pub(crate) use tracker::{OwedFact, Tracker, overridden_by};
 pub(crate) use values::{ValueKind, find as find_values};
 
@@ -38,7 +41,7 @@ pub enum Kind {
     Decision,
     /// An address, port, container, version, path or service state.
     Infra,
-    /// ToolCalls that is still to do.
+    /// Work that is still to do.
     Pending,
     /// An error and what cured it.
     ErrorFix,

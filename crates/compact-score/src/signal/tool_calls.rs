@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
+use aq_core::secrets::Masker;
 use aq_core::text::clip;
 use regex::Regex;
 
 use super::fact::{Fact, FactReader};
+use super::wording::{self, Wording};
 use super::{Kind, MAX_TEXT_CHARS, Voice};
 use crate::transcript::{Action, CallId};
 use crate::words::{self, Class, Cue, Cues};
@@ -73,20 +75,23 @@ impl<'a> ToolCalls<'a> {
         facts
     }
 
-    pub(super) fn failure(&mut self, reader: &mut FactReader<'_>, id: CallId, output: &str) {
+    /// `error` is what [`error_in`] found in the call's output.
+    pub(super) fn failure(
+        &mut self,
+        reader: &mut FactReader<'_>,
+        id: CallId,
+        error: Option<Wording>,
+    ) {
         // An edit that misses its mark is retried at once, and teaches nothing.
         let Some((_, action @ (Action::Run(_) | Action::Use(_)))) = self.take(id, false) else {
             return;
         };
-        let output = words::tidy(output);
-        let Some(headline) = headline(&output) else {
+        let Some(error) = error else {
             return;
         };
-        let text = reader.clean(headline);
-        let headline = reader.fact(Voice::Tool, &clip(&text, HEADLINE_CHARS));
         let error = OpenError {
             action,
-            headline,
+            headline: reader.fact_from(&error),
             explanation: None,
             age: 0,
         };
@@ -102,28 +107,18 @@ impl<'a> ToolCalls<'a> {
         else {
             return;
         };
-        let Some(line) = words::lines(message).next() else {
+        let message = words::tidy(message);
+        let Some(line) = words::lines(&message).next() else {
             return;
         };
         let text = reader.clean(line.text);
         let fact = reader.fact(Voice::Agent, &text);
-        let mut names = fact
-            .words
-            .iter()
-            .filter(|word| word.class == Class::Identifier);
-        let fit = 2 * u8::from(fact.cues.has(Cue::Cure))
-            + u8::from(
-                error.age == 0 && (fact.cues.has(Cue::Fault) || names.clone().next().is_some()),
-            )
-            + 2 * u8::from(names.any(|word| words::has(&error.headline.words, word.term)))
-            + u8::from(words::share(&fact.words, &error.headline.words) > 0.25);
-        if fit > 0
-            && words::substance(&fact.words) >= 2.0
-            && error
-                .explanation
-                .as_ref()
-                .is_none_or(|(best, _)| fit >= *best)
-        {
+        let fit = error.fit(&fact);
+        let is_best = error
+            .explanation
+            .as_ref()
+            .is_none_or(|(best, _)| fit >= *best);
+        if fit > 0 && is_best && words::substance(&fact.words) >= 2.0 {
             error.explanation = Some((fit, fact));
         }
     }
@@ -159,6 +154,22 @@ impl<'a> ToolCalls<'a> {
 }
 
 impl OpenError<'_> {
+    /// How well the agent's `remark` fits as an account of the error. At 0, nothing ties the two together.
+    fn fit(&self, remark: &Fact) -> u8 {
+        let mut names = remark
+            .words
+            .iter()
+            .filter(|word| word.class == Class::Identifier);
+        let has_name = names.clone().next().is_some();
+        let reacts_at_once = self.age == 0 && (remark.cues.has(Cue::Fault) || has_name);
+        let shares_name = names.any(|word| words::has(&self.headline.words, word.term));
+        let shares_words = words::share(&remark.words, &self.headline.words) > 0.25;
+        2 * u8::from(remark.cues.has(Cue::Cure))
+            + 2 * u8::from(shares_name)
+            + u8::from(reacts_at_once)
+            + u8::from(shares_words)
+    }
+
     /// The error joined to its fix: the agent's account, or else the command that worked.
     fn cured_by(self, reader: &mut FactReader<'_>, success: Option<&Action>) -> Fact {
         let is_explained = self.explanation.is_some();
@@ -224,7 +235,7 @@ fn file(reader: &mut FactReader<'_>, line: usize, path: &str) -> Fact {
         line,
         last_line: line,
         words,
-        ..Fact::new(Voice::Agent, end)
+        ..Fact::new(Voice::Agent, end.into())
     }
     .rated(Kind::File, 1.0)
 }
@@ -275,6 +286,12 @@ fn attempts(action: &Action) -> impl Iterator<Item = [&str; 2]> {
     })
 }
 
+/// What went wrong, by the `output` of a failed call.
+pub(super) fn error_in(masker: &Masker, output: &str) -> Option<Wording> {
+    let text = wording::clean(masker, headline(&words::tidy(output))?);
+    Some(Wording::of(Voice::Tool, &clip(&text, HEADLINE_CHARS)))
+}
+
 /// The line of a failed call's output that says what went wrong.
 fn headline(output: &str) -> Option<&str> {
     const HOST_LINES: [&str; 10] = [
@@ -298,8 +315,9 @@ fn headline(output: &str) -> Option<&str> {
     };
     // A compiler's "src/a.rs:3:7: ..." needs no word for a fault.
     let names_a_location = |line: &str| {
-        let first_word = line.split(' ').next().unwrap_or_default();
-        first_word.contains('.') && first_word.matches(':').count() >= 2
+        let first_word = || line.bytes().take_while(|&byte| byte != b' ');
+        let colons = first_word().filter(|&byte| byte == b':').count();
+        colons >= 2 && first_word().any(|byte| byte == b'.')
     };
     let has_fault = words::may_report_fault(output);
     let mut candidates = lines();

@@ -2,15 +2,16 @@
 
 use aq_core::secrets::Masker;
 
-use super::agent::{self, Position};
+use super::agent::{self, Remark};
 use super::fact::{Fact, FactReader};
 use super::facts::Facts;
 use super::plan::{self, OpenPlan};
+use super::preview::Preview;
 use super::revision::{self, Revision};
 use super::tool_calls::{CommandRun, ToolCalls};
 use super::user::{self, Occasion};
 use super::withdrawal::Opening;
-use super::{Kind, Origin, Voice, answer, values};
+use super::{Kind, Origin, Voice, answer};
 use crate::transcript::{Answer, Entry, Event, ends_turn};
 use crate::words::{self, Cue, Cues, Mood, Vocabulary};
 
@@ -18,9 +19,6 @@ use crate::words::{self, Cue, Cues, Mood, Vocabulary};
 /// next. Without a bound, the cost would grow with the square of the session's length.
 const CARRIED_PER_KIND: usize = 50;
 const CARRIED_RULES: usize = 200;
-/// This much of the messages before each compaction is read for every kind of signal, which is about 250,000 tokens
-/// without any tool output. No summary retells the requests before that, so only rules and values are taken there.
-const CLOSELY_READ_BYTES: usize = 1 << 20;
 const MAX_LISTED_TASKS: usize = 100;
 /// A longer reply does more than acknowledge.
 const MAX_ACKNOWLEDGEMENT_BYTES: usize = 240;
@@ -42,7 +40,6 @@ pub(crate) struct Tracker<'a> {
     proposal: Option<(usize, &'a str)>,
     plan: Option<OpenPlan>,
     last_user_line: usize,
-    bytes_left: Option<usize>,
     turn: u32,
     /// The turn of the user's last message that asked for something.
     newest_turn: u32,
@@ -77,7 +74,6 @@ impl<'a> Tracker<'a> {
             proposal: None,
             plan: None,
             last_user_line: 0,
-            bytes_left: None,
             turn: 0,
             newest_turn: 0,
             epoch: 0,
@@ -86,13 +82,13 @@ impl<'a> Tracker<'a> {
     }
 
     /// Takes in `entry`, which `later` follow.
-    pub(crate) fn read(&mut self, entry: &'a Entry, later: &[Entry]) {
-        self.reader.skims = self.bytes_to_compaction(entry, later) > CLOSELY_READ_BYTES;
+    pub(crate) fn read(&mut self, entry: &'a Entry, preview: Preview, later: &[Entry]) {
+        self.reader.skims = preview.skims;
         let line = entry.line;
         self.reader.line = line;
         match &entry.event {
             Event::User(message) => self.read_user(message, later),
-            Event::Agent(message) => self.read_agent(message, ends_turn(later)),
+            Event::Agent(message) => self.read_agent(message, ends_turn(later), preview.remarks),
             Event::Answer(answer) => self.read_answer(answer),
             Event::ProposedPlan(text) => self.proposal = Some((line, text)),
             Event::AcceptedPlan(text) => {
@@ -104,7 +100,9 @@ impl<'a> Tracker<'a> {
                 let facts = self.tool_calls.success(&mut self.reader, *id);
                 self.add(facts);
             }
-            Event::Failure(id, output) => self.tool_calls.failure(&mut self.reader, *id, output),
+            Event::Failure(id, _) => self
+                .tool_calls
+                .failure(&mut self.reader, *id, preview.error),
             Event::TodoList(items) => {
                 let items = items.iter().take(MAX_LISTED_TASKS);
                 self.todo_list = items.map(|text| Todo { line, text }).collect();
@@ -126,21 +124,6 @@ impl<'a> Tracker<'a> {
                     });
             }
         }
-    }
-
-    /// How many bytes of messages lie between `entry` and the next compaction, or the end.
-    fn bytes_to_compaction(&mut self, entry: &Entry, later: &[Entry]) -> usize {
-        let size = |entry: &Entry| entry.event.words().map_or(0, str::len);
-        let is_compaction = |entry: &Entry| matches!(entry.event, Event::Compaction(_));
-        let left = match self.bytes_left {
-            Some(left) if !is_compaction(entry) => left.saturating_sub(size(entry)),
-            _ => later
-                .iter()
-                .take_while(|entry| !is_compaction(entry))
-                .map(size)
-                .sum(),
-        };
-        *self.bytes_left.insert(left)
     }
 
     /// Calls `judge` with what a summary written now would owe.
@@ -337,23 +320,14 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn read_agent(&mut self, message: &'a str, ends_turn: bool) {
+    fn read_agent(&mut self, message: &'a str, ends_turn: bool, remarks: Vec<Remark>) {
         self.last_remark = Some(message);
         self.awaiting_reply = ends_turn.then_some((self.reader.line, message));
-        let message = &*words::tidy(message);
-        if ends_turn && self.plan.is_some() && plan::reports_completion(message) {
+        if ends_turn && self.plan.is_some() && plan::reports_completion(&words::tidy(message)) {
             self.close_plan();
         }
         self.tool_calls.explain(&mut self.reader, message);
-        if self.reader.skims && !values::may_be_in(message) {
-            self.offer = None;
-            return;
-        }
-        let position = Position {
-            ends_turn,
-            has_open_tasks: self.facts.has_open_tasks(),
-        };
-        let report = agent::read(&mut self.reader, message, position);
+        let report = agent::read(&mut self.reader, remarks, self.facts.has_open_tasks());
         if !report.finished.is_empty() {
             self.facts
                 .finish(|task| report.finished.iter().any(|words| is_finished(task, words)));

@@ -45,6 +45,10 @@ pub(crate) enum Event {
 }
 
 impl Event {
+    pub(crate) fn is_compaction(&self) -> bool {
+        matches!(self, Self::Compaction(_))
+    }
+
     /// The text of a message, an answer or a plan.
     pub(crate) fn words(&self) -> Option<&str> {
         match self {

@@ -193,7 +193,7 @@ impl Transcript {
     pub fn compactions(&self) -> usize {
         self.entries
             .iter()
-            .filter(|entry| matches!(entry.event, Event::Compaction(_)))
+            .filter(|entry| entry.event.is_compaction())
             .count()
     }
 }
