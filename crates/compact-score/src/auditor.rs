@@ -120,7 +120,7 @@ struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Reads up to the next compaction, or to the end.
     fn next_compaction(&mut self) -> Option<&'a Compaction> {
-        while let Some((entry, later)) = self.transcript.entries[self.at..].split_first() {
+        while let Some(entry) = self.transcript.entries.get(self.at) {
             if let Event::Compaction(compaction) = &entry.event {
                 self.is_at_compaction = !self.is_at_compaction;
                 if self.is_at_compaction {
@@ -129,7 +129,7 @@ impl<'a> Cursor<'a> {
                 self.passed += 1;
             }
             let preview = self.previews.next().expect("each entry has a preview");
-            self.tracker.read(entry, preview, later);
+            self.tracker.read(entry, preview);
             self.at += 1;
         }
         None

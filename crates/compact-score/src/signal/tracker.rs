@@ -9,10 +9,10 @@ use super::plan::{self, OpenPlan};
 use super::preview::Preview;
 use super::revision::{self, Revision};
 use super::tool_calls::{CommandRun, ToolCalls};
-use super::user::{self, Occasion};
+use super::user::{self, Occasion, UserMessage};
 use super::withdrawal::Opening;
 use super::{Kind, Origin, Voice, answer};
-use crate::transcript::{Answer, Entry, Event, ends_turn};
+use crate::transcript::{Answer, Entry, Event};
 use crate::words::{self, Cue, Cues, Mood, Vocabulary};
 
 /// How many facts of each kind, and how many standing rules, are carried past a compaction to be audited at the
@@ -20,8 +20,6 @@ use crate::words::{self, Cue, Cues, Mood, Vocabulary};
 const CARRIED_PER_KIND: usize = 50;
 const CARRIED_RULES: usize = 200;
 const MAX_LISTED_TASKS: usize = 100;
-/// A longer reply does more than acknowledge.
-const MAX_ACKNOWLEDGEMENT_BYTES: usize = 240;
 
 pub(crate) struct Tracker<'a> {
     reader: FactReader<'a>,
@@ -81,14 +79,14 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// Takes in `entry`, which `later` follow.
-    pub(crate) fn read(&mut self, entry: &'a Entry, preview: Preview, later: &[Entry]) {
+    /// Takes in the next entry.
+    pub(crate) fn read(&mut self, entry: &'a Entry, preview: Preview) {
         self.reader.skims = preview.skims;
         let line = entry.line;
         self.reader.line = line;
         match &entry.event {
-            Event::User(message) => self.read_user(message, later),
-            Event::Agent(message) => self.read_agent(message, ends_turn(later), preview.remarks),
+            Event::User(message) => self.read_user(message, &preview.user),
+            Event::Agent(message) => self.read_agent(message, preview.ends_turn, preview.remarks),
             Event::Answer(answer) => self.read_answer(answer),
             Event::ProposedPlan(text) => self.proposal = Some((line, text)),
             Event::AcceptedPlan(text) => {
@@ -201,7 +199,7 @@ impl<'a> Tracker<'a> {
         said.chain(ran).collect()
     }
 
-    fn read_user(&mut self, message: &str, later: &[Entry]) {
+    fn read_user(&mut self, message: &str, sentences: &UserMessage) {
         self.settle();
         let line = self.reader.line;
         let asked = self.awaiting_reply.take();
@@ -217,14 +215,9 @@ impl<'a> Tracker<'a> {
         }
         self.answer_offer(message);
 
-        let occasion = if is_only_acknowledged(later) {
-            Occasion::Acknowledged
-        } else {
-            Occasion::Ordinary
-        };
         let facts = match asked.and_then(|(_, text)| answer::in_prose(text, message)) {
             Some((question, choice)) => vec![answer::fact(&mut self.reader, &question, &choice)],
-            None => user::facts(&mut self.reader, message, occasion),
+            None => user::read(&mut self.reader, sentences),
         };
         if facts.is_empty() {
             return;
@@ -382,24 +375,6 @@ pub(crate) fn overridden_by<'q>(
                 .any(is_overridden)
         })
         .collect()
-}
-
-/// Whether the agent's whole turn after a message is a short "understood".
-fn is_only_acknowledged(later: &[Entry]) -> bool {
-    let Some((
-        Entry {
-            event: Event::Agent(reply),
-            ..
-        },
-        rest,
-    )) = later.split_first()
-    else {
-        return false;
-    };
-    reply.len() <= MAX_ACKNOWLEDGEMENT_BYTES && ends_turn(rest) && {
-        let cues = Cues::of(reply);
-        cues.has(Cue::Acknowledge) && !cues.has(Cue::Done) && !reply.contains(['?', '？'])
-    }
 }
 
 fn reports_finished_work(fact: &Fact) -> bool {

@@ -1,8 +1,11 @@
 //! What a user's message asks for, decides and tells.
 
+use aq_core::secrets::Masker;
+
 use super::fact::{Fact, FactReader};
 use super::message::{self, ListTitle, Point};
 use super::withdrawal::Hold;
+use super::wording::Wording;
 use super::{Kind, MAX_TEXT_CHARS, Origin, Voice, values};
 use crate::words::{self, Cue, Cues, Mood, Shape};
 
@@ -15,7 +18,9 @@ const OPENING_SENTENCES: usize = 60;
 const CLOSING_SENTENCES: usize = 12;
 /// A message with more sentences is a plan or a brief. After its opening, its points are decisions.
 const BRIEF_SENTENCES: usize = 14;
+const MAX_PASTED_LINES: usize = 5;
 
+/// A sentence as it is cut from a message.
 struct Sentence<'a> {
     text: &'a str,
     /// The sentence that a rule was cut from, which it may need to be understood.
@@ -26,9 +31,32 @@ struct Sentence<'a> {
     row: usize,
 }
 
+/// The sentences of a message that could be facts. Finding them needs nothing that was said before.
+#[derive(Default)]
+pub(super) struct UserMessage {
+    occasion: Occasion,
+    is_brief: bool,
+    candidates: Vec<Candidate>,
+    /// The first few pasted lines that have an exact value.
+    pasted: Vec<Wording>,
+    /// How many sentences were passed over because the message was only skimmed.
+    skimmed: usize,
+}
+
+/// A sentence that could be a fact, or a piece of a long one.
+struct Candidate {
+    wording: Wording,
+    /// For a half of a sentence, the whole, unless that is too long to quote.
+    whole: Option<String>,
+    shape: Shape,
+    list: Option<ListTitle>,
+    row: usize,
+}
+
 /// What is known of a message apart from its words.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Occasion {
+    #[default]
     Ordinary,
     /// The agent only said that it understood. So the message told it something to bear in mind, and set no task.
     Acknowledged,
@@ -37,19 +65,71 @@ pub(super) enum Occasion {
 }
 
 /// A fact, and the sentence that it was made of.
-type Statement<'a> = (Fact, &'a Sentence<'a>);
+type Statement<'a> = (Fact, &'a Candidate);
 
-pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasion) -> Vec<Fact> {
-    let message = reader.masker.mask(message);
-    let (points, pasted) = message::points(&message);
-    let mut sentences = sentences(&points);
-    let is_brief = sentences.len() > BRIEF_SENTENCES;
-    if reader.skims && occasion == Occasion::Ordinary {
+impl UserMessage {
+    /// If the message is only skimmed, its rules and values are all that is wanted.
+    pub(super) fn of(masker: &Masker, message: &str, occasion: Occasion, skims: bool) -> Self {
+        let message = masker.mask(message);
+        let (points, pasted) = message::points(&message);
+        let mut sentences = sentences(&points);
         let count = sentences.len();
-        sentences.retain(outlasts_its_time);
-        reader.skimmed += count - sentences.len();
+        if skims && occasion == Occasion::Ordinary {
+            sentences.retain(outlasts_its_time);
+        }
+        let has_exact_value =
+            |line: &&str| values::find(line).iter().any(|(kind, _)| kind.is_exact());
+        let pasted = pasted
+            .into_iter()
+            .filter(has_exact_value)
+            .take(MAX_PASTED_LINES);
+        Self {
+            occasion,
+            is_brief: count > BRIEF_SENTENCES,
+            candidates: candidates(&sentences),
+            pasted: pasted
+                .map(|line| Wording::of(Voice::Tool, &words::plain(line)))
+                .collect(),
+            skimmed: count - sentences.len(),
+        }
     }
-    let mut statements = statements(reader, &sentences);
+}
+
+fn candidates(sentences: &[Sentence<'_>]) -> Vec<Candidate> {
+    let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
+    let mut candidates = Vec::new();
+    for (at, sentence) in sentences.iter().enumerate() {
+        if middle.contains(&at) && !sentence.cues.any([Cue::Forbid, Cue::Rule]) {
+            continue;
+        }
+        let is_half = sentence.whole != sentence.text;
+        let can_be_quoted = sentence.whole.len() <= MAX_TEXT_CHARS;
+        for piece in words::pieces(&words::plain(sentence.text), MAX_TEXT_CHARS) {
+            candidates.push(Candidate {
+                wording: Wording::of(Voice::User, piece),
+                whole: (is_half && can_be_quoted).then(|| sentence.whole.to_owned()),
+                shape: sentence.point.shape,
+                list: sentence.point.list,
+                row: sentence.row,
+            });
+        }
+    }
+    candidates
+}
+
+/// The facts in the text of a `message`.
+pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasion) -> Vec<Fact> {
+    let message = UserMessage::of(reader.masker, message, occasion, reader.skims);
+    read(reader, &message)
+}
+
+/// The facts in a message whose sentences have been found.
+pub(super) fn read(reader: &mut FactReader<'_>, message: &UserMessage) -> Vec<Fact> {
+    let UserMessage {
+        occasion, is_brief, ..
+    } = *message;
+    reader.skimmed += message.skimmed;
+    let mut statements = statements(reader, &message.candidates);
     add_topics(&mut statements);
 
     // A long message matters more than a short one, but not by its length.
@@ -57,7 +137,7 @@ pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasi
     let is_acknowledged = occasion == Occasion::Acknowledged && !is_brief;
     let mut facts = Vec::with_capacity(statements.len());
     for (at, (mut fact, sentence)) in statements.into_iter().enumerate() {
-        let list = match sentence.point.list {
+        let list = match sentence.list {
             Some(ListTitle::Procedure) => is_acknowledged.then_some(ListTitle::Rules),
             list => list,
         };
@@ -78,14 +158,11 @@ pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasi
             fact.hold = Hold::of(reader, &fact);
         }
         // The task in "fix this, and don't touch that" is done one day, and must not come back with the rule.
-        let needs_first_half =
-            || Mood::of(sentence.whole, fact.cues) != Mood::Task || refers_back(&fact.text);
         if fact.standing
-            && sentence.whole != sentence.text
-            && sentence.whole.len() <= MAX_TEXT_CHARS
-            && needs_first_half()
+            && let Some(whole) = &sentence.whole
+            && (Mood::of(whole, fact.cues) != Mood::Task || refers_back(&fact.text))
         {
-            fact.quote = Some(words::plain(sentence.whole).into());
+            fact.quote = Some(words::plain(whole).into());
         }
         if occasion == Occasion::Plan {
             fact.origin = if list.is_some() {
@@ -114,44 +191,26 @@ pub(super) fn facts(reader: &mut FactReader<'_>, message: &str, occasion: Occasi
         facts.push(fact.rated(kind, importance));
         facts.extend(value.map(|value| value.rated(Kind::Infra, share)));
     }
-    let has_exact_value = |line: &&str| values::find(line).iter().any(|(kind, _)| kind.is_exact());
-    for line in pasted.into_iter().filter(has_exact_value).take(5) {
-        facts.push(
-            reader
-                .fact(Voice::Tool, &words::plain(line))
-                .rated(Kind::Infra, 0.15),
-        );
+    for line in &message.pasted {
+        facts.push(reader.fact_from(line).rated(Kind::Infra, 0.15));
     }
     facts
 }
 
 /// A fact for each sentence that says something. One that is too thin to stand alone is joined to its neighbour.
-fn statements<'a>(
-    reader: &mut FactReader<'_>,
-    sentences: &'a [Sentence<'a>],
-) -> Vec<Statement<'a>> {
-    let middle = OPENING_SENTENCES..sentences.len().saturating_sub(CLOSING_SENTENCES);
+fn statements<'a>(reader: &mut FactReader<'_>, sentences: &'a [Candidate]) -> Vec<Statement<'a>> {
     let mut statements: Vec<Statement<'_>> = Vec::with_capacity(sentences.len());
-    for (at, sentence) in sentences.iter().enumerate() {
-        if middle.contains(&at) && !sentence.cues.any([Cue::Forbid, Cue::Rule]) {
-            continue;
-        }
-        let text = words::plain(sentence.text);
-        for piece in words::pieces(&text, MAX_TEXT_CHARS) {
-            let fact = reader.fact(Voice::User, piece);
-            match statements.last_mut() {
-                Some((last, before))
-                    if before.row == sentence.row && belong_together(last, &fact) =>
-                {
-                    *last = reader.fact(Voice::User, &format!("{} {}", last.text, fact.text));
-                }
-                _ => statements.push((fact, sentence)),
+    for sentence in sentences {
+        let fact = reader.fact_from(&sentence.wording);
+        match statements.last_mut() {
+            Some((last, before)) if before.row == sentence.row && belong_together(last, &fact) => {
+                *last = reader.fact(Voice::User, &format!("{} {}", last.text, fact.text));
             }
+            _ => statements.push((fact, sentence)),
         }
     }
     statements.retain(|(fact, sentence)| {
-        let is_title =
-            sentence.point.shape == Shape::Heading && words::substance(&fact.words) < THIN;
+        let is_title = sentence.shape == Shape::Heading && words::substance(&fact.words) < THIN;
         !is_title && !is_small_talk(fact)
     });
     statements

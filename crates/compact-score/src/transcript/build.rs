@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::event::{Action, Answer, CallId, Compaction, Entry, Event};
+use super::event::{Action, Answer, CallId, Entry, Event};
 use super::{ToolOutput, Transcript, credentials, tool, unwrap_summary};
 use crate::words;
 
@@ -53,10 +53,7 @@ impl Transcript {
 
     /// Adds a compaction, in which `summary` took the place of everything before it.
     pub fn push_compaction(&mut self, summary: &str) {
-        self.push([Event::Compaction(Box::new(Compaction {
-            summary: Some(unwrap_summary(summary)),
-            ..Compaction::default()
-        }))]);
+        self.push([Event::compaction(Some(unwrap_summary(summary)), Vec::new())]);
     }
 
     fn next_call_id(&self) -> CallId {

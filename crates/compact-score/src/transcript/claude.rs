@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::event::{CallId, Compaction, Event, hash};
+use super::event::{CallId, Event, hash};
 use super::json::{Block, Content, Lazy};
 use super::records::{HostReader, OnOutput};
 use super::tree::{Node, Tree};
@@ -59,12 +59,6 @@ struct Attachment<'a> {
     is_meta: Lazy<'a>,
     origin: Lazy<'a>,
     prompt: Lazy<'a>,
-}
-
-/// Who sent a message.
-#[derive(Deserialize)]
-struct Sender<'a> {
-    kind: &'a str,
 }
 
 #[derive(Default, Deserialize)]
@@ -163,7 +157,7 @@ impl HostReader for ClaudeReader {
             "system" if record.subtype.name() == "compact_boundary" && is_own => {
                 self.boundary = Some(node);
                 let boundary = record.compact_metadata.parse().unwrap_or_default();
-                vec![compaction(None, self.preserved_lines(&boundary))]
+                vec![Event::compaction(None, self.preserved_lines(&boundary))]
             }
             _ => Vec::new(),
         };
@@ -199,10 +193,8 @@ impl ClaudeReader {
             Some(Event::Compaction(announced)) => announced.kept_lines,
             _ => Vec::new(),
         };
-        vec![compaction(
-            Some(unwrap_summary(&content.text())),
-            kept_lines,
-        )]
+        let summary = unwrap_summary(&content.text());
+        vec![Event::compaction(Some(summary), kept_lines)]
     }
 
     fn enqueue(&mut self, node: Node, text: &str) -> Vec<Event> {
@@ -231,11 +223,11 @@ impl ClaudeReader {
         if is_prompt { events } else { Vec::new() }
     }
 
-    /// What a message that reached the agent comes to. Its copy in the queue, if it has one, no longer counts.
+    /// The events of a message that reached the agent. Its copy in the queue, if it has one, no longer counts.
     fn deliver(&mut self, text: &str, origin: Lazy<'_>) -> Vec<Event> {
         self.unqueue(text);
-        match origin.parse::<Sender<'_>>() {
-            Some(origin) if OTHER_SENDERS.contains(&origin.kind) => Vec::new(),
+        match origin.sender() {
+            Some(sender) if OTHER_SENDERS.contains(&sender) => Vec::new(),
             _ => wrappers::user_events(text),
         }
     }
@@ -248,11 +240,9 @@ impl ClaudeReader {
     ) -> Vec<Event> {
         let content = &record.message.content;
         let mut events = Vec::new();
-        for block in content.blocks() {
-            if block.kind.name() == "tool_result" {
-                on_output(self.tree.line(node), block.content.source());
-                events.extend(self.result(block, record.tool_use_result));
-            }
+        for block in content.blocks_of("tool_result") {
+            on_output(self.tree.line(node), block.content.source());
+            events.extend(self.result(block, record.tool_use_result));
         }
         let has_results = !events.is_empty();
         for text in content.texts() {
@@ -297,11 +287,7 @@ impl ClaudeReader {
             .texts()
             .map(|text| Event::Agent(text.into_owned()))
             .collect();
-        for block in content
-            .blocks()
-            .iter()
-            .filter(|block| block.kind.name() == "tool_use")
-        {
+        for block in content.blocks_of("tool_use") {
             let (id, name) = (CallId::new(block.id.name()), block.name.name());
             let call = tool::call(id, name, block.input.source());
             let special = match name {
@@ -339,14 +325,6 @@ impl ClaudeReader {
                 .collect(),
         }
     }
-}
-
-fn compaction(summary: Option<String>, kept_lines: Vec<Range<usize>>) -> Event {
-    Event::Compaction(Box::new(Compaction {
-        summary,
-        kept_lines,
-        resent: Vec::new(),
-    }))
 }
 
 fn reason_for_refusal(result: &str) -> Vec<Event> {

@@ -83,6 +83,7 @@ pub(super) struct CodexReader {
 
 impl HostReader for CodexReader {
     const FORMAT: Format = Format::Codex;
+    const COMPACTION_TYPE: Option<&str> = Some("compacted");
 
     type Record<'a> = CodexRecord<'a>;
 
@@ -118,10 +119,8 @@ impl HostReader for CodexReader {
         self.push(line, record.timestamp.time(), events);
     }
 
-    fn broken(&mut self, line: usize, start: &str) {
-        if start.contains(r#""type":"compacted""#) {
-            self.push(line, None, vec![Event::Compaction(Box::default())]);
-        }
+    fn broken_compaction(&mut self, line: usize) {
+        self.push(line, None, vec![Event::compaction(None, Vec::new())]);
     }
 
     fn finish(self) -> Transcript {

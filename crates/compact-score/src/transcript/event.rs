@@ -45,6 +45,15 @@ pub(crate) enum Event {
 }
 
 impl Event {
+    /// A compaction beside which the host sends nothing again.
+    pub(super) fn compaction(summary: Option<String>, kept_lines: Vec<Range<usize>>) -> Self {
+        Self::Compaction(Box::new(Compaction {
+            summary,
+            kept_lines,
+            resent: Vec::new(),
+        }))
+    }
+
     pub(crate) fn is_compaction(&self) -> bool {
         matches!(self, Self::Compaction(_))
     }

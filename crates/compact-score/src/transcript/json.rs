@@ -59,6 +59,15 @@ impl<'a> Lazy<'a> {
         Some(self.text().into_owned()).filter(|text| !text.is_empty())
     }
 
+    /// The `kind` of an object that says who sent a message.
+    pub(super) fn sender(self) -> Option<&'a str> {
+        #[derive(Deserialize)]
+        struct Sender<'a> {
+            kind: &'a str,
+        }
+        self.parse::<Sender<'a>>().map(|sender| sender.kind)
+    }
+
     pub(super) fn time(self) -> Option<jiff::Timestamp> {
         self.name().parse().ok()
     }
@@ -133,6 +142,13 @@ impl<'a> Content<'a> {
             Self::Text(_) => &[],
             Self::Blocks(blocks) => blocks,
         }
+    }
+
+    /// The blocks whose type is `kind`.
+    pub(super) fn blocks_of(&self, kind: &str) -> impl Iterator<Item = &Block<'a>> {
+        self.blocks()
+            .iter()
+            .filter(move |block| block.kind.name() == kind)
     }
 
     /// The string, or each text block.
@@ -210,4 +226,22 @@ impl<'de> Visitor<'de> for ContentVisitor {
 /// Like [`String::from_utf8_lossy`], which is several times slower.
 pub(super) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lazy_value_is_its_text_and_is_still_checked() {
+        let values: Vec<Lazy<'_>> = serde_json::from_str(r#"[ "a\n" , {"b": [1]}, null]"#).unwrap();
+        let sources = Vec::from_iter(values.into_iter().map(Lazy::source));
+        assert_eq!(sources, [r#""a\n""#, r#"{"b": [1]}"#, ""]);
+        for broken in [r#"["\x"]"#, r#"[{"b": [1}]"#, "[\"\t\"]"] {
+            assert!(
+                serde_json::from_str::<Vec<Lazy<'_>>>(broken).is_err(),
+                "{broken}"
+            );
+        }
+    }
 }

@@ -172,20 +172,14 @@ impl Transcript {
     /// Has `masker` learn every secret that is labelled anywhere in the session, since it may stand bare elsewhere.
     pub(crate) fn add_secrets_to(&self, masker: &mut Masker) {
         masker.learn(&self.credential_lines);
+        let learn = |entries: &[Entry], masker: &mut Masker| {
+            for entry in entries {
+                entry.event.add_secrets_to(masker);
+            }
+        };
         let (earlier, later) = self.entries.split_at(self.entries.len() / 2);
         let mut of_later = Masker::default();
-        threads::join(
-            || {
-                earlier
-                    .iter()
-                    .for_each(|entry| entry.event.add_secrets_to(masker))
-            },
-            || {
-                later
-                    .iter()
-                    .for_each(|entry| entry.event.add_secrets_to(&mut of_later))
-            },
-        );
+        threads::join(|| learn(earlier, masker), || learn(later, &mut of_later));
         masker.absorb(&of_later);
     }
 

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::answers::{self, Question};
-use super::event::{Action, CallId, Compaction, Event};
+use super::event::{Action, CallId, Event};
 use super::json::{Content, Lazy};
 use super::records::{HostReader, OnOutput};
 use super::tree::Tree;
@@ -61,11 +61,6 @@ struct NestedResult<'a> {
     details: Lazy<'a>,
 }
 
-#[derive(Deserialize)]
-struct Provenance<'a> {
-    kind: &'a str,
-}
-
 #[derive(Default)]
 pub(super) struct OpenClawReader {
     transcript: Transcript,
@@ -80,6 +75,7 @@ pub(super) struct OpenClawReader {
 
 impl HostReader for OpenClawReader {
     const FORMAT: Format = Format::Openclaw;
+    const COMPACTION_TYPE: Option<&str> = Some("compaction");
 
     type Record<'a> = OpenClawRecord<'a>;
 
@@ -108,16 +104,11 @@ impl HostReader for OpenClawReader {
         self.tree.emit(node, record.timestamp, events);
     }
 
-    fn broken(&mut self, line: usize, start: &str) {
-        if start.contains(r#""type":"compaction""#) {
-            let node = self.tree.add(line, "", self.tree.tip);
-            self.tree.tip = Some(node);
-            self.tree.emit(
-                node,
-                Lazy::default(),
-                vec![Event::Compaction(Box::default())],
-            );
-        }
+    fn broken_compaction(&mut self, line: usize) {
+        let node = self.tree.add(line, "", self.tree.tip);
+        self.tree.tip = Some(node);
+        let compaction = Event::compaction(None, Vec::new());
+        self.tree.emit(node, Lazy::default(), vec![compaction]);
     }
 
     fn finish(self) -> Transcript {
@@ -139,15 +130,9 @@ impl OpenClawReader {
                 .get(record.first_kept_entry_index.parse::<usize>()?)
                 .copied()
         };
-        Event::Compaction(Box::new(Compaction {
-            summary: Some(unwrap_summary(&record.summary.text())),
-            kept_lines: by_id
-                .or_else(by_index)
-                .map(|first| first..line)
-                .into_iter()
-                .collect(),
-            resent: Vec::new(),
-        }))
+        let kept_lines = by_id.or_else(by_index).map(|first| first..line);
+        let summary = unwrap_summary(&record.summary.text());
+        Event::compaction(Some(summary), Vec::from_iter(kept_lines))
     }
 
     fn message(
@@ -185,10 +170,7 @@ impl OpenClawReader {
             .filter(|text| !SILENT_REPLIES.contains(&text.trim()))
             .map(|text| Event::Agent(text.into_owned()))
             .collect();
-        for block in content.blocks() {
-            if block.kind.name() != "toolCall" {
-                continue;
-            }
+        for block in content.blocks_of("toolCall") {
             let (id, arguments) = (CallId::new(block.id.name()), block.arguments.source());
             if block.name.name() == ASK_USER {
                 self.questions.insert(id, answers::questions(arguments));
@@ -225,8 +207,10 @@ impl OpenClawReader {
 
 /// Messages from other sessions and from the host itself have the user's role too.
 fn is_by_user(message: &OpenClawMessage<'_>) -> bool {
-    let provenance = message.provenance.parse::<Provenance<'_>>();
-    provenance.is_none_or(|from| from.kind == "external_user")
+    message
+        .provenance
+        .sender()
+        .is_none_or(|sender| sender == "external_user")
 }
 
 fn nested_call(call: &NestedCall<'_>) -> Vec<Event> {

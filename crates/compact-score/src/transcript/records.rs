@@ -17,6 +17,8 @@ pub(crate) type OnOutput<'a> = &'a mut (dyn FnMut(usize, &str) + Send);
 /// Turns one host's records into a transcript.
 pub(super) trait HostReader: Default + Send {
     const FORMAT: Format;
+    /// The type of the record that holds a whole compaction, if the host has one.
+    const COMPACTION_TYPE: Option<&str> = None;
 
     /// The fields of a record that the reader needs.
     type Record<'a>: Deserialize<'a>;
@@ -24,8 +26,9 @@ pub(super) trait HostReader: Default + Send {
     /// Takes the record on `line`.
     fn record(&mut self, line: usize, record: &Self::Record<'_>, on_output: OnOutput<'_>);
 
-    /// Takes the start of a line that could not be read. If that shows a compaction, it is one without a summary.
-    fn broken(&mut self, _line: usize, _start: &str) {}
+    /// Takes a record of that type which could not be read. It counts as a compaction without a summary, so that
+    /// the one before it does not pass for the latest.
+    fn broken_compaction(&mut self, _line: usize) {}
 
     fn finish(self) -> Transcript;
 }
@@ -109,6 +112,14 @@ impl<'a, Host: HostReader> ParsedLine<'a, Host> {
     }
 }
 
+/// Whether the broken `line` starts like a record of the type `kind`.
+fn starts_as(kind: &str, line: &str) -> bool {
+    let start = &line[..line.floor_char_boundary(TYPE_WITHIN_BYTES)];
+    start
+        .replace(' ', "")
+        .contains(&format!(r#""type":"{kind}""#))
+}
+
 /// Takes the lines of one session in order.
 pub(super) struct TranscriptReader<'a, Host> {
     host: Host,
@@ -149,8 +160,9 @@ impl<'a, Host: HostReader> TranscriptReader<'a, Host> {
             }
             ParsedLine::Unknown => {}
             ParsedLine::Broken(text) => {
-                let start = &text[..text.floor_char_boundary(TYPE_WITHIN_BYTES)];
-                self.host.broken(line, &start.replace(' ', ""));
+                if Host::COMPACTION_TYPE.is_some_and(|kind| starts_as(kind, text)) {
+                    self.host.broken_compaction(line);
+                }
                 self.skipped += 1;
             }
         }

@@ -1,5 +1,7 @@
 //! Each host's records, as they really are on disk.
 
+use std::io::{self, Read};
+
 use compact_score::{Auditor, Format, Kind, ReadError, Status, Transcript};
 use serde_json::{Value, json};
 
@@ -88,6 +90,82 @@ fn a_broken_and_a_half_written_line_are_counted_and_cost_only_themselves() {
         as_json(&transcript),
         as_json(&fixture("homelab-telegram.jsonl"))
     );
+}
+
+/// A session with 50 kB for each rule, so that it is read in many pieces. The rule for server `n` is on line `4 * n + 1`, and a
+/// broken line follows each.
+fn long_session(rules: usize) -> String {
+    let mut text = String::new();
+    for n in 0..rules {
+        let rule = claude("user", format!("Never reboot server{n}."));
+        // The line ends fall anywhere in a piece, also within a character.
+        let output = "é\n".repeat(10_000 + 37 * n);
+        let result = claude("user", json!([{"type": "tool_result", "content": output}]));
+        // Only a part that is otherwise passed over is damaged.
+        let broken = r#"{"type":"user","message":{"content":"Hello"},"toolUseResult":"\x"}"#;
+        text += &format!("{rule}\n{broken}\n\n{result}\n");
+    }
+    text + &format!("{}\n", claude_summary())
+}
+
+#[test]
+fn a_long_session_keeps_its_order_its_line_numbers_and_its_count_of_broken_lines() {
+    let transcript = Transcript::read(long_session(60).as_bytes()).unwrap();
+    assert_eq!(transcript.skipped_lines(), 60);
+    let audit = latest(&transcript);
+    let found = Vec::from_iter(
+        audit
+            .signals
+            .iter()
+            .map(|signal| (signal.line, signal.text.to_string())),
+    );
+    let expected = Vec::from_iter((0..60).map(|n| (4 * n + 1, format!("Never reboot server{n}."))));
+    assert_eq!((found, audit.line), (expected, 241));
+}
+
+#[test]
+fn a_line_past_the_limit_is_counted_and_later_lines_keep_their_numbers() {
+    let start = format!("{}\n", claude("user", "Never reboot the router."));
+    let end = format!("\n{}\n", claude_summary());
+    let blank_line = io::repeat(b' ').take(64 << 20);
+    let transcript =
+        Transcript::read(start.as_bytes().chain(blank_line).chain(end.as_bytes())).unwrap();
+    assert_eq!(
+        (transcript.skipped_lines(), latest(&transcript).line),
+        (1, 3)
+    );
+}
+
+#[test]
+fn a_failure_to_read_on_is_an_error_and_an_archive_that_is_cut_short_is_a_broken_line() {
+    struct Fails(io::ErrorKind);
+    impl Read for Fails {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(self.0.into())
+        }
+    }
+    let text = long_session(60) + r#"{"type":"us"#;
+    let read = |kind| Transcript::read(text.as_bytes().chain(Fails(kind)));
+    assert!(matches!(
+        read(io::ErrorKind::TimedOut),
+        Err(ReadError::Io(_))
+    ));
+    let cut = read(io::ErrorKind::UnexpectedEof).unwrap();
+    assert_eq!((cut.skipped_lines(), cut.compactions()), (61, 1));
+}
+
+#[test]
+fn a_secret_is_masked_wherever_in_the_session_its_label_stands() {
+    let (labelled, bare) = (
+        "Set db_password=Zx81kq0Pw2 for now.",
+        "Never print Zx81kq0Pw2 in the logs.",
+    );
+    for messages in [[labelled, bare], [bare, labelled]] {
+        let mut transcript = Transcript::default();
+        messages.iter().for_each(|text| transcript.push_user(text));
+        let audit = Auditor::new(&transcript).summary("");
+        assert!(mentions(&audit, "Never print [masked:") && !mentions(&audit, "Zx81kq0Pw2"));
+    }
 }
 
 #[test]
