@@ -122,10 +122,12 @@ impl<'a> Cursor<'a> {
     fn next_compaction(&mut self) -> Option<&'a Compaction> {
         while let Some(entry) = self.transcript.entries.get(self.at) {
             if let Event::Compaction(compaction) = &entry.event {
-                self.is_at_compaction = !self.is_at_compaction;
-                if self.is_at_compaction {
+                // The tracker reads a compaction only on the next call, after the caller has audited it.
+                if !self.is_at_compaction {
+                    self.is_at_compaction = true;
                     return Some(compaction);
                 }
+                self.is_at_compaction = false;
                 self.passed += 1;
             }
             let preview = self.previews.next().expect("each entry has a preview");

@@ -4,6 +4,8 @@
 //! [`Auditor`] judges its summaries, with no model and no network. Each [`Audit`] has a score, the [`Signal`]s that
 //! were kept and lost, and a repair note for the agent's next prompt. A [`Search`] recalls whatever the note leaves out.
 //!
+//! Reading and auditing each use up to two more threads while they run. No result depends on their timing.
+//!
 //! ```
 //! use compact_score::{Auditor, Transcript};
 //!

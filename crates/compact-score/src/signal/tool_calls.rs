@@ -223,11 +223,9 @@ fn file(reader: &mut FactReader<'_>, line: usize, path: &str) -> Fact {
     let path = reader
         .masker
         .mask(inside.or(path.strip_prefix("./")).unwrap_or(path));
-    let end = &path[path
-        .char_indices()
-        .rev()
-        .nth(MAX_TEXT_CHARS - 1)
-        .map_or(0, |(at, _)| at)..];
+    // Of a path that is too long for a signal, the end says most.
+    let first_kept = path.char_indices().rev().nth(MAX_TEXT_CHARS - 1);
+    let end = &path[first_kept.map_or(0, |(at, _)| at)..];
     let words = reader
         .vocabulary
         .words(end.rsplit(['/', '\\']).next().unwrap_or_default());

@@ -8,7 +8,7 @@ use super::facts::Facts;
 use super::plan::{self, OpenPlan};
 use super::preview::Preview;
 use super::revision::{self, Revision};
-use super::tool_calls::{CommandRun, ToolCalls};
+use super::tool_calls::ToolCalls;
 use super::user::{self, Occasion, UserMessage};
 use super::withdrawal::Opening;
 use super::{Kind, Origin, Voice, answer};
@@ -106,22 +106,23 @@ impl<'a> Tracker<'a> {
                 self.todo_list = items.map(|text| Todo { line, text }).collect();
             }
             Event::TaskOpened { id, text } => {
-                self.tasks
-                    .drain(..self.tasks.len().saturating_sub(MAX_LISTED_TASKS));
+                let excess = self.tasks.len().saturating_sub(MAX_LISTED_TASKS);
+                self.tasks.drain(..excess);
                 self.tasks.push((id, Todo { line, text }));
             }
             Event::TaskClosed { id } => self.tasks.retain(|(open, ..)| open != id),
-            Event::Compaction(_) => {
-                self.settle();
-                self.epoch += 1;
-                let (turn, epoch) = (self.turn, self.epoch);
-                self.omitted += self
-                    .facts
-                    .keep_best(CARRIED_PER_KIND, CARRIED_RULES, |fact| {
-                        faded(fact, turn, epoch)
-                    });
-            }
+            Event::Compaction(_) => self.pass_compaction(),
         }
+    }
+
+    /// Carries the facts that matter most past a compaction, and counts the others as omitted.
+    fn pass_compaction(&mut self) {
+        self.settle();
+        self.epoch += 1;
+        let importance = |fact: &Fact| faded(fact, self.turn, self.epoch);
+        self.omitted += self
+            .facts
+            .keep_best(CARRIED_PER_KIND, CARRIED_RULES, importance);
     }
 
     /// Calls `judge` with what a summary written now would owe.
@@ -185,17 +186,14 @@ impl<'a> Tracker<'a> {
         let said = lines
             .take(3)
             .map(|line| format!("said: {}", self.reader.clean(line.text)));
-        let ran = self
-            .tool_calls
-            .recent
-            .iter()
-            .map(|CommandRun { command, worked }| {
-                format!(
-                    "{}: {}",
-                    if *worked { "ran" } else { "ran, and it failed" },
-                    self.reader.clean(command)
-                )
-            });
+        let ran = self.tool_calls.recent.iter().map(|run| {
+            let label = if run.worked {
+                "ran"
+            } else {
+                "ran, and it failed"
+            };
+            format!("{label}: {}", self.reader.clean(run.command))
+        });
         said.chain(ran).collect()
     }
 
@@ -329,6 +327,7 @@ impl<'a> Tracker<'a> {
         self.add(report.facts);
     }
 
+    /// Ends a turn: the errors that the agent explained in it become facts.
     fn settle(&mut self) {
         let explained = self.tool_calls.settle(&mut self.reader);
         self.add(explained);

@@ -88,6 +88,7 @@ impl HostReader for OpenClawReader {
                 self.linked = false;
                 return;
             }
+            // A leaf record moves the end of the live branch: to its target, or else back to an empty session.
             "leaf" if record.target_id.is_set() => self.tree.find_or_tip(record.target_id.name()),
             "leaf" | "reset" => None,
             "message" if self.linked && !record.parent_id.is_set() => None,

@@ -150,11 +150,15 @@ fn read_from<Host: HostReader>(
     Ok(reader.finish())
 }
 
-/// Like [`str::lines`], which is several times slower on long lines.
+/// Like `text.split('\n')`, which is several times slower on long lines.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let mut start = 0;
-    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+    ends.map(move |end| {
+        let line = &text[start..end];
+        start = end + 1;
+        line
+    })
 }
 
 /// Some whole lines.
@@ -188,6 +192,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
             return None;
         }
         bytes.clear();
+        // There is room for the rest of the last line, but a buffer that a huge line has grown is not kept so large.
         bytes.shrink_to(2 * CHUNK_BYTES);
         bytes.reserve(2 * CHUNK_BYTES);
         if let Err(error) = self.fill(&mut bytes) {
@@ -201,7 +206,8 @@ impl<'a, R: BufRead> Chunks<'a, R> {
 
     fn fill(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
         self.input.take(CHUNK_BYTES as u64).read_to_end(bytes)?;
-        if bytes.len() < CHUNK_BYTES || read_to_line_end(self.input, bytes)? {
+        let is_at_end = bytes.len() < CHUNK_BYTES;
+        if is_at_end || read_to_line_end(self.input, bytes)? {
             return Ok(());
         }
         // A blank line stands in for the one that is too long, so that later lines keep their numbers.

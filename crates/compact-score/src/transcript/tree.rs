@@ -69,7 +69,8 @@ impl Tree {
             live[node] = true;
         }
         for (node, (_, parent)) in self.nodes.iter().enumerate() {
-            live[node] |= parent.is_none_or(|parent| live[parent]) && !abandons(node);
+            let has_live_parent = parent.is_none_or(|parent| live[parent]);
+            live[node] |= has_live_parent && !abandons(node);
         }
         let events = self.events.into_iter().filter(|(node, _)| live[*node]);
         Arc::new(events.map(|(_, entry)| entry).collect())

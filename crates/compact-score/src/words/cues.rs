@@ -193,9 +193,8 @@ impl Phrase {
 
 fn ends_clause(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '*', '_']);
-    let last_word = &before[before
-        .trim_end_matches(|c: char| c.is_ascii_alphabetic())
-        .len()..];
+    let before_last_word = before.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let last_word = &before[before_last_word.len()..];
     !before.ends_with(|c: char| c.is_alphanumeric() || c == '`')
         || OPENERS
             .iter()

@@ -89,7 +89,7 @@ impl Vocabulary {
 
     /// The distinct words that `text` states, in order.
     pub(crate) fn words(&mut self, text: &str) -> Vec<Word> {
-        let mut words: Vec<Word> = Vec::with_capacity(text.len().min(MAX_WORDS) / 6);
+        let mut words: Vec<Word> = Vec::new();
         self.scan(text, |word| {
             if word.class != Class::Part && words.len() < MAX_WORDS && !has(&words, word.term) {
                 words.push(word);

@@ -147,7 +147,8 @@ pub(super) fn print_usage_error(message: &str) {
 fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
     let summary = args.summary.as_deref().map(read_summary).transpose()?;
     let mut sources = sources(args, context, outcome);
-    let wants_one = args.repair || summary.is_some() || args.paths.is_empty() && !args.all;
+    let is_default_session = args.paths.is_empty() && !args.all;
+    let wants_one = args.repair || summary.is_some() || is_default_session;
     if wants_one || args.all {
         sources.sort_by_key(|source| Reverse(source.updated));
     }
@@ -166,7 +167,7 @@ fn audit(args: &Args, context: &Context, outcome: &mut Outcome) -> Result<()> {
         let auditor = Auditor::with_masker(&transcript, context.masker());
         let audits = match &summary {
             Some(summary) => vec![auditor.summary(summary)],
-            None if args.json => audit_in_halves(&auditor, transcript.compactions()),
+            None if args.json => auditor.compactions().collect(),
             None if args.all || args.repair => auditor.last(1).collect(),
             None => auditor.last(render::MAX_EARLIER + 1).collect(),
         };
@@ -218,17 +219,6 @@ fn no_session(args: &Args) -> String {
         }
         None => "found no transcript of OpenClaw, pi, Claude Code or Codex there".into(),
     }
-}
-
-/// Audits all `count` compactions on two threads, since judging a hundred takes longer than reading them.
-fn audit_in_halves(auditor: &Auditor<'_>, count: usize) -> Vec<Audit> {
-    let (mut earlier, mut later) = (Vec::new(), Vec::new());
-    std::thread::scope(|scope| {
-        scope.spawn(|| earlier.extend(auditor.compactions().take(count / 2)));
-        later.extend(auditor.last(count - count / 2));
-    });
-    earlier.extend(later);
-    earlier
 }
 
 fn sources(args: &Args, context: &Context, outcome: &mut Outcome) -> Vec<Source> {
