@@ -1,4 +1,7 @@
 //! Shares work between two threads, in ways whose result does not depend on their timing.
+//!
+//! Small jobs stay on the calling thread. To start threads for them would double the time to audit a folder of
+//! short sessions.
 
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use std::thread::{self, JoinHandle};
@@ -7,18 +10,19 @@ use std::{array, mem, panic, vec};
 /// The threads of a [`relay`]. A third of reading a transcript is done in order, so more would gain little.
 const WORKERS: usize = 2;
 
-/// How many items go from one thread to another at once, and how many such batches may wait.
+/// How many items are worth handing to another thread, and how many such batches may wait for their reader.
 const BATCH_ITEMS: usize = 256;
 const WAITING_BATCHES: usize = 8;
 
-/// Runs `first` and `second` at the same time.
-pub(crate) fn join<A, B: Send>(
-    first: impl FnOnce() -> A,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
+/// The results of `work` on the first and on the second half of `items`, which it does at the same time.
+pub(crate) fn in_halves<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) -> [R; 2] {
+    let (first, second) = items.split_at(items.len() / 2);
+    if second.len() <= BATCH_ITEMS {
+        return [work(first), work(second)];
+    }
     thread::scope(|scope| {
-        let second = scope.spawn(second);
-        (first(), pass_on_panic(second.join()))
+        let second = scope.spawn(|| work(second));
+        [work(first), pass_on_panic(second.join())]
     })
 }
 
@@ -28,9 +32,16 @@ fn pass_on_panic<T>(outcome: thread::Result<T>) -> T {
 
 /// Runs the iterator `items` on another thread, a bounded way ahead of its reader.
 pub(crate) fn ahead<T: Send + 'static>(
-    mut items: impl Iterator<Item = T> + Send + 'static,
+    mut items: impl ExactSizeIterator<Item = T> + Send + 'static,
 ) -> Ahead<T> {
     let (to_reader, batches) = sync_channel(WAITING_BATCHES);
+    if items.len() <= BATCH_ITEMS {
+        return Ahead {
+            batch: Vec::from_iter(items).into_iter(),
+            batches,
+            thread: None,
+        };
+    }
     let thread = thread::spawn(move || {
         loop {
             let batch: Vec<T> = items.by_ref().take(BATCH_ITEMS).collect();
@@ -96,7 +107,7 @@ pub(crate) fn relay<Job: Send, State: Send>(
 ) {
     let (to_first, mut from_previous) = channel();
     let _ = to_first.send(state);
-    let jobs = jobs.map(|job| {
+    let mut jobs = jobs.map(|job| {
         let (to_next, from_this) = channel();
         let turn = Turn {
             from_previous: mem::replace(&mut from_previous, from_this),
@@ -104,6 +115,14 @@ pub(crate) fn relay<Job: Send, State: Send>(
         };
         (job, turn)
     });
+    let mut first_jobs = Vec::from_iter(jobs.by_ref().take(2));
+    if first_jobs.len() < 2 {
+        if let Some((job, turn)) = first_jobs.pop() {
+            work(job, turn);
+        }
+        return;
+    }
+    let jobs = first_jobs.into_iter().chain(jobs);
     let work = &work;
     thread::scope(|scope| {
         let workers: [_; WORKERS] = array::from_fn(|_| {
@@ -124,6 +143,14 @@ mod tests {
     use std::sync::Barrier;
 
     use super::*;
+
+    #[test]
+    fn the_halves_are_all_the_items_in_order() {
+        for count in [0, 1, 4 * BATCH_ITEMS + 1] {
+            let items = Vec::from_iter(0..count);
+            assert_eq!(in_halves(&items, <[usize]>::to_vec).concat(), items);
+        }
+    }
 
     #[test]
     fn items_that_are_made_ahead_all_come_in_order() {

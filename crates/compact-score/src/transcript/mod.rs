@@ -172,15 +172,16 @@ impl Transcript {
     /// Has `masker` learn every secret that is labelled anywhere in the session, since it may stand bare elsewhere.
     pub(crate) fn add_secrets_to(&self, masker: &mut Masker) {
         masker.learn(&self.credential_lines);
-        let learn = |entries: &[Entry], masker: &mut Masker| {
+        let halves = threads::in_halves(&self.entries, |entries| {
+            let mut learned = Masker::default();
             for entry in entries {
-                entry.event.add_secrets_to(masker);
+                entry.event.add_secrets_to(&mut learned);
             }
-        };
-        let (earlier, later) = self.entries.split_at(self.entries.len() / 2);
-        let mut of_later = Masker::default();
-        threads::join(|| learn(earlier, masker), || learn(later, &mut of_later));
-        masker.absorb(&of_later);
+            learned
+        });
+        for learned in &halves {
+            masker.absorb(learned);
+        }
     }
 
     /// How many compactions there are.
