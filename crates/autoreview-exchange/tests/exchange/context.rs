@@ -114,6 +114,29 @@ async fn a_long_function_is_shown_whole() {
 }
 
 #[tokio::test]
+async fn without_context_a_function_is_followed_further_than_a_table() {
+    let rows: String = (0..60).map(|n| format!("    row({n}),\n")).collect();
+    for (opening, is_whole) in [
+        ("def run():", true),
+        ("static int run(void)\n{", true),
+        ("export const run = async (id) => {", true),
+        ("TABLE = [", false),
+        ("describe('the cart', () => {", false),
+    ] {
+        let version = |last: &str| format!("{opening}\n{rows}    {last}\n");
+        let change = between(&[("a", &version("old"))], &[("a", &version("new"))]);
+        let options = Options {
+            context: false,
+            ..Options::default()
+        };
+        let sent = sent(&change, options).await;
+        assert!(sent.contains(opening.lines().next().unwrap()), "{opening}");
+        assert!(sent.contains("row(40)"), "{opening}");
+        assert_eq!(sent.contains("row(0)"), is_whole, "{opening}");
+    }
+}
+
+#[tokio::test]
 async fn context_comes_from_the_frozen_tree_and_not_from_the_disk() {
     let project = shop(&[(
         "cart.py",

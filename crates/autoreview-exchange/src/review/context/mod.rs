@@ -29,7 +29,7 @@ use names::Names;
 use outline::Outline;
 
 /// The context in one request, the project's instructions included: for a small change, and for a large one.
-const MAX_CONTEXT_BYTES: usize = 24_000;
+const MAX_CONTEXT_BYTES: usize = 25_000;
 const MIN_CONTEXT_BYTES: usize = 12_000;
 
 /// The most text that is parsed for one request, of changed files and again of others.

@@ -13,7 +13,10 @@ use crate::review::plan::Section;
 const CONTEXT: usize = 5;
 
 /// How far the enclosing function is followed on each side. Beyond it, only its first line is shown.
-const REACH: usize = 80;
+const FUNCTION_REACH: usize = 80;
+
+/// The same for a class, a table or a suite of tests, in which distant lines seldom bear on each other.
+const BLOCK_REACH: usize = 25;
 
 /// How far up its first line is sought.
 const SEARCH: usize = 1000;
@@ -25,9 +28,9 @@ pub(crate) const MAX_UNCHANGED_CHARS: usize = 400;
 const MIN_WRAPPED_LINES: usize = 16;
 
 /// Lines that open a block without being a definition.
-const CONTROL_WORDS: [&str; 19] = [
-    "begin", "case", "catch", "default", "do", "elif", "else", "except", "finally", "for",
-    "foreach", "if", "loop", "match", "switch", "try", "unless", "while", "with",
+const CONTROL_WORDS: [&str; 20] = [
+    "begin", "case", "catch", "default", "describe", "do", "elif", "else", "except", "finally",
+    "for", "foreach", "if", "loop", "match", "switch", "try", "unless", "while", "with",
 ];
 
 const DEFINING_WORDS: [&str; 7] = ["def", "defp", "fn", "fun", "func", "function", "sub"];
@@ -141,51 +144,63 @@ pub(crate) fn shown(lines: &[Line]) -> Vec<bool> {
             .find(|at| !is_changed(*at))
             .unwrap_or(lines.len());
         shown[first.saturating_sub(CONTEXT)..lines.len().min(end + CONTEXT)].fill(true);
-        if let Some(start) = enclosing(lines, first, end) {
+        if let Some((start, reach)) = enclosing(lines, first, end) {
             let depth = indent(&lines[start]);
-            let limit = lines.len().min(end + REACH);
+            let limit = lines.len().min(end + reach);
             let closes = |at: &usize| indent(&lines[*at]).is_some() && indent(&lines[*at]) <= depth;
+            let from = start.max(first.saturating_sub(reach));
+            let to = (end..limit).find(closes).map_or(limit, |at| at + 1);
             shown[start] = true;
-            shown[start.max(first.saturating_sub(REACH))
-                ..(end..limit).find(closes).map_or(limit, |at| at + 1)]
-                .fill(true);
+            shown[from..to].fill(true);
         }
         index = end;
     }
     shown
 }
 
-/// The first line of the definition that holds `first..end`, or failing that of the outermost block.
-fn enclosing(lines: &[Line], first: usize, end: usize) -> Option<usize> {
+/// The first line of the function that holds `first..end`, or failing that of the outermost block, and how far from
+/// the change that is followed.
+fn enclosing(lines: &[Line], first: usize, end: usize) -> Option<(usize, usize)> {
     let mut depth = lines[first..end].iter().filter_map(indent).min()?;
     let mut outermost = None;
     for index in (first.saturating_sub(SEARCH)..first).rev() {
         let text = lines[index].text.trim();
         // A signature may span lines, and end in a line of its own such as `) -> u8 {`.
-        let Some(here) = indent(&lines[index]).filter(|here| {
-            *here < depth && !text.starts_with([')', '{', '#', '/']) && text != "where"
-        }) else {
+        let may_open = !text.starts_with([')', '{', '#', '/']) && text != "where";
+        let Some(here) = indent(&lines[index]).filter(|here| may_open && *here < depth) else {
             continue;
         };
-        (depth, outermost) = (here, Some(index));
-        let mut words = text
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty());
-        let is_control = words
-            .clone()
-            .next()
-            .is_some_and(|word| CONTROL_WORDS.contains(&word));
-        let is_method = text.ends_with('{')
-            && text
-                .split_once('(')
-                .is_some_and(|(name, _)| !name.contains(['=', '.']));
-        if depth == 0
-            || !is_control && (is_method || words.any(|word| DEFINING_WORDS.contains(&word)))
-        {
+        if opens_a_function(text, here) {
+            return Some((index, FUNCTION_REACH));
+        }
+        depth = here;
+        outermost = Some((index, BLOCK_REACH));
+        if depth == 0 {
             break;
         }
     }
     outermost
+}
+
+/// Whether `text`, which opens a block and is indented by `depth`, seems to be a function's first line.
+fn opens_a_function(text: &str, depth: usize) -> bool {
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let is_control = words
+        .first()
+        .is_some_and(|word| CONTROL_WORDS.contains(word));
+    let has_keyword = words.iter().any(|word| DEFINING_WORDS.contains(word));
+    let before_bracket = text.split_once('(').map(|(before, _)| before);
+    let is_method =
+        text.ends_with('{') && before_bracket.is_some_and(|name| !name.contains(['=', '.']));
+    // At the margin, brackets are enough: C's brace is often on the next line, and an arrow function has no keyword.
+    let is_top_level = depth == 0
+        && before_bracket.is_some()
+        && !text.contains(['"', '\'', '`'])
+        && !text.starts_with("class ");
+    !is_control && (has_keyword || is_method || is_top_level)
 }
 
 /// The width of a line's indentation, unless it is blank.
