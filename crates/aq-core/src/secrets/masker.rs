@@ -6,9 +6,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use aho_corasick::AhoCorasick;
-
 use super::assignments::Syntax;
+use super::endings::Endings;
 use super::{FingerprintKey, Fingerprints, Secret, find, find_in, judge, merge, secret_file};
 
 /// How every mask starts.
@@ -31,7 +30,8 @@ pub struct Masker {
     /// By the text to look for.
     known: BTreeMap<String, Known>,
     fingerprints: Vec<(FingerprintKey, Fingerprints)>,
-    searcher: OnceLock<Arc<Searcher>>,
+    /// The index of `known`, made at the first search.
+    endings: OnceLock<Arc<Endings>>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,11 +51,6 @@ enum Reach {
     WholeWord,
     /// It is an ordinary word, which may not be a secret at all. It is remembered with its label, of this length.
     AfterLabel(usize),
-}
-
-struct Searcher {
-    automaton: AhoCorasick,
-    known: Vec<Known>,
 }
 
 impl Masker {
@@ -186,7 +181,7 @@ impl Masker {
         let adds_nothing = |stored: &Known| stored.is_credential || !known.is_credential;
         if !self.known.get(&text).is_some_and(adds_nothing) {
             self.known.insert(text, known);
-            self.searcher.take();
+            self.endings.take();
         }
     }
 
@@ -207,16 +202,22 @@ impl Masker {
         if self.known.is_empty() {
             return secrets;
         }
-        let searcher = self.searcher.get_or_init(|| self.build_searcher());
-        for hit in searcher.automaton.find_overlapping_iter(text) {
-            let Known {
+        let endings = self
+            .endings
+            .get_or_init(|| Arc::new(Endings::of(self.known.keys())));
+        for hit in endings.candidates(text) {
+            let known = text.get(hit.clone()).and_then(|text| self.known.get(text));
+            let Some(&Known {
                 kind,
                 reach,
                 is_credential,
-            } = searcher.known[hit.pattern()];
+            }) = known
+            else {
+                continue;
+            };
             let range = match reach {
-                Reach::AfterLabel(length) => hit.start() + length..hit.end(),
-                Reach::Anywhere | Reach::WholeWord => hit.range(),
+                Reach::AfterLabel(length) => hit.start + length..hit.end,
+                Reach::Anywhere | Reach::WholeWord => hit,
             };
             if reach == Reach::Anywhere || is_whole_word(text, &range) {
                 // A password that is a word may also be a name in the code. In quotes, it was pasted.
@@ -229,14 +230,6 @@ impl Masker {
             }
         }
         secrets
-    }
-
-    fn build_searcher(&self) -> Arc<Searcher> {
-        let automaton = AhoCorasick::new(self.known.keys());
-        Arc::new(Searcher {
-            automaton: automaton.expect("inputs are far below the automaton's 2 GiB limit"),
-            known: self.known.values().copied().collect(),
-        })
     }
 }
 

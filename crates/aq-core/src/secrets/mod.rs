@@ -13,6 +13,7 @@
 //! almost surely real, and neither public nor encrypted.
 
 mod assignments;
+mod endings;
 mod fingerprints;
 mod harmless;
 mod judge;
