@@ -38,6 +38,12 @@ pub(crate) fn remember(masker: &Masker) {
         .absorb(masker);
 }
 
+/// Why secrets may be left unmasked, if they may.
+pub(crate) fn gap() -> Option<String> {
+    let learned = LEARNED.read().unwrap_or_else(PoisonError::into_inner);
+    learned.gap().map(str::to_owned)
+}
+
 /// Masks text from outside aq, such as an error's message.
 pub(crate) fn mask(text: &str) -> String {
     let mut masker = LEARNED

@@ -101,6 +101,9 @@ pub enum Error {
     /// The input is past a limit.
     #[error(transparent)]
     Limit(#[from] Limit),
+    /// Some secrets could not be learned, for this reason, so nothing is sent.
+    #[error("{0}")]
+    UnlearnedSecrets(String),
     /// Another loop holds the work tree.
     #[error("another review and fix loop is running in {}; wait for its end", .0.display())]
     Busy(PathBuf),

@@ -158,6 +158,9 @@ impl Engine {
     }
 
     async fn call(&self, request: &Request) -> Result<Answer, ModelError> {
+        if let Some(reason) = masking::gap() {
+            return Err(ModelError::Unavailable(reason));
+        }
         let role = Role::of(&request.schema_name);
         let model = self.models.for_call(role, request.model.as_deref())?;
         // The level was chosen for the reviewer's model, and the others may not know it.

@@ -102,3 +102,40 @@ fn a_value_from_a_secret_file_blocks_and_a_setting_from_it_does_not() {
     );
     assert_eq!(finding["excerpt"], "send('[masked:password]')");
 }
+
+#[test]
+fn secret_files_past_the_limit_keep_a_patch_and_a_turn_from_the_model() {
+    let model = Model::start(critic);
+    let scratch =
+        Scratch::repo(&[("a.py", "x = 0\n"), (".gitignore", "*.tfstate\n")]).served_by(&model);
+    let state = scratch.write("main.tfstate", "{}\n".repeat(5000));
+    let state = std::fs::File::options().write(true).open(state).unwrap();
+    state.set_len(65 << 20).unwrap();
+
+    let mut session = Session::new(&scratch, CLAUDE_CODE);
+    session.prompt("Change x.");
+    session.edit("a.py", "x = 1\n");
+    let heard = format!("{:?}", session.stop("Done."));
+    assert!(
+        heard.contains("not reviewed") && heard.contains("main.tfstate"),
+        "{heard}"
+    );
+
+    scratch.write(
+        "../a.patch",
+        "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x = 0\n+x = 1\n",
+    );
+    for args in [
+        &["review"][..],
+        &["review", "--fix"],
+        &["review", "--diff", "../a.patch"],
+    ] {
+        let ran = scratch.aq(args);
+        let said = ran.stdout + &ran.stderr;
+        assert!(
+            ran.code == 2 && said.contains("main.tfstate"),
+            "{args:?}: {said}"
+        );
+    }
+    assert_eq!(model.requests().len(), 0);
+}

@@ -27,9 +27,11 @@ pub fn contains_mask(text: &str) -> bool {
 /// All that a run has learned of secrets. Every text for a model, a terminal or the state goes through one.
 #[derive(Clone, Default)]
 pub struct Masker {
-    /// By the text to look for.
-    known: BTreeMap<String, Known>,
+    /// By the text to look for. A copy is made for each file that is shown, and most learn nothing new.
+    known: Arc<BTreeMap<String, Known>>,
     fingerprints: Vec<(FingerprintKey, Fingerprints)>,
+    /// Why some secrets could not be learned.
+    gap: Option<String>,
     /// The index of `known`, made at the first search.
     endings: OnceLock<Arc<Endings>>,
 }
@@ -89,10 +91,28 @@ impl Masker {
         }
     }
 
-    /// Learns all that `other` knows.
+    /// Notes that there are secrets which it could not learn, and why.
+    pub fn note_gap(&mut self, reason: impl Into<String>) {
+        self.gap.get_or_insert_with(|| reason.into());
+    }
+
+    /// Why it may leave secrets unmasked. While there is such a reason, nothing should go to a model.
+    pub fn gap(&self) -> Option<&str> {
+        self.gap.as_deref()
+    }
+
+    /// Learns all that `other` knows, and what it lacks.
     pub fn absorb(&mut self, other: &Self) {
-        for (text, known) in &other.known {
-            self.store(text.clone(), *known);
+        if let Some(reason) = other.gap() {
+            self.note_gap(reason);
+        }
+        if self.known.is_empty() {
+            self.known.clone_from(&other.known);
+            self.endings.clone_from(&other.endings);
+        } else if !Arc::ptr_eq(&self.known, &other.known) {
+            for (text, known) in other.known.iter() {
+                self.store(text.clone(), *known);
+            }
         }
         for (key, fingerprints) in &other.fingerprints {
             self.recognise(key, fingerprints);
@@ -180,7 +200,7 @@ impl Masker {
     fn store(&mut self, text: String, known: Known) {
         let adds_nothing = |stored: &Known| stored.is_credential || !known.is_credential;
         if !self.known.get(&text).is_some_and(adds_nothing) {
-            self.known.insert(text, known);
+            Arc::make_mut(&mut self.known).insert(text, known);
             self.endings.take();
         }
     }

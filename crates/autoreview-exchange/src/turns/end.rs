@@ -170,7 +170,7 @@ impl EndingTurn<'_> {
             None => turns.watched(&folder, &self.record)?,
         };
         let workspace = turns.open(&watched, &folder).await?;
-        self.masker = turns.masker(&self.record)?;
+        self.masker = turns.masker(&self.record, &[reply])?;
         self.masker.learn(reply);
         self.reply = self.masker.mask(reply).into_owned();
 

@@ -164,8 +164,9 @@ impl Turns {
     }
 
     /// All that is known to be secret in a session: the environment's, the secret files' and the prompts'.
-    fn masker(&self, record: &SessionRecord) -> Result<Masker, TurnError> {
-        let mut masker = record.secret_files.read();
+    /// Of large secret files, it learns only what it needs to mask `texts`.
+    fn masker(&self, record: &SessionRecord, texts: &[&str]) -> Result<Masker, TurnError> {
+        let mut masker = record.secret_files.read_for(texts);
         masker.absorb(&self.env.masker());
         if !record.prompt_secrets.is_empty() {
             masker.recognise(&self.sessions.key()?, &record.prompt_secrets);

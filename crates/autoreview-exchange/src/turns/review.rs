@@ -129,6 +129,7 @@ impl<'a> PendingReview<'a> {
         machine.allow(deadline.saturating_duration_since(Instant::now()));
         let spent_before = machine.usage();
 
+        turn.masker.absorb(&turn.record.secret_files.read());
         // The turn may have made secret files since its start.
         if let Some(watched) = turn
             .record

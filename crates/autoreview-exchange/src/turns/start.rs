@@ -158,7 +158,7 @@ impl Turns {
             false => self.begin(id, "", &record, folder).await,
         };
         record.secret_files = search.await.unwrap_or_default();
-        let mut masker = self.masker(&record)?;
+        let mut masker = self.masker(&record, &[text])?;
         masker.learn(text);
         let request = masker.mask(text);
         self.sessions.update(id.session, |stored| {

@@ -97,7 +97,7 @@ impl Turns {
                         }
                     }
                     (ToolResult::PlanAccepted(plan), _) => {
-                        let plan = self.masker(record)?.mask(plan);
+                        let plan = self.masker(record, &[plan])?.mask(plan);
                         record.conversation.accept_plan(&plan);
                     }
                     (ToolResult::Done, ToolUse::Edits(paths)) => record.note_edits(paths),
@@ -210,7 +210,8 @@ impl Turns {
                 others.extend(other.filter(|_| others.len() < MAX_WORK_TREES));
             }
         }
-        let run = CommandRun::new(command, end, output, &self.masker(record)?);
+        let masker = self.masker(record, &[command, output])?;
+        let run = CommandRun::new(command, end, output, &masker);
         record.commands.push(run, SystemTime::now());
         Ok(())
     }

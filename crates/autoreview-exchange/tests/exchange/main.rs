@@ -19,6 +19,7 @@ mod project;
 mod rules;
 mod samples;
 mod scripted;
+mod secret_files;
 mod targets;
 mod untracked;
 mod wire;

@@ -74,6 +74,9 @@ impl Plan {
         if sections.is_empty() && options.prior.is_empty() {
             return Ok(Self::default());
         }
+        if let Some(reason) = masker.gap() {
+            return Err(Error::UnlearnedSecrets(reason.to_owned()));
+        }
         let frame = Frame::new(change, options, masker).await?;
         let (mut chunks, mut batches, room) = divide(&sections, &frame, options, masker)?;
         // Earlier findings need a pass even where nothing changed, and every pass has some part of the evidence.

@@ -69,6 +69,10 @@ pub(crate) fn report(
         Reading::Unavailable(status, reason) => (Vec::new(), Some((status, reason)), false),
         Reading::Passes(passes) => (passes, None, false),
     };
+    // A value from a file that was not read would pass the check for credentials.
+    report
+        .problems
+        .extend(masker.gap().filter(|_| is_offline).map(str::to_owned));
     report.files = files(change, &passes, unavailable.is_some());
     report.prior = prior(options, &passes);
     let is_open = |id: &String| {
