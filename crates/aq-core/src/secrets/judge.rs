@@ -18,6 +18,34 @@ const KEYWORDS: [&str; 27] = [
     "uint32", "uint64", "undefined", "write",
 ];
 
+/// The endings of most words that say what a password is like: "required", "missing", "optional".
+#[rustfmt::skip]
+const DESCRIBING_ENDINGS: [&str; 16] = [
+    "able", "al", "ant", "ary", "ate", "ed", "ent", "ful", "ible", "ic", "ing", "ive", "less", "ly", "ory", "ous",
+];
+
+/// The words that do so without such an ending.
+#[rustfmt::skip]
+const DESCRIBING_WORDS: [&str; 72] = [
+    "above", "ascii", "back", "below", "blank", "bogus", "broken", "chosen", "clear", "cleartext", "common", "complex",
+    "correct", "done", "easy", "elsewhere", "empty", "enough", "fake", "fine", "forgotten", "found", "garbage",
+    "given", "gone", "good", "here", "hidden", "incomplete", "incorrect", "insecure", "invalid", "kept", "known",
+    "long", "longer", "lost", "lowercase", "mine", "obsolete", "okay", "plain", "plaintext", "random", "read",
+    "reset", "right", "safe", "same", "secure", "sent", "short", "shorter", "shown", "simple", "something", "stale",
+    "stolen", "strong", "taken", "that", "there", "this", "unique", "unknown", "unsafe", "unset", "uppercase",
+    "valid", "weak", "written", "wrong",
+];
+
+/// Whether `word` in "the password is …" says something about the password, and is not the password itself.
+pub(super) fn describes_a_password(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    DESCRIBING_ENDINGS
+        .iter()
+        .any(|ending| word.ends_with(ending))
+        || DESCRIBING_WORDS.contains(&word.as_str())
+        || is_keyword(&word)
+}
+
 /// Whether a literal under `label`, which is spelled `name`, is worth masking.
 pub(super) fn may_be_secret(value: &str, label: Label, name: &str) -> bool {
     let is_long_enough = match label {

@@ -8,6 +8,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::Regex;
 
 use super::names::{Label, is_placeholder};
+use super::secret_file::is_well_known;
 use super::{Secret, judge};
 
 /// How a match is judged.
@@ -21,6 +22,8 @@ pub(super) enum Shape {
     Implied,
     /// A random value under a label that is as often something else's, such as a cache's key. It never blocks.
     Possible,
+    /// A plain word that a sentence gives as the password. It never blocks.
+    Told,
     /// The body of a key in PEM armour.
     Armoured,
 }
@@ -57,7 +60,7 @@ const fn row(
     }
 }
 
-use Shape::{Armoured, Implied, Issued, Placed, Possible};
+use Shape::{Armoured, Implied, Issued, Placed, Possible, Told};
 
 /// A value with no quotes to end it. A full stop after it is the sentence's.
 macro_rules! bare_value {
@@ -113,7 +116,7 @@ macro_rules! then_value {
 }
 
 #[rustfmt::skip]
-pub(super) static PATTERNS: [Pattern; 35] = [
+pub(super) static PATTERNS: [Pattern; 36] = [
     row("private-key", Armoured, &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.)*?)(?:-----END |\z)"),
     row("aws-access-key", Issued, &["akia", "asia"], r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
@@ -187,6 +190,11 @@ pub(super) static PATTERNS: [Pattern; 35] = [
     row("secret", Possible, &["passw", "secret", "token", "_key"], concat!(
         r#"(?i-u:passw(?:or)?d|secret|token|_key)[A-Za-z0-9_]{0,24}\\?["']?[ \t]*[:=][ \t]*\\?["'`]?"#,
         r"([A-Za-z0-9_+/=-]{16,})")),
+    row("password", Told, &["password is", "password was", "password for ", "password to ", "passphrase "], concat!(
+        r"(?i-u:pass(?:word|phrase)(?: for(?: [a-z0-9_.@-]+){1,4})? (?:is|was):?",
+        r"|(?:set|changed?)(?: [a-z0-9'-]+){0,3} pass(?:word|phrase) to)",
+        // The word must end its clause, as it does not in "the password is sent in a header".
+        r" ([A-Za-z][a-z]{3,})(?:[.,;)]*(?:\z|[\r\n])|[.,;)]+ | (?:and|for|but|-) )")),
 ];
 
 /// Finds the keywords of all rows in one pass.
@@ -268,10 +276,11 @@ fn matches(pattern: &Pattern, text: &str) -> Vec<Secret> {
             Placed => judge::may_be_secret(value, Label::Password, "pass"),
             Implied => judge::is_unlike_a_name(value, kind),
             Possible => judge::is_surely_real(value),
+            Told => !judge::describes_a_password(value) && !is_well_known(value),
         };
         if is_secret && !is_placeholder(value) && !is_published(value, &text[..whole.start()]) {
             let certain = match pattern.shape {
-                Possible => false,
+                Possible | Told => false,
                 Placed | Implied => judge::is_surely_real(value),
                 Issued | Armoured => true,
             };

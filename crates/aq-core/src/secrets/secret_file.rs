@@ -67,15 +67,16 @@ pub(super) fn values<'a>(text: &'a str, published: &str) -> Vec<Value<'a>> {
             is_credential: !is_public,
         });
     }
-    values.retain(|value| {
-        let is_well_known = WELL_KNOWN
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(value.text));
-        !is_well_known && !ordinary.contains(value.text)
-    });
+    values.retain(|value| !is_well_known(value.text) && !ordinary.contains(value.text));
     // The first entry of a value gives its kind, and a provider's name for it says most.
     values.sort_by_key(|value| !patterns::is_issued(value.kind));
     values
+}
+
+pub(super) fn is_well_known(password: &str) -> bool {
+    WELL_KNOWN
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(password))
 }
 
 /// The name and the value on a line of a `.env`, INI, TOML, YAML or JSON file, even if it is commented out.

@@ -51,6 +51,7 @@ fn every_row_of_the_table_finds_its_kind() {
         format!("数据库密码是 {}，不要修改。", noise(16)),
         format!("APIキーは{}です", noise(24)),
         format!("STRIPE_KEY = '{}'", noise(24)),
+        "the password is swordfish".to_owned(),
     ];
     assert_eq!(examples.len(), PATTERNS.len());
     for (example, pattern) in examples.iter().zip(&PATTERNS) {
@@ -60,7 +61,10 @@ fn every_row_of_the_table_finds_its_kind() {
             .collect();
         assert_eq!(
             found,
-            [(pattern.kind, pattern.shape != Shape::Possible)],
+            [(
+                pattern.kind,
+                !matches!(pattern.shape, Shape::Possible | Shape::Told)
+            )],
             "{example}"
         );
         assert!(
@@ -283,6 +287,33 @@ fn a_password_in_a_sentence_is_masked() {
         ),
     ] {
         assert_eq!(mask(text), masked);
+    }
+}
+
+#[test]
+fn a_plain_word_is_masked_where_a_sentence_gives_it_as_the_password() {
+    for sentence in [
+        "the password is §",
+        "My password is §. Log in with it.",
+        "The password for the staging db is §, and the user is ann",
+        "(passphrase was: §)\r\n",
+        "Set the admin password to § and restart.",
+    ] {
+        for word in ["swordfish", "Marzipan"] {
+            assert_eq!(
+                mask(&sentence.replace('§', word)),
+                sentence.replace('§', "[masked:password]")
+            );
+        }
+    }
+    for sentence in [
+        "If the password is wrong, say so. The password is optional.",
+        "The password is plaintext and the old password was hashed.",
+        "The password is part of the URL. Enter your password to continue.",
+        "The password is postgres.",
+        "fail(\"Password is rubbish\")",
+    ] {
+        assert_eq!(mask(sentence), sentence);
     }
 }
 
