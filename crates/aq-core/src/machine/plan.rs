@@ -107,7 +107,7 @@ impl Machine {
         let task = self.fix_task();
         let is_all_off_limits = task.paths.is_empty() && !seen.paths.is_empty();
         if task.findings.is_empty() && (task.checks.is_empty() || is_all_off_limits) {
-            let place = "in someone else's edits, in a staged version or outside the work tree";
+            let place = "in someone else's edits, in a commit, in a staged version or outside the work tree";
             return done(
                 Outcome::Stopped,
                 format!("what is left is for a person, since it is {place}"),
