@@ -3,6 +3,8 @@
 mod commits;
 mod compare;
 mod hidden;
+mod nested;
+mod private_index;
 mod rules;
 mod scope;
 mod snapshot;

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use aq_core::os::read_file_capped;
-use rustix::fs::{Stat, fstat};
 use serde::{Deserialize, Serialize};
 
-use super::unchanged::{LastTree, settled_stamp};
+use super::private_index::{copy_index, update_index, write_tree};
+use super::unchanged::{LastTree, PlainFile, settled_stamp};
 use crate::change::{Skip, content};
 use crate::error::Error;
 use crate::git::objects::SNIFF_BYTES;
@@ -63,8 +63,12 @@ impl Snapshot {
 
 impl Repository {
     /// Freezes the work tree.
+    ///
+    /// `git status` names the paths that differ from the index. They are stored into a copy of the index, which is
+    /// then written as a tree. If their stamps show that none has changed since the last snapshot, its tree is reused.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        let (now, last) = (SystemTime::now(), self.last_tree());
+        let now = SystemTime::now();
+        let last = self.last_tree();
         let scratch = self.scratch_folder()?;
         let index = scratch.path().join("index");
         let index_stamp = match copy_index(&self.index, &index).map_err(Error::io(&self.index))? {
@@ -72,112 +76,120 @@ impl Repository {
             None => Some(Default::default()),
         };
         let git = self.git.with("GIT_INDEX_FILE", &index);
-        let (mut status, unchecked) = match index_stamp.is_some() && index_stamp == last.plain_index
-        {
-            true => (Status::read(&git).await?, UncheckedEntries::default()),
-            false => self.full_status(&git).await?,
+
+        let is_known_to_hide_nothing = index_stamp.is_some() && index_stamp == last.plain_index;
+        let (mut status, unchecked) = if is_known_to_hide_nothing {
+            (Status::read(&git).await?, UncheckedEntries::default())
+        } else {
+            self.full_status(&git).await?
         };
-        let plain_index = index_stamp.filter(|_| unchecked == UncheckedEntries::default());
-        let submodules = unchecked.submodules;
-        let set_aside = self.take_set_aside(&mut status);
-        let (max_paths, limit) = match self.keeps_objects {
-            true => (MAX_PATHS_BESIDE_A_TURN, Limit::PathsBesideATurn),
-            false => (MAX_DIRTY_PATHS, Limit::DirtyPaths),
+        let mut left_out = self.leave_out(&mut status, &unchecked).await?;
+
+        // Tracked paths go first, so that a file which became a folder is removed before the folder is added.
+        let (plain, other_untracked) = self.plain_files(&status.untracked, now);
+        let unstaged = status.unstaged.iter().map(Vec::as_slice);
+        let others: Vec<&[u8]> = unstaged
+            .chain(other_untracked)
+            .map(|path| path.strip_suffix(b"/").unwrap_or(path))
+            .collect();
+        let edits = self.sort_out(&others, &mut left_out);
+
+        let mut made = LastTree {
+            plain_index: index_stamp.filter(|_| unchecked == UncheckedEntries::default()),
+            // No stamp tells how much of a file is aq's own output.
+            sources: self
+                .sources(index_stamp, &plain, &others, now)
+                .filter(|_| self.own_output.is_empty()),
+            tree: last.tree.clone(),
+        };
+        if made.sources.is_none() || made.sources != last.sources {
+            let stored = self.store_tree(&git, edits, &plain, &mut left_out).await?;
+            made.tree = stored.id;
+            made.sources = made.sources.filter(|_| stored.is_told_by_stamps);
+        }
+        if made != last {
+            self.set_last_tree(&made)?;
+        }
+
+        let mut unlike_index = BTreeSet::from_iter(others);
+        unlike_index.extend(plain.iter().map(|file| file.path.as_bytes()));
+        Ok(Snapshot {
+            tree: made.tree,
+            staged: self.staged_versions(&status, &unlike_index),
+            dirty: dirty_paths(&status, unlike_index),
+            head: status.head,
+            left_out,
+        })
+    }
+
+    /// The changed paths that are not to be stored. It fails if the others are too many.
+    async fn leave_out(
+        &self,
+        status: &mut Status,
+        unchecked: &UncheckedEntries,
+    ) -> Result<BTreeMap<String, LeftOut>, Error> {
+        let set_aside = self.take_set_aside(status);
+        let (max_paths, limit) = if self.keeps_objects {
+            (MAX_PATHS_BESIDE_A_TURN, Limit::PathsBesideATurn)
+        } else {
+            (MAX_DIRTY_PATHS, Limit::DirtyPaths)
         };
         if status.unstaged.len() + status.untracked.len() > max_paths {
             return Err(limit.into());
         }
 
-        let mut left_out = self.hidden_paths(&status).await?;
+        let mut left_out = self.hidden_paths(status).await?;
         left_out.extend(set_aside);
         for folder in &status.unreadable {
-            left_out.insert(
-                paths::display(folder),
-                LeftOut {
-                    reason: Skip::Unreadable,
-                    stamp: String::new(),
-                },
-            );
+            let unreadable = LeftOut {
+                reason: Skip::Unreadable,
+                stamp: String::new(),
+            };
+            left_out.insert(paths::display(folder), unreadable);
         }
-        let nested = status
-            .untracked
-            .iter()
-            .filter_map(|path| path.strip_suffix(b"/"));
-        for path in nested.chain(submodules.iter().map(Vec::as_slice)) {
-            if let Some(stamp) = self.unfinished_work_in(path).await {
-                left_out.insert(
-                    paths::display(path),
-                    LeftOut {
-                        reason: Skip::NestedRepository,
-                        stamp,
-                    },
-                );
-            }
-        }
+        left_out.extend(
+            self.unfinished_repositories(status, &unchecked.submodules)
+                .await,
+        );
+        Ok(left_out)
+    }
 
-        // Tracked paths go first, so that a file which became a folder is removed before the folder is added.
-        let (plain, rest) = self.plain_files(&status.untracked, now);
-        let others = status.unstaged.iter().map(Vec::as_slice).chain(rest);
-        let others: Vec<&[u8]> = others
-            .map(|path| path.strip_suffix(b"/").unwrap_or(path))
-            .collect();
-        let mut edits = self.sort_out(&others, &mut left_out);
-        // No stamp tells how much of a file is aq's own output.
-        let is_told_by_stamps = self.own_output.is_empty();
-        let mut sources = self
-            .sources(index_stamp, &plain, &others, now)
-            .filter(|_| is_told_by_stamps);
-        let tree = if sources.is_some() && sources == last.sources {
-            last.tree.clone()
-        } else {
-            update_index(&git, &["--force-remove"], &edits.remove).await?;
-            let unread = self.add_plain_files(&git, &plain).await?;
-            sources = sources.filter(|_| unread.is_empty());
-            edits
-                .store
-                .extend(self.sort_out(&unread, &mut left_out).store);
-            update_index(&git, &["--add", "--remove", "--replace"], &edits.store).await?;
-            edits
-                .store
-                .extend(plain.iter().map(|file| file.path.as_bytes()));
-            self.strip_own_output(&git, &edits.store).await?;
-            write_tree(&git, &edits.give_up).await?
-        };
-        let made = LastTree {
-            plain_index,
-            sources,
-            tree: tree.clone(),
-        };
-        if made != last {
-            self.set_last_tree(&made)?;
-        }
+    /// Makes `edits` to the index of `git`, adds the `plain` files, and writes the tree.
+    async fn store_tree<'a>(
+        &self,
+        git: &Git,
+        mut edits: IndexEdits<'a>,
+        plain: &[PlainFile<'a>],
+        left_out: &mut BTreeMap<String, LeftOut>,
+    ) -> Result<StoredTree, Error> {
+        update_index(git, &["--force-remove"], &edits.remove).await?;
+        let unread = self.add_plain_files(git, plain).await?;
+        edits.store.extend(self.sort_out(&unread, left_out).store);
+        update_index(git, &["--add", "--remove", "--replace"], &edits.store).await?;
 
-        let changed: BTreeSet<&[u8]> = others
-            .into_iter()
-            .chain(plain.iter().map(|file| file.path.as_bytes()))
-            .collect();
-        let mixed = status
-            .staged
-            .iter()
-            .filter(|(path, _)| changed.contains(path.as_slice()) && !self.is_plain_folder);
-        let dirty: BTreeSet<&[u8]> = status
-            .staged
-            .iter()
-            .map(|(path, _)| path.as_slice())
-            .chain(changed.clone())
-            .collect();
-        Ok(Snapshot {
-            tree,
-            dirty: dirty
-                .into_iter()
-                .map(|path| OsStr::from_bytes(path).into())
-                .collect(),
-            staged: mixed
-                .map(|(path, entry)| (paths::display(path), entry.clone()))
-                .collect(),
-            head: status.head,
-            left_out,
+        let mut stored = edits.store;
+        stored.extend(plain.iter().map(|file| file.path.as_bytes()));
+        self.strip_own_output(git, &stored).await?;
+        Ok(StoredTree {
+            id: write_tree(git, &edits.give_up).await?,
+            is_told_by_stamps: unread.is_empty(),
         })
+    }
+
+    /// The staged versions that are neither HEAD's nor the work tree's.
+    fn staged_versions(
+        &self,
+        status: &Status,
+        unlike_index: &BTreeSet<&[u8]>,
+    ) -> BTreeMap<String, Version> {
+        if self.is_plain_folder {
+            return BTreeMap::new();
+        }
+        let staged = status.staged.iter();
+        staged
+            .filter(|(path, _)| unlike_index.contains(path.as_slice()))
+            .map(|(path, version)| (paths::display(path), version.clone()))
+            .collect()
     }
 
     /// What is to be done with each of `paths`. Those whose content cannot be stored are added to `left_out`.
@@ -312,46 +324,12 @@ impl Repository {
             },
         }
     }
+}
 
-    /// A stamp of the nested repository at `path`, unless its commit says all that there is to say of it.
-    async fn unfinished_work_in(&self, path: &[u8]) -> Option<String> {
-        let folder = self.path_of(path);
-        if folder.is_symlink() || !folder.join(".git").exists() {
-            return None;
-        }
-        let look = async {
-            let nested = Self::open(&folder, &self.env.path_outside(&self.root)).await?;
-            // A repository that names another folder as its work tree could send this round in circles.
-            if nested.root != folder {
-                return Ok(Some(String::new()));
-            }
-            let (status, unchecked) = tokio::try_join!(
-                Status::read(&nested.git),
-                UncheckedEntries::read(&nested.git)
-            )?;
-            let staged = status.staged.iter().map(|(path, _)| path);
-            let dirty = status
-                .unstaged
-                .iter()
-                .chain(&status.untracked)
-                .chain(staged);
-            let mut stamps: Vec<String> = dirty.map(|path| stamp(&nested.path_of(path))).collect();
-            for submodule in &unchecked.submodules {
-                stamps.extend(nested.boxed_unfinished_work_in(submodule).await);
-            }
-            let is_unfinished = status.head.is_none() || !stamps.is_empty();
-            stamps.extend(status.head);
-            Ok::<_, Error>(is_unfinished.then(|| aq_core::short_digest(stamps)))
-        };
-        look.await.unwrap_or(Some(String::new()))
-    }
-
-    fn boxed_unfinished_work_in<'a>(
-        &'a self,
-        path: &'a [u8],
-    ) -> aq_core::model::BoxFuture<'a, Option<String>> {
-        Box::pin(self.unfinished_work_in(path))
-    }
+struct StoredTree {
+    id: String,
+    /// Whether the same stamps would give the same tree. They need not where a file could not be read.
+    is_told_by_stamps: bool,
 }
 
 #[derive(Default)]
@@ -367,44 +345,19 @@ enum Probe {
     Leave(LeftOut),
 }
 
+/// All paths that differ from HEAD, in order.
+fn dirty_paths<'a>(status: &'a Status, unlike_index: BTreeSet<&'a [u8]>) -> Vec<PathBuf> {
+    let mut dirty = unlike_index;
+    dirty.extend(status.staged.iter().map(|(path, _)| path.as_slice()));
+    dirty
+        .into_iter()
+        .map(|path| OsStr::from_bytes(path).into())
+        .collect()
+}
+
+/// Text that changes whenever `file` does.
 pub(super) fn stamp(file: &Path) -> String {
     let describe =
         |found: fs::Metadata| format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec());
     file.symlink_metadata().map(describe).unwrap_or_default()
-}
-
-/// Git rereads files that are as new as the index. With a fresh mtime on the copy, it would trust them.
-fn copy_index(from: &Path, to: &Path) -> io::Result<Option<Stat>> {
-    let mut source = match File::open(from) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
-    };
-    let mut copy = File::create(to)?;
-    io::copy(&mut source, &mut copy)?;
-    copy.set_modified(source.metadata()?.modified()?)?;
-    Ok(Some(fstat(&source)?))
-}
-
-async fn write_tree(git: &Git, given_up: &[&[u8]]) -> Result<String, Error> {
-    // A tree is mostly ids, which do not compress.
-    let git = &git.with_setting("core.looseCompression", "0");
-    match git.text(&["write-tree", "--missing-ok"]).await {
-        // A path that was left out may still be unmerged.
-        Err(_) if !given_up.is_empty() => {
-            update_index(git, &["--force-remove"], given_up).await?;
-            git.text(&["write-tree", "--missing-ok"]).await
-        }
-        tree => tree,
-    }
-}
-
-async fn update_index(git: &Git, flags: &[&str], paths: &[impl AsRef<[u8]>]) -> Result<(), Error> {
-    if !paths.is_empty() {
-        git.run(
-            &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
-            &nul_terminated(paths),
-        )
-        .await?;
-    }
-    Ok(())
 }

@@ -126,9 +126,8 @@ impl Names {
             .changed_lines()
             .filter(|line| outline::is_comment(&line.text))
         {
-            words(start_of(&line.text))
-                .filter(|word| looks_like_code(word))
-                .for_each(|name| self.add(name, IN_A_COMMENT));
+            let names = words(start_of(&line.text)).filter(|word| looks_like_code(word));
+            self.add_all(names, IN_A_COMMENT);
         }
         let removed: Vec<String> = file
             .lines_of(LineKind::Removed)
@@ -148,11 +147,11 @@ impl Names {
             };
             if innermost.kind == Kind::Type && line != innermost.name_line {
                 // A line of a type declares a field or a variant.
-                let field = words(start_of(&source.lines[line])).find(|word| is_telling(word));
-                field
-                    .filter(|_| !outline::is_comment(&source.lines[line]))
-                    .into_iter()
-                    .for_each(|name| self.add(name, CHANGED_FUNCTION));
+                let text = &source.lines[line];
+                if !outline::is_comment(text) {
+                    let field = words(start_of(text)).find(|word| is_telling(word));
+                    self.add_all(field, CHANGED_FUNCTION);
+                }
                 self.add(&innermost.name, ON_A_CHANGED_LINE);
             } else {
                 self.add(&innermost.name, CHANGED_FUNCTION);
@@ -160,14 +159,11 @@ impl Names {
                 nearby.extend(first..innermost.lines.end.min(line + NEARBY_LINES));
             }
             for outer in around {
-                self.add(
-                    &outer.name,
-                    if outer.kind == Kind::Function {
-                        ON_A_CHANGED_LINE
-                    } else {
-                        AROUND_THE_CHANGE
-                    },
-                );
+                let interest = match outer.kind {
+                    Kind::Function => ON_A_CHANGED_LINE,
+                    _ => AROUND_THE_CHANGE,
+                };
+                self.add(&outer.name, interest);
             }
         }
         let code = nearby
@@ -175,8 +171,14 @@ impl Names {
             .map(|line| &source.lines[line])
             .filter(|line| !outline::is_comment(line));
         for line in code.map(|line| start_of(line)) {
-            words(line).for_each(|name| self.add(name, NEARBY));
-            own_fields(line).for_each(|name| self.add(name, FIELD_NEARBY));
+            self.add_all(words(line), NEARBY);
+            self.add_all(own_fields(line), FIELD_NEARBY);
+        }
+    }
+
+    fn add_all<'a>(&mut self, names: impl IntoIterator<Item = &'a str>, new: Interest) {
+        for name in names {
+            self.add(name, new);
         }
     }
 

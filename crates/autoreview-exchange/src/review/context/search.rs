@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use super::names::{Names, is_word_byte, rarity, words};
+use super::names::{Interest, Names, is_word_byte, rarity, words};
 use super::{MAX_PARSED_BYTES, Source, outline};
 use crate::change::Change;
 use crate::change::tree::{Accuracy, Tree};
@@ -105,22 +105,7 @@ pub(super) async fn sweep(
     };
 
     let files = Arc::clone(tree.files().await?);
-    let extensions: HashSet<&str> = changed.iter().map(|path| extension(path)).collect();
-    let mut is_code_by_extension: HashMap<&str, bool> = HashMap::new();
-    let mut wanted = Vec::new();
-    for (index, TreeFile { path, .. }) in files.iter().enumerate() {
-        let is_code = is_code_by_extension
-            .entry(extension(path))
-            .or_insert_with_key(|extension| {
-                paths::is_source(path)
-                    || family(path).is_some()
-                    || extensions.contains(extension)
-                    || SCHEMAS_AND_CONFIGS.contains(extension)
-            });
-        if *is_code && !paths::is_lock_file(path) && !paths::is_minified(path) {
-            wanted.push(index);
-        }
-    }
+    let wanted = worth_searching(&files, &changed);
     tracing::debug!(
         files = wanted.len(),
         words = words.len(),
@@ -136,6 +121,27 @@ pub(super) async fn sweep(
         words,
         found: scan.found,
     })
+}
+
+/// The indices of the `files` that are code, schemas or configs, or of the same kind as a `changed` path.
+fn worth_searching(files: &[TreeFile], changed: &[&str]) -> Vec<usize> {
+    let changed_extensions: HashSet<&str> = changed.iter().map(|path| extension(path)).collect();
+    let mut is_code_by_extension: HashMap<&str, bool> = HashMap::new();
+    let mut wanted = Vec::new();
+    for (index, TreeFile { path, .. }) in files.iter().enumerate() {
+        let is_code = is_code_by_extension
+            .entry(extension(path))
+            .or_insert_with_key(|extension| {
+                paths::is_source(path)
+                    || family(path).is_some()
+                    || changed_extensions.contains(extension)
+                    || SCHEMAS_AND_CONFIGS.contains(extension)
+            });
+        if *is_code && !paths::is_lock_file(path) && !paths::is_minified(path) {
+            wanted.push(index);
+        }
+    }
+    wanted
 }
 
 fn hits_in(bytes: &[u8], matcher: &AhoCorasick) -> Option<Vec<Hit>> {
@@ -164,9 +170,9 @@ fn hits_in(bytes: &[u8], matcher: &AhoCorasick) -> Option<Vec<Hit>> {
         tested[word] += 1;
         if seems_defined(before, after) {
             tested[word] = MAX_TESTED;
-            hits.iter_mut()
-                .filter(|hit| hit.word == word as u32)
-                .for_each(|hit| hit.seems_defined = true);
+            if let Some(hit) = hits.iter_mut().find(|hit| hit.word == word as u32) {
+                hit.seems_defined = true;
+            }
         }
     }
     (!hits.is_empty()).then_some(hits)
@@ -216,71 +222,89 @@ impl Hits {
     }
 
     /// The unchanged files that together have the most of `names`.
+    ///
+    /// They are picked one by one. The names of a picked file count for less in the rest, so that the next pick
+    /// brings something new.
     pub(super) fn best_files(
         &self,
         changed: &[Source],
         change: &Change,
         names: &Names,
     ) -> Vec<Picked> {
-        let neighbourhood = Neighbourhood::of(changed, &self.words);
-        let all_changed = change
-            .files
-            .iter()
-            .map(|file| &file.path)
-            .chain(&change.unasked);
-        let all_changed: HashSet<&str> = all_changed.map(String::as_str).collect();
-        let interests: Vec<_> = self
-            .words
-            .iter()
-            .map(|word| names.0.get(word).copied().unwrap_or_default())
-            .collect();
-        let worth = |hits: &[Hit], left: &[[f64; 2]]| -> f64 {
-            let worth = |hit: &Hit| {
-                let (interest, [uses, definition]) =
-                    (interests[hit.word as usize], left[hit.word as usize]);
-                let defined = f64::from(hit.seems_defined) * interest.definition * definition;
-                // Squares let one telling name outweigh the many idle ones that any large file has.
-                (interest.uses * uses + defined).powi(2)
-            };
-            hits.iter().map(worth).sum::<f64>().sqrt()
-        };
-        let mut left = vec![[1.0; 2]; self.words.len()];
-        let others = self
-            .found
-            .iter()
-            .filter(|(index, _)| !all_changed.contains(&*self.files[*index].path));
-        let rate = |(index, hits): &'_ (usize, Vec<Hit>)| {
-            let closeness = neighbourhood.closeness(&self.files[*index].path, hits);
-            (*index, closeness, closeness * worth(hits, &left))
-        };
-        let mut candidates: Vec<_> = others
-            .map(|file| (rate(file), &file.1))
-            .filter(|((_, _, score), _)| *score > 0.0)
-            .collect();
-        candidates.sort_by(|(a, _), (b, _)| b.2.total_cmp(&a.2));
-        candidates.truncate(MAX_CANDIDATES);
-
+        let interest_in = |word: &String| names.0.get(word).copied().unwrap_or_default();
+        let mut interests: Vec<Interest> = self.words.iter().map(interest_in).collect();
+        let mut candidates = self.candidates(changed, change, &interests);
         let mut picked = Vec::new();
         while picked.len() < MAX_FILES {
-            let scores = candidates
+            let worths = candidates
                 .iter()
-                .map(|((_, closeness, _), hits)| closeness * worth(hits, &left));
-            let Some((best, _)) = scores.enumerate().min_by(|a, b| b.1.total_cmp(&a.1)) else {
+                .map(|candidate| candidate.worth(&interests));
+            let Some((best, _)) = worths.enumerate().min_by(|a, b| b.1.total_cmp(&a.1)) else {
                 break;
             };
-            let ((index, closeness, _), hits) = candidates.remove(best);
-            for hit in hits {
-                let [uses, definition] = &mut left[hit.word as usize];
-                *uses *= REPEAT.sqrt();
-                *definition *= if hit.seems_defined { REPEAT } else { 1.0 };
+            let best = candidates.remove(best);
+            for hit in best.hits {
+                let interest = &mut interests[hit.word as usize];
+                interest.uses *= REPEAT.sqrt();
+                if hit.seems_defined {
+                    interest.definition *= REPEAT;
+                }
             }
             picked.push(Picked {
-                index,
-                path: self.files[index].path.clone(),
-                closeness,
+                index: best.index,
+                path: self.files[best.index].path.clone(),
+                closeness: best.closeness,
             });
         }
         picked
+    }
+
+    /// The unchanged files that are worth the most, each taken alone.
+    fn candidates(
+        &self,
+        changed: &[Source],
+        change: &Change,
+        interests: &[Interest],
+    ) -> Vec<Candidate<'_>> {
+        let neighbourhood = Neighbourhood::of(changed, &self.words);
+        let changed_paths = change.files.iter().map(|file| &file.path);
+        let changed_paths: HashSet<&String> = changed_paths.chain(&change.unasked).collect();
+        let mut rated = Vec::new();
+        for (index, hits) in &self.found {
+            let path = &self.files[*index].path;
+            if !changed_paths.contains(path) {
+                let candidate = Candidate {
+                    index: *index,
+                    closeness: neighbourhood.closeness(path, hits),
+                    hits,
+                };
+                rated.push((candidate.worth(interests), candidate));
+            }
+        }
+        rated.retain(|(worth, _)| *worth > 0.0);
+        rated.sort_by(|a, b| b.0.total_cmp(&a.0));
+        rated.truncate(MAX_CANDIDATES);
+        rated.into_iter().map(|(_, candidate)| candidate).collect()
+    }
+}
+
+/// An unchanged file that has some of the searched words.
+struct Candidate<'a> {
+    index: usize,
+    closeness: f64,
+    hits: &'a [Hit],
+}
+
+impl Candidate<'_> {
+    /// `interests` has one for each searched word.
+    fn worth(&self, interests: &[Interest]) -> f64 {
+        let squared_worth = |hit: &Hit| {
+            let interest = interests[hit.word as usize];
+            let of_definition = f64::from(hit.seems_defined) * interest.definition;
+            (interest.uses + of_definition).powi(2)
+        };
+        // Squares let one telling name outweigh the many idle ones that any large file has.
+        self.closeness * self.hits.iter().map(squared_worth).sum::<f64>().sqrt()
     }
 }
 

@@ -70,6 +70,17 @@ struct Piece {
     bytes: usize,
 }
 
+/// Where the names are in one source. Names and lines are given by their indices.
+#[derive(Default)]
+struct Occurrences {
+    /// The first line and the end of each piece, with the line that names the definition around it.
+    proposed: BTreeMap<(usize, usize), Option<usize>>,
+    /// The name that each line defines.
+    defined_at: HashMap<usize, usize>,
+    /// The names that each line uses.
+    used_at: BTreeMap<usize, Vec<usize>>,
+}
+
 /// The names, and what each still counts for.
 #[derive(Default)]
 struct Scores {
@@ -88,19 +99,9 @@ pub(super) fn fill(sources: &mut [Source], names: &Names, budget: usize) {
         .collect();
     loop {
         pieces.retain(|piece| (1..=left).contains(&piece.bytes));
-        let worth = |piece: &Piece| scores.worth(piece) * piece.closeness;
-        // Size counts against a piece, but not in full: a whole function tells more than its lines one by one.
-        let rated = pieces
-            .iter()
-            .map(|piece| (worth(piece), piece.bytes))
-            .enumerate()
-            .filter(|(_, (worth, _))| *worth >= MIN_WORTH);
-        let rated = rated
-            .map(|(index, (worth, bytes))| (index, worth / (bytes as f64 + PIECE_BYTES).sqrt()));
-        let Some((best, _)) = rated.min_by(|a, b| b.1.total_cmp(&a.1)) else {
+        let Some(best) = best_of(&pieces, &scores) else {
             return;
         };
-
         let piece = pieces.swap_remove(best);
         let source = &mut sources[piece.source];
         left -= piece.bytes;
@@ -115,28 +116,37 @@ pub(super) fn fill(sources: &mut [Source], names: &Names, budget: usize) {
     }
 }
 
+/// The index of the piece that gives the most for its size, unless none is worth showing.
+fn best_of(pieces: &[Piece], scores: &Scores) -> Option<usize> {
+    let rate = |(index, piece): (usize, &Piece)| {
+        let worth = scores.worth(piece) * piece.closeness;
+        // Size counts against a piece, but not in full: a whole function tells more than its lines one by one.
+        let for_its_size = worth / (piece.bytes as f64 + PIECE_BYTES).sqrt();
+        (worth >= MIN_WORTH).then_some((index, for_its_size))
+    };
+    let rated = pieces.iter().enumerate().filter_map(rate);
+    let (index, _) = rated.min_by(|a, b| b.1.total_cmp(&a.1))?;
+    Some(index)
+}
+
 /// Completes the definitions that hold changed lines, the smallest first, and gives the bytes that this took.
 /// Of one that does not fit, the part nearest to the change is shown.
 fn show_enclosing(sources: &mut [Source], budget: usize) -> usize {
+    // By a definition's source, first line and end: the first changed line in it.
     let mut enclosing: BTreeMap<(usize, usize, usize), usize> = BTreeMap::new();
     for (index, source) in sources.iter().enumerate() {
+        if crate::paths::is_test(&source.path) {
+            continue;
+        }
         for &line in &source.edited {
-            let around = source.outline.all_around(line).enumerate();
-            // A closure is part of its function, but a method does not need its whole class.
-            let around = around.filter(|(depth, it)| {
-                it.kind == Kind::Function
-                    || *depth == 0 && it.lines.len() <= MAX_DEFINITION_LINES * 2
-            });
-            for (_, Definition { lines, .. }) in
-                around.filter(|_| !crate::paths::is_test(&source.path))
-            {
-                enclosing
-                    .entry((
-                        index,
-                        outline::comment_start(&source.lines, lines.start),
-                        lines.end,
-                    ))
-                    .or_insert(line);
+            for (depth, definition) in source.outline.all_around(line).enumerate() {
+                let lines = &definition.lines;
+                // A closure is part of its function, but a method does not need its whole class.
+                let is_short_and_innermost = depth == 0 && lines.len() <= MAX_DEFINITION_LINES * 2;
+                if definition.kind == Kind::Function || is_short_and_innermost {
+                    let start = outline::comment_start(&source.lines, lines.start);
+                    enclosing.entry((index, start, lines.end)).or_insert(line);
+                }
             }
         }
     }
@@ -161,81 +171,94 @@ fn show_enclosing(sources: &mut [Source], budget: usize) -> usize {
     budget - left
 }
 
+/// The pieces that the names in `scores` propose in `source`, which has this `index`.
 fn pieces_of(index: usize, source: &Source, scores: &Scores) -> Vec<Piece> {
-    let mut proposed: BTreeMap<(usize, usize), Option<usize>> = BTreeMap::new();
-    let mut defined_at: HashMap<usize, usize> = HashMap::new();
-    for definition in source
-        .outline
-        .definitions
-        .iter()
-        .filter(|it| it.kind != Kind::Implementation)
-    {
-        if let Some(&name) = scores.index_of.get(&definition.name) {
-            let start = outline::comment_start(&source.lines, definition.lines.start);
-            let end = definition
-                .lines
-                .end
-                .min(definition.lines.start + MAX_DEFINITION_LINES);
-            proposed.insert((start, end), None);
-            defined_at.insert(definition.name_line, name);
-        }
-    }
-    let mut used_at: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    let mut use_counts: HashMap<usize, usize> = HashMap::new();
-    for (at, line) in source
-        .lines
-        .iter()
-        .enumerate()
-        .filter(|(at, line)| !source.is_shown[*at] && !outline::is_comment(line))
-    {
-        // A changed file's imports say where its names come from. Another file's say nothing.
-        if is_import(line) && source.change.is_none() {
-            continue;
-        }
-        let names = words(start_of(line)).filter_map(|word| scores.index_of.get(word).copied());
-        for name in names
-            .filter(|name| scores.interests[*name].uses > 0.0 && defined_at.get(&at) != Some(name))
-        {
-            used_at.entry(at).or_default().push(name);
-            let count = use_counts.entry(name).or_default();
-            *count += 1;
-            if *count <= MAX_USES {
-                let (lines, signature) = around_use(source, at);
-                proposed
-                    .entry((lines.start, lines.end))
-                    .or_insert(signature);
+    let mut found = Occurrences::default();
+    found.add_definitions(source, scores);
+    found.add_uses(source, scores);
+    let piece = |(&(start, end), &signature): (&(usize, usize), &Option<usize>)| Piece {
+        source: index,
+        lines: start..end,
+        signature,
+        names: found.names_in(source, start..end, signature.is_some()),
+        closeness: source.closeness_of(start),
+        bytes: source.cost((start..end).chain(signature)),
+    };
+    found.proposed.iter().map(piece).collect()
+}
+
+impl Occurrences {
+    fn add_definitions(&mut self, source: &Source, scores: &Scores) {
+        for definition in &source.outline.definitions {
+            if definition.kind != Kind::Implementation
+                && let Some(&name) = scores.index_of.get(&definition.name)
+            {
+                let start = outline::comment_start(&source.lines, definition.lines.start);
+                self.proposed.insert((start, shown_end(definition)), None);
+                self.defined_at.insert(definition.name_line, name);
             }
         }
     }
-    let use_role = if source.change.is_some() {
-        Role::UseNearby
-    } else {
-        Role::Use
-    };
-    let piece = |((start, end), signature): ((usize, usize), Option<usize>)| {
-        let uses = used_at
-            .range(start..end)
-            .flat_map(|(_, names)| names)
-            .map(|name| (*name, use_role));
-        // A definition counts for the piece that starts with it, and not for a window that it happens to be in.
-        let own = source
-            .outline
-            .first_in(start..end)
-            .filter(|_| signature.is_none());
-        let own = own.filter(|it| end >= it.lines.end.min(it.lines.start + MAX_DEFINITION_LINES));
-        let defined = own
-            .and_then(|it| defined_at.get(&it.name_line))
-            .map(|name| (*name, Role::Definition));
-        Piece {
-            source: index,
-            lines: start..end,
-            signature,
-            names: uses.chain(defined).collect(),
-            closeness: source.closeness_of(start),
-            bytes: source.cost((start..end).chain(signature)),
+
+    fn add_uses(&mut self, source: &Source, scores: &Scores) {
+        let mut use_counts: HashMap<usize, usize> = HashMap::new();
+        for (at, line) in source.lines.iter().enumerate() {
+            // A changed file's imports say where its names come from. Another file's say nothing.
+            let is_idle_import = source.change.is_none() && is_import(line);
+            if source.is_shown[at] || outline::is_comment(line) || is_idle_import {
+                continue;
+            }
+            for &name in words(start_of(line)).filter_map(|word| scores.index_of.get(word)) {
+                let is_its_definition = self.defined_at.get(&at) == Some(&name);
+                if is_its_definition || scores.interests[name].uses <= 0.0 {
+                    continue;
+                }
+                self.used_at.entry(at).or_default().push(name);
+                let count = use_counts.entry(name).or_default();
+                *count += 1;
+                if *count <= MAX_USES {
+                    let (lines, signature) = around_use(source, at);
+                    self.proposed
+                        .entry((lines.start, lines.end))
+                        .or_insert(signature);
+                }
+            }
         }
-    };
-    proposed.into_iter().map(piece).collect()
+    }
+
+    /// The names that a piece of these `lines` shows. It `is_window` if it is cut from a longer definition.
+    fn names_in(
+        &self,
+        source: &Source,
+        lines: Range<usize>,
+        is_window: bool,
+    ) -> BTreeSet<(usize, Role)> {
+        let use_role = if source.change.is_some() {
+            Role::UseNearby
+        } else {
+            Role::Use
+        };
+        let used = self
+            .used_at
+            .range(lines.clone())
+            .flat_map(|(_, names)| names);
+        let mut names: BTreeSet<_> = used.map(|name| (*name, use_role)).collect();
+        // A definition counts for the piece that starts with it, and not for a window that it happens to be in.
+        if !is_window
+            && let Some(definition) = source.outline.first_in(lines.clone())
+            && lines.end >= shown_end(definition)
+            && let Some(name) = self.defined_at.get(&definition.name_line)
+        {
+            names.insert((*name, Role::Definition));
+        }
+        names
+    }
+}
+
+/// The index after the last line that is shown of `definition`.
+fn shown_end(definition: &Definition) -> usize {
+    let Range { start, end } = definition.lines;
+    end.min(start + MAX_DEFINITION_LINES)
 }
 
 /// The lines to show for a use on the line `at`, and the line that names the definition around them.
@@ -286,11 +309,9 @@ impl Scores {
             .flat_map(|source| source.lines.iter().zip(&source.is_shown))
             .filter(|(_, is_shown)| !**is_shown);
         for word in unseen.flat_map(|(line, _)| words(start_of(line))) {
-            scores
-                .index_of
-                .get(word)
-                .into_iter()
-                .for_each(|name| lines_with[*name] += 1.0);
+            if let Some(&name) = scores.index_of.get(word) {
+                lines_with[name] += 1.0;
+            }
         }
         for (interest, lines) in scores.interests.iter_mut().zip(lines_with) {
             interest.uses_nearby *= rarity(lines / 2.0);
