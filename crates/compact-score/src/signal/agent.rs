@@ -58,7 +58,6 @@ pub(super) struct RatedSentence {
 /// The sentences of `message` that count, with secrets masked.
 pub(super) fn remarks(masker: &Masker, message: &str, position: Position) -> Vec<Remark> {
     let is_passed_over = |text: &str| position.skims && !values::may_be_in(text);
-    let wording = |voice, text| Wording::of(voice, &words::plain(text));
     let mut remarks = Vec::new();
     let message = words::tidy(message);
     if is_passed_over(&message) {
@@ -69,7 +68,8 @@ pub(super) fn remarks(masker: &Masker, message: &str, position: Position) -> Vec
     for (row, line) in words::lines(&message).take(MAX_LINES).enumerate() {
         if line.shape == Shape::Quoted {
             if position.ends_turn && has_address_or_port(line.text) {
-                remarks.push(Remark::Quoted(wording(Voice::Tool, line.text)));
+                let text = words::plain(line.text);
+                remarks.push(Remark::Quoted(Wording::of(Voice::Tool, &text)));
             }
             continue;
         }
@@ -78,18 +78,20 @@ pub(super) fn remarks(masker: &Masker, message: &str, position: Position) -> Vec
                 continue;
             }
             let cues = Cues::of(sentence);
+            let wording =
+                || Wording::of_sentence(Voice::Agent, &words::plain(sentence), sentence, cues);
             let says_done = cues.has(Cue::Done) || above.is_finished;
             if says_done && !cues.any([Cue::Pending, Cue::Narration, Cue::Fault]) {
                 remarks.push(Remark::Finished(sentence.to_owned()));
             }
             if position.ends_turn && cues.has(Cue::Offer) {
-                remarks.push(Remark::Offer(wording(Voice::Agent, sentence)));
+                remarks.push(Remark::Offer(wording()));
                 continue;
             }
             let opens = row == 0 && at == 0;
             if let Some((kind, importance)) = rate(sentence, cues, line, &above, position, opens) {
                 remarks.push(Remark::Rated(RatedSentence {
-                    wording: wording(Voice::Agent, sentence),
+                    wording: wording(),
                     kind,
                     importance,
                     shape: line.shape,

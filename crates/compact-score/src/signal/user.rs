@@ -106,7 +106,7 @@ fn candidates(sentences: &[Sentence<'_>]) -> Vec<Candidate> {
         let can_be_quoted = sentence.whole.len() <= MAX_TEXT_CHARS;
         for piece in words::pieces(&words::plain(sentence.text), MAX_TEXT_CHARS) {
             candidates.push(Candidate {
-                wording: Wording::of(Voice::User, piece),
+                wording: Wording::of_sentence(Voice::User, piece, sentence.text, sentence.cues),
                 whole: (is_half && can_be_quoted).then(|| sentence.whole.to_owned()),
                 shape: sentence.point.shape,
                 list: sentence.point.list,

@@ -22,14 +22,23 @@ pub(super) struct Wording {
 impl Wording {
     /// The wording of the start of `text`, which is [clean].
     pub(super) fn of(voice: Voice, text: &str) -> Self {
+        Self::of_sentence(voice, text, "", Cues::default())
+    }
+
+    /// Like [`of`](Self::of), for a `text` that was made from a `sentence` with these `cues`. Mostly the two are the
+    /// same, and then the cues are not looked for again.
+    pub(super) fn of_sentence(voice: Voice, text: &str, sentence: &str, cues: Cues) -> Self {
         let text = words::pieces(text, MAX_TEXT_CHARS)
             .next()
             .unwrap_or_default();
-        let (cues, mood) = if voice == Voice::User {
-            let cues = Cues::of_user(text);
-            (cues, Mood::of(text, cues))
-        } else {
-            (Cues::of(text), Mood::Statement)
+        let cues = match voice {
+            _ if text == sentence => cues,
+            Voice::User => Cues::of_user(text),
+            Voice::Agent | Voice::Tool => Cues::of(text),
+        };
+        let mood = match voice {
+            Voice::User => Mood::of(text, cues),
+            Voice::Agent | Voice::Tool => Mood::Statement,
         };
         let values = values::find(text).into_iter();
         Self {

@@ -130,21 +130,25 @@ fn read_from<Host: HostReader>(
 
     // Buffers go back to be filled again, since fresh memory is slow to touch.
     let (to_reuse, used_buffers) = mpsc::channel();
-    let mut chunks = Chunks::new(input, first.line + 1);
+    let mut chunks = Chunks::new(input);
     let jobs = std::iter::from_fn(|| chunks.next(used_buffers.try_recv().unwrap_or_default()));
-    threads::relay(jobs, &mut reader, |chunk, turn| {
-        let text = lossy(&chunk.bytes);
-        let parsed: Vec<_> = (chunk.first_line..)
-            .zip(lines(&text))
-            .filter_map(|(line, text)| Some((line, ParsedLine::of(text)?)))
-            .collect();
-        turn.take(|reader| {
-            for (line, parsed) in &parsed {
-                reader.push(*line, parsed);
+    let mut state = (&mut reader, first.line + 1);
+    threads::relay(jobs, &mut state, |chunk, turn| {
+        let text = lossy(&chunk);
+        let mut parsed = Vec::new();
+        let mut line_ends = 0;
+        for (row, line) in lines(&text).enumerate() {
+            parsed.extend(ParsedLine::of(line).map(|line| (row, line)));
+            line_ends = row;
+        }
+        turn.take(|(reader, first_line)| {
+            for (row, line) in &parsed {
+                reader.push(*first_line + row, line);
             }
+            *first_line += line_ends;
         });
         drop(parsed);
-        let _ = to_reuse.send(chunk.bytes);
+        let _ = to_reuse.send(chunk);
     });
     reader.skipped += chunks.finish()?;
     Ok(reader.finish())
@@ -161,33 +165,25 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Some whole lines.
-struct Chunk {
-    first_line: usize,
-    bytes: Vec<u8>,
-}
-
-/// Cuts a stream into chunks.
+/// Cuts a stream into chunks of whole lines.
 struct Chunks<'a, R> {
     input: &'a mut R,
-    next_line: usize,
     /// How many lines were too long to be read.
     skipped: usize,
     error: Option<io::Error>,
 }
 
 impl<'a, R: BufRead> Chunks<'a, R> {
-    fn new(input: &'a mut R, next_line: usize) -> Self {
+    fn new(input: &'a mut R) -> Self {
         Self {
             input,
-            next_line,
             skipped: 0,
             error: None,
         }
     }
 
     /// Reads the next chunk into the buffer `bytes`. After an error, the whole lines before it are the last chunk.
-    fn next(&mut self, mut bytes: Vec<u8>) -> Option<Chunk> {
+    fn next(&mut self, mut bytes: Vec<u8>) -> Option<Vec<u8>> {
         if self.error.is_some() {
             return None;
         }
@@ -199,9 +195,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
             bytes.truncate(start_of_last_line(&bytes));
             self.error = Some(error);
         }
-        let first_line = self.next_line;
-        self.next_line += memchr::memchr_iter(b'\n', &bytes).count();
-        (!bytes.is_empty()).then_some(Chunk { first_line, bytes })
+        (!bytes.is_empty()).then_some(bytes)
     }
 
     fn fill(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
