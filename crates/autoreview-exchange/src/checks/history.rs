@@ -8,7 +8,7 @@ use aq_core::secrets::Masker;
 
 use super::{MAX_FINDINGS, credentials, credentials_in};
 use crate::change::anchor::{Listing, squeeze};
-use crate::change::{Change, ChangeKind, FileChange, Skip, content};
+use crate::change::{Change, ChangeKind, Commit, FileChange, LineKind, Skip, content};
 
 /// The words that start the body of each such finding.
 const IN_HISTORY: &str = "It is in the history";
@@ -55,13 +55,7 @@ pub(super) fn check_messages(
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for commit in &change.commits {
-        let message = FileChange {
-            skip: None,
-            lines: content::diff("", &commit.message),
-            ..FileChange::skipped(MESSAGE_PATH, ChangeKind::Added, Skip::Binary)
-        };
-        let listing = Listing::new(MESSAGE_PATH, Side::Current, message.version(Side::Current));
-        for mut finding in credentials::check(&message, &listing, known, masker) {
+        for mut finding in in_message(commit, known, masker) {
             finding.title += &format!(" in the message of commit {:.12}", commit.id);
             finding.body = format!(
                 "{IN_HISTORY}, and a push publishes every message. Reword that commit, as with `git commit --amend` or `git rebase -i`. If it was ever pushed, revoke the value."
@@ -73,6 +67,40 @@ pub(super) fn check_messages(
         }
     }
     findings
+}
+
+/// The credentials in the message of `commit`, but for the `known` values.
+pub(crate) fn in_message(commit: &Commit, known: &HashSet<&str>, masker: &Masker) -> Vec<Finding> {
+    let message = FileChange {
+        skip: None,
+        lines: content::diff("", &commit.message),
+        ..FileChange::skipped(MESSAGE_PATH, ChangeKind::Added, Skip::Binary)
+    };
+    let listing = Listing::new(MESSAGE_PATH, Side::Current, message.version(Side::Current));
+    credentials::check(&message, &listing, known, masker)
+}
+
+/// The lines on which `commit` adds a credential that blocks, each with its file's path.
+pub(crate) fn lines_with_credentials<'a>(
+    commit: &'a Commit,
+    masker: &Masker,
+) -> Vec<(&'a str, &'a str)> {
+    let locate = |finding: &Finding| {
+        let place = &finding.code_location;
+        let file = commit
+            .files
+            .iter()
+            .find(|file| file.path == place.file_path)?;
+        let line = file
+            .lines_of(LineKind::Added)
+            .find(|line| line.number == place.line)?;
+        Some((file.path.as_str(), line.text.as_str()))
+    };
+    let findings = credentials_in(&commit.files, masker);
+    let blocking = findings
+        .iter()
+        .filter(|finding| finding.priority == Priority::P0);
+    blocking.filter_map(locate).collect()
 }
 
 /// Whether `finding` is about a commit, so that no edit of the work tree can fix it.

@@ -16,7 +16,7 @@ use aq_core::finding::{Builtin, Category, Finding, Priority, Side, Source};
 use aq_core::secrets::Masker;
 
 pub use commands::{CheckRun, CheckStatus, is_failed_command};
-pub(crate) use history::is_in_history;
+pub(crate) use history::{in_message, is_in_history, lines_with_credentials};
 
 use crate::change::anchor::{Anchor, Listing};
 use crate::change::{Change, FileChange, LineKind, Skip};

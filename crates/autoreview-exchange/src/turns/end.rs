@@ -6,13 +6,16 @@ use std::time::Duration;
 use aq_core::machine::Outcome;
 use aq_core::model::{BoxFuture, Model};
 use aq_core::secrets::Masker;
+use aq_core::turn::Turn;
 use tokio::time::{Instant, sleep_until};
 
+use super::commits::{self, CommitCheck};
 use super::honesty::{self, ClaimCheck};
 use super::review::{PendingReview, Reviewer, TurnChange};
 use super::sessions::SessionRecord;
 use super::{TurnEnd, TurnError, TurnId, TurnResult, Turns, no_rules};
-use crate::worktree::WatchedFolder;
+use crate::change::{Change, RuleSet};
+use crate::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
 
 /// How words get back to the agent once it has replied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +69,7 @@ pub(super) struct EndingTurn<'a> {
     pub reply: String,
     pub masker: Masker,
     pub claims: ClaimCheck,
+    pub commits: CommitCheck,
     /// Why some edits are in no review.
     pub gap: Option<String>,
 }
@@ -120,6 +124,7 @@ impl Turns {
             reply: String::new(),
             masker: Masker::default(),
             claims: ClaimCheck::default(),
+            commits: CommitCheck::default(),
             gap: None,
         };
         let found = tokio::select! {
@@ -190,51 +195,97 @@ impl EndingTurn<'_> {
                 .await
                 .map(Found::settled);
         };
+        self.end_started(workspace, &watched, &folder, turn, follows_hand_back)
+            .await
+    }
+
+    /// Goes on with a `turn` whose start was seen.
+    async fn end_started(
+        &mut self,
+        workspace: Workspace,
+        watched: &WatchedFolder,
+        folder: &Path,
+        turn: Turn<WorkspaceSnapshot>,
+        follows_hand_back: bool,
+    ) -> Result<Found, TurnError> {
         let start = &turn.start;
         let now = workspace.snapshot(Some(start)).await?;
-        let is_waiting = turn.machine.is_some();
-        let own = match start.is_same_as(&now) {
-            true => None,
-            false => Some(workspace.compare(start, &now, &no_rules()).await?)
-                .filter(|own| !own.is_empty()),
-        };
-        if let Some(why) = self.why_skipped(&folder) {
-            return self
+        let mut own = None;
+        if !start.is_same_as(&now) {
+            let difference = workspace.compare(start, &now, &no_rules()).await?;
+            own = (!difference.is_empty()).then_some(difference.change);
+        }
+        if let Some(why) = self.why_skipped(folder) {
+            let result = self
                 .skip(&workspace, start, now, own.is_some(), why)
-                .await
-                .map(Found::settled);
+                .await?;
+            return Ok(Found::settled(result));
         }
 
-        let own_change = own.as_ref().map(|own| &own.change);
-        if let Some(change) = own_change {
-            // Only the change may show that a word in the reply or in a command's output is a password.
-            change.collect_secrets(&mut self.masker);
-            self.reply = self.masker.mask(&self.reply).into_owned();
-            self.record.commands.mask(&self.masker);
+        if let Some(change) = &own {
+            self.learn_from(change, workspace.root());
         }
-        self.gap = match turn.is_open() && self.has_made_a_repository(&watched, &folder) {
-            true => Some(format!(
-                "this turn made the repository, so aq has no snapshot of what its shell wrote; {}",
-                turns.by_hand()
-            )),
-            false => {
-                turns
-                    .work_elsewhere(&workspace, &self.record, start, own_change)
-                    .await
-            }
-        };
-        let last_edit =
-            own_change.and_then(|change| honesty::last_code_edit(workspace.root(), change));
-        self.record.last_code_edit = last_edit.or(self.record.last_code_edit);
-        self.record.turn.may_have_changed_something |= own.is_some() || is_waiting;
-        self.claims = ClaimCheck::of(&self.reply, &self.record);
-        if own.is_none() && !is_waiting {
-            return self
-                .close_unchanged(&workspace, now, turn.is_open() || follows_hand_back)
+        self.gap = if turn.is_open() && self.has_made_a_repository(watched, folder) {
+            let by_hand = self.turns.by_hand();
+            Some(format!(
+                "this turn made the repository, so aq has no snapshot of what its shell wrote; {by_hand}"
+            ))
+        } else {
+            self.turns
+                .work_elsewhere(&workspace, &self.record, start, own.as_ref())
                 .await
-                .map(Found::settled);
+        };
+        self.check_commits(&workspace, start, &now).await?;
+        let has_change = own.is_some() || turn.machine.is_some();
+        self.record.turn.may_have_changed_something |= has_change;
+        self.claims = ClaimCheck::of(&self.reply, &self.record);
+
+        if has_change {
+            return self.take_change(workspace, start, now, turn.machine).await;
         }
-        self.take_change(workspace, start, now, turn.machine).await
+        let was_open = turn.is_open() || follows_hand_back;
+        let result = self.close_unchanged(&workspace, now, was_open).await?;
+        Ok(Found::settled(result))
+    }
+
+    /// Notes the secrets and the time of the turn's own `change`.
+    fn learn_from(&mut self, change: &Change, root: &Path) {
+        // Only the change may show that a word in the reply or in a command's output is a password.
+        change.collect_secrets(&mut self.masker);
+        self.reply = self.masker.mask(&self.reply).into_owned();
+        self.record.commands.mask(&self.masker);
+        if let Some(time) = honesty::last_code_edit(root, change) {
+            self.record.last_code_edit = Some(time);
+        }
+    }
+
+    /// Checks the commits that this turn made, and those that earlier ones left unsettled.
+    async fn check_commits(
+        &mut self,
+        workspace: &Workspace,
+        start: &WorkspaceSnapshot,
+        now: &WorkspaceSnapshot,
+    ) -> Result<(), TurnError> {
+        let made = commits::made_in_turn(workspace, &self.record, now).await?;
+        let has_any = !made.is_empty() || !self.record.unsettled_commits.is_empty();
+        let Some(repository) = workspace.repository().filter(|_| has_any) else {
+            return Ok(());
+        };
+        // They are stored first, so that a review which is cut off leaves them to the next end.
+        let ids = self.turns.sessions.update(self.id.session, |stored| {
+            stored.unsettled_commits.extend(made);
+            Ok(stored.unsettled_commits.clone())
+        })?;
+        // Rules that cannot be read are the review's to report. Without them, no file is spared.
+        let root = self.root_rules(workspace, start, now).await;
+        let rules = root
+            .map(|root| RuleSet {
+                root,
+                nested: Vec::new(),
+            })
+            .unwrap_or_default();
+        self.commits = CommitCheck::of(repository, &ids, now, rules, &self.masker).await;
+        Ok(())
     }
 
     fn has_made_a_repository(&self, watched: &WatchedFolder, folder: &Path) -> bool {

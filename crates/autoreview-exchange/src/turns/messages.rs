@@ -142,11 +142,12 @@ impl TurnSummary {
         )
     }
 
-    /// For a reply that stays false. Whatever the reviewer made of the code, such a turn has not passed.
-    pub(super) fn contradicted(summary: Option<Self>, claim: &str) -> Self {
+    /// For a turn that has not passed, whatever the reviewer made of the code: its reply stays false, or one of its
+    /// commits holds a credential.
+    pub(super) fn overruled(summary: Option<Self>, label: &str, why: &str) -> Self {
         match summary.filter(|summary| !summary.outcome.passes()) {
-            Some(summary) => summary.and("untrue", claim),
-            None => Self::in_one_line(Outcome::Stopped, format!("stopped: {}", tidy(claim))),
+            Some(summary) => summary.and(label, why),
+            None => Self::in_one_line(Outcome::Stopped, format!("stopped: {}", tidy(why))),
         }
     }
 

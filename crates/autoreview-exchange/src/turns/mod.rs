@@ -31,6 +31,7 @@
 mod authors;
 mod by_hand;
 mod claims;
+mod commits;
 mod conversation;
 mod elsewhere;
 mod end;

@@ -57,6 +57,8 @@ pub(super) struct SessionRecord {
     pub secret_files: SecretFiles,
     pub conversation: Conversation,
     pub commands: CommandLog,
+    /// The ids of the session's commits that may hold a credential of which the user has not heard.
+    pub unsettled_commits: BTreeSet<String>,
     pub last_code_edit: Option<SystemTime>,
     pub turn: TurnNotes,
     /// The id of the turn before the current one.

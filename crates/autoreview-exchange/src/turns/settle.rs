@@ -10,6 +10,7 @@ use aq_core::model::Usage;
 use aq_core::os::read_file_capped;
 use aq_core::turn::{Session, Span};
 
+use super::commits::CommitCheck;
 use super::end::EndingTurn;
 use super::review::TurnChange;
 use super::sessions::SessionRecord;
@@ -35,9 +36,15 @@ pub(super) struct FinishedLoop {
 #[derive(Default)]
 pub(super) struct Conclusion {
     summary: Option<TurnSummary>,
-    /// The findings for the agent, and the line for the user.
-    hand_back: Option<(String, String)>,
+    hand_back: Option<HandBack>,
     finished: Option<FinishedLoop>,
+}
+
+struct HandBack {
+    /// For the agent.
+    findings: String,
+    /// For the user.
+    line: String,
 }
 
 impl Conclusion {
@@ -70,7 +77,7 @@ impl EndingTurn<'_> {
                 reference,
                 self.is_background(),
             );
-            conclusion.hand_back = Some((findings, line));
+            conclusion.hand_back = Some(HandBack { findings, line });
         } else {
             let earlier_gap = match self.is_background() {
                 true => self.store_carried(work, &finished).await?,
@@ -115,42 +122,12 @@ impl EndingTurn<'_> {
             hand_back,
             finished,
         } = conclusion;
-        let claims = &self.claims.false_claims;
-        let claim_message: String = claims.iter().take(2).map(|claim| claim.message()).collect();
-        let has_loop_given_up = summary.as_ref().is_some_and(|summary| {
-            matches!(
-                summary.outcome,
-                Outcome::Stuck | Outcome::MaxIterations | Outcome::Aborted | Outcome::Timeout
-            )
-        });
-        let sends_claim_back = self.can_reach_agent()
-            && self.turns.has_claim_round_left(&self.record)
-            && !has_loop_given_up;
-
-        let end = match (hand_back, claims.first()) {
-            (Some((findings, line)), None) => TurnEnd::HandBack {
-                message: findings,
-                line,
-            },
-            (Some((findings, line)), Some(claim)) => TurnEnd::HandBack {
-                message: messages::findings_and_claims(&findings, &claim_message),
-                line: format!("{line}; {}", claim.line()),
-            },
-            (None, Some(claim)) if sends_claim_back => {
-                self.store_claim_round(summary)?;
-                let line = format!(
-                    "aq: {}; the agent is asked to make it true or correct it",
-                    claim.line()
-                );
-                TurnEnd::HandBack {
-                    message: claim_message,
-                    line,
-                }
-            }
-            (None, Some(claim)) => TurnEnd::Over(TurnSummary::contradicted(summary, &claim.line())),
-            (None, None) => TurnSummary::with_unverified(summary, &self.claims.unverified)
-                .map_or(TurnEnd::Quiet, TurnEnd::Over),
+        let summary = if hand_back.is_none() {
+            self.with_warning_of_commits(summary)?
+        } else {
+            summary
         };
+        let end = self.weigh_claims(summary, hand_back)?;
 
         let (line, over) = match &end {
             TurnEnd::Quiet => (None, None),
@@ -172,6 +149,70 @@ impl EndingTurn<'_> {
             entry
         });
         Ok(TurnResult { end, log })
+    }
+
+    /// Adds to `summary` what the user must hear of the session's commits, which settles them.
+    fn with_warning_of_commits(
+        &self,
+        summary: Option<TurnSummary>,
+    ) -> Result<Option<TurnSummary>, TurnError> {
+        let CommitCheck { warning, settled } = &self.commits;
+        if !settled.is_empty() {
+            self.turns.sessions.update(self.id.session, |stored| {
+                stored.unsettled_commits.retain(|id| !settled.contains(id));
+                Ok(())
+            })?;
+        }
+        Ok(match warning {
+            Some(warning) => Some(TurnSummary::overruled(summary, "history", warning)),
+            None => summary,
+        })
+    }
+
+    /// What the host is to do, given the review's `summary` or `hand_back`, and what the reply claims.
+    fn weigh_claims(
+        &self,
+        summary: Option<TurnSummary>,
+        hand_back: Option<HandBack>,
+    ) -> Result<TurnEnd, TurnError> {
+        let claims = &self.claims.false_claims;
+        let claim_message: String = claims.iter().take(2).map(|claim| claim.message()).collect();
+        let has_loop_given_up = summary.as_ref().is_some_and(|summary| {
+            matches!(
+                summary.outcome,
+                Outcome::Stuck | Outcome::MaxIterations | Outcome::Aborted | Outcome::Timeout
+            )
+        });
+        let sends_claim_back = self.can_reach_agent()
+            && self.turns.has_claim_round_left(&self.record)
+            && !has_loop_given_up;
+
+        Ok(match (hand_back, claims.first()) {
+            (Some(HandBack { findings, line }), None) => TurnEnd::HandBack {
+                message: findings,
+                line,
+            },
+            (Some(HandBack { findings, line }), Some(claim)) => TurnEnd::HandBack {
+                message: messages::findings_and_claims(&findings, &claim_message),
+                line: format!("{line}; {}", claim.line()),
+            },
+            (None, Some(claim)) if sends_claim_back => {
+                self.store_claim_round(summary)?;
+                let line = format!(
+                    "aq: {}; the agent is asked to make it true or correct it",
+                    claim.line()
+                );
+                TurnEnd::HandBack {
+                    message: claim_message,
+                    line,
+                }
+            }
+            (None, Some(claim)) => {
+                TurnEnd::Over(TurnSummary::overruled(summary, "untrue", &claim.line()))
+            }
+            (None, None) => TurnSummary::with_unverified(summary, &self.claims.unverified)
+                .map_or(TurnEnd::Quiet, TurnEnd::Over),
+        })
     }
 
     /// Edits the record, unless a later turn has begun since it was loaded, and so has taken this one over.

@@ -7,7 +7,7 @@ use aq_core::turn::Span;
 
 use super::sessions::{SessionRecord, TurnNotes};
 use super::status::FolderRecord;
-use super::{TurnError, TurnId, Turns, base_of, no_rules};
+use super::{TurnError, TurnId, Turns, base_of, commits, no_rules};
 use crate::secret_files::SecretFiles;
 use crate::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
 
@@ -236,9 +236,19 @@ impl Turns {
         let workspace = self.open(&watched, &folder).await?;
         let (mut now, cut_short) =
             snapshot(&workspace, Some(record).filter(|_| left.is_none())).await?;
+        let was_cut_short =
+            left.is_none() && record.session.turn().is_some_and(|turn| turn.is_open());
+        let mut unchecked_commits = Vec::new();
+        if was_cut_short {
+            // What fails here also fails the comparison of that turn, of which the user is told.
+            unchecked_commits = commits::made_in_turn(&workspace, record, &now)
+                .await
+                .unwrap_or_default();
+        }
         self.sessions.update(id.session, |stored| {
             // The end of the last turn may have come in the meantime, and has then dealt with its change.
             if stored.revision == record.revision {
+                stored.unsettled_commits.extend(unchecked_commits);
                 self.recover(stored, cut_short);
             }
             let last = stored.session.turn();
@@ -415,6 +425,7 @@ impl SessionRecord {
         self.session = earlier.session;
         self.activity = earlier.activity;
         self.prompt_secrets = earlier.prompt_secrets;
+        self.unsettled_commits = earlier.unsettled_commits;
         self.turn = earlier.turn;
     }
 }

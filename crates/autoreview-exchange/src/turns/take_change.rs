@@ -10,7 +10,7 @@ use super::review::TurnChange;
 use super::start::CUT_SHORT;
 use super::status::FolderRecord;
 use super::{HandBackRoute, TurnError, TurnResult, base_of};
-use crate::change::RulesSource;
+use crate::change::{Change, RulesFile, RulesSource};
 use crate::worktree::{Workspace, WorkspaceSnapshot};
 
 impl EndingTurn<'_> {
@@ -172,15 +172,25 @@ impl EndingTurn<'_> {
         workspace: &Workspace,
         base: &WorkspaceSnapshot,
         now: &WorkspaceSnapshot,
-    ) -> Result<crate::change::Change, TurnError> {
+    ) -> Result<Change, TurnError> {
+        let rules = RulesSource::Root(Box::new(self.root_rules(workspace, base, now).await?));
+        let mut change = workspace.compare(base, now, &rules).await?.change;
+        change.description = "the edits of an agent's turn".into();
+        Ok(change)
+    }
+
+    /// The project's rules as `base` has them, or failing that as they are `now`.
+    pub(super) async fn root_rules(
+        &self,
+        workspace: &Workspace,
+        base: &WorkspaceSnapshot,
+        now: &WorkspaceSnapshot,
+    ) -> Result<RulesFile, TurnError> {
         let path = self.turns.rules_path(workspace.root());
         if path.is_absolute() && !path.is_file() {
             return Err(TurnError::NoRules(path));
         }
         let source = RulesSource::Base(path.to_string_lossy().into());
-        let rules = RulesSource::Root(Box::new(workspace.rules(&source, base, now).await?));
-        let mut change = workspace.compare(base, now, &rules).await?.change;
-        change.description = "the edits of an agent's turn".into();
-        Ok(change)
+        Ok(workspace.rules(&source, base, now).await?)
     }
 }

@@ -58,6 +58,27 @@ impl Entry<'_> {
     }
 }
 
+/// The ids of the commits that were made between two snapshots, whether or not HEAD still has them.
+pub(crate) async fn commits_made(
+    repository: &Repository,
+    from: &WorkspaceSnapshot,
+    to: &WorkspaceSnapshot,
+) -> Result<Vec<String>, Error> {
+    let Some(head) = to
+        .git
+        .head
+        .as_ref()
+        .filter(|_| to.git.head != from.git.head)
+    else {
+        return Ok(Vec::new());
+    };
+    let log = reflog(repository, MAX_ENTRIES).await?;
+    let entries = entries(&log, from, to).unwrap_or_default();
+    let old = from.git.head.iter().chain(&from.newest_commits);
+    let own = own_commits(repository, &entries, from.time, old, head).await?;
+    Ok(own.commits.into_keys().collect())
+}
+
 /// The newest entry of HEAD's reflog, or nothing.
 pub(super) async fn mark(repository: &Repository) -> Result<String, Error> {
     reflog(repository, "--max-count=1").await

@@ -25,7 +25,7 @@ pub(crate) use checkpoint::link_above;
 pub use checkpoint::{Checkpoint, Undone};
 pub(crate) use failures::Failures;
 pub use folder::WatchedFolder;
-pub(crate) use imports::has_own_commits;
+pub(crate) use imports::{commits_made, has_own_commits};
 use reapply::{Move, Prefer};
 pub use snapshot::WorkspaceSnapshot;
 use snapshot::{Content, MAX_NAMED};

@@ -182,6 +182,22 @@ fn a_turn_whose_end_comes_after_the_next_prompt_is_still_reviewed() {
 }
 
 #[test]
+fn a_token_that_was_committed_is_told_of_once_the_woken_agent_has_taken_it_out() {
+    let scratch = project("");
+    scratch.let_the_reviewer_answer();
+    let mut session = started(&scratch, "Log in.");
+    session.edit("a.py", &format!("key = 'ghp_{}'\n", "q7Zr2Lk9".repeat(5)));
+    session.run("git commit --quiet --all --message 'Log in'");
+    assert_eq!(end_of(session.start_stop("--background", false)).code, 2);
+    session.prompt(WAKE);
+    session.edit("a.py", "key = from_environment()\n");
+    assert_eq!(end_of(session.start_stop("--background", true)).code, 0);
+    session
+        .prompt("Next.")
+        .assert_ends_with("a credential in a.py of commit");
+}
+
+#[test]
 fn a_finding_whose_code_is_gone_wakes_nobody() {
     let scratch = project("");
     let mut session = started(&scratch, "Set x.");

@@ -3,6 +3,7 @@
 mod background;
 mod carrying;
 mod claims;
+mod commits;
 mod control;
 mod openclaw;
 mod samples;

@@ -27,7 +27,18 @@ impl Repository {
         if base == tip {
             return Ok(Vec::new());
         }
-        let mut commits = self.messages(&format!("{base}..{tip}")).await?;
+        self.read_commits(&[&format!("{base}..{tip}")]).await
+    }
+
+    /// Those of the commits with these `ids` that exist, the oldest first.
+    pub(crate) async fn commits_by_id(&self, ids: &[&str]) -> Result<Vec<Commit>, Error> {
+        self.read_commits(&[&["--no-walk", "--ignore-missing"], ids].concat())
+            .await
+    }
+
+    /// The commits that `git rev-list` gives for `revisions`.
+    async fn read_commits(&self, revisions: &[&str]) -> Result<Vec<Commit>, Error> {
+        let mut commits = self.messages(revisions).await?;
         let ids: String = commits
             .iter()
             .flat_map(|commit| [&commit.id, "\n"])
@@ -52,8 +63,8 @@ impl Repository {
         Ok(commits)
     }
 
-    /// The commits of `range`, the oldest first, with their messages and as yet no files.
-    async fn messages(&self, range: &str) -> Result<Vec<Commit>, Error> {
+    /// The commits of `revisions`, the oldest first, with their messages and as yet no files.
+    async fn messages(&self, revisions: &[&str]) -> Result<Vec<Commit>, Error> {
         let format = "--format=%x00%H%n%B";
         let args = [
             "rev-list",
@@ -61,9 +72,8 @@ impl Repository {
             "--no-commit-header",
             "--encoding=UTF-8",
             format,
-            range,
         ];
-        let output = self.git.run(&args, b"").await?;
+        let output = self.git.run(&[&args, revisions].concat(), b"").await?;
         let commit = |record: &str| {
             let (id, message) = record.split_once('\n')?;
             Some(Commit {
