@@ -1,21 +1,22 @@
 //! The loop's work tree and reviewer, over a workspace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aq_core::drive::{Failure, PromptInputs, Reviewer, WorkTree};
-use aq_core::finding::{Builtin, Finding, Priority, Source};
+use aq_core::finding::{Finding, Source};
 use aq_core::machine::{self, CheckResult, Inspection, Machine, OpenFinding, ReviewTask, TreeId};
 use aq_core::model::BoxFuture;
+use aq_core::os::Env;
 use aq_core::rules::Check;
 use aq_core::text::one_line;
 
 use super::authorship::InPlaceFix;
-use super::{Checks, Fixer, Loop, patch};
+use super::{Checks, Fixer, Loop, built_in, patch};
 use crate::change::{Change, RulesSource, Skip};
 use crate::checks::{CheckRun, CheckStatus, is_failed_command, is_in_history};
 use crate::error::Error;
-use crate::review::{Options, Prior, PriorStatus, Report, Review, Status};
+use crate::review::{Evidence, Options, Prior, PriorStatus, Report, Review, Status};
 use crate::worktree::{Checkpoint, Difference, Failures, WorkspaceSnapshot};
 
 pub(super) struct LoopWorkTree<'a> {
@@ -58,7 +59,9 @@ impl<'a> LoopWorkTree<'a> {
     /// Tells the user something, once.
     pub(super) fn note(&self, text: String) {
         let notes = &mut self.memory().notes;
-        notes.extend((!notes.contains(&text)).then_some(text));
+        if !notes.contains(&text) {
+            notes.push(text);
+        }
     }
 
     pub(super) async fn now(&self) -> Result<WorkspaceSnapshot, Error> {
@@ -75,36 +78,25 @@ impl<'a> LoopWorkTree<'a> {
         to: &WorkspaceSnapshot,
     ) -> Result<Change, Error> {
         let last = self.whole().ok();
-        let mut rules = last.as_deref().unwrap_or(self.plan.change).rules().clone();
-        rules.nested.retain(|file| {
-            !file.is_new
-                || self
-                    .plan
-                    .change
-                    .rules()
-                    .nested
-                    .iter()
-                    .any(|it| it.path == file.path)
-        });
+        let latest = last.as_deref().unwrap_or(self.plan.change);
+        let at_start = &self.plan.change.rules().nested;
+        let mut rules = latest.rules().clone();
+        rules
+            .nested
+            .retain(|file| !file.is_new || at_start.iter().any(|it| it.path == file.path));
         let rules = RulesSource::Given(Box::new(rules));
         let from = from.completed_by(&self.plan.base);
         let mut edits = self.plan.workspace.compare(&from, to, &rules).await?.change;
-        edits.continue_from(last.as_deref().unwrap_or(self.plan.change));
+        edits.continue_from(latest);
         Ok(edits)
     }
 
     /// The masked edits since `machine` last looked.
     pub(super) async fn patch_since(&self, machine: &Machine) -> Result<String, Failure> {
-        let seen = self.snapshot(
-            &machine
-                .inspection()
-                .ok_or("the change was not inspected")?
-                .tree,
-        )?;
-        Ok(patch::render(
-            &self.edits(&seen, &self.now().await?).await?,
-            &self.plan.options.masker,
-        ))
+        let inspection = machine.inspection().ok_or("the change was not inspected")?;
+        let seen = self.snapshot(&inspection.tree)?;
+        let edits = self.edits(&seen, &self.now().await?).await?;
+        Ok(patch::render(&edits, &self.plan.options.masker))
     }
 
     /// The files now, and the whole change that they make.
@@ -124,11 +116,10 @@ impl<'a> LoopWorkTree<'a> {
         files.retain(|file| {
             file.skip != Some(Skip::NestedRepository) || !accounted_for.contains(&file.path)
         });
-        for file in files
-            .iter_mut()
-            .filter(|file| !filter.selects(&file.path) && !filter.selects(file.old_path()))
-        {
-            file.skip = Some(Skip::Excluded);
+        for file in files {
+            if !filter.selects(&file.path) && !filter.selects(file.old_path()) {
+                file.skip = Some(Skip::Excluded);
+            }
         }
         difference
             .change
@@ -160,20 +151,7 @@ impl<'a> LoopWorkTree<'a> {
             };
             let run_all = async {
                 for check in due {
-                    let (root, masker) = (self.plan.workspace.root(), &self.plan.options.masker);
-                    // The consent was given for the folders that the change touched when the loop began.
-                    let has_consent = self
-                        .plan
-                        .change
-                        .rules()
-                        .checks()
-                        .any(|known| known == check);
-                    runs.push(if has_consent {
-                        CheckRun::execute(check, root, env, masker).await
-                    } else {
-                        let reason = "its folder was first changed during the loop; review again";
-                        CheckRun::unrun(check, CheckStatus::NotRun, reason)
-                    });
+                    runs.push(self.run_check(check, env).await);
                 }
             };
             let mut inside: Vec<&str> = difference
@@ -195,6 +173,23 @@ impl<'a> LoopWorkTree<'a> {
         }
     }
 
+    /// Runs `check` if the consent covers it. That was given for the folders that the change touched at first.
+    async fn run_check(&self, check: &Check, env: &Env) -> CheckRun {
+        let has_consent = self
+            .plan
+            .change
+            .rules()
+            .checks()
+            .any(|known| known == check);
+        if !has_consent {
+            let reason = "its folder was first changed during the loop; review again";
+            return CheckRun::unrun(check, CheckStatus::NotRun, reason);
+        }
+        let root = self.plan.workspace.root();
+        CheckRun::execute(check, root, env, &self.plan.options.masker).await
+    }
+
+    /// Runs the checks and describes the change to the machine. `unfixed` is the tree from before the fixes.
     async fn inspect(&self, unfixed: Option<&TreeId>) -> Result<Inspection, Failure> {
         let Loop {
             workspace,
@@ -203,105 +198,87 @@ impl<'a> LoopWorkTree<'a> {
             ..
         } = self.plan;
         let (now, Difference { change, mut gaps }, runs) = self.look_after_checks().await?;
-        let known = Failures::load(workspace);
+        let earlier_failures = Failures::load(workspace);
         workspace.note_checks(&now, &runs)?;
-        let (tree, change) = (now.id(base), Arc::new(change));
-        let mut report = Review::new(
-            &change,
-            Options {
-                checks: runs,
-                ..options.clone()
-            },
-        )
-        .offline();
-        report.problems = built_in(&change, options).problems;
+        let tree = now.id(base);
+        let change = Arc::new(change);
+        let with_runs = Options {
+            checks: runs,
+            ..options.clone()
+        };
+        let mut report = Review::new(&change, with_runs).offline();
+        report.problems = built_in::report(&change, options).problems;
         gaps.extend_from_slice(&report.problems);
         self.memory().snapshots.insert(tree.clone(), now.clone());
         self.memory().last = Some((Arc::clone(&change), report.clone()));
 
         let mut paths: Vec<String> = change.reviewable().map(|file| file.path.clone()).collect();
         paths.dedup();
-        let is_outside = |path: &&String| path.starts_with('/') || workspace.repository.is_none();
-        let outside = paths
+        let off_limits = self.off_limits(&paths, &report.findings);
+        let changed_files = change
+            .files
             .iter()
-            .filter(is_outside)
-            .filter(|_| !matches!(self.plan.fixer, Fixer::HandBack));
-        // No edit takes a credential out of a commit.
-        let in_history = report
+            .filter(|file| !file.staged && file.skip != Some(Skip::Excluded))
+            .count();
+        let checks = report
+            .checks
+            .iter()
+            .filter_map(|run| check_result(run, earlier_failures.has(base, &run.run)))
+            .collect();
+        let lowers_the_bar = report
             .findings
             .iter()
-            .filter(|finding| is_in_history(finding));
-        let in_history: Vec<String> = in_history
-            .map(|finding| finding.code_location.file_path.clone())
-            .collect();
+            .chain(&report.priority_filtered_findings)
+            .any(built_in::lowers_the_bar);
+        let mut findings = report.findings;
+        findings.retain(|finding| !is_failed_command(finding));
+        let dismissed = options.dismissals(&change).map(|it| it.id.clone());
+
         let mut inspection = Inspection {
             gaps,
-            changed_files: change
-                .files
-                .iter()
-                .filter(|file| !file.staged && file.skip != Some(Skip::Excluded))
-                .count(),
+            changed_files,
             changed_lines: patch::size(&change),
-            checks: report
-                .checks
-                .iter()
-                .filter_map(|run| result(run, known.has(base, &run.run)))
-                .collect(),
-            lowers_the_bar: report
-                .findings
-                .iter()
-                .chain(&report.priority_filtered_findings)
-                .any(lowers_the_bar),
-            findings: report
-                .findings
-                .into_iter()
-                .filter(|finding| !is_failed_command(finding))
-                .collect(),
-            dismissed: options
-                .dismissals(&change)
-                .map(|dismissal| dismissal.id.clone())
-                .collect(),
-            off_limits: self
-                .plan
-                .off_limits
-                .iter()
-                .chain(outside)
-                .cloned()
-                .chain(in_history)
-                .collect(),
-            ..Inspection::new(tree, paths.clone())
+            checks,
+            lowers_the_bar,
+            findings,
+            dismissed: dismissed.collect(),
+            off_limits,
+            ..Inspection::new(tree, paths)
         };
         if let Some(unfixed) = unfixed {
             let fixes = self.edits(&self.snapshot(unfixed)?, &now).await?;
             inspection.fixed_lines = patch::size(&fixes);
-            inspection.weakened = weakened(&fixes, &change, options);
+            inspection.weakened = built_in::weakened(&fixes, &change, options);
         }
         Ok(inspection)
     }
 
+    /// The paths whose findings go to a person, because the fixer may not or cannot fix them.
+    fn off_limits(&self, changed: &[String], findings: &[Finding]) -> BTreeSet<String> {
+        let mut paths = self.plan.off_limits.clone();
+        // aq's own fixers edit only what a checkpoint covers.
+        if !matches!(self.plan.fixer, Fixer::HandBack) {
+            let has_repository = self.plan.workspace.repository.is_some();
+            let is_outside = |path: &&String| path.starts_with('/') || !has_repository;
+            paths.extend(changed.iter().filter(is_outside).cloned());
+        }
+        // No edit takes a credential out of a commit.
+        for finding in findings.iter().filter(|finding| is_in_history(finding)) {
+            paths.insert(finding.code_location.file_path.clone());
+        }
+        paths
+    }
+
     async fn review(&self, task: &ReviewTask) -> Result<machine::Review, Failure> {
         let change = match &task.since {
-            Some(since) => Arc::new(
-                self.edits(&self.snapshot(since)?, &self.snapshot(&task.tree)?)
-                    .await?,
-            ),
+            Some(since) => {
+                let from = self.snapshot(since)?;
+                let to = self.snapshot(&task.tree)?;
+                Arc::new(self.edits(&from, &to).await?)
+            }
             None => self.whole()?,
         };
-        let prior = |OpenFinding { finding, dispute }| Prior { finding, dispute };
-        let mut options = Options {
-            prior: task.open.iter().cloned().map(prior).collect(),
-            ..without_checks(&change, &self.plan.options)
-        };
-        options.model = task.model.clone().or(options.model);
-        options.cache.take_if(|_| task.repeat);
-        // A focus is a model's words, so it is material and no instruction.
-        let focus = |text: &String| crate::review::Evidence {
-            name: "what to look at closely".into(),
-            text: text.clone(),
-            whole: true,
-        };
-        options.evidence.extend(task.focus.as_ref().map(focus));
-        let review = Review::new(&change, options);
+        let review = Review::new(&change, self.options_for(task, &change));
         let (report, is_planned) = match review.plan().await {
             Ok(plan) => (review.run_plan(&plan, self.plan.model, &|_| ()).await, true),
             Err(error) => {
@@ -309,59 +286,40 @@ impl<'a> LoopWorkTree<'a> {
                 (review.refused(&error), false)
             }
         };
-
-        // Gaps are the inspection's business, and files that moved are the machine's.
-        let is_complete = is_planned
-            && report.failure.is_none()
-            && report.passes.answered == report.passes.planned
-            && report
-                .rejected_findings
-                .iter()
-                .all(|rejected| !rejected.blocking);
-        let with = |status| {
-            report
-                .prior
-                .iter()
-                .filter(move |it| it.status == status)
-                .map(|it| it.id.clone())
-                .collect()
-        };
-        let review = machine::Review {
-            tree: task.tree.clone(),
-            findings: report
-                .findings
-                .iter()
-                .filter(|finding| finding.source == Source::Model)
-                .cloned()
-                .collect(),
-            fixed: with(PriorStatus::Fixed),
-            withdrawn: with(PriorStatus::Withdrawn),
-            incomplete: (!is_complete).then(|| report.problems.join("; ")),
-            objection: (report.review_status == Status::Incorrect)
-                .then(|| report.overall_explanation.clone()),
-            usage: report.usage,
-        };
+        let review = for_machine(&report, &task.tree, is_planned);
         self.memory().reviews.push(report);
         Ok(review)
     }
 
+    fn options_for(&self, task: &ReviewTask, change: &Change) -> Options {
+        let prior = |OpenFinding { finding, dispute }| Prior { finding, dispute };
+        let mut options = built_in::without_checks(change, &self.plan.options);
+        options.prior = task.open.iter().cloned().map(prior).collect();
+        options.model = task.model.clone().or(options.model);
+        if task.repeat {
+            options.cache = None;
+        }
+        // A model wrote the focus, so it is passed as evidence and not as an instruction.
+        if let Some(focus) = &task.focus {
+            options.evidence.push(Evidence {
+                name: "what to look at closely".into(),
+                text: focus.clone(),
+                whole: true,
+            });
+        }
+        options
+    }
+
     /// The change as last inspected, which is the only one that the machine asks about as a whole.
     pub(super) fn whole(&self) -> Result<Arc<Change>, Failure> {
-        Ok(self
-            .memory()
-            .last
-            .as_ref()
-            .map(|(change, _)| Arc::clone(change))
-            .ok_or("the change was not inspected")?)
+        let memory = self.memory();
+        let (change, _) = memory.last.as_ref().ok_or("the change was not inspected")?;
+        Ok(Arc::clone(change))
     }
 
     fn snapshot(&self, tree: &TreeId) -> Result<WorkspaceSnapshot, Failure> {
-        Ok(self
-            .memory()
-            .snapshots
-            .get(tree)
-            .cloned()
-            .ok_or("a snapshot of this loop is lost")?)
+        let snapshot = self.memory().snapshots.get(tree).cloned();
+        Ok(snapshot.ok_or("a snapshot of this loop is lost")?)
     }
 
     pub(super) fn memory(&self) -> MutexGuard<'_, LoopState> {
@@ -388,7 +346,8 @@ impl WorkTree for LoopWorkTree<'_> {
     fn take_back(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(async {
             let checkpoint = self.checkpoint.ok_or("this loop has no checkpoint")?;
-            let (whole, evidence) = (self.whole()?, self.memory().last_in_place_fix.take());
+            let whole = self.whole()?;
+            let evidence = self.memory().last_in_place_fix.take();
             let undone = checkpoint
                 .take_back(|path| evidence.as_ref().is_none_or(|fix| fix.wrote(path, &whole)))?;
             if let Some(copies) = undone
@@ -421,66 +380,35 @@ impl Reviewer for LoopWorkTree<'_> {
     }
 }
 
-/// The machine judges the rules' commands itself, so a review must not count them as missing.
-fn without_checks(change: &Change, options: &Options) -> Options {
-    let waive = |check: &Check| CheckRun::unrun(check, CheckStatus::Waived, "");
-    Options {
-        checks: change.due_checks().into_iter().map(waive).collect(),
-        ..options.clone()
-    }
-}
-
-fn built_in(change: &Change, options: &Options) -> Report {
-    Review::new(change, without_checks(change, options)).offline()
-}
-
-fn lowers_the_bar(finding: &Finding) -> bool {
-    finding.check.is_some_and(|check| check.lowers_the_bar())
-}
-
-/// What blocks in `fixes` and would not in `whole`: a lowered bar, and all in the files that it excludes.
-fn weakened(fixes: &Change, whole: &Change, options: &Options) -> Vec<Finding> {
-    let report = built_in(fixes, options);
-    let file_of = |finding: &Finding| {
-        let path = &finding.code_location.file_path;
-        whole
-            .files
-            .iter()
-            .find(|file| file.path == *path || file.old_path() == path)
+/// What the machine needs to know of the `report` on `tree`.
+fn for_machine(report: &Report, tree: &TreeId, is_planned: bool) -> machine::Review {
+    // The report's status is not used here. It also counts gaps, which the inspection reports, and files that
+    // changed during the review, which the machine notices by itself.
+    let is_complete = is_planned
+        && report.failure.is_none()
+        && report.passes.answered == report.passes.planned
+        && !report.rejected_findings.iter().any(|it| it.blocking);
+    let prior_ids = |status: PriorStatus| {
+        let verdicts = report.prior.iter().filter(|it| it.status == status);
+        verdicts.map(|it| it.id.clone()).collect()
     };
-    let is_excluded =
-        |finding: &Finding| file_of(finding).is_some_and(|file| file.skip == Some(Skip::Excluded));
-    let blocking = report
+    let of_model = report
         .findings
-        .into_iter()
-        .filter(|finding| lowers_the_bar(finding) || is_excluded(finding));
-    let mut found: Vec<Finding> = blocking
-        .chain(
-            report
-                .priority_filtered_findings
-                .into_iter()
-                .filter(lowers_the_bar),
-        )
-        .collect();
-    // A fix that puts the rules or CI back as the base has them lowers nothing.
-    let is_judge = |finding: &Finding| {
-        matches!(
-            finding.check,
-            Some(Builtin::RulesEdited | Builtin::CiEdited)
-        )
-    };
-    found.retain(|finding| file_of(finding).is_some() || !is_judge(finding));
-    for finding in found.iter_mut().filter(|finding| lowers_the_bar(finding)) {
-        finding.priority = finding.priority.min(Priority::P1);
-        finding.body = format!(
-            "A fix did this, and a fix may not lower the bar: put it back. {}",
-            finding.body
-        );
+        .iter()
+        .filter(|it| it.source == Source::Model);
+    let has_objection = report.review_status == Status::Incorrect;
+    machine::Review {
+        tree: tree.clone(),
+        findings: of_model.cloned().collect(),
+        fixed: prior_ids(PriorStatus::Fixed),
+        withdrawn: prior_ids(PriorStatus::Withdrawn),
+        incomplete: (!is_complete).then(|| report.problems.join("; ")),
+        objection: has_objection.then(|| report.overall_explanation.clone()),
+        usage: report.usage,
     }
-    found
 }
 
-fn result(run: &CheckRun, failed_before: bool) -> Option<CheckResult> {
+fn check_result(run: &CheckRun, failed_before: bool) -> Option<CheckResult> {
     let status = match run.status {
         CheckStatus::Waived => return None,
         // Its complaints are among the findings.

@@ -16,6 +16,7 @@
 //! ```
 
 mod authorship;
+mod built_in;
 mod fix_loop;
 mod fixers;
 mod frozen;

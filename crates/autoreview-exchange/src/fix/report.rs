@@ -1,7 +1,7 @@
 //! Gives the end of a loop as a report, whose status has the loop's exit code.
 
-use aq_core::finding::Source;
-use aq_core::machine::{Ending, Machine, Outcome, Standing, TakenStep};
+use aq_core::finding::{Finding, Source};
+use aq_core::machine::{Machine, Outcome, Standing, TakenStep};
 use aq_core::summary;
 use serde_json::json;
 
@@ -9,74 +9,86 @@ use super::inspect::LoopState;
 use crate::change::Skip;
 use crate::review::{Correctness, Options, Report, Status};
 
+/// Starts from what the checks made of the last state of the change, and adds all of the loop's reviews.
 pub(super) fn report(machine: &Machine, memory: &LoopState, options: &Options) -> Report {
-    let mut report = memory.last.as_ref().map_or_else(
-        || Report::blank(Status::Incomplete),
-        |(_, last)| last.clone(),
-    );
+    let mut report = match &memory.last {
+        Some((_, last)) => last.clone(),
+        None => Report::blank(Status::Incomplete),
+    };
+    set_open_findings(&mut report, machine);
+    add_minor_findings(&mut report, machine, &memory.reviews);
+    add_dismissed_findings(&mut report, machine, &memory.reviews);
+    add_reviews(&mut report, &memory.reviews);
+    report.usage = machine.usage();
+    for note in &memory.notes {
+        report.notes.push(options.masker.mask(note).into_owned());
+    }
+    if !machine.is_reviewed() {
+        for file in report.files.iter_mut().filter(|file| file.reviewed) {
+            file.reviewed = false;
+            file.reason = Some(Skip::NoAnswer);
+        }
+    }
+    conclude(&mut report, machine, memory.reviews.last());
+    if is_index_behind(machine, memory) {
+        report.notes.push(
+            "the index still has the versions from before the fixes; `git add` them before you commit".into(),
+        );
+    }
+    report
+}
+
+/// The machine knows which findings are still open. Only those of failed commands are not among them.
+fn set_open_findings(report: &mut Report, machine: &Machine) {
+    let open = machine.open().into_iter().map(|open| open.finding);
     report
         .findings
         .retain(|finding| finding.source == Source::Check);
-    report
-        .findings
-        .extend(machine.open().into_iter().map(|open| open.finding));
-    let is_blocking = |id: &String| machine.findings().any(|(finding, _)| finding.id == *id);
-    let of_models = memory
-        .reviews
+    report.findings.extend(open);
+}
+
+/// Lists each finding below the threshold once, unless some review rated it as blocking.
+fn add_minor_findings(report: &mut Report, machine: &Machine, reviews: &[Report]) {
+    let minor = &mut report.priority_filtered_findings;
+    let of_reviews = reviews
         .iter()
         .flat_map(|review| &review.priority_filtered_findings);
-    for finding in of_models.filter(|finding| finding.source == Source::Model) {
-        if report
-            .priority_filtered_findings
-            .iter()
-            .all(|known| known.id != finding.id)
-        {
-            report.priority_filtered_findings.push(finding.clone());
+    for finding in of_reviews.filter(is_from_model) {
+        if minor.iter().all(|known| known.id != finding.id) {
+            minor.push(finding.clone());
         }
     }
-    report
-        .priority_filtered_findings
-        .retain(|finding| !is_blocking(&finding.id));
-    let dismissed = machine
-        .findings()
-        .filter(|(it, standing)| *standing == Standing::Dismissed && it.source == Source::Model);
-    let of_reviews = memory
-        .reviews
-        .iter()
-        .flat_map(|review| &review.dismissed_findings)
-        .filter(|it| it.source == Source::Model);
-    report.dismissed_findings.extend(
-        dismissed
-            .map(|(finding, _)| finding)
-            .chain(of_reviews)
-            .cloned(),
-    );
-    add_reviews(&mut report, &memory.reviews);
-    report.usage = machine.usage();
-    report.notes.extend(
-        memory
-            .notes
-            .iter()
-            .map(|note| options.masker.mask(note).into_owned()),
-    );
-    if !machine.is_reviewed() {
-        for file in report.files.iter_mut().filter(|file| file.reviewed) {
-            (file.reviewed, file.reason) = (false, Some(Skip::NoAnswer));
-        }
-    }
+    let was_blocking = |id: &String| machine.findings().any(|(finding, _)| finding.id == *id);
+    minor.retain(|finding| !was_blocking(&finding.id));
+}
 
-    report.review_status = status(machine, &report, memory.reviews.last());
-    let reason = machine
-        .ending()
-        .map_or("the findings went back to the agent", |ending| {
-            &ending.reason
-        });
-    if report.review_status.exit_code() == 2
-        && !report
-            .problems
-            .iter()
-            .any(|problem| reason.contains(problem))
-    {
+fn add_dismissed_findings(report: &mut Report, machine: &Machine, reviews: &[Report]) {
+    let of_machine = machine
+        .findings()
+        .filter(|(_, standing)| *standing == Standing::Dismissed)
+        .map(|(finding, _)| finding);
+    let of_reviews = reviews.iter().flat_map(|review| &review.dismissed_findings);
+    let dismissed = of_machine.chain(of_reviews).filter(is_from_model);
+    report.dismissed_findings.extend(dismissed.cloned());
+}
+
+fn is_from_model(finding: &&Finding) -> bool {
+    finding.source == Source::Model
+}
+
+/// Sets the verdict, and says how the loop got there.
+fn conclude(report: &mut Report, machine: &Machine, last_review: Option<&Report>) {
+    report.review_status = status(machine, report, last_review);
+    let reason = match machine.ending() {
+        Some(ending) => ending.reason.as_str(),
+        None => "the findings went back to the agent",
+    };
+    let has_no_verdict = report.review_status.exit_code() == 2;
+    let is_explained = report
+        .problems
+        .iter()
+        .any(|problem| reason.contains(problem));
+    if has_no_verdict && !is_explained {
         report.problems.push(reason.to_owned());
     }
     report.overall_correctness = match report.review_status {
@@ -84,15 +96,10 @@ pub(super) fn report(machine: &Machine, memory: &LoopState, options: &Options) -
         Status::ScopedClean | Status::Filtered => Some(Correctness::Correct),
         _ => None,
     };
-    let explanation = memory
-        .reviews
-        .last()
-        .map(|review| &*review.overall_explanation)
-        .filter(|text| !text.is_empty());
-    report.overall_explanation = explanation
-        .filter(|_| machine.is_reviewed())
-        .unwrap_or(reason)
-        .to_owned();
+    let explanation = last_review
+        .map(|review| review.overall_explanation.as_str())
+        .filter(|text| !text.is_empty() && machine.is_reviewed());
+    report.overall_explanation = explanation.unwrap_or(reason).to_owned();
     report.fix_loop = Some(json!({
         "outcome": machine.ending().map(|ending| ending.outcome),
         "reason": reason,
@@ -100,21 +107,15 @@ pub(super) fn report(machine: &Machine, memory: &LoopState, options: &Options) -
         "summary": summary::summary(machine),
         "steps": machine.history(),
     }));
-    let has_fix = machine
-        .history()
-        .iter()
-        .any(|record| matches!(record, TakenStep::Fix { .. }));
-    if has_fix
-        && memory
-            .last
-            .as_ref()
-            .is_some_and(|(change, _)| change.files.iter().any(|file| file.staged))
-    {
-        report.notes.push(
-            "the index still has the versions from before the fixes; `git add` them before you commit".into(),
-        );
-    }
-    report
+}
+
+/// Whether a fix was made while some file of the change has another version staged.
+fn is_index_behind(machine: &Machine, memory: &LoopState) -> bool {
+    let Some((change, _)) = &memory.last else {
+        return false;
+    };
+    let is_fix = |step: &TakenStep| matches!(step, TakenStep::Fix { .. });
+    machine.history().iter().any(is_fix) && change.files.iter().any(|file| file.staged)
 }
 
 fn add_reviews(report: &mut Report, reviews: &[Report]) {
@@ -144,34 +145,17 @@ fn status(machine: &Machine, report: &Report, last_review: Option<&Report>) -> S
         !report.priority_filtered_findings.is_empty() || !report.rejected_findings.is_empty();
     let was_outage =
         last_review.is_some_and(|review| review.review_status == Status::ReviewerUnavailable);
-    match machine.ending() {
-        Some(Ending {
-            outcome: Outcome::Approved,
-            ..
-        }) if has_minor_findings => Status::Filtered,
-        Some(Ending {
-            outcome: Outcome::Approved,
-            ..
-        }) => Status::ScopedClean,
-        Some(Ending {
-            outcome: Outcome::Skipped,
-            ..
-        }) if report
-            .files
-            .iter()
-            .any(|file| file.reason == Some(Skip::NoAnswer)) =>
-        {
-            Status::ChecksOnly
-        }
-        Some(Ending {
-            outcome: Outcome::Skipped,
-            ..
-        }) => Status::NothingToReview,
-        Some(Ending {
-            outcome: Outcome::Error,
-            ..
-        }) if was_outage => Status::ReviewerUnavailable,
-        Some(Ending { outcome, .. }) if outcome.is_interruption() => Status::Incomplete,
+    let has_unread_files = report
+        .files
+        .iter()
+        .any(|file| file.reason == Some(Skip::NoAnswer));
+    match machine.ending().map(|ending| ending.outcome) {
+        Some(Outcome::Approved) if has_minor_findings => Status::Filtered,
+        Some(Outcome::Approved) => Status::ScopedClean,
+        Some(Outcome::Skipped) if has_unread_files => Status::ChecksOnly,
+        Some(Outcome::Skipped) => Status::NothingToReview,
+        Some(Outcome::Error) if was_outage => Status::ReviewerUnavailable,
+        Some(outcome) if outcome.is_interruption() => Status::Incomplete,
         _ if machine.blocking() > 0 => Status::Findings,
         _ => Status::Incomplete,
     }

@@ -119,14 +119,7 @@ impl<'a> Loop<'a> {
         observe: impl FnMut(&Machine),
     ) -> Run {
         self.change.collect_secrets(&mut self.options.masker);
-        let checkpoint = match self.fixer {
-            Fixer::HandBack => None,
-            _ if self.workspace.repository.is_none() => None,
-            _ => Checkpoint::open(self.workspace, self.lock)
-                .await
-                .map_err(|error| fail(machine, &with_causes(&error)))
-                .ok(),
-        };
+        let checkpoint = self.open_checkpoint(machine).await;
         let subject = LoopWorkTree::new(&self, checkpoint.as_ref());
         let fixer = checkpoint.as_ref().map(|checkpoint| OnDisk {
             subject: &subject,
@@ -147,18 +140,15 @@ impl<'a> Loop<'a> {
             clock: &tokio::time::Instant::now(),
         };
         if let (Step::Fix(_), Fixer::HandBack) = (machine.step(), self.fixer) {
-            let patch = subject.patch_since(machine).await;
-            let fix = patch.map(|patch| {
-                Event::Fixed(Fix {
+            let event = match subject.patch_since(machine).await {
+                Ok(patch) => Event::Fixed(Fix {
                     patch,
                     ..read_reply(self.reply, inputs.masker)
-                })
-            });
-            // The time that an agent takes is its user's to limit.
-            tell(
-                machine,
-                fix.unwrap_or_else(|error| Event::Failed(with_causes(&*error))),
-            );
+                }),
+                Err(error) => Event::Failed(with_causes(&*error)),
+            };
+            // The time that the agent took for its fix does not count against the loop's limit.
+            tell(machine, event);
         }
         driver.run(machine, interrupted, observe).await;
 
@@ -175,23 +165,7 @@ impl<'a> Loop<'a> {
         };
         let mut memory = subject.into_memory();
         if let Some(checkpoint) = &checkpoint {
-            let unsettled = checkpoint.close().await.err();
-            memory.notes.extend(
-                unsettled.map(|error| {
-                    format!("the checkpoint is not complete: {}", with_causes(&error))
-                }),
-            );
-            if let Some(edited) = checkpoint.edited_files() {
-                let names: Vec<_> = edited.iter().map(|path| path.to_string_lossy()).collect();
-                if !names.is_empty() {
-                    memory
-                        .notes
-                        .push(format!("the loop edited {}", one_line(&names.join(", "))));
-                }
-                let advice =
-                    |command| format!("`{command}` restores the files from before the loop");
-                memory.notes.extend(self.undo_command.as_ref().map(advice));
-            }
+            self.close_checkpoint(checkpoint, &mut memory.notes).await;
         }
         let report = report::report(machine, &memory, &self.options);
         Run {
@@ -199,6 +173,40 @@ impl<'a> Loop<'a> {
             hand_back,
             snapshots: memory.snapshots,
             is_too_large: memory.is_too_large,
+        }
+    }
+
+    /// The checkpoint, if aq itself will edit files. If it cannot be opened, `machine` fails.
+    async fn open_checkpoint(&self, machine: &mut Machine) -> Option<Checkpoint<'a>> {
+        if matches!(self.fixer, Fixer::HandBack) || self.workspace.repository.is_none() {
+            return None;
+        }
+        match Checkpoint::open(self.workspace, self.lock).await {
+            Ok(checkpoint) => Some(checkpoint),
+            Err(error) => {
+                fail(machine, &with_causes(&error));
+                None
+            }
+        }
+    }
+
+    /// Closes the checkpoint, and notes which files the loop edited and how to restore them.
+    async fn close_checkpoint(&self, checkpoint: &Checkpoint<'_>, notes: &mut Vec<String>) {
+        if let Err(error) = checkpoint.close().await {
+            let cause = with_causes(&error);
+            notes.push(format!("the checkpoint is not complete: {cause}"));
+        }
+        let Some(edited) = checkpoint.edited_files() else {
+            return;
+        };
+        if !edited.is_empty() {
+            let names: Vec<_> = edited.iter().map(|path| path.to_string_lossy()).collect();
+            notes.push(format!("the loop edited {}", one_line(&names.join(", "))));
+        }
+        if let Some(command) = &self.undo_command {
+            notes.push(format!(
+                "`{command}` restores the files from before the loop"
+            ));
         }
     }
 }
