@@ -44,12 +44,14 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     fn made_a_commit(&self) -> bool {
-        let only_moves = matches!(self.action, "checkout" | "reset" | "clone" | "initial pull")
-            || ["(start)", "(finish)", "(abort)", "(reset)"]
-                .iter()
-                .any(|step| self.action.ends_with(step))
-            || !self.action.starts_with("commit")
-                && self.detail.to_ascii_lowercase().starts_with("fast-forward");
+        let is_move = matches!(self.action, "checkout" | "reset" | "clone" | "initial pull");
+        let is_rebase_move = ["(start)", "(finish)", "(abort)", "(reset)"]
+            .iter()
+            .any(|step| self.action.ends_with(step));
+        // The detail of a commit is its subject, which may start with any word.
+        let is_fast_forward = !self.action.starts_with("commit")
+            && self.detail.to_ascii_lowercase().starts_with("fast-forward");
+        let only_moves = is_move || is_rebase_move || is_fast_forward;
         self.from != self.to && !only_moves
     }
 
@@ -84,7 +86,7 @@ pub(super) async fn mark(repository: &Repository) -> Result<String, Error> {
     reflog(repository, "--max-count=1").await
 }
 
-/// The commits that are there already, and that their date does not tell from those made after `time`.
+/// The existing commits that are dated `time` or later. By their date alone they would pass for the turn's own.
 pub(super) async fn newest_commits(
     repository: &Repository,
     time: SystemTime,
@@ -126,6 +128,7 @@ async fn reflog(repository: &Repository, limit: &str) -> Result<String, Error> {
     repository.git.text(&args).await
 }
 
+/// What was brought into the work tree between two snapshots.
 pub(super) async fn between(
     repository: &Repository,
     from: &WorkspaceSnapshot,
@@ -146,53 +149,39 @@ pub(super) async fn between(
         }
     };
     let (merging, log) = tokio::try_join!(merging, log)?;
-    let start = from.git.head.as_deref().unwrap_or_default();
-    let entries = entries(&log, from, to)
-        .filter(|entries| entries.last().map_or(start, |last| last.to) == head);
-    let Some(entries) = entries.filter(|entries| !entries.is_empty() || merging.is_some()) else {
+    let Some(entries) = entries(&log, from, to) else {
         return Ok(Imports::default());
     };
+    let start = from.git.head.as_deref();
+    let reflog_end = entries
+        .last()
+        .map_or(start.unwrap_or_default(), |last| last.to);
+    let is_quiet = entries.is_empty() && merging.is_none();
+    if reflog_end != head || is_quiet {
+        return Ok(Imports::default());
+    }
     let old = from.git.head.iter().chain(&from.newest_commits);
     let own = own_commits(repository, &entries, from.time, old, head).await?;
 
-    let (mut imports, start) = (Imports::default(), from.git.head.as_deref());
+    let mut imports = Imports::default();
+    // The commits whose edits the starting snapshot has, once the moves so far are replayed onto it.
     let mut known = Vec::from_iter(start);
-    let bring_in = |trees: [Option<&str>; 2]| {
-        let [before, after] = trees.map(|id| id.unwrap_or(repository.empty_tree()));
-        Move::new(before, after, Prefer::Tree)
-    };
     if let Some(switch) = entries.iter().rfind(|entry| entry.switched()) {
         let branch = own.fork(switch.to);
-        imports.moves.push(bring_in([start, branch]));
+        imports.moves.push(bring_in(repository, start, branch));
         known = Vec::from_iter(branch);
     }
-    for foreign in own.frontier([Some(head), merging.as_deref()].into_iter().flatten()) {
-        let fork = match known[..] {
-            [] => None,
-            _ => {
-                repository
-                    .git
-                    .maybe(&[&["merge-base", foreign], &known[..]].concat())
-                    .await?
-            }
-        };
+    let tips = [Some(head), merging.as_deref()].into_iter().flatten();
+    for foreign in own.frontier(tips) {
+        let fork = merge_base(repository, foreign, &known).await?;
         imports
             .moves
-            .push(bring_in([fork.as_deref(), Some(foreign)]));
+            .push(bring_in(repository, fork.as_deref(), Some(foreign)));
         known.push(foreign);
     }
-    let mut left = BTreeSet::new();
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.from != entry.to && own.has(entry.from))
-    {
-        match entry.action {
-            "checkout" => left.extend([entry.from]),
-            "reset" => left.extend(own.still_held(entry.from).await?),
-            _ => {}
-        }
-    }
     known.dedup();
+
+    let left = own_commits_left(&entries, &own).await?;
     imports
         .moves
         .extend(own.reclaim(&known, &left, start).await?);
@@ -202,6 +191,49 @@ pub(super) async fn between(
         }
     }
     Ok(imports)
+}
+
+/// The edits from one commit to another. `None` stands for the empty tree.
+fn bring_in(repository: &Repository, before: Option<&str>, after: Option<&str>) -> Move {
+    let empty = repository.empty_tree();
+    Move::new(
+        before.unwrap_or(empty),
+        after.unwrap_or(empty),
+        Prefer::Tree,
+    )
+}
+
+/// The newest commit that `commit` shares with any of `others`.
+async fn merge_base(
+    repository: &Repository,
+    commit: &str,
+    others: &[&str],
+) -> Result<Option<String>, Error> {
+    if others.is_empty() {
+        return Ok(None);
+    }
+    let args = [&["merge-base", commit], others].concat();
+    repository.git.maybe(&args).await
+}
+
+/// The turn's own commits that HEAD moved away from. After a reset, they count only if a branch, a tag or a remote
+/// still has them.
+async fn own_commits_left<'a>(
+    entries: &[Entry<'a>],
+    own: &'a OwnCommits<'_>,
+) -> Result<BTreeSet<&'a str>, Error> {
+    let mut left = BTreeSet::new();
+    for entry in entries {
+        if entry.from == entry.to || !own.has(entry.from) {
+            continue;
+        }
+        if entry.action == "checkout" {
+            left.insert(entry.from);
+        } else if entry.action == "reset" {
+            left.extend(own.still_held(entry.from).await?);
+        }
+    }
+    Ok(left)
 }
 
 /// Whether commits were made in a `nested` repository since `time`, when it was at `old`.
@@ -223,10 +255,8 @@ pub(crate) async fn has_own_commits(
     let mut entries = parse(&lines, old.as_deref().unwrap_or_default());
     // `git worktree add` begins a reflog with an entry that names no action.
     entries.retain(|entry| !entry.action.is_empty());
-    Ok(!own_commits(nested, &entries, time, old.iter(), "HEAD")
-        .await?
-        .commits
-        .is_empty())
+    let own = own_commits(nested, &entries, time, old.iter(), "HEAD").await?;
+    Ok(!own.commits.is_empty())
 }
 
 /// The moves between two snapshots, the oldest first. `None` if the reflog does not reach back so far.
@@ -239,34 +269,36 @@ fn entries<'a>(
         Some(line.trim_end()) == snapshot.reflog.as_deref()
     };
     let lines: Vec<&str> = log.lines().skip_while(|line| !is_mark(line, to)).collect();
-    let whole_log = (lines.is_empty() || from.git.head.is_none()).then_some(lines.len());
-    let count = lines
-        .iter()
-        .position(|line| is_mark(line, from))
-        .or(whole_log)?;
-    Some(parse(
-        &lines[..count],
-        from.git.head.as_deref().unwrap_or_default(),
-    ))
+    let count = match lines.iter().position(|line| is_mark(line, from)) {
+        Some(count) => count,
+        // Before the first commit there was no line to mark.
+        None if lines.is_empty() || from.git.head.is_none() => lines.len(),
+        None => return None,
+    };
+    let start = from.git.head.as_deref().unwrap_or_default();
+    Some(parse(&lines[..count], start))
 }
 
-/// The moves in a reflog's `lines`, the oldest first, which began `at` a commit.
-fn parse<'a>(lines: &[&'a str], mut at: &'a str) -> Vec<Entry<'a>> {
-    let entry = |line: &&'a str| {
+/// The moves in a reflog's `lines`, the oldest first. HEAD was at `start` before them.
+///
+/// A line reads `<commit> HEAD@{<date>} <action>: <detail>`.
+fn parse<'a>(lines: &[&'a str], start: &'a str) -> Vec<Entry<'a>> {
+    let mut entries = Vec::new();
+    let mut from = start;
+    for line in lines.iter().rev() {
         let mut fields = line.splitn(3, ' ');
-        let (to, message) = (
-            fields.next().unwrap_or_default(),
-            fields.nth(1).unwrap_or_default(),
-        );
+        let to = fields.next().unwrap_or_default();
+        let message = fields.nth(1).unwrap_or_default();
         let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
-        Entry {
-            from: std::mem::replace(&mut at, to),
+        entries.push(Entry {
+            from,
             to,
             action,
             detail,
-        }
-    };
-    lines.iter().rev().map(entry).collect()
+        });
+        from = to;
+    }
+    entries
 }
 
 /// The commits that were made since `time`, when the `old` ones were there already.
@@ -288,29 +320,32 @@ async fn own_commits<'a>(
         "--format=%H",
     ];
     let pushed = repository.git.run(&pushes, b"").await?;
-    let old = old.map(|id| format!("^{id}\n")).collect::<String>();
+    let not_old: String = old.map(|id| format!("^{id}\n")).collect();
+    let pushed_and_not_old = [&pushed, not_old.as_bytes()].concat();
+    let made_here: String = entries
+        .iter()
+        .filter(|entry| entry.made_a_commit())
+        .flat_map(|entry| [entry.to, "\n"])
+        .collect();
+
     let since = dated_from(time);
-    let new = [
+    let list_new = [
         "rev-list",
         "--parents",
         "--ignore-missing",
         &since,
         "--stdin",
     ];
-    let local = [&new[..], &[head, "--not", "--remotes", "FETCH_HEAD", "--"]].concat();
-    let pushed = [&pushed, old.as_bytes()].concat();
-    let made: String = entries
-        .iter()
-        .filter(|entry| entry.made_a_commit())
-        .flat_map(|entry| [entry.to, "\n"])
-        .collect();
-    let listed = ["rev-list", "--parents", "--no-walk", "--stdin"];
+    let on_no_remote = [head, "--not", "--remotes", "FETCH_HEAD", "--"];
+    let list_local = [list_new, on_no_remote].concat();
+    let list_given = ["rev-list", "--parents", "--no-walk", "--stdin"];
     let git = &repository.git;
     let (local, pushed, made) = tokio::try_join!(
-        git.run(&local, old.as_bytes()),
-        git.run(&new, &pushed),
-        git.run(&listed, made.as_bytes())
+        git.run(&list_local, not_old.as_bytes()),
+        git.run(&list_new, &pushed_and_not_old),
+        git.run(&list_given, made_here.as_bytes())
     )?;
+    // Each line has a commit and then its parents.
     let commit = |line: &str| {
         let mut ids = line.split(' ').map(str::to_owned);
         Some((ids.next()?, ids.collect()))

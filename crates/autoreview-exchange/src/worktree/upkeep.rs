@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::snapshot::Content;
 use super::{Workspace, WorkspaceSnapshot};
 use crate::error::Error;
-use crate::git::pack;
+use crate::git::{Repository, pack};
 
 pub(super) const PLACES: &str = "places";
 pub(super) const OBJECTS: &str = "objects";
@@ -45,11 +45,8 @@ impl Workspace {
             .append(true)
             .open(&path)
             .map_err(Error::io(&path))?;
-        let count = uses
-            .write_all(b".")
-            .and_then(|()| uses.metadata())
-            .map_err(Error::io(&path))?
-            .len();
+        uses.write_all(b".").map_err(Error::io(&path))?;
+        let count = uses.metadata().map_err(Error::io(&path))?.len();
         if count == 1 {
             prune_places(&self.state);
         }
@@ -60,12 +57,8 @@ impl Workspace {
             uses.set_len(0).map_err(Error::io(&path))?;
             // What was written since the last sweep may be of a snapshot that is about to be stored.
             let last = store.load::<Sweep>("sweep").ok().flatten();
-            store.save(
-                "sweep",
-                &Sweep {
-                    time: SystemTime::now(),
-                },
-            )?;
+            let time = SystemTime::now();
+            store.save("sweep", &Sweep { time })?;
             if let Some(Sweep { time }) = last {
                 self.sweep(&needed(), time).await?;
             }
@@ -73,78 +66,101 @@ impl Workspace {
         Ok(())
     }
 
+    /// Removes the content that was written `before` a time and is in none of the `needed` snapshots.
     async fn sweep(&self, needed: &[WorkspaceSnapshot], before: SystemTime) -> Result<(), Error> {
-        let is_recent = |entry: &DirEntry| {
-            entry
-                .metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|at| at >= before)
-        };
-        let contents = needed.iter().flat_map(|snapshot| snapshot.named.values());
-        let copies: HashSet<&str> = contents
-            .filter_map(|content| {
-                if let Content::Copy(name) = content {
-                    Some(&**name)
-                } else {
-                    None
-                }
-            })
-            .collect();
-        self.place
-            .copies(&self.state)
-            .retain(|name, entry| copies.contains(name) || is_recent(entry));
-
+        self.sweep_copies(needed, before);
         let Some(repository) = &self.repository else {
             return Ok(());
         };
-        let last = repository.last_tree_id();
-        let trees: String = needed
-            .iter()
-            .map(|snapshot| snapshot.git.tree.as_str())
-            .chain([last.as_str()])
-            .filter(|tree| !tree.is_empty())
-            .flat_map(|tree| [tree, "\n"])
-            .collect();
-        let args = [
-            "rev-list",
-            "--objects",
-            "--no-object-names",
-            "--missing=allow-any",
-            "--ignore-missing",
-            "--stdin",
-        ];
-        let listed = repository.git.run(&args, trees.as_bytes()).await?;
+        let listed = list_objects(repository, needed).await?;
         let reachable: HashSet<&[u8]> = listed.split(|byte| *byte == b'\n').collect();
-        for folder in
-            entries(self.store().sub(OBJECTS).dir()).filter(|folder| folder.file_name().len() == 2)
-        {
-            for object in entries(&folder.path()) {
-                let id = [folder.file_name(), object.file_name()]
-                    .map(|part| part.into_encoded_bytes())
-                    .concat();
-                if !reachable.contains(&id[..]) && !is_recent(&object) {
-                    fs::remove_file(object.path()).map_err(Error::io(object.path()))?;
-                }
-            }
-        }
-        let packs = self.store().sub(OBJECTS).sub("pack");
-        for entry in entries(packs.dir()).filter(|entry| !is_recent(entry)) {
-            let index = entry.path();
-            if index
-                .extension()
-                .is_some_and(|extension| extension == "idx")
-            {
-                let bytes = fs::read(&index).map_err(Error::io(&index))?;
-                let mut ids = pack::ids_in(&bytes, repository.empty_tree().len() / 2);
-                if !ids.any(|id| reachable.contains(id.as_bytes())) {
-                    for file in [index.clone(), index.with_extension("pack")] {
-                        fs::remove_file(&file).map_err(Error::io(&file))?;
-                    }
-                }
-            }
-        }
-        Ok(())
+        let objects = self.store().sub(OBJECTS);
+        sweep_loose_objects(objects.dir(), &reachable, before)?;
+        let id_bytes = repository.empty_tree().len() / 2;
+        sweep_packs(objects.sub("pack").dir(), id_bytes, &reachable, before)
     }
+
+    fn sweep_copies(&self, needed: &[WorkspaceSnapshot], before: SystemTime) {
+        let mut names = HashSet::new();
+        for content in needed.iter().flat_map(|snapshot| snapshot.named.values()) {
+            if let Content::Copy(name) = content {
+                names.insert(name.as_str());
+            }
+        }
+        let copies = self.place.copies(&self.state);
+        copies.retain(|name, entry| names.contains(name) || is_written_since(entry, before));
+    }
+}
+
+/// The ids of all objects in the `needed` snapshots and in the last one taken, one a line.
+async fn list_objects(
+    repository: &Repository,
+    needed: &[WorkspaceSnapshot],
+) -> Result<Vec<u8>, Error> {
+    let last = repository.last_tree_id();
+    let trees: String = needed
+        .iter()
+        .map(|snapshot| snapshot.git.tree.as_str())
+        .chain([last.as_str()])
+        .filter(|tree| !tree.is_empty())
+        .flat_map(|tree| [tree, "\n"])
+        .collect();
+    let args = [
+        "rev-list",
+        "--objects",
+        "--no-object-names",
+        "--missing=allow-any",
+        "--ignore-missing",
+        "--stdin",
+    ];
+    repository.git.run(&args, trees.as_bytes()).await
+}
+
+/// Git keeps a loose object in a folder named after the first two digits of its id, under the rest of the id.
+fn sweep_loose_objects(
+    objects: &Path,
+    reachable: &HashSet<&[u8]>,
+    before: SystemTime,
+) -> Result<(), Error> {
+    for folder in entries(objects).filter(|folder| folder.file_name().len() == 2) {
+        for object in entries(&folder.path()) {
+            let mut id = folder.file_name();
+            id.push(object.file_name());
+            if !reachable.contains(id.as_encoded_bytes()) && !is_written_since(&object, before) {
+                fs::remove_file(object.path()).map_err(Error::io(object.path()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A pack is removed only if none of its objects is reachable.
+fn sweep_packs(
+    packs: &Path,
+    id_bytes: usize,
+    reachable: &HashSet<&[u8]>,
+    before: SystemTime,
+) -> Result<(), Error> {
+    for entry in entries(packs) {
+        let index = entry.path();
+        let is_index = index.extension().is_some_and(|it| it == "idx");
+        if !is_index || is_written_since(&entry, before) {
+            continue;
+        }
+        let bytes = fs::read(&index).map_err(Error::io(&index))?;
+        let is_needed = pack::ids_in(&bytes, id_bytes).any(|id| reachable.contains(id.as_bytes()));
+        if !is_needed {
+            for file in [index.clone(), index.with_extension("pack")] {
+                fs::remove_file(&file).map_err(Error::io(&file))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_written_since(entry: &DirEntry, time: SystemTime) -> bool {
+    let modified = entry.metadata().and_then(|found| found.modified());
+    modified.is_ok_and(|at| at >= time)
 }
 
 /// Keeps state that lies inside the work tree at `root`, as under a home directory, out of its snapshots.
@@ -166,7 +182,7 @@ pub(super) fn hide(state: &Store, root: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// What cannot be removed now is tried again the next time.
+/// Removes the state of workspaces that are out of use. What cannot be removed now is tried again the next time.
 pub(super) fn prune_places(state: &Store) {
     let last_use = |place: &DirEntry| {
         let times = [place.path().join(USES), place.path()]

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{Edit, pairs};
 use super::version::{self, MAX_COPY_BYTES, Name, Version, changed_at};
+use crate::change::Snapshot;
 use crate::error::Error;
 use crate::git::{Repository, nul_terminated, records};
 use crate::limits::{Limit, MAX_CHECKPOINT_BYTES};
@@ -53,6 +54,46 @@ enum Held {
     },
 }
 
+/// A regular file of a commit.
+struct CommittedBlob {
+    id: String,
+    size: u64,
+}
+
+impl File {
+    /// The file that was `found`, if `blob` can stand in for a copy of it.
+    fn as_committed(found: &Metadata, blob: &CommittedBlob) -> Option<Self> {
+        // Converting line ends, an encoding or `$Id$` changes the size.
+        if !found.is_file() || found.len() != blob.size {
+            return None;
+        }
+        let held = Held::Committed {
+            id: blob.id.clone(),
+            mode: version::mode(found),
+        };
+        Some(Self {
+            stamp: stamp(Some(found)),
+            held,
+        })
+    }
+}
+
+impl Held {
+    /// The version that is held, with its content in `blobs`.
+    async fn version(&self, repository: &Repository, blobs: &Blobs) -> Result<Version, Error> {
+        match self {
+            Self::Here(version) => Ok(version.clone()),
+            Self::Committed { id, mode } => {
+                let Ok(bytes) = repository.git.run(&["cat-file", "blob", id], b"").await else {
+                    return Ok(Version::Unknown);
+                };
+                let blob = blobs.put(&bytes)?;
+                Ok(Version::File { blob, mode: *mode })
+            }
+        }
+    }
+}
+
 impl Baseline {
     /// Holds the files at `names` alone.
     pub(super) fn of(
@@ -81,7 +122,8 @@ impl Baseline {
         blobs: &Blobs,
         began: SystemTime,
     ) -> Result<Self, Error> {
-        let (root, git, taken) = (repository.root(), &repository.git, SystemTime::now());
+        let (root, git) = (repository.root(), &repository.git);
+        let taken = SystemTime::now();
         let ignored = [
             "ls-files",
             "-z",
@@ -95,54 +137,27 @@ impl Baseline {
             list(repository),
             git.run(&ignored, b"")
         )?;
-        let head = snapshot.head.as_deref().unwrap_or(repository.empty_tree());
-        let (tree, question) = (
-            ["ls-tree", "-r", "-z", "--long", head],
-            nul_terminated(names.iter().map(Name::bytes)),
-        );
-        let (tree, filters) = tokio::try_join!(
-            git.run(&tree, b""),
-            git.run(&["check-attr", "-z", "--stdin", "filter"], &question)
-        )?;
-        let mut committed: HashMap<&[u8], (&str, u64)> =
-            records(&tree).filter_map(tree_entry).collect();
-        for path in &snapshot.dirty {
-            committed.remove(path.as_os_str().as_bytes());
-        }
-        for [path, _, value] in records(&filters).collect::<Vec<_>>().as_chunks().0 {
-            if !matches!(*value, b"unspecified" | b"unset") {
-                committed.remove(path);
-            }
-        }
+        let committed = committed_files(repository, &snapshot, &names).await?;
 
-        let (mut files, mut to_copy, mut bytes) = (BTreeMap::new(), BTreeSet::new(), 0);
+        let mut files = BTreeMap::new();
+        let mut to_copy = BTreeSet::new();
+        let mut bytes_to_copy = 0;
         for name in names {
             let found = version::look(root, name.path()).ok().flatten();
-            match (committed.get(name.bytes()), &found) {
-                // Converting line ends, an encoding or `$Id$` changes the size.
-                (Some((id, size)), Some(found)) if found.is_file() && found.len() == *size => {
-                    let held = Held::Committed {
-                        id: (*id).to_owned(),
-                        mode: version::mode(found),
-                    };
-                    files.insert(
-                        name,
-                        File {
-                            stamp: stamp(Some(found)),
-                            held,
-                        },
-                    );
-                }
-                _ => {
-                    bytes += found
-                        .map(|found| found.len())
-                        .filter(|size| *size <= MAX_COPY_BYTES)
-                        .unwrap_or(0);
-                    to_copy.insert(name);
-                }
+            if let Some(found) = &found
+                && let Some(blob) = committed.get(name.bytes())
+                && let Some(file) = File::as_committed(found, blob)
+            {
+                files.insert(name, file);
+                continue;
             }
+            let size = found.map_or(0, |found| found.len());
+            if size <= MAX_COPY_BYTES {
+                bytes_to_copy += size;
+            }
+            to_copy.insert(name);
         }
-        if bytes > MAX_CHECKPOINT_BYTES {
+        if bytes_to_copy > MAX_CHECKPOINT_BYTES {
             return Err(Limit::CheckpointBytes.into());
         }
         // An ignored file of credentials exists nowhere else, unlike the build output beside it.
@@ -157,8 +172,7 @@ impl Baseline {
         let unlisted = records(&ignored)
             .chain(nested)
             .map(paths::display)
-            .chain(snapshot.left_out().map(String::from));
-        let unlisted = unlisted
+            .chain(snapshot.left_out().map(String::from))
             .map(|path| path.trim_end_matches('/').to_owned())
             .collect();
         Ok(Self {
@@ -192,26 +206,8 @@ impl Baseline {
             let found = version::look(root, name.path()).ok().flatten();
             let changed = found.as_ref().map(changed_at);
             let before = match self.files.get(&name) {
-                // A file that changed just before it was held can change again and keep its stamp.
-                Some(file)
-                    if file.stamp == stamp(found.as_ref()) && !self.is_racy(file, changed) =>
-                {
-                    continue;
-                }
-                Some(File {
-                    held: Held::Here(version),
-                    ..
-                }) => version.clone(),
-                Some(File {
-                    held: Held::Committed { id, mode },
-                    ..
-                }) => match repository.git.run(&["cat-file", "blob", id], b"").await {
-                    Ok(bytes) => Version::File {
-                        blob: blobs.put(&bytes)?,
-                        mode: *mode,
-                    },
-                    Err(_) => Version::Unknown,
-                },
+                Some(file) if self.is_untouched(file, found.as_ref()) => continue,
+                Some(file) => file.held.version(repository, blobs).await?,
                 None if self.was_absent(&name) => Version::Absent,
                 None => continue,
             };
@@ -228,9 +224,12 @@ impl Baseline {
         Ok(edits)
     }
 
-    fn is_racy(&self, file: &File, changed: Option<SystemTime>) -> bool {
-        matches!(file.held, Held::Here(Version::File { .. }))
-            && changed.is_some_and(|at| at + SLACK >= self.taken)
+    /// Whether the metadata `found` now shows that `file` has not changed.
+    fn is_untouched(&self, file: &File, found: Option<&Metadata>) -> bool {
+        // A file that changed just before it was copied can change again and keep its stamp.
+        let is_copy = matches!(file.held, Held::Here(Version::File { .. }));
+        let is_recent = found.is_some_and(|found| changed_at(found) + SLACK >= self.taken);
+        file.stamp == stamp(found) && !(is_copy && is_recent)
     }
 
     /// Whether git would have listed `name`, had it been there.
@@ -263,19 +262,49 @@ async fn list(repository: &Repository) -> Result<BTreeSet<Name>, Error> {
         .collect())
 }
 
-/// A regular file's path, id and size.
-fn tree_entry(record: &[u8]) -> Option<(&[u8], (&str, u64))> {
-    let tab = record.iter().position(|byte| *byte == b'\t')?;
-    match std::str::from_utf8(&record[..tab])
-        .ok()?
-        .split_whitespace()
-        .collect::<Vec<_>>()[..]
-    {
-        ["100644" | "100755", _, id, size] => Some((&record[tab + 1..], (id, size.parse().ok()?))),
-        _ => None,
+/// The files of HEAD, by path, that are not edited and that no filter converts on checkout.
+async fn committed_files(
+    repository: &Repository,
+    snapshot: &Snapshot,
+    names: &BTreeSet<Name>,
+) -> Result<HashMap<Vec<u8>, CommittedBlob>, Error> {
+    let git = &repository.git;
+    let head = snapshot.head.as_deref().unwrap_or(repository.empty_tree());
+    let list_tree = ["ls-tree", "-r", "-z", "--long", head];
+    let names = nul_terminated(names.iter().map(Name::bytes));
+    let (tree, filters) = tokio::try_join!(
+        git.run(&list_tree, b""),
+        git.run(&["check-attr", "-z", "--stdin", "filter"], &names)
+    )?;
+    let mut committed: HashMap<_, _> = records(&tree).filter_map(tree_entry).collect();
+    for path in &snapshot.dirty {
+        committed.remove(path.as_os_str().as_bytes());
     }
+    let filters: Vec<&[u8]> = records(&filters).collect();
+    for [path, _attribute, value] in filters.as_chunks().0 {
+        if !matches!(*value, b"unspecified" | b"unset") {
+            committed.remove(*path);
+        }
+    }
+    Ok(committed)
 }
 
+/// Reads `<mode> <type> <id> <size>\t<path>`, if that is a regular file.
+fn tree_entry(record: &[u8]) -> Option<(Vec<u8>, CommittedBlob)> {
+    let tab = record.iter().position(|byte| *byte == b'\t')?;
+    let fields = std::str::from_utf8(&record[..tab]).ok()?;
+    let fields: Vec<&str> = fields.split_whitespace().collect();
+    let ["100644" | "100755", _, id, size] = fields[..] else {
+        return None;
+    };
+    let blob = CommittedBlob {
+        id: id.to_owned(),
+        size: size.parse().ok()?,
+    };
+    Some((record[tab + 1..].to_vec(), blob))
+}
+
+/// The metadata that differs after any write to a file. It is empty if there is no file.
 fn stamp(found: Option<&Metadata>) -> String {
     let describe = |it: &Metadata| {
         format!(

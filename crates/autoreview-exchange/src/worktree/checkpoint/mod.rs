@@ -57,6 +57,17 @@ pub struct Checkpoint<'a> {
     last_fix: Mutex<BTreeMap<Name, usize>>,
 }
 
+/// Who made an edit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Author {
+    /// A model proposed it as a fix, and aq writes it.
+    Model,
+    /// A fixer made it in place, and may also have changed files that git ignores.
+    Program,
+    /// The rules' commands made it, as formatters do. It is not part of a fix.
+    Checks,
+}
+
 impl<'a> Checkpoint<'a> {
     /// Opens the checkpoint of `workspace`, whose [lock](Workspace::lock) is held, and completes what a
     /// killed loop left unfinished.
@@ -126,18 +137,13 @@ impl<'a> Checkpoint<'a> {
             let now = Version::read(self.root(), name.path(), None)?;
             if now == *before {
                 continue;
-            } else if !is_fixers(name.path()) {
-                left.push((
-                    name,
-                    before.clone(),
-                    "it changed during the fix, and you may have saved it",
-                ));
+            }
+            if !is_fixers(name.path()) {
+                let why = "it changed during the fix, and you may have saved it";
+                left.push((name, before.clone(), why));
             } else if now != *after {
-                left.push((
-                    name,
-                    before.clone(),
-                    "it changed after the fix, and you may have saved it",
-                ));
+                let why = "it changed after the fix, and you may have saved it";
+                left.push((name, before.clone(), why));
             } else {
                 targets.push((name, index));
             }
@@ -165,48 +171,12 @@ impl<'a> Checkpoint<'a> {
 
     /// Writes all of a model's files or none.
     pub(crate) fn write(&self, rewrites: &[Rewrite]) -> Result<(), WriteError> {
-        let failed = |error: Error| WriteError::Failed(error.into());
-        // The root's mode shows the user's umask, which cannot be read without changing it.
-        let new_mode = self
-            .root()
-            .metadata()
-            .map_or(PRIVATE, |root| version::mode(&root) & 0o664 | PRIVATE);
-        let mut edits = Vec::new();
-        for Rewrite {
-            path,
-            before: text,
-            after,
-        } in rewrites
-        {
-            let before =
-                Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
-            let mode = match (&before, text) {
-                (Version::Absent, None) => new_mode,
-                (Version::File { blob, mode }, Some(text))
-                    if *blob == Blobs::name(text.as_bytes()) =>
-                {
-                    *mode
-                }
-                _ => {
-                    return Err(WriteError::Refused(format!(
-                        "{} changed in the meantime",
-                        one_line(path)
-                    )));
-                }
-            };
-            let after = Version::File {
-                blob: Blobs::name(after.as_bytes()),
-                mode,
-            };
-            edits.push(Edit {
-                name: Name::new(path.as_bytes()),
-                before,
-                after,
-                is_in_doubt: false,
-            });
-        }
+        let edits = rewrites
+            .iter()
+            .map(|rewrite| self.prepare(rewrite))
+            .collect::<Result<Vec<Edit>, _>>()?;
         let versions: Vec<Version> = edits.iter().map(|edit| edit.after.clone()).collect();
-        self.record(self.began, edits, true, false)
+        self.record(self.began, edits, Author::Model)
             .map_err(failed)?;
         for (version, Rewrite { path, after, .. }) in versions.iter().zip(rewrites) {
             if let Err(cause) = version.write(&self.root().join(path), after.as_bytes()) {
@@ -220,13 +190,42 @@ impl<'a> Checkpoint<'a> {
         Ok(())
     }
 
+    /// Saves the file that `rewrite` replaces, and refuses if that is not the text which the model was shown.
+    fn prepare(&self, rewrite: &Rewrite) -> Result<Edit, WriteError> {
+        let path = &rewrite.path;
+        let before =
+            Version::read(self.root(), Path::new(path), Some(&self.blobs)).map_err(failed)?;
+        let mode = match (&before, &rewrite.before) {
+            (Version::Absent, None) => self.mode_of_new_files(),
+            (Version::File { blob, mode }, Some(text)) if *blob == Blobs::name(text.as_bytes()) => {
+                *mode
+            }
+            _ => {
+                let why = format!("{} changed in the meantime", one_line(path));
+                return Err(WriteError::Refused(why));
+            }
+        };
+        let blob = Blobs::name(rewrite.after.as_bytes());
+        Ok(Edit {
+            name: Name::new(path.as_bytes()),
+            before,
+            after: Version::File { blob, mode },
+            is_in_doubt: false,
+        })
+    }
+
+    /// The root's mode shows the user's umask, which cannot be read without changing it.
+    fn mode_of_new_files(&self) -> u32 {
+        match self.root().metadata() {
+            Ok(root) => (version::mode(&root) & 0o664) | PRIVATE,
+            Err(_) => PRIVATE,
+        }
+    }
+
     /// Runs a fixer that may edit any file.
     pub(crate) async fn around_fixer<T>(&self, fixer: impl Future<Output = T>) -> Result<T, Error> {
-        self.around(
-            &Baseline::of_all(self.repository, &self.blobs, self.began).await?,
-            fixer,
-        )
-        .await
+        let baseline = Baseline::of_all(self.repository, &self.blobs, self.began).await?;
+        self.around(&baseline, fixer).await
     }
 
     /// Runs checks, which may rewrite the changed files at `paths` and those of the fixes, as formatters do.
@@ -241,11 +240,8 @@ impl<'a> Checkpoint<'a> {
             .map(|path| Name::new(path.as_bytes()))
             .chain(fixed)
             .collect();
-        self.around(
-            &Baseline::of(names, self.root(), &self.blobs, self.began)?,
-            checks,
-        )
-        .await
+        let baseline = Baseline::of(names, self.root(), &self.blobs, self.began)?;
+        self.around(&baseline, checks).await
     }
 
     /// Records what a step that was cut short had done, and drops the copies that no undo can need.
@@ -256,23 +252,19 @@ impl<'a> Checkpoint<'a> {
 
     /// The files that this loop has changed and not put back, or `None` if it never changed any.
     pub(crate) fn edited_files(&self) -> Option<Vec<PathBuf>> {
-        let journal = self
-            .journal(self.began)
-            .ok()
-            .filter(|journal| !journal.trails.is_empty())?;
+        let journal = self.journal(self.began).ok()?;
+        if journal.trails.is_empty() {
+            return None;
+        }
         let differs = |(name, history): &(&Name, &FileHistory)| {
-            Version::read(self.root(), name.path(), None).ok().as_ref() != history.versions.first()
+            let now = Version::read(self.root(), name.path(), None).ok();
+            now.as_ref() != history.versions.first()
         };
-        Some(
-            journal
-                .trails
-                .iter()
-                .filter(differs)
-                .map(|(name, _)| name.path().to_owned())
-                .collect(),
-        )
+        let edited = journal.trails.iter().filter(differs);
+        Some(edited.map(|(name, _)| name.path().to_owned()).collect())
     }
 
+    /// Stores `baseline`, touches the pulse file while `work` runs, and then records what changed.
     async fn around<T>(
         &self,
         baseline: &Baseline,
@@ -312,35 +304,31 @@ impl<'a> Checkpoint<'a> {
             .and_then(|found| found.modified());
         let until = pulse.unwrap_or(SystemTime::UNIX_EPOCH) + SLACK;
         let edits = baseline.edits(self.repository, &self.blobs, until).await?;
-        self.record(
-            baseline.began,
-            edits,
-            baseline.is_of_all(),
-            baseline.is_of_all(),
-        )?;
+        let author = if baseline.is_of_all() {
+            Author::Program
+        } else {
+            Author::Checks
+        };
+        self.record(baseline.began, edits, author)?;
         Ok(self.store.remove(BASELINE)?)
     }
 
-    /// A loop's first edit replaces the journal of the loop before it.
-    fn record(
-        &self,
-        began: SystemTime,
-        edits: Vec<Edit>,
-        is_fix: bool,
-        is_blind: bool,
-    ) -> Result<(), Error> {
+    /// Adds `edits` to the journal. A loop's first edit replaces the journal of the loop before it.
+    fn record(&self, began: SystemTime, edits: Vec<Edit>, author: Author) -> Result<(), Error> {
         if edits.is_empty() {
             return Ok(());
         }
         let mut journal = self.journal(began)?;
-        journal.has_blind_spot |= is_blind;
+        journal.has_blind_spot |= author == Author::Program;
         for edit in edits {
-            edit.before
-                .blob()
-                .map(|blob| self.blobs.flush(blob))
-                .transpose()?;
-            let (name, index) = (edit.name.clone(), journal.add(edit));
-            self.last_fix().extend(is_fix.then_some((name, index)));
+            if let Some(blob) = edit.before.blob() {
+                self.blobs.flush(blob)?;
+            }
+            let name = edit.name.clone();
+            let index = journal.add(edit);
+            if author != Author::Checks {
+                self.last_fix().insert(name, index);
+            }
         }
         Ok(self.store.save(JOURNAL, &journal)?)
     }
@@ -370,4 +358,8 @@ impl<'a> Checkpoint<'a> {
     fn root(&self) -> &Path {
         self.repository.root()
     }
+}
+
+fn failed(error: Error) -> WriteError {
+    WriteError::Failed(error.into())
 }

@@ -47,11 +47,10 @@ impl Checkpoint<'_> {
     ) -> Result<Plan, Error> {
         let mut plan = Plan::default();
         for (name, index) in targets {
-            let Some((history, old)) = journal
-                .trails
-                .get(&name)
-                .and_then(|history| Some((history, history.versions.get(index)?)))
-            else {
+            let Some(history) = journal.trails.get(&name) else {
+                continue;
+            };
+            let Some(old) = history.versions.get(index) else {
                 continue;
             };
             let now = Version::read(self.root(), name.path(), None)?;
@@ -80,47 +79,27 @@ impl Checkpoint<'_> {
         Plan { steps, mut refused }: Plan,
         journal: &Journal,
     ) -> Result<Undone, Error> {
-        let (root, copies) = (self.root(), self.new_copies_folder());
-        let content = |version: &Version| {
-            version
-                .blob()
-                .map_or(Ok(Vec::new()), |blob| self.blobs.get(blob))
-        };
+        let copies = self.new_copies_folder();
         for (name, now, _) in &steps {
-            let file = root.join(name.path());
-            let bytes = match now {
-                Version::File { .. } => fs::read(&file).map_err(Error::io(&file))?,
-                Version::Link(target) => target.bytes().to_vec(),
-                Version::Absent | Version::Unknown => continue,
-            };
-            keep(&copies.sub("replaced"), name, &bytes)?;
+            self.keep_replaced(name, now, &copies)?;
         }
         let (mut restored, mut removed) = (Vec::new(), Vec::new());
         for (name, now, old) in steps {
-            let file = root.join(name.path());
-            // An empty folder may stand where the file was.
-            let is_blocked = link_above(root, name.path()).is_some()
-                || is_folder(&file) && fs::remove_dir(&file).is_err();
-            if is_blocked || Version::read(root, name.path(), None)? != now {
-                refused.push((name, old, "something else is in its place"));
-            } else if old.write(&file, &content(&old)?).is_err() {
-                refused.push((
-                    name,
-                    old,
-                    "it cannot be written; check the permissions of its folder",
-                ));
+            if let Some(obstacle) = self.put_back(&name, &now, &old)? {
+                refused.push((name, old, obstacle));
+                continue;
+            }
+            remove_new_folders(self.root(), name.path(), journal.began);
+            if old == Version::Absent {
+                removed.push(name.path().to_owned());
             } else {
-                remove_new_folders(root, name.path(), journal.began);
-                let list = if old == Version::Absent {
-                    &mut removed
-                } else {
-                    &mut restored
-                };
-                list.push(name.path().to_owned());
+                restored.push(name.path().to_owned());
             }
         }
-        for (name, old, _) in refused.iter().filter(|(_, old, _)| old.blob().is_some()) {
-            if let Ok(bytes) = content(old) {
+        for (name, old, _) in &refused {
+            if let Some(blob) = old.blob()
+                && let Ok(bytes) = self.blobs.get(blob)
+            {
                 keep(&copies.sub("before"), name, &bytes)?;
             }
         }
@@ -138,26 +117,56 @@ impl Checkpoint<'_> {
         })
     }
 
+    /// Copies what is at `name` now, which is about to be replaced.
+    fn keep_replaced(&self, name: &Name, now: &Version, copies: &Store) -> Result<(), Error> {
+        let file = self.root().join(name.path());
+        let bytes = match now {
+            Version::File { .. } => fs::read(&file).map_err(Error::io(&file))?,
+            Version::Link(target) => target.bytes().to_vec(),
+            Version::Absent | Version::Unknown => return Ok(()),
+        };
+        keep(&copies.sub("replaced"), name, &bytes)
+    }
+
+    /// Replaces the version `now` with `old`, or returns what prevents that.
+    fn put_back(
+        &self,
+        name: &Name,
+        now: &Version,
+        old: &Version,
+    ) -> Result<Option<&'static str>, Error> {
+        let root = self.root();
+        let file = root.join(name.path());
+        // A folder that stands where the file was is removed if it is empty.
+        let is_blocked = link_above(root, name.path()).is_some()
+            || (is_folder(&file) && fs::remove_dir(&file).is_err());
+        if is_blocked || Version::read(root, name.path(), None)? != *now {
+            return Ok(Some("something else is in its place"));
+        }
+        let bytes = match old.blob() {
+            Some(blob) => self.blobs.get(blob)?,
+            None => Vec::new(),
+        };
+        if old.write(&file, &bytes).is_err() {
+            return Ok(Some(
+                "it cannot be written; check the permissions of its folder",
+            ));
+        }
+        Ok(None)
+    }
+
+    /// Names a folder for this restoration's copies, and removes the oldest such folders.
     fn new_copies_folder(&self) -> Store {
         let all = self.store.sub("copies");
-        let mut earlier: Vec<_> = fs::read_dir(all.dir())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
-            .collect();
+        let entries = fs::read_dir(all.dir()).into_iter().flatten().flatten();
+        let mut earlier: Vec<_> = entries.map(|it| it.path()).collect();
         earlier.sort();
         for folder in earlier.iter().rev().skip(KEEP_COPIES) {
             // What will not go now is tried again the next time.
             let _ = fs::remove_dir_all(folder);
         }
-        all.sub(
-            &SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_micros()
-                .to_string(),
-        )
+        let now = SystemTime::now().duration_since(UNIX_EPOCH);
+        all.sub(&now.unwrap_or_default().as_micros().to_string())
     }
 }
 
@@ -173,12 +182,9 @@ fn is_folder(path: &Path) -> bool {
 
 /// Removes the folders above `path` that are empty now and were made since the loop began.
 fn remove_new_folders(root: &Path, path: &Path, began: SystemTime) {
-    for folder in path
-        .ancestors()
-        .skip(1)
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .map(|it| root.join(it))
-    {
+    let above = path.ancestors().skip(1);
+    for folder in above.filter(|folder| !folder.as_os_str().is_empty()) {
+        let folder = root.join(folder);
         let is_old = folder
             .metadata()
             .and_then(|found| found.created())
