@@ -1,11 +1,10 @@
 //! Turns two trees into a [`Change`].
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
-use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 
 use super::scope::MAX_OUTSIDE_BYTES;
-use super::{RulesSource, Snapshot};
+use super::{FrozenTree, RulesSource, Snapshot};
 use crate::change::{Change, ChangeKind, FileChange, Origin, Skip, content};
 use crate::error::Error;
 use crate::git::Repository;
@@ -13,25 +12,12 @@ use crate::git::attributes::{self, Attributes};
 use crate::git::objects::Blob;
 use crate::git::raw_diff::{RawChange, Renames};
 use crate::git::status::Version;
-use crate::limits::MAX_FILE_BYTES;
 use crate::paths;
 
 const SUBMODULE: &str = "160000";
 const SYMLINK: &str = "120000";
-const EXECUTABLE: &str = "100755";
-
-/// The new side of a change.
-#[derive(Clone, Debug)]
-pub(crate) struct FrozenTree {
-    pub repository: Repository,
-    pub tree: String,
-    /// The tree or commit from before the change, whose instructions hold for it.
-    pub base: String,
-    /// The work tree that `tree` was taken from.
-    pub snapshot: Option<Snapshot>,
-    /// What `tree` has at each changed path.
-    versions: HashMap<Vec<u8>, Version>,
-}
+pub(super) const EXECUTABLE: &str = "100755";
+pub(super) const REGULAR: &str = "100644";
 
 /// One path's two versions, each a mode and an id.
 #[derive(Debug)]
@@ -72,24 +58,12 @@ impl Repository {
         rules: &RulesSource,
     ) -> Result<Change, Error> {
         let mut entries = self.entries(base, tree).await?;
-        let left_out = snapshot.iter().flat_map(|snapshot| &snapshot.left_out);
         if let Some(snapshot) = &snapshot {
             let staged = self.staged_entries(base, snapshot, &entries).await?;
             entries.extend(staged);
         }
 
-        let names = entries
-            .iter()
-            .flat_map(|entry| [entry.old_path.as_slice(), &entry.path]);
-        let names: BTreeSet<&[u8]> = names
-            .chain(
-                left_out
-                    .clone()
-                    .filter(|(_, entry)| entry.reason != Skip::Excluded)
-                    .map(|(path, _)| path.as_bytes()),
-            )
-            .collect();
-        let names: Vec<&[u8]> = names.into_iter().collect();
+        let names = touched_paths(&entries, snapshot.as_ref());
         let edits_attributes = names
             .iter()
             .any(|path| path.ends_with(attributes::FILE_NAME));
@@ -104,42 +78,26 @@ impl Repository {
         let contents = self.contents(&blobs).await?;
         crate::change::check_lines(contents.iter().flatten().map(Vec::as_slice))?;
 
-        for ((entry, blobs), contents) in entries
-            .iter()
-            .zip(blobs.as_chunks().0)
-            .zip(contents.as_chunks().0)
-        {
+        // Blobs and contents come in pairs: each entry's old version, then its new one.
+        let pairs = blobs.as_chunks().0.iter().zip(contents.as_chunks().0);
+        for (entry, (blobs, contents)) in entries.iter().zip(pairs) {
             let file = self.file_change(entry, blobs, contents).await?;
-            files.push(apply_attributes(
-                file,
-                [&entry.old_path, &entry.path],
-                &before,
-                &after,
-            ));
+            let names = [entry.old_path.as_slice(), &entry.path];
+            files.push(apply_attributes(file, names, &before, &after));
         }
-        for (path, entry) in left_out {
-            let file = FileChange::skipped(path, ChangeKind::Modified, entry.reason);
-            let file = if entry.reason == Skip::TooLarge {
-                file.classified()
-            } else {
-                file
-            };
+        for (path, entry) in snapshot.iter().flat_map(|snapshot| &snapshot.left_out) {
+            let mut file = FileChange::skipped(path, ChangeKind::Modified, entry.reason);
+            if entry.reason == Skip::TooLarge {
+                file = file.classified();
+            }
+            // A file that the snapshot left out is missing from its tree, but was not deleted.
             files.retain(|stored| stored.path != *path || stored.kind != ChangeKind::Deleted);
-            files.push(apply_attributes(
-                file,
-                [path.as_bytes(); 2],
-                &before,
-                &after,
-            ));
+            let names = [path.as_bytes(); 2];
+            files.push(apply_attributes(file, names, &before, &after));
         }
         files.sort_by(|a, b| (&a.path, a.staged).cmp(&(&b.path, b.staged)));
-        let mut versions = HashMap::new();
-        for entry in entries.into_iter().filter(|entry| !entry.staged) {
-            versions.entry(entry.old_path).or_insert(None);
-            versions.insert(entry.path, entry.new);
-        }
         let frozen = FrozenTree {
-            versions,
+            versions: new_versions(entries),
             repository: self.clone(),
             tree: tree.to_owned(),
             base: base.to_owned(),
@@ -225,7 +183,7 @@ impl Repository {
                 .as_ref()
                 .map(|(mode, _)| mode.as_str())
                 .filter(|mode| *mode != SUBMODULE);
-            let old = old.map(|blob| (mode.unwrap_or("100644").to_owned(), blob.id));
+            let old = old.map(|blob| (mode.unwrap_or(REGULAR).to_owned(), blob.id));
             if old != *new {
                 staged.push(Entry {
                     old_path,
@@ -251,7 +209,7 @@ impl Repository {
         } else {
             ChangeKind::Renamed(paths::display(&entry.old_path))
         };
-        let mut versions: [Option<std::borrow::Cow<[u8]>>; 2] = [None, None];
+        let mut versions: [Option<Cow<[u8]>>; 2] = [None, None];
         // The new version goes first: where neither can be read, its reason counts.
         for side in [1, 0] {
             let Some((mode, id)) = [&entry.old, &entry.new][side] else {
@@ -312,6 +270,30 @@ impl Entry {
     }
 }
 
+/// The paths whose rules and attributes matter, sorted.
+fn touched_paths<'a>(entries: &'a [Entry], snapshot: Option<&'a Snapshot>) -> Vec<&'a [u8]> {
+    let mut paths = BTreeSet::new();
+    for entry in entries {
+        paths.extend([entry.old_path.as_slice(), &entry.path]);
+    }
+    for (path, entry) in snapshot.into_iter().flat_map(|snapshot| &snapshot.left_out) {
+        if entry.reason != Skip::Excluded {
+            paths.insert(path.as_bytes());
+        }
+    }
+    paths.into_iter().collect()
+}
+
+/// What the new tree has at each changed path. The old path of a renamed file has nothing, unless another took it.
+fn new_versions(entries: Vec<Entry>) -> HashMap<Vec<u8>, Version> {
+    let mut versions = HashMap::new();
+    for entry in entries.into_iter().filter(|entry| !entry.staged) {
+        versions.entry(entry.old_path).or_insert(None);
+        versions.insert(entry.path, entry.new);
+    }
+    versions
+}
+
 /// Only the base's attributes can excuse a file. A filter on either side withholds it, since with filters off
 /// the content of an encrypted file is its plaintext.
 fn apply_attributes(
@@ -324,7 +306,7 @@ fn apply_attributes(
         [before, after].map(|known| names.map(|name| known.get(name).copied().unwrap_or_default()));
     if was.iter().chain(&is).any(|attributes| attributes.withheld) {
         // Tools such as nbstripout set their filter in the clone alone, which is no reason to leave out source.
-        let is_excused = was[0].filtered || was[0].withheld && !paths::is_source(&file.path);
+        let is_excused = was[0].filtered || (was[0].withheld && !paths::is_source(&file.path));
         file.skip = Some(if is_excused {
             Skip::Filtered
         } else {
@@ -337,92 +319,4 @@ fn apply_attributes(
         file.skip = Some(Skip::Generated);
     }
     file
-}
-
-impl FrozenTree {
-    pub(crate) fn is_work_tree(&self) -> bool {
-        self.snapshot.is_some()
-    }
-
-    pub(crate) async fn read(&self, path: &str) -> Result<Option<String>, Error> {
-        if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Ok(None);
-        }
-        let (names, paths) = ([path.as_bytes()], [path.into()]);
-        let (attributes, mut files) = tokio::try_join!(
-            self.repository.attributes(&self.tree, &names),
-            self.repository.files_in(&self.tree, &paths)
-        )?;
-        let is_filtered = attributes.values().any(|attributes| attributes.withheld);
-        let bytes = files
-            .pop()
-            .flatten()
-            .filter(|bytes| !is_filtered && !content::is_binary(path, bytes));
-        Ok(bytes.map(|bytes| content::decode(&bytes).into_owned()))
-    }
-
-    /// Whether the work tree surely has `paths` as they were frozen. This is much quicker than another snapshot,
-    /// and says no for anything but plain files.
-    pub(crate) async fn is_intact(&self, paths: &BTreeSet<&str>) -> bool {
-        if self
-            .snapshot
-            .as_ref()
-            .is_none_or(|then| !then.staged.is_empty())
-        {
-            return false;
-        }
-        let (mut question, mut ids) = (String::new(), String::new());
-        for path in paths {
-            let found = self.repository.root().join(path).symlink_metadata();
-            match (self.versions.get(path.as_bytes()), found) {
-                (Some(None), Err(error)) if error.kind() == ErrorKind::NotFound => {}
-                (Some(Some((mode, id))), Ok(found))
-                    if found.is_file() && !path.contains(['\n', '\r']) =>
-                {
-                    let is_executable = found.permissions().mode() & 0o100 != 0;
-                    if mode != if is_executable { EXECUTABLE } else { "100644" }
-                        || found.len() > MAX_FILE_BYTES
-                    {
-                        return false;
-                    }
-                    question.extend(["./", path, "\n"]);
-                    ids.extend([id, "\n"]);
-                }
-                _ => return false,
-            }
-        }
-        let hashed = self
-            .repository
-            .git
-            .run(&["hash-object", "--stdin-paths"], question.as_bytes())
-            .await;
-        hashed.is_ok_and(|hashed| hashed == ids.as_bytes())
-    }
-
-    /// The paths that are no longer as they were frozen. Commits do not move.
-    pub(crate) async fn moved(&self) -> Result<BTreeSet<String>, Error> {
-        let Some(then) = &self.snapshot else {
-            return Ok(BTreeSet::new());
-        };
-        let now = self.repository.snapshot().await?;
-        let mut moved = BTreeSet::new();
-        if now.tree != then.tree {
-            let entries = self
-                .repository
-                .raw_diff(&then.tree, &now.tree, Renames::Ignore)
-                .await?;
-            moved.extend(entries.iter().map(|entry| paths::display(&entry.path)));
-        }
-        moved.extend(
-            now.left_out
-                .into_keys()
-                .filter(|path| !then.left_out.contains_key(path)),
-        );
-        let restaged = now
-            .staged
-            .into_iter()
-            .filter(|(path, entry)| then.staged.get(path).is_some_and(|old| old != entry));
-        moved.extend(restaged.map(|(path, _)| path));
-        Ok(moved)
-    }
 }

@@ -2,6 +2,7 @@
 
 mod commits;
 mod compare;
+mod frozen;
 mod hidden;
 mod nested;
 mod private_index;
@@ -11,7 +12,7 @@ mod snapshot;
 mod target;
 mod unchanged;
 
-pub(crate) use compare::FrozenTree;
+pub(crate) use frozen::FrozenTree;
 pub use rules::RulesSource;
 pub use snapshot::Snapshot;
 pub use target::Target;

@@ -27,37 +27,48 @@ pub(super) fn unreadable(
     in_message: bool,
 ) -> Option<&'static str> {
     let next = cursor.peek().map_or("", |(_, next)| next);
-    let is_edit_command = line.starts_with(|c: char| c.is_ascii_digit())
+    if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
+        return Some("a combined diff of a merge cannot be reviewed; diff against one parent");
+    }
+    if line.starts_with("@@ -") {
+        return Some("this hunk belongs to no file; a hunk above may have the wrong counts");
+    }
+    if line.starts_with("\x1b[") {
+        return Some(super::COLOURED);
+    }
+    if line.starts_with("*** ") && next.starts_with("--- ") {
+        return Some("this is a context diff; make a unified one with `diff -u`");
+    }
+    // The remaining forms could be ordinary text in a commit's message.
+    if in_message {
+        return None;
+    }
+    if is_edit_command(line) && next.starts_with(['<', '>']) {
+        return Some("this is not a unified diff; make one with `git diff` or `diff -u`");
+    }
+    let reads = |start: &str, middle: &str| line.starts_with(start) && line.contains(middle);
+    if reads("Only in ", ": ")
+        || reads("Files ", " differ")
+        || reads("Symbolic links ", " differ")
+        || reads("File ", " while file ")
+    {
+        return Some("the patch names a file without its content; make it with `diff -ruN`");
+    }
+    if line.starts_with("* Unmerged path ") {
+        return Some(
+            "the patch names an unmerged file without its content; resolve the conflict first",
+        );
+    }
+    None
+}
+
+/// Whether `line` is like `3,4c5`, with which plain `diff` starts a change.
+fn is_edit_command(line: &str) -> bool {
+    line.starts_with(|c: char| c.is_ascii_digit())
         && line.contains(['a', 'c', 'd'])
         && line
             .chars()
-            .all(|c| c.is_ascii_digit() || "acd,".contains(c));
-    let is_between = |start: &str, middle: &str| line.starts_with(start) && line.contains(middle);
-    Some(
-        if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
-            "a combined diff of a merge cannot be reviewed; diff against one parent"
-        } else if line.starts_with("@@ -") {
-            "this hunk belongs to no file; a hunk above may have the wrong counts"
-        } else if line.starts_with("\x1b[") {
-            super::COLOURED
-        } else if line.starts_with("*** ") && next.starts_with("--- ") {
-            "this is a context diff; make a unified one with `diff -u`"
-        } else if in_message {
-            return None;
-        } else if is_edit_command && next.starts_with(['<', '>']) {
-            "this is not a unified diff; make one with `git diff` or `diff -u`"
-        } else if is_between("Only in ", ": ")
-            || is_between("Files ", " differ")
-            || is_between("Symbolic links ", " differ")
-            || is_between("File ", " while file ")
-        {
-            "the patch names a file without its content; make it with `diff -ruN`"
-        } else if line.starts_with("* Unmerged path ") {
-            "the patch names an unmerged file without its content; resolve the conflict first"
-        } else {
-            return None;
-        },
-    )
+            .all(|c| c.is_ascii_digit() || "acd,".contains(c))
 }
 
 /// The file that `line` names, unless it names none or the usual `---` and `+++` lines follow.
@@ -105,19 +116,18 @@ fn shows_a_file(line: &str) -> bool {
 }
 
 fn binary(line: &str) -> Option<FileChange> {
-    let of_diff = line
-        .strip_prefix("Binary files ")
-        .and_then(|rest| rest.strip_suffix(" differ"));
-    let of_mercurial = line
-        .strip_prefix("Binary file ")
-        .and_then(|rest| rest.strip_suffix(" has changed"));
-    let (path, kind) =
-        match of_diff.map(|names| names.rsplit_once(" and ").unwrap_or((names, names))) {
-            Some((old, NO_FILE)) => (old, ChangeKind::Deleted),
-            Some((_, new)) => (new, ChangeKind::Modified),
-            None => (of_mercurial?, ChangeKind::Modified),
-        };
-    Some(unread(path, kind))
+    // Mercurial's form.
+    if let Some(rest) = line.strip_prefix("Binary file ") {
+        let path = rest.strip_suffix(" has changed")?;
+        return Some(unread(path, ChangeKind::Modified));
+    }
+    let names = line
+        .strip_prefix("Binary files ")?
+        .strip_suffix(" differ")?;
+    Some(match names.rsplit_once(" and ").unwrap_or((names, names)) {
+        (old, NO_FILE) => unread(old, ChangeKind::Deleted),
+        (_, new) => unread(new, ChangeKind::Modified),
+    })
 }
 
 /// `git diff --submodule=log` says in a sentence what became of a submodule.
@@ -130,14 +140,12 @@ fn submodule(line: &str) -> Option<FileChange> {
             Skip::NestedRepository,
         ));
     }
-    let (path, commits) = rest[..rest.rfind("..")?]
-        .rsplit_once(' ')
-        .map(|(path, _)| (path, &rest[path.len() + 1..]))?;
-    Some(with_notes(
-        path,
-        ChangeKind::Modified,
-        vec![format!("a submodule: {commits}")],
-    ))
+    // The rest reads `<path> <old>..<new>:`, and the path may hold spaces.
+    let dots = rest.rfind("..")?;
+    let space = rest[..dots].rfind(' ')?;
+    let (path, commits) = (&rest[..space], &rest[space + 1..]);
+    let notes = vec![format!("a submodule: {commits}")];
+    Some(with_notes(path, ChangeKind::Modified, notes))
 }
 
 /// Subversion and CVS start each file with `Index:` and a rule, and may then show nothing of it.
@@ -201,15 +209,14 @@ fn properties(cursor: &mut Cursor) -> Vec<String> {
     };
     let mut words = Vec::new();
     while let Some((_, line)) = cursor.next_if(|(_, line)| is_part(line)) {
-        words.extend(
-            Some(line.trim())
-                .filter(|text| !text.is_empty() && !text.starts_with(['_', '#', '\\'])),
-        );
+        let text = line.trim();
+        if !text.is_empty() && !text.starts_with(['_', '#', '\\']) {
+            words.push(text);
+        }
     }
-    vec![format!(
-        "{PROPERTY_NOTE}{}",
-        aq_core::text::clip(&words.join(" "), MAX_PROPERTY_CHARS)
-    )]
+    let text = words.join(" ");
+    let text = aq_core::text::clip(&text, MAX_PROPERTY_CHARS);
+    vec![format!("{PROPERTY_NOTE}{text}")]
 }
 
 /// Whether `file` only adds properties to the file above it.

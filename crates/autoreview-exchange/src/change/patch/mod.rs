@@ -1,13 +1,16 @@
 //! Reads a unified diff. A hunk's counts decide where it ends, so content never passes for a header.
 
 mod headers;
+mod hunks;
 
 use std::collections::HashSet;
 use std::iter::{Peekable, Zip};
 use std::ops::RangeFrom;
 use std::str::Lines;
 
-use super::{ChangeKind, Commit, FileChange, Line, LineKind, Skip, content};
+use hunks::{expect_hunk, with_hunks};
+
+use super::{ChangeKind, Commit, FileChange, Skip};
 use crate::error::Error;
 use crate::paths;
 
@@ -59,16 +62,7 @@ pub(super) fn parse(text: &str) -> Result<Patch, Error> {
             in_message = true;
             continue;
         }
-        let file = if let Some(names) = line.strip_prefix("diff --git ") {
-            Some(git_file(names, number, &mut cursor)?)
-        } else if let Some(names) = name_lines(line, &mut cursor) {
-            Some(plain_file(names, number, &mut cursor)?)
-        } else if let Some(cause) = headers::unreadable(line, &mut cursor, in_message) {
-            return Err(malformed(number, cause));
-        } else {
-            headers::file_without_hunks(line, number, &mut cursor, in_message)?
-        };
-        let Some(file) = file else {
+        let Some(file) = file_at(line, number, &mut cursor, in_message)? else {
             if let Some(start) = commit_starts.last_mut().filter(|_| in_message) {
                 start.message.extend([line, "\n"]);
             }
@@ -104,6 +98,25 @@ pub(super) fn parse(text: &str) -> Result<Patch, Error> {
     Ok(Patch { files, commits })
 }
 
+/// Reads the file that starts at `line`, if one does.
+fn file_at(
+    line: &str,
+    number: usize,
+    cursor: &mut Cursor,
+    in_message: bool,
+) -> Result<Option<FileChange>, Error> {
+    if let Some(names) = line.strip_prefix("diff --git ") {
+        return git_file(names, number, cursor).map(Some);
+    }
+    if let Some(names) = name_lines(line, cursor) {
+        return plain_file(names, number, cursor).map(Some);
+    }
+    if let Some(cause) = headers::unreadable(line, cursor, in_message) {
+        return Err(malformed(number, cause));
+    }
+    headers::file_without_hunks(line, number, cursor, in_message)
+}
+
 fn malformed(line: usize, cause: &'static str) -> Error {
     Error::Patch { line, cause }
 }
@@ -115,9 +128,10 @@ fn by_commit(files: &[FileChange], starts: Vec<CommitStart>) -> Vec<Commit> {
     let commit = |(start, end): (CommitStart, usize)| Commit {
         id: start.id.to_owned(),
         message: start.message,
-        files: match is_series {
-            true => files[start.first_file..end].to_vec(),
-            false => Vec::new(),
+        files: if is_series {
+            files[start.first_file..end].to_vec()
+        } else {
+            Vec::new()
         },
     };
     let mut commits: Vec<Commit> = starts.into_iter().zip(ends).map(commit).collect();
@@ -173,78 +187,111 @@ fn has_overlong_path(file: &FileChange) -> bool {
     is_overlong(&file.path) || is_overlong(file.old_path())
 }
 
+/// The file under a `diff --git <names>` line.
 fn git_file(names: &str, number: usize, cursor: &mut Cursor) -> Result<FileChange, Error> {
-    let (mut kind, mut notes, mut is_binary) = (ChangeKind::Modified, Vec::new(), false);
-    let (mut target, mut hunk_names) = (None, None);
-    let is_header = |line: &str| {
-        let starts = [
-            "old mode",
-            "new ",
-            "deleted ",
-            "rename ",
-            "copy ",
-            "similarity",
-            "dissimilarity",
-            "index ",
-            "--- ",
-        ];
-        starts
-            .iter()
-            .chain(&["Binary files ", "GIT binary patch"])
-            .any(|start| line.starts_with(start))
+    let mut header = GitHeader::read(cursor);
+    if header.hunk_names.is_some() {
+        match headers::properties_after_blank(cursor) {
+            Some(properties) => header.notes.extend(properties),
+            None => expect_hunk(number, cursor)?,
+        }
+    }
+    let path = header
+        .target
+        .or_else(|| shared_name(names))
+        .or_else(|| {
+            header
+                .hunk_names
+                .map(|(old, new)| named(&old, &new, true).path)
+        })
+        .ok_or(malformed(number, "the header names no file"))?;
+    // Subversion gives its top folder no name.
+    let path = if path.is_empty() { ".".into() } else { path };
+    let skip = header.is_binary.then(|| without_lines(&path, &header.kind));
+    let file = FileChange {
+        path,
+        kind: header.kind,
+        staged: false,
+        notes: header.notes,
+        skip,
+        lines: Vec::new(),
     };
-    while let Some((_, line)) = cursor.next_if(|(_, line)| hunk_names.is_none() && is_header(line))
-    {
+    with_hunks(file, cursor)
+}
+
+/// What git writes between a `diff --git` line and the first hunk.
+struct GitHeader {
+    kind: ChangeKind,
+    notes: Vec<String>,
+    is_binary: bool,
+    /// The new path of a file that was renamed or copied.
+    target: Option<String>,
+    /// The names on the `---` and `+++` lines, which end the header.
+    hunk_names: Option<(String, String)>,
+}
+
+impl GitHeader {
+    const LINE_STARTS: [&str; 11] = [
+        "old mode",
+        "new ",
+        "deleted ",
+        "rename ",
+        "copy ",
+        "similarity",
+        "dissimilarity",
+        "index ",
+        "--- ",
+        "Binary files ",
+        "GIT binary patch",
+    ];
+
+    fn read(cursor: &mut Cursor) -> Self {
+        let mut header = Self {
+            kind: ChangeKind::Modified,
+            notes: Vec::new(),
+            is_binary: false,
+            target: None,
+            hunk_names: None,
+        };
+        let is_part = |line: &str| {
+            Self::LINE_STARTS
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
+        while header.hunk_names.is_none()
+            && let Some((_, line)) = cursor.next_if(|(_, line)| is_part(line))
+        {
+            header.add(line, cursor);
+        }
+        header
+    }
+
+    fn add(&mut self, line: &str, cursor: &mut Cursor) {
         let words: Vec<&str> = line.splitn(3, ' ').collect();
         match words[..] {
-            ["new", "file", _] => kind = ChangeKind::Added,
-            ["deleted", ..] => kind = ChangeKind::Deleted,
-            ["rename", "from", from] => kind = ChangeKind::Renamed(unquote(from)),
+            ["new", "file", _] => self.kind = ChangeKind::Added,
+            ["deleted", ..] => self.kind = ChangeKind::Deleted,
+            ["rename", "from", from] => self.kind = ChangeKind::Renamed(unquote(from)),
             ["copy", "from", from] => {
-                notes.push(format!("copied from {}", unquote(from)));
-                // A copy of a secret file is one too, as a rename is.
-                kind = if paths::is_secret_file(&unquote(from)) {
-                    ChangeKind::Renamed(unquote(from))
+                let from = unquote(from);
+                self.notes.push(format!("copied from {from}"));
+                // A copy of a secret file is secret too. Treating it as a rename keeps it from the model.
+                self.kind = if paths::is_secret_file(&from) {
+                    ChangeKind::Renamed(from)
                 } else {
                     ChangeKind::Added
                 };
             }
-            ["rename" | "copy", "to", to] => target = Some(unquote(to)),
-            ["new", "mode", mode] => notes.push(format!("mode changed to {mode}")),
-            ["Binary" | "GIT", ..] => is_binary = true,
-            _ => hunk_names = name_lines(line, cursor),
+            ["rename" | "copy", "to", to] => self.target = Some(unquote(to)),
+            ["new", "mode", mode] => self.notes.push(format!("mode changed to {mode}")),
+            ["Binary" | "GIT", ..] => self.is_binary = true,
+            _ => self.hunk_names = name_lines(line, cursor),
         }
         if line.ends_with(" 120000") {
-            notes.push("a symbolic link; the line is its target".into());
+            self.notes
+                .push("a symbolic link; the line is its target".into());
         }
     }
-    if hunk_names.is_some() {
-        match headers::properties_after_blank(cursor) {
-            Some(properties) => notes.extend(properties),
-            None => expect_hunk(number, cursor)?,
-        }
-    }
-    let path = target
-        .or_else(|| shared_name(names))
-        .or_else(|| hunk_names.map(|(old, new)| named(&old, &new, true).path))
-        .ok_or(Error::Patch {
-            line: number,
-            cause: "the header names no file",
-        })?;
-    // Subversion gives its top folder no name.
-    let path = if path.is_empty() { ".".into() } else { path };
-    let skip = is_binary.then(|| without_lines(&path, &kind));
-    with_hunks(
-        FileChange {
-            path,
-            kind,
-            staged: false,
-            notes,
-            skip,
-            lines: Vec::new(),
-        },
-        cursor,
-    )
 }
 
 /// Why a file that the patch calls binary is left out. Git says that of any text with `-diff` or a NUL.
@@ -303,97 +350,6 @@ fn named(old: &str, new: &str, has_prefixes: bool) -> FileChange {
     }
 }
 
-/// A file that is named and then shows no line would pass unread.
-fn expect_hunk(line: usize, cursor: &mut Cursor) -> Result<(), Error> {
-    match cursor.peek() {
-        Some((_, next)) if next.starts_with("@@ ") => Ok(()),
-        _ => Err(Error::Patch {
-            line,
-            cause: "this file has no hunk; the patch may be cut off",
-        }),
-    }
-}
-
-fn with_hunks(mut file: FileChange, cursor: &mut Cursor) -> Result<FileChange, Error> {
-    while let Some((number, header)) = cursor.next_if(|(_, line)| line.starts_with("@@ ")) {
-        hunk(header, number, cursor, &mut file.lines)?;
-    }
-    // A mail's signature, a series' next mail and the next file may follow; more changed lines may not.
-    let is_stray = |line: &str| {
-        line.starts_with(['+', '-', ' ']) && line.trim_end() != "--" && !line.starts_with("--- ")
-    };
-    while cursor.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
-    if let Some((line, _)) = cursor.next_if(|(_, line)| is_stray(line)) {
-        return Err(Error::Patch {
-            line,
-            cause: "the hunk above has more lines than its header counts",
-        });
-    }
-    let top = file
-        .lines
-        .iter()
-        .filter(|line| line.kind != LineKind::Added && line.number <= 5);
-    if content::is_marked_generated(
-        &top.map(|line| line.text.as_str())
-            .collect::<Vec<_>>()
-            .join("\n"),
-    ) {
-        file.skip.get_or_insert(Skip::Generated);
-    }
-    Ok(file.classified())
-}
-
-fn hunk(
-    header: &str,
-    mut at: usize,
-    cursor: &mut Cursor,
-    lines: &mut Vec<Line>,
-) -> Result<(), Error> {
-    let mut words = header.split(' ').skip(1);
-    let mut range = |sign: char| {
-        let range = words.next()?.strip_prefix(sign)?;
-        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
-        let start: u32 = start.parse().ok()?;
-        Some(start..start.checked_add(count.parse().ok()?)?)
-    };
-    let (mut old, mut new) = range('-').zip(range('+')).ok_or(Error::Patch {
-        line: at,
-        cause: "the hunk's header is malformed",
-    })?;
-    while !old.is_empty() || !new.is_empty() {
-        let short = |line| Error::Patch {
-            line,
-            cause: "the hunk ends before its header's counts; the patch may be cut off",
-        };
-        let (number, line) = cursor.next().ok_or(short(at))?;
-        at = number;
-        // Editors and mailers strip the space of an empty context line.
-        let (sign, text) = line
-            .split_at_checked(1)
-            .unwrap_or((if line.is_empty() { " " } else { "?" }, ""));
-        let (kind, number) = match sign {
-            " " => (LineKind::Context, old.next().and(new.next())),
-            "+" => (LineKind::Added, new.next()),
-            "-" => (LineKind::Removed, old.next()),
-            "\\" => continue,
-            "\x1b" => {
-                return Err(Error::Patch {
-                    line: at,
-                    cause: COLOURED,
-                });
-            }
-            _ => return Err(short(at)),
-        };
-        lines.push(Line {
-            kind,
-            number: number.ok_or(short(at))?,
-            text: text.trim_end_matches('\r').to_owned(),
-        });
-    }
-    cursor.next_if(|(_, line)| line.starts_with('\\'));
-    Ok(())
-}
-
 /// Undoes git's C-style quoting of a path.
 fn unquote(name: &str) -> String {
     let Some(quoted) = name
@@ -405,17 +361,22 @@ fn unquote(name: &str) -> String {
     let mut bytes = quoted.bytes();
     let mut path = Vec::new();
     while let Some(byte) = bytes.next() {
-        path.push(match (byte == b'\\').then(|| bytes.next()).flatten() {
+        let escaped = if byte == b'\\' { bytes.next() } else { None };
+        path.push(match escaped {
             None => byte,
-            Some(first @ b'0'..=b'3') => bytes
-                .by_ref()
-                .take(2)
-                .fold(first - b'0', |value, digit| value << 3 | digit & 7),
-            Some(letter) => b"abtnvfr"
-                .iter()
-                .zip(7..)
-                .find(|(known, _)| **known == letter)
-                .map_or(letter, |(_, code)| code),
+            // Three octal digits.
+            Some(first @ b'0'..=b'3') => {
+                let rest = bytes.by_ref().take(2);
+                rest.fold(first - b'0', |value, digit| (value << 3) | (digit & 7))
+            }
+            Some(b'a') => 0x07,
+            Some(b'b') => 0x08,
+            Some(b't') => b'\t',
+            Some(b'n') => b'\n',
+            Some(b'v') => 0x0b,
+            Some(b'f') => 0x0c,
+            Some(b'r') => b'\r',
+            Some(other) => other,
         });
     }
     paths::display(&path)
