@@ -49,13 +49,12 @@ static TAUTOLOGY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn check(change: &Change) -> Vec<Finding> {
-    let files = || {
-        change
-            .files
-            .iter()
-            .filter(|file| !file.staged && matches!(file.skip, None | Some(Skip::Generated)))
+    let is_checked = |file: &&FileChange| {
+        !file.staged
+            && matches!(file.skip, None | Some(Skip::Generated))
+            && paths::is_source(&file.path)
     };
-    let files = || files().filter(|file| paths::is_source(&file.path));
+    let files = || change.files.iter().filter(is_checked);
     // A test or an assertion that turns up elsewhere in the change has moved.
     let arrived: HashSet<String> = files()
         .flat_map(|file| file.lines_of(LineKind::Added))
@@ -70,67 +69,79 @@ pub(super) fn check(change: &Change) -> Vec<Finding> {
 fn check_file(file: &FileChange, arrived: &HashSet<String>) -> Vec<Finding> {
     let old = Listing::new(&file.path, Side::Removed, file.version(Side::Removed));
     let new = Listing::new(&file.path, Side::Current, file.version(Side::Current));
-    let is = |regex: &Regex, line: &Line| regex.is_match(line.text.as_bytes());
     // Outside a test file, tests start at the first declaration; the assertions above it are the program's.
-    let Some(start) = old
-        .lines
-        .iter()
-        .position(|line| paths::is_test(file.old_path()) || is(&DECLARATION, line))
-    else {
+    let is_test_file = paths::is_test(file.old_path());
+    let starts_tests = |line: &&Line| is_test_file || is(&DECLARATION, line);
+    let Some(start) = old.lines.iter().position(starts_tests) else {
         return Vec::new();
     };
-    let has_left = |index: &usize| {
-        old.lines[*index].kind == LineKind::Removed
-            && !arrived.contains(&squeeze(&old.lines[*index].text))
-    };
-    let net_loss = |regex: &Regex| {
-        let removed = old.lines[start..]
-            .iter()
-            .filter(|line| line.kind == LineKind::Removed && is(regex, line))
-            .count();
-        removed.saturating_sub(
-            file.lines_of(LineKind::Added)
-                .filter(|line| is(regex, line))
-                .count(),
-        )
-    };
-
-    let tautologies = added(&new)
+    let mut findings: Vec<Finding> = added(&new)
         .filter(|(_, text)| TAUTOLOGY.is_match(text.as_bytes()))
-        .take(MAX_FINDINGS);
-    let mut findings: Vec<Finding> = tautologies
+        .take(MAX_FINDINGS)
         .map(|(index, _)| WEAKENED.on_line(&new, index))
         .collect();
-    let removed = |regex: &'static Regex| {
-        let lines = &old.lines;
-        (start..lines.len()).filter(move |index| {
-            lines[*index].kind == LineKind::Removed && is(regex, lines[*index])
-        })
-    };
-    // An attribute such as `#[test]` is the same for every test; the line below it has the name.
-    let named = |index: usize| {
-        index
-            + usize::from(
-                old.lines[index]
-                    .text
-                    .trim_start()
-                    .starts_with(['#', '@', '['])
-                    && index + 1 < old.lines.len(),
-            )
-    };
-    let lost_test = removed(&DECLARATION)
-        .map(named)
-        .find(|index| !arrived.contains(&squeeze(&old.lines[*index].text)));
-    let loss = match (net_loss(&DECLARATION), lost_test, net_loss(&ASSERTION)) {
-        (lost @ 1.., Some(index), _) => Some((DELETED, index, count(lost, "test"))),
-        (_, _, lost @ 1..) => removed(&ASSERTION)
-            .find(has_left)
-            .map(|index| (WEAKENED, index, count(lost, "assertion"))),
-        _ => None,
-    };
-    findings.extend(loss.map(|(template, index, lost)| Finding {
-        body: format!("This file has {lost} fewer. {}", template.advice),
-        ..template.on_line(&old, index)
-    }));
+    findings.extend(loss(file, &old, start, arrived));
     findings
+}
+
+/// A finding if `file` has fewer tests than before, or else if it has fewer assertions. It points at the first
+/// one that did not just move. The tests in `old` begin at the index `start`.
+fn loss(
+    file: &FileChange,
+    old: &Listing,
+    start: usize,
+    arrived: &HashSet<String>,
+) -> Option<Finding> {
+    let removed = |regex: &Regex| -> Vec<usize> {
+        let is_removed = |line: &Line| line.kind == LineKind::Removed && is(regex, line);
+        (start..old.lines.len())
+            .filter(|index| is_removed(old.lines[*index]))
+            .collect()
+    };
+    let added_count = |regex: &Regex| {
+        file.lines_of(LineKind::Added)
+            .filter(|line| is(regex, line))
+            .count()
+    };
+    let is_gone = |index: &usize| !arrived.contains(&squeeze(&old.lines[*index].text));
+    let finding = |template: FindingTemplate, index: usize, lost: String| Finding {
+        body: format!("This file has {lost} fewer. {}", template.advice),
+        ..template.on_line(old, index)
+    };
+
+    let tests = removed(&DECLARATION);
+    let lost_tests = tests.len().saturating_sub(added_count(&DECLARATION));
+    let mut names = tests.into_iter().map(|index| line_with_name(old, index));
+    if lost_tests > 0
+        && let Some(index) = names.find(is_gone)
+    {
+        return Some(finding(DELETED, index, count(lost_tests, "test")));
+    }
+
+    let assertions = removed(&ASSERTION);
+    let lost_assertions = assertions.len().saturating_sub(added_count(&ASSERTION));
+    if lost_assertions == 0 {
+        return None;
+    }
+    let index = assertions.into_iter().find(is_gone)?;
+    Some(finding(
+        WEAKENED,
+        index,
+        count(lost_assertions, "assertion"),
+    ))
+}
+
+/// An attribute such as `#[test]` is the same for every test; the line below it has the name.
+fn line_with_name(listing: &Listing, declaration: usize) -> usize {
+    let text = listing.lines[declaration].text.trim_start();
+    let is_attribute = text.starts_with(['#', '@', '[']);
+    if is_attribute && declaration + 1 < listing.lines.len() {
+        declaration + 1
+    } else {
+        declaration
+    }
+}
+
+fn is(regex: &Regex, line: &Line) -> bool {
+    regex.is_match(line.text.as_bytes())
 }

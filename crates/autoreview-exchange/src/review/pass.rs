@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use aq_core::finding::Finding;
+use aq_core::finding::{Finding, Priority};
 use aq_core::lookup::{self, Lookup, LookupSource, Rounds};
 use aq_core::model::{Model, ModelError, Request, Usage};
 use aq_core::secrets::Masker;
@@ -19,7 +19,7 @@ use crate::review::validate::claim;
 use crate::review::validate::dismissal::{self, Dismissals};
 use crate::review::{Lookups, Options, Pass, prompt};
 
-/// The most findings in one answer. More is a model that has lost its way.
+/// The most findings in one answer. An answer with more is treated as unusable.
 const MAX_CLAIMS: usize = 500;
 
 /// All that one pass yielded. It is no verdict yet.
@@ -43,6 +43,30 @@ pub(crate) struct PassResult<'a> {
     pub lookups: Vec<Lookup>,
     /// The results of those look-ups, as the model was shown them.
     looked_up: String,
+}
+
+impl<'a> PassResult<'a> {
+    fn new(pass: &'a Pass) -> Self {
+        Self {
+            pass,
+            has_answer: false,
+            is_complete: false,
+            is_cached: false,
+            is_adverse: false,
+            findings: Vec::new(),
+            rejected: Vec::new(),
+            prior: HashMap::new(),
+            explanation: String::new(),
+            confidence: None,
+            model: None,
+            usage: Usage::default(),
+            problem: None,
+            failure: None,
+            note: None,
+            lookups: Vec::new(),
+            looked_up: String::new(),
+        }
+    }
 }
 
 /// What the passes of one review share.
@@ -83,125 +107,79 @@ type PassError = (Failure, String);
 
 impl<'a> PassRunner<'a> {
     pub(crate) async fn run(&self, pass: &'a Pass) -> PassResult<'a> {
-        let mut result = PassResult {
-            pass,
-            has_answer: false,
-            is_complete: false,
-            is_cached: false,
-            is_adverse: false,
-            findings: Vec::new(),
-            rejected: Vec::new(),
-            prior: HashMap::new(),
-            explanation: String::new(),
-            confidence: None,
-            model: None,
-            usage: Usage::default(),
-            problem: None,
-            failure: None,
-            note: None,
-            lookups: Vec::new(),
-            looked_up: String::new(),
-        };
-        let outcome = async {
-            self.review(&mut result).await?;
-            if self.options.verify && !result.findings.is_empty() {
-                self.verify(&mut result).await.map_err(|(failure, why)| {
-                    (failure, format!("the findings were not verified: {why}"))
-                })?;
-            }
-            Ok(())
-        };
-        if let Err((failure, problem)) = outcome.await {
-            (result.failure, result.problem) = (Some(failure), Some(problem));
+        let mut result = PassResult::new(pass);
+        if let Err((failure, problem)) = self.review_and_verify(&mut result).await {
+            result.failure = Some(failure);
+            result.problem = Some(problem);
         }
         result
     }
 
-    async fn review(&self, result: &mut PassResult<'a>) -> Result<(), PassError> {
-        let pass = result.pass;
-        let check = |answer: &ReviewAnswer| match answer.findings.len() {
-            _ if !answer.pass_id.trim().eq_ignore_ascii_case(&pass.id) => {
-                Err("the answer is not for this pass: its pass_id differs".into())
-            }
-            _ if answer.other.values().any(|list| list[0].is_object()) => {
-                Err("the answer lists something outside `findings`, which may be findings".into())
-            }
-            claims if claims > MAX_CLAIMS => Err(format!(
-                "the answer has over {MAX_CLAIMS} findings; split the review by path"
-            )),
-            _ => Ok(()),
-        };
-        let question = Question {
-            request: &pass.request,
-            key: "findings",
-            last_line: &prompt::id_line(&pass.id),
-            check: &check,
-        };
-        let Reply {
-            parsed: answer,
-            entry,
-            request,
-            is_cached,
-            still_asks,
-        } = self.ask(question, result).await?;
-
-        let threshold = self.options.max_priority;
-        let dismissals = self.options.dismissals(self.change);
-        let dismissals: Dismissals = dismissals.map(|it| (it.id.as_str(), it)).collect();
-        let mut accepted = Vec::new();
-        for value in answer.findings {
-            match claim::accept(&value, self.change, self.masker, &dismissals).await {
-                Ok(claim) => accepted.push(claim),
-                Err(reason) => result
-                    .rejected
-                    .push(Rejected::new(value, reason, Some(threshold))),
-            }
-        }
-        result.findings = anchor::distinct(dismissal::recognise(accepted, &dismissals));
-        for PriorAnswer { id, status } in answer
-            .prior
-            .iter()
-            .filter_map(|value| PriorAnswer::deserialize(value).ok())
-        {
-            // An answer that says both leaves the finding open.
-            result
-                .prior
-                .entry(id)
-                .and_modify(|said| {
-                    *said = if *said == status {
-                        status
-                    } else {
-                        PriorStatus::Open
-                    }
-                })
-                .or_insert(status);
-        }
-        let has_lost_a_claim = result.rejected.iter().any(|rejected| rejected.blocking);
-        let has_blocking = has_lost_a_claim
-            || result
-                .findings
-                .iter()
-                .any(|finding| finding.priority <= threshold.max(aq_core::finding::Priority::P1));
-        result.is_adverse = answer.overall_correctness == Correctness::Incorrect && !has_blocking;
-        result.is_complete = answer.review_completion == Completion::Complete && !still_asks;
-        (result.has_answer, result.is_cached, result.model) =
-            (true, is_cached, entry.model.clone());
-        (result.explanation, result.confidence) = (
-            answer.overall_explanation,
-            Some(answer.overall_confidence.clamp(0.0, 1.0)),
-        );
-
-        if still_asks {
-            result.problem = Some(STILL_ASKS.into());
-        } else if !result.is_complete {
-            result.problem =
-                Some("the reviewer says that it did not read all of the change".into());
-        } else if !has_lost_a_claim && !is_cached {
-            result.note = self.remember(&request, &entry);
+    async fn review_and_verify(&self, result: &mut PassResult<'a>) -> Result<(), PassError> {
+        self.review(result).await?;
+        if self.options.verify && !result.findings.is_empty() {
+            self.verify(result).await.map_err(|(failure, why)| {
+                (failure, format!("the findings were not verified: {why}"))
+            })?;
         }
         Ok(())
     }
 
+    async fn review(&self, result: &mut PassResult<'a>) -> Result<(), PassError> {
+        let pass = result.pass;
+        let question = Question {
+            request: &pass.request,
+            key: "findings",
+            last_line: &prompt::id_line(&pass.id),
+            check: &|answer| check_review(answer, pass),
+        };
+        let reply: Reply<ReviewAnswer> = self.ask(question, result).await?;
+        let answer = reply.parsed;
+        self.accept_claims(answer.findings, result).await;
+        result.prior = prior_statuses(&answer.prior);
+
+        // A P1 accounts for the verdict "incorrect" even where the threshold does not let it block.
+        let serious = self.options.max_priority.max(Priority::P1);
+        let has_lost_a_claim = result.rejected.iter().any(|rejected| rejected.blocking);
+        let has_blocking =
+            has_lost_a_claim || result.findings.iter().any(|it| it.priority <= serious);
+        result.is_adverse = answer.overall_correctness == Correctness::Incorrect && !has_blocking;
+        result.is_complete = answer.review_completion == Completion::Complete && !reply.still_asks;
+        result.has_answer = true;
+        result.is_cached = reply.is_cached;
+        result.model = reply.entry.model.clone();
+        result.explanation = answer.overall_explanation;
+        result.confidence = Some(answer.overall_confidence.clamp(0.0, 1.0));
+
+        if reply.still_asks {
+            result.problem = Some(STILL_ASKS.into());
+        } else if !result.is_complete {
+            result.problem =
+                Some("the reviewer says that it did not read all of the change".into());
+        } else if !has_lost_a_claim && !reply.is_cached {
+            result.note = self.remember(&reply.request, &reply.entry);
+        }
+        Ok(())
+    }
+
+    /// Makes findings of the claims that quote real code, and rejects the others.
+    async fn accept_claims(&self, claims: Vec<Value>, result: &mut PassResult<'a>) {
+        let threshold = Some(self.options.max_priority);
+        let dismissals = self.options.dismissals(self.change);
+        let dismissals: Dismissals = dismissals.map(|it| (it.id.as_str(), it)).collect();
+        let mut accepted = Vec::new();
+        for value in claims {
+            match claim::accept(&value, self.change, self.masker, &dismissals).await {
+                Ok(claim) => accepted.push(claim),
+                Err(reason) => result
+                    .rejected
+                    .push(Rejected::new(value, reason, threshold)),
+            }
+        }
+        result.findings = anchor::distinct(dismissal::recognise(accepted, &dismissals));
+    }
+
+    /// Asks the model to refute the pass's findings, and rejects those that it does.
     async fn verify(&self, result: &mut PassResult<'a>) -> Result<(), PassError> {
         for finding in &mut result.findings {
             finding.excerpt = self.masker.mask(&finding.excerpt).into_owned();
@@ -220,29 +198,15 @@ impl<'a> PassRunner<'a> {
             return Err((Failure::InvalidReport, STILL_ASKS.into()));
         }
         if !reply.is_cached {
-            result.note = result
-                .note
-                .take()
-                .or(self.remember(&reply.request, &reply.entry));
+            let note = self.remember(&reply.request, &reply.entry);
+            result.note = result.note.take().or(note);
         }
         for finding in std::mem::take(&mut result.findings) {
-            let verdicts: Vec<_> = reply
-                .parsed
-                .verdicts
-                .iter()
-                .filter(|verdict| verdict.id == finding.id)
-                .collect();
-            match verdicts
-                .first()
-                .filter(|_| verdicts.iter().all(|verdict| !verdict.holds))
-            {
-                Some(verdict) => {
+            match refutation(&reply.parsed, &finding) {
+                Some(reason) => {
                     let claim = serde_json::to_value(&finding).unwrap_or_default();
-                    result.rejected.push(Rejected::new(
-                        claim,
-                        format!("refuted: {}", verdict.reason),
-                        None,
-                    ));
+                    let reason = format!("refuted: {reason}");
+                    result.rejected.push(Rejected::new(claim, reason, None));
                 }
                 None => result.findings.push(finding),
             }
@@ -270,29 +234,18 @@ impl<'a> PassRunner<'a> {
         let outcome = loop {
             let request = rounds.request(first, question.last_line);
             let usable = |entry: &Entry| question.read(&entry.answer, rounds.is_open());
-            let cached = self
-                .options
-                .cache
-                .as_ref()
-                .and_then(|cache| cache.get(&request));
-            let (entry, parsed) = match cached.map(|entry| (usable(&entry), entry)) {
-                Some((Ok(parsed), entry)) => (entry, parsed),
-                _ => {
+            let answered = match self.cached(&request, usable) {
+                Some(answered) => Ok(answered),
+                None => {
                     is_cached = false;
-                    match self
-                        .call(
-                            &request,
-                            question.key,
-                            usable,
-                            &mut may_repair,
-                            &mut result.usage,
-                        )
+                    let usage = &mut result.usage;
+                    self.call(&request, question.key, usable, &mut may_repair, usage)
                         .await
-                    {
-                        Ok(answered) => answered,
-                        Err(error) => break Err(error),
-                    }
                 }
+            };
+            let (entry, parsed) = match answered {
+                Ok(answered) => answered,
+                Err(error) => break Err(error),
             };
             let asked = lookup::asked_in(&entry.answer);
             if let Some(parsed) = parsed {
@@ -315,7 +268,18 @@ impl<'a> PassRunner<'a> {
         outcome
     }
 
-    /// Calls the model, and once more if its answer is not `usable` and it `may_repair` still.
+    /// The cached answer to `request`, if there is one and it is `usable`.
+    fn cached<P>(
+        &self,
+        request: &Request,
+        usable: impl Fn(&Entry) -> Result<P, String>,
+    ) -> Option<(Entry, P)> {
+        let entry = self.options.cache.as_ref()?.get(request)?;
+        let parsed = usable(&entry).ok()?;
+        Some((entry, parsed))
+    }
+
+    /// Calls the model. If its answer is not `usable`, and `may_repair` is not yet used up, calls it once more.
     async fn call<P>(
         &self,
         request: &Request,
@@ -340,11 +304,10 @@ impl<'a> PassRunner<'a> {
             });
             match entry.and_then(|entry| usable(&entry).map(|parsed| (entry, parsed))) {
                 Ok(answered) => return Ok(answered),
-                Err(complaint) if !std::mem::take(may_repair) => {
-                    return Err((Failure::InvalidReport, complaint));
-                }
-                Err(complaint) => tracing::debug!(complaint, "asking again"),
+                Err(complaint) if *may_repair => tracing::debug!(complaint, "asking again"),
+                Err(complaint) => return Err((Failure::InvalidReport, complaint)),
             }
+            *may_repair = false;
             request = Cow::Owned(prompt::repair(&request));
         }
     }
@@ -363,13 +326,53 @@ impl<T: DeserializeOwned> Question<'_, T> {
         if asks && are_answered {
             return Ok(None);
         }
-        let parsed = T::deserialize(answer).map_err(|error| match asks {
-            true => STILL_ASKS.to_owned(),
-            false => format!("the answer does not fit the schema: {error}"),
-        })?;
+        let parsed = match T::deserialize(answer) {
+            Ok(parsed) => parsed,
+            Err(_) if asks => return Err(STILL_ASKS.to_owned()),
+            Err(error) => return Err(format!("the answer does not fit the schema: {error}")),
+        };
         (self.check)(&parsed)?;
         Ok(Some(parsed))
     }
+}
+
+/// Refuses an answer that fits the schema and still cannot be trusted.
+fn check_review(answer: &ReviewAnswer, pass: &Pass) -> Result<(), String> {
+    if !answer.pass_id.trim().eq_ignore_ascii_case(&pass.id) {
+        return Err("the answer is not for this pass: its pass_id differs".into());
+    }
+    if answer.other.values().any(|list| list[0].is_object()) {
+        return Err("the answer lists something outside `findings`, which may be findings".into());
+    }
+    if answer.findings.len() > MAX_CLAIMS {
+        return Err(format!(
+            "the answer has over {MAX_CLAIMS} findings; split the review by path"
+        ));
+    }
+    Ok(())
+}
+
+/// What the model says of each earlier finding. If it contradicts itself, the finding stays open.
+fn prior_statuses(answers: &[Value]) -> HashMap<String, PriorStatus> {
+    let mut statuses = HashMap::new();
+    for value in answers {
+        let Ok(PriorAnswer { id, status }) = PriorAnswer::deserialize(value) else {
+            continue;
+        };
+        let said = statuses.entry(id).or_insert(status);
+        if *said != status {
+            *said = PriorStatus::Open;
+        }
+    }
+    statuses
+}
+
+/// Why `finding` does not hold, if every verdict on it says so.
+fn refutation<'a>(answer: &'a VerifyAnswer, finding: &Finding) -> Option<&'a str> {
+    let mut verdicts = answer.verdicts.iter().filter(|it| it.id == finding.id);
+    let first = verdicts.next()?;
+    let holds = first.holds || verdicts.any(|it| it.holds);
+    (!holds).then_some(&first.reason)
 }
 
 fn failure(error: &ModelError) -> Failure {

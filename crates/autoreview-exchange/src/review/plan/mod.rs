@@ -11,8 +11,8 @@ use aq_core::text;
 
 pub(crate) use pack::Section;
 
-use crate::change::Change;
 use crate::change::tree::Tree;
+use crate::change::{Change, FileChange, Skip};
 use crate::error::Error;
 use crate::limits::Limit;
 use crate::review::prompt::{self, Frame, listing};
@@ -78,15 +78,11 @@ impl Plan {
             return Err(Error::UnlearnedSecrets(reason.to_owned()));
         }
         let frame = Frame::new(change, options, masker).await?;
-        let (mut chunks, mut batches, room) = divide(&sections, &frame, options, masker)?;
-        // Earlier findings need a pass even where nothing changed, and every pass has some part of the evidence.
-        for list in [&mut chunks, &mut batches]
-            .into_iter()
-            .filter(|list| list.is_empty())
-        {
-            list.push(Chunk::default());
-        }
-
+        let Division {
+            chunks,
+            batches,
+            room,
+        } = divide(&sections, &frame, options, masker)?;
         let extras = match tree {
             Some(tree) => extras::for_each(tree, &chunks, room, masker).await,
             None => chunks.iter().map(Extras::none).collect(),
@@ -94,41 +90,32 @@ impl Plan {
 
         let mut passes = Vec::new();
         for (index, (chunk, extras)) in chunks.iter().zip(extras).enumerate() {
-            let home = |path: &String| {
-                chunks
-                    .iter()
-                    .position(|chunk| chunk.names.contains(path))
-                    .unwrap_or(0)
-            };
-            let is_here = |path: &String| chunk.names.contains(path) || home(path) == index;
-            let prior: Vec<usize> = (0..options.prior.len())
-                .filter(|at| is_here(&options.prior[*at].finding.code_location.file_path))
+            let prior = prior_for(index, &chunks, options);
+            let prior_ids: Vec<String> = prior
+                .iter()
+                .map(|at| options.prior[*at].finding.id.clone())
                 .collect();
+            let follow_up = frame.follow_up(&prior);
+            let others = others(change, chunk, masker);
             for batch in &batches {
                 let material = frame.material(
                     &chunk.names,
                     &batch.text,
                     &extras.unchanged,
                     &extras.change,
-                    &others(change, chunk, masker),
+                    &others,
                 );
-                let (id, request) = prompt::review(
-                    &(material.clone() + &frame.follow_up(&prior)),
-                    extras.has_lookups,
-                    options,
-                );
-                let prior = prior
-                    .iter()
-                    .map(|at| options.prior[*at].finding.id.clone())
-                    .collect();
+                let material_bytes = material.len();
+                let (id, request) =
+                    prompt::review(&(material + &follow_up), extras.has_lookups, options);
                 passes.push(Pass {
                     id,
                     paths: chunk.names.clone(),
                     request,
                     context: extras.files.clone(),
                     has_lookups: extras.has_lookups,
-                    material_bytes: material.len(),
-                    prior,
+                    material_bytes,
+                    prior: prior_ids.clone(),
                 });
             }
         }
@@ -136,18 +123,82 @@ impl Plan {
     }
 }
 
-/// The parts of the change, the parts of the evidence that each of them meets, and the most bytes that a part of
-/// the change could have had.
+/// The indices of the earlier findings that the chunk at `index` is asked about: those in its files. The first
+/// chunk also takes those whose file no chunk shows.
+fn prior_for(index: usize, chunks: &[Chunk], options: &Options) -> Vec<usize> {
+    let is_asked = |at: &usize| {
+        let path = &options.prior[*at].finding.code_location.file_path;
+        let shows_it = |chunk: &Chunk| chunk.names.contains(path);
+        shows_it(&chunks[index]) || (index == 0 && !chunks.iter().any(shows_it))
+    };
+    (0..options.prior.len()).filter(is_asked).collect()
+}
+
+/// A review has one pass for each pair of a chunk and a batch. There is at least one of each.
+struct Division {
+    /// The parts of the change.
+    chunks: Vec<Chunk>,
+    /// The parts of the evidence.
+    batches: Vec<Chunk>,
+    /// The most bytes that a chunk may have.
+    room: usize,
+}
+
 fn divide(
     sections: &[Section],
     frame: &Frame,
     options: &Options,
     masker: &Masker,
-) -> Result<(Vec<Chunk>, Vec<Chunk>, usize), Error> {
-    let evidence: Vec<Section> = options
-        .evidence
-        .iter()
-        .filter(|evidence| !evidence.whole)
+) -> Result<Division, Error> {
+    let evidence = evidence_sections(options, masker);
+    let overhead = overhead(sections, !evidence.is_empty(), frame, options);
+    let headers = sections.iter().chain(&evidence).map(|it| it.header.len());
+    let least_for_one = MIN_ROOM + headers.max().unwrap_or(0);
+    let least = if evidence.is_empty() {
+        least_for_one
+    } else {
+        2 * least_for_one
+    };
+    let needed = overhead + least;
+    if options.max_prompt_bytes < needed {
+        return Err(Limit::PromptBytes { needed }.into());
+    }
+    let shared_room = options.max_prompt_bytes - overhead;
+
+    // The evidence gets what the change leaves, and at least half.
+    let change_bytes: usize = sections.iter().map(Section::bytes).sum();
+    let left_over = shared_room.saturating_sub(change_bytes.max(least / 2));
+    let batches = at_least_one(pack(&evidence, left_over.max(shared_room / 2), false));
+    let largest_batch = batches.iter().map(|batch| batch.text.len()).max();
+    let room = shared_room - largest_batch.unwrap_or(0);
+
+    let mut chunks = at_least_one(pack(sections, room, true));
+    if chunks.len() * batches.len() > options.max_passes {
+        chunks = at_least_one(pack(sections, room, false));
+    }
+    let (needed, allowed) = (chunks.len() * batches.len(), options.max_passes);
+    if needed > allowed {
+        return Err(Limit::Passes { needed, allowed }.into());
+    }
+    Ok(Division {
+        chunks,
+        batches,
+        room,
+    })
+}
+
+/// Earlier findings need a pass even where nothing changed, and a change needs one even without evidence.
+fn at_least_one(mut parts: Vec<Chunk>) -> Vec<Chunk> {
+    if parts.is_empty() {
+        parts.push(Chunk::default());
+    }
+    parts
+}
+
+/// The evidence that may be divided among passes.
+fn evidence_sections(options: &Options, masker: &Masker) -> Vec<Section> {
+    let divisible = options.evidence.iter().filter(|evidence| !evidence.whole);
+    divisible
         .map(|evidence| Section {
             name: evidence.name.clone(),
             subject: String::new(),
@@ -158,89 +209,31 @@ fn divide(
                 .map(|line| text::printable(line).into_owned() + "\n")
                 .collect(),
         })
-        .collect();
+        .collect()
+}
 
-    // The largest that the rest of a prompt can be: every rule, every earlier finding, and a repair's preamble.
-    let all_paths = sections
-        .iter()
-        .map(|section| section.name.clone())
-        .collect();
+/// The most bytes that a request needs besides its chunk and its batch. It is measured on a request with every
+/// rule, every earlier finding and a repair's preamble, in which `x` stands for the rest.
+fn overhead(sections: &[Section], has_evidence: bool, frame: &Frame, options: &Options) -> usize {
+    let all_paths = sections.iter().map(|it| it.name.clone()).collect();
+    let all_prior = Vec::from_iter(0..frame.prior.len());
+    let evidence = if has_evidence { "x" } else { "" };
     let others = "x".repeat(prompt::MAX_OTHERS_BYTES);
-    let empty = frame.material(
-        &all_paths,
-        if evidence.is_empty() { "" } else { "x" },
-        "",
-        "x",
-        &others,
-    );
-    let (_, empty) = prompt::review(
-        &(empty + &frame.follow_up(&Vec::from_iter(0..frame.prior.len()))),
-        false,
-        options,
-    );
-    let as_sent = crate::engine::instructions(&empty).len() + crate::engine::MARKS_BYTES;
-    let overhead = as_sent + empty.prompt.len() + prompt::REPAIR.len();
-    let longest_header = sections
-        .iter()
-        .chain(&evidence)
-        .map(|section| section.header.len())
-        .max()
-        .unwrap_or(0);
-    let least = (MIN_ROOM + longest_header) * if evidence.is_empty() { 1 } else { 2 };
-    let Some(room) = options
-        .max_prompt_bytes
-        .checked_sub(overhead)
-        .filter(|room| *room >= least)
-    else {
-        let needed = overhead + least;
-        return Err(Limit::PromptBytes { needed }.into());
-    };
-
-    // The evidence gets what the change leaves, and at least half.
-    let change_bytes = sections
-        .iter()
-        .map(Section::bytes)
-        .sum::<usize>()
-        .max(least / 2);
-    let batches = pack(
-        &evidence,
-        room.saturating_sub(change_bytes).max(room / 2),
-        false,
-    );
-    let room = room
-        - batches
-            .iter()
-            .map(|batch| batch.text.len())
-            .max()
-            .unwrap_or(0);
-    let passes = |chunks: &[Chunk]| chunks.len().max(1) * batches.len().max(1);
-    let mut chunks = pack(sections, room, true);
-    if passes(&chunks) > options.max_passes {
-        chunks = pack(sections, room, false);
-    }
-    if passes(&chunks) > options.max_passes {
-        return Err(Limit::Passes {
-            needed: passes(&chunks),
-            allowed: options.max_passes,
-        }
-        .into());
-    }
-    Ok((chunks, batches, room))
+    let text =
+        frame.material(&all_paths, evidence, "", "x", &others) + &frame.follow_up(&all_prior);
+    let (_, request) = prompt::review(&text, false, options);
+    let instructions = crate::engine::instructions(&request).len() + crate::engine::MARKS_BYTES;
+    instructions + request.prompt.len() + prompt::REPAIR.len()
 }
 
 /// The changed paths that `chunk` does not show, so that the model does not report them as missing.
 fn others(change: &Change, chunk: &Chunk, masker: &Masker) -> String {
     const MORE: &str = "(and more)\n";
     let mut list = String::new();
-    let is_namable = |file: &&crate::change::FileChange| {
-        !file.staged && file.skip != Some(crate::Skip::NewlyIgnored)
+    let is_listed = |file: &&FileChange| {
+        !file.staged && file.skip != Some(Skip::NewlyIgnored) && !chunk.names.contains(&file.path)
     };
-    for file in change
-        .files
-        .iter()
-        .filter(is_namable)
-        .filter(|file| !chunk.names.contains(&file.path))
-    {
+    for file in change.files.iter().filter(is_listed) {
         let line = text::one_line(&masker.mask(&file.path)).into_owned() + "\n";
         if list.len() + line.len() + MORE.len() > prompt::MAX_OTHERS_BYTES {
             return list + MORE;

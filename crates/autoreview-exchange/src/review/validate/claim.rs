@@ -14,6 +14,8 @@ use crate::change::{Change, FileChange, LineKind, content};
 use crate::review::answer::Claim;
 use crate::review::prompt::listing;
 
+const NOT_IN_FILE: &str = "its excerpt is not in that file";
+
 /// The finding that `value` states, with the dismissed findings around it, or why it is none.
 pub(crate) async fn accept<'a>(
     value: &Value,
@@ -62,6 +64,8 @@ pub(crate) async fn accept<'a>(
     Ok((finding, nearby))
 }
 
+/// Finds the claim's quote: in the changed file's new lines, then in its removed ones, then in its header. If the
+/// claim names no changed file, it may quote an unchanged one.
 async fn place<'a>(
     claim: &Claim,
     category: Category,
@@ -75,41 +79,46 @@ async fn place<'a>(
         Some((listing.place(first, last, category.as_str()), nearby))
     };
     let spellings = spellings(&claim.code_location.file_path, change);
-    let is_named = |file: &&FileChange| {
-        [&file.path, file.old_path()].into_iter().any(|path| {
-            spellings
-                .iter()
-                .any(|name| *name == path || *name == aq_core::text::one_line(path))
-        })
+    let is_spelled = |path: &str| {
+        spellings
+            .iter()
+            .any(|name| *name == path || *name == aq_core::text::one_line(path))
     };
-    let files: Vec<&FileChange> = change.reviewable().filter(is_named).collect();
-    for is_removed in [false, true] {
-        for file in &files {
-            let side = if is_removed {
-                Side::Removed
-            } else if file.staged {
-                Side::Staged
-            } else {
-                Side::Current
-            };
-            if let Some(place) = locate(&Listing::new(&file.path, side, file.version(side)), masker)
-            {
-                return Ok(place);
-            }
+    let files: Vec<&FileChange> = change
+        .reviewable()
+        .filter(|file| is_spelled(&file.path) || is_spelled(file.old_path()))
+        .collect();
+
+    let new_side = |file: &FileChange| {
+        if file.staged {
+            Side::Staged
+        } else {
+            Side::Current
         }
+    };
+    let new_sides = files.iter().map(|file| (file, new_side(file)));
+    let removed_sides = files.iter().map(|file| (file, Side::Removed));
+    let in_lines = new_sides.chain(removed_sides).find_map(|(file, side)| {
+        let listing = Listing::new(&file.path, side, file.version(side));
+        locate(&listing, masker)
+    });
+    if let Some(place) = in_lines {
+        return Ok(place);
     }
     for file in &files {
         let header = listing::header(file, masker);
-        if claim.excerpt.contains(&file.path) && squeeze(&header).contains(&squeeze(&claim.excerpt))
-        {
-            return Ok((
-                Anchor::whole_file(&file.path, category.as_str(), &header),
-                Vec::new(),
-            ));
+        let quotes_header = squeeze(&header).contains(&squeeze(&claim.excerpt));
+        if quotes_header && claim.excerpt.contains(&file.path) {
+            let anchor = Anchor::whole_file(&file.path, category.as_str(), &header);
+            return Ok((anchor, Vec::new()));
         }
     }
-    let mut exists = !files.is_empty();
-    for path in spellings.iter().filter(|_| files.is_empty()) {
+    if !files.is_empty() {
+        return Err(NOT_IN_FILE.into());
+    }
+
+    let mut why_not = "there is no such file to review";
+    for path in &spellings {
         let Some(text) = change.read(path).await.map_err(|error| error.to_string())? else {
             continue;
         };
@@ -121,14 +130,9 @@ async fn place<'a>(
             anchor.excerpt = masker.mask(&anchor.excerpt).into_owned();
             return Ok((anchor, nearby));
         }
-        exists = true;
+        why_not = NOT_IN_FILE;
     }
-    Err(if exists {
-        "its excerpt is not in that file"
-    } else {
-        "there is no such file to review"
-    }
-    .into())
+    Err(why_not.into())
 }
 
 /// The paths that a model may mean by `written`, the most literal first.
@@ -156,7 +160,9 @@ fn spellings(written: &str, change: &Change) -> Vec<String> {
 
 /// Where the excerpt is, white space aside. Of several places the claimed line decides, then a changed one.
 fn find(listing: &Listing, claim: &Claim, masker: &Masker) -> Option<(usize, usize)> {
-    let (mut text, mut starts) = (String::new(), Vec::with_capacity(listing.lines.len()));
+    // All lines as one text without white space, and the offset at which each starts.
+    let mut text = String::new();
+    let mut starts = Vec::with_capacity(listing.lines.len());
     for line in &listing.lines {
         starts.push(text.len());
         text.push_str(&squeeze(&listing::as_shown(&line.text, masker)));

@@ -1,8 +1,9 @@
-//! Makes the verdict. A model's own is only ever a reason to be stricter.
+//! Makes the verdict from the checks and the passes. A model's own verdict can make it stricter, never milder.
 
 pub(crate) mod claim;
 pub(crate) mod dismissal;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use aq_core::finding::{Finding, Source};
@@ -10,7 +11,7 @@ use aq_core::secrets::Masker;
 use aq_core::text::{self, count};
 
 use crate::change::anchor::distinct;
-use crate::change::{Change, Skip};
+use crate::change::{Change, FileChange, Skip};
 use crate::checks;
 use crate::checks::{CheckRun, CheckStatus};
 use crate::review::pass::PassResult;
@@ -43,26 +44,8 @@ pub(crate) fn report(
         model: options.model.clone(),
         ..Report::blank(Status::Error)
     };
-    report.notes = change.rules().notes();
-    report.notes.extend(change.reviewable().filter(|file| file.moves_a_submodule()).map(|file| {
-        format!("{} is a repository of its own: only its commit id was read, not the commits behind it; review it by itself", file.path)
-    }));
-    // A path can have a staged version too.
-    report.notes.dedup();
-    report.checks = check_runs(change, options);
-    let mut findings = checks::run(change, masker);
-    if findings.len() >= checks::MAX_FINDINGS {
-        report.problems.push(format!(
-            "the checks stopped at {} findings; split the change",
-            checks::MAX_FINDINGS
-        ));
-    }
-    findings.extend(
-        report
-            .checks
-            .iter_mut()
-            .flat_map(|run| run.judge(change, masker)),
-    );
+    report.notes = notes(change);
+    let mut findings = run_checks(&mut report, change, options, masker);
 
     let (passes, unavailable, is_offline) = match reading {
         Reading::Offline => (Vec::new(), None, true),
@@ -70,9 +53,9 @@ pub(crate) fn report(
         Reading::Passes(passes) => (passes, None, false),
     };
     // A value from a file that was not read would pass the check for credentials.
-    report
-        .problems
-        .extend(masker.gap().filter(|_| is_offline).map(str::to_owned));
+    if is_offline && let Some(gap) = masker.gap() {
+        report.problems.push(gap.to_owned());
+    }
     report.files = files(change, &passes, unavailable.is_some());
     report.prior = prior(options, &passes);
     let is_open = |id: &String| {
@@ -87,24 +70,22 @@ pub(crate) fn report(
         .map(|prior| prior.finding.clone())
         .filter(|old| is_open(&old.id))
         .collect();
+    // An earlier finding that is still open accounts for a pass's verdict of "incorrect".
     let calls_it_incorrect = passes
         .iter()
         .any(|pass| pass.is_adverse && !pass.pass.prior.iter().any(is_open));
-    report
-        .problems
-        .extend(unavailable.iter().map(|(_, reason)| reason.clone()));
-    let status_without_a_reading = unavailable.map(|(status, _)| status).or_else(|| {
-        let is_outage = !passes.is_empty()
-            && passes
-                .iter()
-                .all(|pass| pass.failure.is_some() && !pass.has_answer);
-        is_outage.then_some(Status::ReviewerUnavailable)
-    });
+    let status_without_a_reading = match unavailable {
+        Some((status, reason)) => {
+            report.problems.push(reason);
+            Some(status)
+        }
+        None if is_outage(&passes) => Some(Status::ReviewerUnavailable),
+        None => None,
+    };
     findings.extend(absorb(&mut report, passes));
     sort_findings(&mut report, findings, still_open, change, options);
-    report
-        .problems
-        .extend(gaps(change, &report).into_iter().chain(drift));
+    report.problems.extend(gaps(change, &report));
+    report.problems.extend(drift);
 
     let has_minor_findings =
         !report.priority_filtered_findings.is_empty() || !report.rejected_findings.is_empty();
@@ -125,6 +106,46 @@ pub(crate) fn report(
     report
 }
 
+fn notes(change: &Change) -> Vec<String> {
+    let mut notes = change.rules().notes();
+    for file in change.reviewable().filter(|file| file.moves_a_submodule()) {
+        let path = &file.path;
+        notes.push(format!(
+            "{path} is a repository of its own: only its commit id was read, not the commits behind it; review it by itself"
+        ));
+    }
+    // A path can have a staged version too.
+    notes.dedup();
+    notes
+}
+
+/// The findings of the built-in checks and of the rules' commands. The commands' runs go into `report`.
+fn run_checks(
+    report: &mut Report,
+    change: &Change,
+    options: &Options,
+    masker: &Masker,
+) -> Vec<Finding> {
+    report.checks = check_runs(change, options);
+    let mut findings = checks::run(change, masker);
+    if findings.len() >= checks::MAX_FINDINGS {
+        report.problems.push(format!(
+            "the checks stopped at {} findings; split the change",
+            checks::MAX_FINDINGS
+        ));
+    }
+    for run in &mut report.checks {
+        findings.extend(run.judge(change, masker));
+    }
+    findings
+}
+
+/// Whether the model was asked, and every pass failed without an answer.
+fn is_outage(passes: &[PassResult]) -> bool {
+    let has_failed = |pass: &PassResult| pass.failure.is_some() && !pass.has_answer;
+    !passes.is_empty() && passes.iter().all(has_failed)
+}
+
 fn check_runs(change: &Change, options: &Options) -> Vec<CheckRun> {
     let run = |check: &aq_core::rules::Check| {
         let given = options
@@ -136,16 +157,13 @@ fn check_runs(change: &Change, options: &Options) -> Vec<CheckRun> {
     };
     let mut runs: Vec<CheckRun> = change.due_checks().into_iter().map(run).collect();
     // A command that failed counts even if the change that made it due has since been rewritten.
-    let failed = options
+    let failed: Vec<CheckRun> = options
         .checks
         .iter()
-        .filter(|run| run.status == CheckStatus::Failed);
-    runs.extend(
-        failed
-            .filter(|run| !runs.contains(run))
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
+        .filter(|run| run.status == CheckStatus::Failed && !runs.contains(run))
+        .cloned()
+        .collect();
+    runs.extend(failed);
     runs
 }
 
@@ -173,30 +191,29 @@ fn files(change: &Change, passes: &[PassResult], none_was_asked: bool) -> Vec<Fi
         .collect()
 }
 
-/// Silence closes nothing, and neither does a pass that was not shown the finding.
 fn prior(options: &Options, passes: &[PassResult]) -> Vec<PriorVerdict> {
-    let verdict = |id: &String| {
-        let shown = passes.iter().filter(|pass| pass.pass.prior.contains(id));
-        let said = shown.map(|pass| {
-            pass.prior
-                .get(id)
-                .copied()
-                .filter(|_| pass.is_complete)
-                .unwrap_or(PriorStatus::Open)
-        });
-        let status = said
-            .min_by_key(|status| *status != PriorStatus::Open)
-            .unwrap_or(PriorStatus::Open);
-        PriorVerdict {
-            id: id.clone(),
-            status,
-        }
+    let verdict = |id: &String| PriorVerdict {
+        id: id.clone(),
+        status: prior_status(id, passes),
     };
     options
         .prior
         .iter()
         .map(|prior| verdict(&prior.finding.id))
         .collect()
+}
+
+/// An earlier finding is closed only if some pass was shown it, and each such pass is complete and closes it.
+fn prior_status(id: &String, passes: &[PassResult]) -> PriorStatus {
+    let mut closed_as = None;
+    for pass in passes.iter().filter(|pass| pass.pass.prior.contains(id)) {
+        let said = pass.prior.get(id).copied().unwrap_or(PriorStatus::Open);
+        if !pass.is_complete || said == PriorStatus::Open {
+            return PriorStatus::Open;
+        }
+        closed_as.get_or_insert(said);
+    }
+    closed_as.unwrap_or(PriorStatus::Open)
 }
 
 /// Adds up the passes, and returns their findings.
@@ -220,24 +237,26 @@ fn absorb(report: &mut Report, passes: Vec<PassResult>) -> Vec<Finding> {
             .chain(pass.confidence)
             .reduce(f64::min);
         report.rejected_findings.extend(pass.rejected);
-        report
-            .notes
-            .extend(pass.note.filter(|note| !report.notes.contains(note)));
+        if let Some(note) = pass.note
+            && !report.notes.contains(&note)
+        {
+            report.notes.push(note);
+        }
         findings.extend(pass.findings);
-        explanations.extend(
-            Some(pass.explanation).filter(|text| !text.is_empty() && !explanations.contains(text)),
-        );
+        if !pass.explanation.is_empty() && !explanations.contains(&pass.explanation) {
+            explanations.push(pass.explanation);
+        }
         if let Some(problem) = pass.problem {
             *troubles.entry(problem).or_default() += 1;
         }
     }
     report.overall_explanation = explanations.join("\n");
-    report.problems.extend(troubles.into_iter().map(
-        |(problem, times)| match report.passes.planned {
+    for (problem, times) in troubles {
+        report.problems.push(match report.passes.planned {
             1 => problem,
             planned => format!("in {times} of {planned} passes, {problem}"),
-        },
-    ));
+        });
+    }
     findings
 }
 
@@ -275,29 +294,9 @@ fn blocks_at_any_threshold(finding: &Finding) -> bool {
 
 /// What was not checked, beyond the passes that failed.
 fn gaps(change: &Change, report: &Report) -> Vec<String> {
-    let files = change.files.iter().filter(|file| file.leaves_a_gap());
-    let mut gaps: Vec<String> = files
-        .filter_map(|file| {
-            Some(format!(
-                "{} was not reviewed: {}",
-                file.path,
-                file.skip?.explanation()
-            ))
-        })
-        .collect();
-    if let Some(more) = gaps
-        .len()
-        .checked_sub(MAX_NAMED_GAPS)
-        .filter(|more| *more > 1)
-    {
-        gaps.truncate(MAX_NAMED_GAPS);
-        gaps.push(format!(
-            "{more} more files were not reviewed; the report lists them under `files`"
-        ));
-    }
-    let is_withheld = |file: &&crate::change::FileChange| {
-        matches!(file.skip, Some(Skip::SecretFile | Skip::Filtered))
-    };
+    let mut gaps = unreviewed_files(change);
+    let is_withheld =
+        |file: &&FileChange| matches!(file.skip, Some(Skip::SecretFile | Skip::Filtered));
     let withheld: Vec<&str> = change
         .files
         .iter()
@@ -326,6 +325,28 @@ fn gaps(change: &Change, report: &Report) -> Vec<String> {
         gaps.push(format!(
             "{} could not be tied to the code; read the rejected findings, or run again",
             count(rejected, "blocking finding")
+        ));
+    }
+    gaps
+}
+
+/// A sentence for each of the first files that should have been reviewed, and one for all the rest.
+fn unreviewed_files(change: &Change) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for file in change.files.iter().filter(|file| file.leaves_a_gap()) {
+        if let Some(skip) = file.skip {
+            gaps.push(format!(
+                "{} was not reviewed: {}",
+                file.path,
+                skip.explanation()
+            ));
+        }
+    }
+    let more = gaps.len().saturating_sub(MAX_NAMED_GAPS);
+    if more > 1 {
+        gaps.truncate(MAX_NAMED_GAPS);
+        gaps.push(format!(
+            "{more} more files were not reviewed; the report lists them under `files`"
         ));
     }
     gaps
@@ -364,31 +385,19 @@ fn mask(report: &mut Report, masker: &Masker) {
         .iter_mut()
         .chain(&mut report.priority_filtered_findings)
         .chain(&mut report.dismissed_findings);
-    let texts = findings
-        .flat_map(|finding| {
-            [
-                &mut finding.title,
-                &mut finding.body,
-                &mut finding.excerpt,
-                &mut finding.code_location.file_path,
-            ]
-        })
-        .chain(
-            report
-                .checks
-                .iter_mut()
-                .flat_map(|run| [&mut run.run, &mut run.output]),
-        )
-        .chain(report.files.iter_mut().map(|file| &mut file.path))
-        .chain(
-            report
-                .problems
-                .iter_mut()
-                .chain(&mut report.notes)
-                .chain([&mut report.overall_explanation, &mut report.target]),
-        );
+    let mut texts = vec![&mut report.overall_explanation, &mut report.target];
+    for finding in findings {
+        texts.extend([&mut finding.title, &mut finding.body, &mut finding.excerpt]);
+        texts.push(&mut finding.code_location.file_path);
+    }
+    for run in &mut report.checks {
+        texts.extend([&mut run.run, &mut run.output]);
+    }
+    texts.extend(report.files.iter_mut().map(|file| &mut file.path));
+    texts.extend(&mut report.problems);
+    texts.extend(&mut report.notes);
     for text in texts {
-        if let std::borrow::Cow::Owned(masked) = masker.mask(text) {
+        if let Cow::Owned(masked) = masker.mask(text) {
             *text = masked;
         }
     }
