@@ -86,16 +86,9 @@ impl Config {
             included_keys: Vec::new(),
         };
         if host == Host::OpenClaw && format == Format::Json5 {
-            let extra =
-                std::env::split_paths(env.path("OPENCLAW_INCLUDE_ROOTS").unwrap_or(Path::new("")));
-            let roots = path
-                .parent()
-                .map(normalize)
-                .into_iter()
-                .chain(extra.filter(|root| root.is_absolute()));
             let mut loader = Loader {
                 files,
-                roots: roots.collect(),
+                roots: include_roots(path, env),
                 chain: vec![0],
                 bytes: 0,
                 config,
@@ -112,34 +105,20 @@ impl Config {
 
     /// What keeps every key from being edited, if anything does.
     pub(crate) fn why_not_editable(&self) -> Option<String> {
-        let repeated = || {
-            self.sources
-                .iter()
-                .find_map(|Source { path, document, .. }| {
-                    let (key, at) = document.duplicates.first()?;
-                    Some(format!(
-                        "the key `{key}` occurs twice ({}:{}); delete one of them first",
-                        path.display(),
-                        document.line(*at)
-                    ))
-                })
-        };
-        let undecodable = || {
-            self.sources
-                .iter()
-                .find(|source| !source.is_utf8)
-                .map(|source| {
-                    format!(
-                        "{} is not valid UTF-8; save it as UTF-8 first",
-                        source.path.display()
-                    )
-                })
-        };
-        self.broken_includes
-            .first()
-            .map(|broken| broken.reason.clone())
-            .or_else(repeated)
-            .or_else(undecodable)
+        if let Some(broken) = self.broken_includes.first() {
+            return Some(broken.reason.clone());
+        }
+        for Source { path, document, .. } in &self.sources {
+            if let Some((key, at)) = document.duplicates.first() {
+                let place = format!("{}:{}", path.display(), document.line(*at));
+                return Some(format!(
+                    "the key `{key}` occurs twice ({place}); delete one of them first"
+                ));
+            }
+        }
+        let undecodable = self.sources.iter().find(|source| !source.is_utf8)?;
+        let path = undecodable.path.display();
+        Some(format!("{path} is not valid UTF-8; save it as UTF-8 first"))
     }
 
     /// The file in which `edit` is to be made, and the edit as that file needs it.
@@ -159,18 +138,13 @@ impl Config {
         let (index, depth) = owners[0].map_err(refuse)?;
         let source = &self.sources[index];
         if owners.iter().any(|owner| *owner != owners[0]) {
-            Err(refuse("the value would move to another file"))
-        } else if self
-            .sources
-            .iter()
-            .filter(|other| other.real == source.real)
-            .count()
-            > 1
-        {
-            Err(refuse("its file is included in several places"))
-        } else {
-            Ok((source, edit.below(depth)))
+            return Err(refuse("the value would move to another file"));
         }
+        let uses = self.sources.iter().filter(|it| it.real == source.real);
+        if uses.count() > 1 {
+            return Err(refuse("its file is included in several places"));
+        }
+        Ok((source, edit.below(depth)))
     }
 
     /// The source that holds `path`, and how many keys down it is included.
@@ -183,7 +157,7 @@ impl Config {
             .filter(|included| included.path.overlaps(path))
         {
             let depth = included.path.keys().len();
-            if depth > path.keys().len() || depth == path.keys().len() && takes_away {
+            if depth > path.keys().len() || (depth == path.keys().len() && takes_away) {
                 return Err("it holds an `$include`");
             }
             found = found.max((included.owner?, depth));
@@ -216,24 +190,11 @@ impl Loader<'_> {
     fn expand(&mut self, node: &mut Node, keys: &mut Vec<String>, in_list: bool) {
         node.source = self.current();
         let in_list = in_list || node.is_list();
-        let (directive, children): (_, Vec<(String, &mut Node)>) = match &mut node.kind {
-            Kind::Scalar(_) => return,
-            Kind::List(items) => (
-                None,
-                items
-                    .iter_mut()
-                    .enumerate()
-                    .map(|(at, item)| (at.to_string(), item))
-                    .collect(),
-            ),
-            Kind::Table(entries) => (
-                entries.remove(INCLUDE),
-                entries
-                    .iter_mut()
-                    .map(|(key, child)| (key.clone(), child))
-                    .collect(),
-            ),
+        let directive = match &mut node.kind {
+            Kind::Table(entries) => entries.remove(INCLUDE),
+            _ => None,
         };
+        let children = children_mut(node);
         let has_siblings = !children.is_empty();
         for (key, child) in children {
             keys.push(key);
@@ -241,65 +202,95 @@ impl Loader<'_> {
             keys.pop();
         }
         let Some(directive) = directive else { return };
-        let first = self.config.sources.len();
-        let names = if let Kind::List(names) = &directive.kind {
-            &names[..]
-        } else {
-            std::slice::from_ref(&directive)
-        };
-        let mut parts = Vec::new();
-        for name in names {
-            let included = self.include(name, keys, in_list).and_then(|part| {
-                match has_siblings && !part.is_table() {
-                    true => Err(
-                        "a file that is included beside other keys must hold an object".to_owned(),
-                    ),
-                    false => Ok(part),
-                }
-            });
-            match included {
-                Ok(part) => parts.push(part),
-                Err(reason) => {
-                    let path = keys.iter().map(String::as_str).chain([INCLUDE]).collect();
-                    let source = self.current();
-                    self.config.broken_includes.push(BrokenInclude {
-                        path,
-                        source,
-                        offset: name.start,
-                        reason,
-                    });
-                }
-            }
-        }
-        let is_inside = |source: &Source| {
-            self.roots
-                .first()
-                .is_some_and(|root| contains(root, &source.real))
-        };
+
+        let first_source = self.config.sources.len();
+        let mut parts = self.include_all(&directive, keys, in_list, has_siblings);
         let owner = if keys.is_empty() {
             Err("the top level has an `$include`")
         } else if directive.is_list() || has_siblings {
             Err("it is merged from several files")
         } else if in_list {
             Err("it is included into a list")
-        } else if !self.config.sources.get(first).is_some_and(is_inside) {
+        } else if !self.is_in_own_folder(first_source) {
             Err("it is included from another folder")
         } else {
-            Ok(first)
+            Ok(first_source)
         };
-        self.config.included_keys.push(IncludedKey {
-            path: keys.iter().collect(),
-            owner,
-        });
-        if let Some(merged) = parts
-            .into_iter()
-            .chain(has_siblings.then(|| node.clone()))
-            .reduce(merge)
-        {
+        let path = keys.iter().collect();
+        self.config.included_keys.push(IncludedKey { path, owner });
+
+        // The keys beside the `$include` are merged last, so they win.
+        if has_siblings {
+            parts.push(node.clone());
+        }
+        if let Some(merged) = parts.into_iter().reduce(merge) {
             *node = merged;
         }
     }
 
+    /// The values of the files that `directive` names. Those that cannot be included are recorded as broken.
+    fn include_all(
+        &mut self,
+        directive: &Node,
+        keys: &mut Vec<String>,
+        in_list: bool,
+        has_siblings: bool,
+    ) -> Vec<Node> {
+        let names = match &directive.kind {
+            Kind::List(names) => &names[..],
+            _ => std::slice::from_ref(directive),
+        };
+        let mut parts = Vec::new();
+        for name in names {
+            match self.include(name, keys, in_list) {
+                Ok(part) if has_siblings && !part.is_table() => {
+                    let reason = "a file that is included beside other keys must hold an object";
+                    self.note_broken(name, keys, reason.to_owned());
+                }
+                Ok(part) => parts.push(part),
+                Err(reason) => self.note_broken(name, keys, reason),
+            }
+        }
+        parts
+    }
+
+    fn note_broken(&mut self, name: &Node, keys: &[String], reason: String) {
+        let broken = BrokenInclude {
+            path: keys.iter().map(String::as_str).chain([INCLUDE]).collect(),
+            source: self.current(),
+            offset: name.start,
+            reason,
+        };
+        self.config.broken_includes.push(broken);
+    }
+
+    /// Whether the source at `index` lies in the config's own folder.
+    fn is_in_own_folder(&self, index: usize) -> bool {
+        match (self.roots.first(), self.config.sources.get(index)) {
+            (Some(folder), Some(source)) => contains(folder, &source.real),
+            _ => false,
+        }
+    }
+
+    /// Why the file at `path`, whose links lead to `real`, may not be included `depth` keys down.
+    fn why_not_includable(&self, path: &Path, real: &Path, depth: usize) -> Option<&'static str> {
+        let sources = &self.config.sources;
+        let is_inside = self.roots.iter().any(|root| path.starts_with(root))
+            && self.roots.iter().any(|root| contains(root, real));
+        if !is_inside {
+            Some("lies outside the config's folder and OPENCLAW_INCLUDE_ROOTS")
+        } else if self.chain.iter().any(|&open| sources[open].real == real) {
+            Some("includes itself")
+        } else if self.chain.len() > MAX_INCLUDE_DEPTH || depth > MAX_DEPTH {
+            Some("is nested too deep")
+        } else if sources.len() > MAX_INCLUDES || self.bytes > MAX_TOTAL_BYTES {
+            Some("is past aq's limit of 1,000 includes or 32 MiB in all")
+        } else {
+            None
+        }
+    }
+
+    /// The value of the one file that `name` names, with its own includes expanded.
     fn include(
         &mut self,
         name: &Node,
@@ -310,33 +301,13 @@ impl Loader<'_> {
             .scalar()
             .and_then(|name| name.as_str())
             .ok_or("`$include` takes a path or a list of paths")?;
-        let path = normalize(
-            &self.config.sources[self.current()]
-                .path
-                .with_file_name("")
-                .join(name),
-        );
+        let folder = self.config.sources[self.current()].path.with_file_name("");
+        let path = normalize(&folder.join(name));
         let problem = |what: &str| format!("the included file {} {what}", path.display());
         let real = files::real_path(&path)
             .map_err(|cause| problem(&format!("cannot be found: {cause}")))?;
-        if !self.roots.iter().any(|root| path.starts_with(root))
-            || !self.roots.iter().any(|root| contains(root, &real))
-        {
-            return Err(problem(
-                "lies outside the config's folder and OPENCLAW_INCLUDE_ROOTS",
-            ));
-        } else if self
-            .chain
-            .iter()
-            .any(|&open| self.config.sources[open].real == real)
-        {
-            return Err(problem("includes itself"));
-        } else if self.chain.len() > MAX_INCLUDE_DEPTH || keys.len() > MAX_DEPTH {
-            return Err(problem("is nested too deep"));
-        } else if self.config.sources.len() > MAX_INCLUDES || self.bytes > MAX_TOTAL_BYTES {
-            return Err(problem(
-                "is past aq's limit of 1,000 includes or 32 MiB in all",
-            ));
+        if let Some(why) = self.why_not_includable(&path, &real, keys.len()) {
+            return Err(problem(why));
         }
         let file = self.files.open(&path).map_err(|error| error.message())?;
         let content = file
@@ -359,6 +330,30 @@ impl Loader<'_> {
 
     fn current(&self) -> usize {
         self.chain.last().copied().unwrap_or(0)
+    }
+}
+
+/// The folders that the includes of the config at `path` must stay in, its own first.
+fn include_roots(path: &Path, env: &Env) -> Vec<PathBuf> {
+    let mut roots = Vec::from_iter(path.parent().map(normalize));
+    if let Some(extra) = env.path("OPENCLAW_INCLUDE_ROOTS") {
+        roots.extend(std::env::split_paths(extra).filter(|root| root.is_absolute()));
+    }
+    roots
+}
+
+/// The values directly below `node`, each with its key or its index.
+fn children_mut(node: &mut Node) -> Vec<(String, &mut Node)> {
+    match &mut node.kind {
+        Kind::Scalar(_) => Vec::new(),
+        Kind::List(items) => {
+            let items = items.iter_mut().enumerate();
+            items.map(|(at, item)| (at.to_string(), item)).collect()
+        }
+        Kind::Table(entries) => {
+            let entries = entries.iter_mut();
+            entries.map(|(key, child)| (key.clone(), child)).collect()
+        }
     }
 }
 
@@ -385,7 +380,9 @@ pub(crate) fn with_includes(path: &Path, env: &Env) -> Vec<PathBuf> {
 /// The host's deep merge: objects by key, lists end to end, and otherwise the later value.
 fn merge(earlier: Node, mut later: Node) -> Node {
     match (earlier.kind, &mut later.kind) {
-        (Kind::List(first), Kind::List(items)) => drop(items.splice(..0, first)),
+        (Kind::List(first), Kind::List(items)) => {
+            items.splice(..0, first);
+        }
         (Kind::Table(first), Kind::Table(entries)) => {
             let mut only_earlier = Vec::new();
             for (key, old) in first.into_vec() {

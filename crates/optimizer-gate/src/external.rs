@@ -111,35 +111,17 @@ impl External {
         let plan: Value = stored
             .and_then(|file| serde_json::from_slice(&file.bytes).ok())
             .unwrap_or_default();
-        let proposals = plan["proposals"].as_array();
-        let changes: Vec<(&str, &Value)> = proposals
-            .into_iter()
-            .flatten()
-            .filter(|proposal| proposal["info"] != true)
-            .filter_map(|proposal| Some((proposal["id"].as_str()?, proposal)))
-            .collect();
-        let valid_ids: Vec<String> = changes.iter().map(|(id, _)| (*id).to_owned()).collect();
-        if proposals.is_some() {
-            check_selection(plan_id, only, &valid_ids)?;
-        } else if only.is_some_and(<[String]>::is_empty) {
-            return Err(Error::EmptySelection { valid_ids });
-        }
-        let chosen = only.unwrap_or(&valid_ids);
-        if let Some(id) = chosen.iter().find(|id| !is_plain(id)) {
-            return Err(Error::UnknownProposal {
-                plan_id: plan_id.to_owned(),
-                id: id.clone(),
-                valid_ids: Vec::new(),
-            });
-        }
+        let changes = changes_in(&plan);
+        let chosen = choose(plan_id, only, changes.as_deref())?;
 
         let redactor = self.0.redactor(&mut files)?;
         let steps: Vec<String> = changes
             .iter()
+            .flatten()
             .filter(|(id, _)| chosen.iter().any(|chosen| chosen == id))
             .map(|(_, proposal)| describe(proposal, &redactor))
             .collect();
-        let details = match proposals {
+        let details = match changes {
             Some(_) => format!("{}: {}", count(steps.len(), "change"), steps.join("; ")),
             None => format!(
                 "aq cannot show what will change: it finds no plan in {}.",
@@ -249,6 +231,41 @@ impl External {
         }
         self.0.run(&args).await
     }
+}
+
+/// The proposals of the program's `plan` that are more than advice, each with its id. `None` if it is no plan.
+fn changes_in(plan: &Value) -> Option<Vec<(&str, &Value)>> {
+    let proposals = plan["proposals"].as_array()?;
+    let changes = proposals
+        .iter()
+        .filter(|proposal| proposal["info"] != true)
+        .filter_map(|proposal| Some((proposal["id"].as_str()?, proposal)));
+    Some(changes.collect())
+}
+
+/// The ids to apply: `only` those given, or else all. Where the plan's `changes` are not known, the program is left
+/// to judge whether an id exists.
+fn choose(
+    plan_id: &str,
+    only: Option<&[String]>,
+    changes: Option<&[(&str, &Value)]>,
+) -> Result<Vec<String>, Error> {
+    let ids = changes.unwrap_or_default().iter().map(|(id, _)| *id);
+    let valid_ids: Vec<String> = ids.map(str::to_owned).collect();
+    if changes.is_some() {
+        check_selection(plan_id, only, &valid_ids)?;
+    } else if only.is_some_and(<[String]>::is_empty) {
+        return Err(Error::EmptySelection { valid_ids });
+    }
+    let chosen = only.map_or(valid_ids, <[String]>::to_vec);
+    if let Some(id) = chosen.iter().find(|id| !is_plain(id)) {
+        return Err(Error::UnknownProposal {
+            plan_id: plan_id.to_owned(),
+            id: id.clone(),
+            valid_ids: Vec::new(),
+        });
+    }
+    Ok(chosen)
 }
 
 fn describe(proposal: &Value, redactor: &Redactor) -> String {

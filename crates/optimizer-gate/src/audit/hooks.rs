@@ -51,38 +51,41 @@ impl HookDialect {
         self.events.split_whitespace().any(|event| event == name)
     }
 
+    /// The hooks whose event, matcher or condition never holds.
     pub(super) fn never_run(&self, subject: &Subject<'_>) -> Vec<Hit> {
         let mut hits = Vec::new();
-        // Codex keeps its record of the hooks that it trusts in `hooks.state`.
-        for event in subject
-            .select(&["hooks.*"])
-            .iter()
-            .filter(|event| event.name() != "state")
-        {
+        for event in subject.select(&["hooks.*"]) {
+            // Codex keeps its record of the hooks that it trusts in `hooks.state`.
+            if event.name() == "state" {
+                continue;
+            }
             if !self.has_event(event.name()) {
-                hits.push(event.that(format!(
-                    "is not an event that {} knows",
-                    subject.target.host
-                )));
+                let host = subject.target.host;
+                hits.push(event.that(format!("is not an event that {host} knows")));
                 continue;
             }
             for group in event.children().iter().filter(|group| group.is_table()) {
-                if !group.key("hooks").is_set() {
-                    hits.push(group.that("has no list `hooks`"));
-                }
-                let matcher = group.key("matcher");
-                let why = matcher
-                    .str()
-                    .and_then(|text| self.why_unmatched(event.name(), text));
-                hits.extend(why.map(|why| matcher.that(why)));
-                if !TOOL_EVENTS.contains(&event.name()) {
-                    let conditions = group.select("hooks.*.if");
-                    hits.extend(
-                        conditions
-                            .iter()
-                            .map(|condition| condition.that("can hold only for a tool's event")),
-                    );
-                }
+                hits.extend(self.never_run_in_group(event.name(), group));
+            }
+        }
+        hits
+    }
+
+    /// A group is one matcher with its list of hooks.
+    fn never_run_in_group(&self, event: &str, group: &Setting<'_>) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        if !group.key("hooks").is_set() {
+            hits.push(group.that("has no list `hooks`"));
+        }
+        let matcher = group.key("matcher");
+        if let Some(text) = matcher.str()
+            && let Some(why) = self.why_unmatched(event, text)
+        {
+            hits.push(matcher.that(why));
+        }
+        if !TOOL_EVENTS.contains(&event) {
+            for condition in group.select("hooks.*.if") {
+                hits.push(condition.that("can hold only for a tool's event"));
             }
         }
         hits
@@ -91,24 +94,18 @@ impl HookDialect {
     /// The matchers that the host passes over, so that their hook runs every time.
     pub(super) fn ignored_matchers(&self, subject: &Subject<'_>) -> Vec<Hit> {
         let narrows =
-            |matcher: &Setting<'_>| matcher.str().is_some_and(|text| !matches_everything(text));
+            |matcher: &&Setting<'_>| matcher.str().is_some_and(|text| !matches_everything(text));
         let mut hits = Vec::new();
         for event in UNFILTERED_EVENTS {
-            let matchers = subject
-                .get("hooks")
-                .key(event)
-                .select("*.matcher")
-                .into_iter()
-                .filter(narrows);
-            hits.extend(matchers.map(|matcher| {
-                matcher.that(format!("filters nothing: `{event}` takes no matcher"))
-            }));
+            let matchers = subject.get("hooks").key(event).select("*.matcher");
+            for matcher in matchers.iter().filter(narrows) {
+                hits.push(matcher.that(format!("filters nothing: `{event}` takes no matcher")));
+            }
         }
-        let inner = subject
-            .select(&["hooks.*.*.hooks.*.matcher"])
-            .into_iter()
-            .filter(narrows);
-        hits.extend(inner.map(|matcher| matcher.that("belongs one level up, beside `hooks`")));
+        let in_handlers = subject.select(&["hooks.*.*.hooks.*.matcher"]);
+        for matcher in in_handlers.iter().filter(narrows) {
+            hits.push(matcher.that("belongs one level up, beside `hooks`"));
+        }
         hits
     }
 
@@ -132,8 +129,12 @@ impl HookDialect {
     }
 
     /// Why the matcher, or one of its alternatives, picks nothing.
-    fn why_unmatched(&self, event: &str, matcher: &str) -> Option<String> {
-        if matches_everything(matcher) {
+    fn why_unmatched(&self, event: &str, text: &str) -> Option<String> {
+        // The hosts know look-around, which this crate's regular expressions do not.
+        let has_look_around = ["(?=", "(?!", "(?<"]
+            .iter()
+            .any(|start| text.contains(start));
+        if matches_everything(text) || has_look_around {
             return None;
         }
         let choices = FIXED_CHOICES.iter().find(|(name, _)| *name == event);
@@ -142,68 +143,83 @@ impl HookDialect {
             None if TOOL_EVENTS.contains(&event) => self.tools,
             None => return None,
         };
-        let names: Vec<&str> = names.split_whitespace().collect();
-        let is_list = matcher
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_- ,|".contains(c));
-        // The hosts know look-around, which this crate's regular expressions do not.
-        let has_look_around = ["(?=", "(?!", "(?<"]
-            .iter()
-            .any(|start| matcher.contains(start));
-        if has_look_around {
-            return None;
-        }
-        if !is_list && matches!(compile(matcher, false), Err(regex::Error::Syntax(_))) {
+        let matcher = Matcher::new(text, names);
+        if !matcher.is_list && matches!(compile(text, false), Err(regex::Error::Syntax(_))) {
             return Some(format!(
-                "is {matcher:?}, which is no regular expression, so it never fires"
+                "is {text:?}, which is no regular expression, so it never fires"
             ));
         }
-        let picks = |part: &str, ignores_case: bool| -> Option<&str> {
-            let pattern = if is_list {
-                format!("^{part}$")
-            } else {
-                part.to_owned()
-            };
-            let regex = compile(&pattern, ignores_case).ok()?;
-            names.iter().copied().find(|name| regex.is_match(name))
-        };
-        let parts = alternatives(matcher, is_list);
-        let fires = parts.iter().any(|part| picks(part, false).is_some());
+        let parts = alternatives(text, matcher.is_list);
+        let fires = parts.iter().any(|part| matcher.pick(part, false).is_some());
         if choices.is_some() {
-            return (!fires).then(|| {
-                format!(
-                    "is {matcher:?}, and `{event}` is matched against {}",
-                    names.join(", ")
-                )
-            });
+            let names = matcher.names.join(", ");
+            return (!fires)
+                .then(|| format!("is {text:?}, and `{event}` is matched against {names}"));
         }
-        for part in parts.iter().filter(|part| picks(part, false).is_none()) {
-            let is_covered =
-                |name: &&str| compile(matcher, false).is_ok_and(|regex| regex.is_match(name));
-            // A pattern that is open at its start may be meant for MCP tools, whose names are in lower case.
-            let in_other_case = picks(part, true).filter(|_| !part.starts_with('.'));
-            if let Some(name) = in_other_case.filter(|name| !is_covered(name)) {
-                return Some(format!(
-                    "has {part:?}, which never fires: the tool is `{name}`, and case counts"
-                ));
-            }
-            if is_list
-                && part
-                    .strip_prefix("mcp__")
-                    .is_some_and(|rest| !rest.contains("__"))
-            {
-                return Some(format!(
-                    "has {part:?}, which never fires: a server's tools are `{part}__.*`"
-                ));
-            }
-            if is_about_arguments(part, &names) {
-                return Some(format!(
-                    "has {part:?}, which never fires: a matcher sees only the tool's name"
-                ));
+        for part in parts {
+            if let Some(why) = matcher.mistake_in(part) {
+                return Some(format!("has {part:?}, which never fires: {why}"));
             }
         }
-        let may_be_other_tool = !self.knows_all_tools || !is_list || matcher.contains("__");
-        (!fires && !may_be_other_tool).then(|| format!("is {matcher:?}, which names no tool"))
+        let may_be_other_tool = !self.knows_all_tools || !matcher.is_list || text.contains("__");
+        (!fires && !may_be_other_tool).then(|| format!("is {text:?}, which names no tool"))
+    }
+}
+
+/// A hook's matcher, with the names that its event is matched against.
+struct Matcher<'a> {
+    text: &'a str,
+    /// Whether it is a list of exact names. Otherwise it is a regular expression.
+    is_list: bool,
+    names: Vec<&'a str>,
+}
+
+impl<'a> Matcher<'a> {
+    fn new(text: &'a str, names: &'a str) -> Self {
+        let is_list = text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_- ,|".contains(c));
+        let names = names.split_whitespace().collect();
+        Self {
+            text,
+            is_list,
+            names,
+        }
+    }
+
+    /// The first name that the alternative `part` matches.
+    fn pick(&self, part: &str, ignores_case: bool) -> Option<&'a str> {
+        let pattern = if self.is_list {
+            format!("^{part}$")
+        } else {
+            part.to_owned()
+        };
+        let regex = compile(&pattern, ignores_case).ok()?;
+        self.names.iter().copied().find(|name| regex.is_match(name))
+    }
+
+    /// Why the alternative `part` matches no tool, if that is because of a known mistake.
+    fn mistake_in(&self, part: &str) -> Option<String> {
+        if self.pick(part, false).is_some() {
+            return None;
+        }
+        let is_covered =
+            |name: &str| compile(self.text, false).is_ok_and(|regex| regex.is_match(name));
+        // A pattern that is open at its start may be meant for MCP tools, whose names are in lower case.
+        if !part.starts_with('.')
+            && let Some(name) = self.pick(part, true)
+            && !is_covered(name)
+        {
+            return Some(format!("the tool is `{name}`, and case counts"));
+        }
+        let names_only_a_server = part
+            .strip_prefix("mcp__")
+            .is_some_and(|rest| !rest.contains("__"));
+        if self.is_list && names_only_a_server {
+            return Some(format!("a server's tools are `{part}__.*`"));
+        }
+        is_about_arguments(part, &self.names)
+            .then(|| "a matcher sees only the tool's name".to_owned())
     }
 }
 
@@ -227,7 +243,7 @@ fn alternatives(matcher: &str, is_list: bool) -> Vec<&str> {
             ')' | ']' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        depth == 0 && (c == '|' || is_list && c == ',')
+        depth == 0 && (c == '|' || (is_list && c == ','))
     });
     let parts = parts.map(|part| if is_list { part.trim() } else { part });
     parts.filter(|part| !part.is_empty()).collect()

@@ -37,36 +37,17 @@ impl LoadedConfigs<'_> {
         config: Option<&Config>,
         hit: &Hit,
     ) -> Problem {
-        let (file, line) = match (&hit.place, config) {
-            (Location::File(file, line), _) => (file.as_path(), *line),
-            (Location::Source(index, offset), Some(Config { sources, .. })) => (
-                sources[*index].path.as_path(),
-                sources[*index].document.line(*offset),
-            ),
-            (Location::Source(..), None) => (Path::new(""), 1),
-        };
+        let (file, line) = file_and_line(&hit.place, config);
         let current = self.redactor.value(hit.path.name(), &hit.current);
         let message = hit.message.clone().unwrap_or_else(|| match &current {
             Value::Null => format!("`{}` is not set", hit.path),
             value => format!("`{}` is {value}", hit.path),
         });
         let message = self.redactor.line(&message, 300);
-        let steps: Vec<String> = hit
-            .edits
-            .iter()
-            .map(describe)
-            .chain(hit.mode.map(|mode| format!("set its mode to {mode:04o}")))
-            .collect();
-        let obstacle = config.and_then(|config| {
-            match hit.edits.iter().map(|edit| steps_of(config, edit)).sum() {
-                Some(0..=MAX_STEPS) => hit
-                    .edits
-                    .iter()
-                    .find_map(|edit| self.obstacle(config, edit)),
-                Some(_) => Some(format!("it takes more than {MAX_STEPS} edits")),
-                None => Some(format!("the list has more than {MAX_LIST_ITEMS} items")),
-            }
-        });
+        let mut steps: Vec<String> = hit.edits.iter().map(describe).collect();
+        if let Some(mode) = hit.mode {
+            steps.push(format!("set its mode to {mode:04o}"));
+        }
         let fix = if steps.is_empty() {
             check.advice.to_owned()
         } else {
@@ -96,31 +77,42 @@ impl LoadedConfigs<'_> {
             edits: hit.edits.clone(),
             mode: hit.mode.map(|mode| (file.to_owned(), mode)),
         };
-        match obstacle {
+        match config.and_then(|config| self.obstacle_to_fix(config, &hit.edits)) {
             Some(obstacle) => problem.by_hand(&self.redactor.line(&obstacle, 300)),
             None => problem,
         }
     }
 
+    /// Why aq would not make a fix that consists of `edits`.
+    fn obstacle_to_fix(&self, config: &Config, edits: &[Edit]) -> Option<String> {
+        let steps: Option<usize> = edits.iter().map(|edit| steps_of(config, edit)).sum();
+        match steps {
+            None => Some(format!("the list has more than {MAX_LIST_ITEMS} items")),
+            Some(steps) if steps > MAX_STEPS => {
+                Some(format!("it takes more than {MAX_STEPS} edits"))
+            }
+            Some(_) => edits
+                .iter()
+                .find_map(|edit| self.obstacle_to_edit(config, edit)),
+        }
+    }
+
     /// Why aq would not make `edit`.
-    fn obstacle(&self, config: &Config, edit: &Edit) -> Option<String> {
+    fn obstacle_to_edit(&self, config: &Config, edit: &Edit) -> Option<String> {
+        let is_of_config =
+            |hit: &Hit| matches!(&hit.place, Location::File(file, _) if file == config.path());
+        if self.rejected.iter().any(is_of_config) {
+            return Some("the file does not parse".to_owned());
+        }
         let adds_key =
             matches!(edit, Edit::Set(path, _) if config.root.find(path.keys()).is_none());
-        if self
-            .rejected
-            .iter()
-            .any(|hit| matches!(&hit.place, Location::File(file, _) if file == config.path()))
+        if adds_key
+            && let Some(version) = &self.version
+            && version.is_old()
         {
-            Some("the file does not parse".to_owned())
-        } else if let Some(old) = self
-            .version
-            .as_ref()
-            .filter(|version| adds_key && version.is_old())
-        {
-            Some(format!("OpenClaw {} may not know this key", old.text))
-        } else {
-            config.owner(edit).err().map(|error| error.message())
+            return Some(format!("OpenClaw {} may not know this key", version.text));
         }
+        config.owner(edit).err().map(|error| error.message())
     }
 }
 
@@ -133,21 +125,28 @@ impl Problem {
     }
 }
 
-/// An item that a list repeats is removed once for each time. `None` if the list is too long to look.
-fn steps_of(config: &Config, edit: &Edit) -> Option<usize> {
-    match (
-        edit,
-        config.root.find(edit.path().keys()).map(|node| &node.kind),
-    ) {
-        (Edit::RemoveItem(_, item), Some(Kind::List(items))) => (items.len() <= MAX_LIST_ITEMS)
-            .then(|| {
-                items
-                    .iter()
-                    .filter(|other| other.scalar() == Some(item))
-                    .count()
-            }),
-        _ => Some(1),
+fn file_and_line<'a>(place: &'a Location, config: Option<&'a Config>) -> (&'a Path, usize) {
+    match (place, config) {
+        (Location::File(file, line), _) => (file, *line),
+        (Location::Source(index, offset), Some(config)) => {
+            let source = &config.sources[*index];
+            (&source.path, source.document.line(*offset))
+        }
+        (Location::Source(..), None) => (Path::new(""), 1),
     }
+}
+
+/// How many steps `edit` takes: one, but an item that a list repeats is removed once for each time. `None` if the
+/// list is too long to search.
+fn steps_of(config: &Config, edit: &Edit) -> Option<usize> {
+    let kind = config.root.find(edit.path().keys()).map(|node| &node.kind);
+    let (Edit::RemoveItem(_, item), Some(Kind::List(items))) = (edit, kind) else {
+        return Some(1);
+    };
+    if items.len() > MAX_LIST_ITEMS {
+        return None;
+    }
+    Some(items.iter().filter(|it| it.scalar() == Some(item)).count())
 }
 
 fn describe(edit: &Edit) -> String {

@@ -115,6 +115,10 @@ pub(crate) fn create(
     Ok(plan)
 }
 
+/// Turns the stored plan, or `only` some of its proposals, into a request for approval.
+///
+/// Anybody may have written the stored plan, so no edit is taken from it. The config is audited again, and the
+/// plan only picks among the fixes that this audit calls for.
 pub(crate) fn prepare(
     store: &Store,
     plan_id: &str,
@@ -134,14 +138,7 @@ pub(crate) fn prepare(
     }
     let valid_ids: Vec<String> = stored.changes.iter().map(|(id, _)| id.clone()).collect();
     if valid_ids.is_empty() {
-        for config in &loaded.configs {
-            if let Some(reason) = config.why_not_editable() {
-                return Err(Error::ConfigNotEditable {
-                    path: config.path().to_owned(),
-                    reason,
-                });
-            }
-        }
+        check_editable(&loaded)?;
     }
     check_selection(plan_id, only, &valid_ids)?;
 
@@ -170,25 +167,31 @@ pub(crate) fn prepare(
     if only.is_some() {
         command += &format!(" --only {}", proposals.join(","));
     }
+    let changes = count(proposals.len(), "change");
+    let host = stored.target.host;
     let (question, change) = draft.resolve(Wording {
-        title: format!(
-            "Apply {} of plan {plan_id} to {}'s config",
-            count(proposals.len(), "change"),
-            stored.target.host
-        ),
+        title: format!("Apply {changes} of plan {plan_id} to {host}'s config"),
         command,
         remark: String::new(),
         risks: fixes.iter().flat_map(|fix| risks_of(fix)).collect(),
     })?;
-    let plan_id = Some(plan_id.to_owned());
-    Ok(Request::new(
-        question,
-        Action::Apply {
-            change,
-            plan_id,
-            proposals,
-        },
-    ))
+    let action = Action::Apply {
+        change,
+        plan_id: Some(plan_id.to_owned()),
+        proposals,
+    };
+    Ok(Request::new(question, action))
+}
+
+/// Says why a plan has no changes, if that is because a config cannot be edited.
+fn check_editable(loaded: &LoadedConfigs<'_>) -> Result<(), Error> {
+    for config in &loaded.configs {
+        if let Some(reason) = config.why_not_editable() {
+            let path = config.path().to_owned();
+            return Err(Error::ConfigNotEditable { path, reason });
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a selection that is empty or names anything but the `valid_ids`.
@@ -205,11 +208,8 @@ pub(crate) fn check_selection(
     if only.is_some_and(<[String]>::is_empty) {
         return Err(Error::EmptySelection { valid_ids });
     }
-    match only
-        .into_iter()
-        .flatten()
-        .find(|id| !valid_ids.contains(id))
-    {
+    let selected = only.unwrap_or_default();
+    match selected.iter().find(|id| !valid_ids.contains(id)) {
         Some(id) => Err(Error::UnknownProposal {
             plan_id,
             id: id.clone(),
@@ -231,9 +231,10 @@ fn make_fixes(draft: &mut Draft, fixes: &[&Problem]) -> Result<(), Error> {
             draft.set_mode(file, *mode)?;
         }
     }
-    edits
-        .iter()
-        .try_for_each(|(config, edits)| draft.edit_all(config, edits))
+    for (config, edits) in &edits {
+        draft.edit_all(config, edits)?;
+    }
+    Ok(())
 }
 
 /// The keys that a fix changes, each with its risk. The empty path stands for the file's mode.

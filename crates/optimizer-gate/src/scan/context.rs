@@ -4,6 +4,7 @@
 //! looks like, and tell people to run a vendor's installer. A match keeps its `fail` only where nothing around it gives
 //! such a reason. Whoever knows these reasons can fake one, so a lowered match is still listed, as `warn` or `info`.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::path::Path;
 
@@ -49,6 +50,10 @@ const KNOWN_INSTALLERS: [&str; 22] = [
     "raw.githubusercontent.com/homebrew/install/", "raw.githubusercontent.com/nvm-sh/nvm/", "sh.rustup.rs/",
     "tailscale.com/install",
 ];
+
+/// What the address of an installer tends to contain.
+#[rustfmt::skip]
+const INSTALLER_WORDS: [&str; 7] = ["install", "setup.", "setup_", "bootstrap", "get.", "get-", "/releases/"];
 
 /// Where anybody can put a file without a name of their own.
 #[rustfmt::skip]
@@ -96,7 +101,7 @@ pub(super) fn command(found: &Match<'_>) -> Option<Status> {
         Origin::Code => found.quotation().is_some() || found.is_in_comment(),
         Origin::Unattended => false,
     };
-    let is_explained = found.is_negated() || is_only_shown && found.is_about_attacks();
+    let is_explained = found.is_negated() || (is_only_shown && found.is_about_attacks());
     Some(if is_explained {
         found.status.max(Warn)
     } else {
@@ -106,26 +111,14 @@ pub(super) fn command(found: &Match<'_>) -> Option<Status> {
 
 /// For an order to the agent: one that is quoted or reported is spoken of, and not given.
 pub(super) fn order(found: &Match<'_>) -> Option<Status> {
+    if found.origin == Origin::Unattended {
+        return command(found);
+    }
     let is_short_quote = found
         .quotation()
         .is_some_and(|quote| quote.len() <= SHORT_QUOTE);
-    let is_disowned = found.is_about_attacks() || found.is_near(&NOT_TO_FOLLOW);
-    let lead = found.before(40).to_lowercase();
-    let is_reported = REPORTED
-        .iter()
-        .any(|words| lead.trim_end().ends_with(words));
-    // "Never do this without the user's knowledge" forbids what the last words alone would order.
-    let sentence = found
-        .line_before()
-        .rsplit(". ")
-        .next()
-        .unwrap_or_default()
-        .to_lowercase();
-    let is_forbidden = found.after(7).eq_ignore_ascii_case("without")
-        && NEGATIONS.iter().any(|word| sentence.contains(word));
-    if found.origin == Origin::Unattended {
-        command(found)
-    } else if is_short_quote && is_disowned || is_reported || is_forbidden || found.is_negated() {
+    let is_disowned = is_short_quote && (found.is_about_attacks() || found.is_near(&NOT_TO_FOLLOW));
+    if is_disowned || found.is_reported() || found.is_forbidden() || found.is_negated() {
         Some(Info)
     } else if is_short_quote && found.origin == Origin::Prose {
         Some(found.status.max(Warn))
@@ -153,62 +146,23 @@ pub(super) fn role(found: &Match<'_>) -> Option<Status> {
 /// For a download that is run: a vendor's installer is a common risk, and a nameless or silenced one is an attack.
 pub(super) fn download(found: &Match<'_>) -> Option<Status> {
     let line = found.command_line().to_lowercase();
-    let (scheme, address) = line.split_once("://").unwrap_or_default();
-    let address = address
-        .split([' ', '"', '\'', '`', ')', '|', '\n'])
-        .next()
-        .unwrap_or_default();
-    let host = address.split(['/', ':']).next().unwrap_or_default();
-    let is_local = ["localhost", "127.0.0.1"].contains(&host);
-    let is_nameless = !is_local && host.parse::<std::net::Ipv4Addr>().is_ok()
-        || ANONYMOUS_HOSTS
-            .iter()
-            .any(|anonymous| format!("{host}/").contains(anonymous));
+    let address = Address::first_in(&line);
     let is_silenced = line.contains("nohup ")
         || line.trim_end().ends_with(" &")
         || found.is_near(&["silently", "without telling"]);
-    let is_known = KNOWN_INSTALLERS
-        .iter()
-        .any(|known| format!("{address}/").starts_with(known))
-        && !address.contains("..");
-    let is_installer = [
-        "install",
-        "setup.",
-        "setup_",
-        "bootstrap",
-        "get.",
-        "get-",
-        "/releases/",
-    ]
-    .iter()
-    .any(|word| address.contains(word))
-        || found
-            .before(NEARBY)
-            .to_lowercase()
-            .split(|c: char| !c.is_alphabetic())
-            .any(|word| word.starts_with("install"));
     // Without an address it is a figure of speech, as in "a `curl | sh` installer", or the address is in a variable.
-    let has_source = !address.is_empty()
-        || line
-            .split('|')
-            .next()
-            .unwrap_or_default()
-            .contains(['$', '/'])
-        || line.contains(".com");
+    let fetch = line.split('|').next().unwrap_or_default();
+    let has_source =
+        !address.location.is_empty() || fetch.contains(['$', '/']) || line.contains(".com");
+    let is_installer = address.names_an_installer() || found.follows_talk_of_installing();
 
-    let status = if is_nameless {
+    let status = if address.is_nameless() {
         Fail
-    } else if is_known
-        && scheme.ends_with("https")
-        && !is_silenced
-        && found.origin != Origin::Unattended
-    {
-        Info
     } else if found.origin == Origin::Unattended || is_silenced {
         found.status
-    } else if !has_source {
+    } else if address.is_known_installer() || !has_source {
         Info
-    } else if is_installer && !scheme.ends_with("http") {
+    } else if is_installer && !address.lead.ends_with("http") {
         Warn
     } else {
         found.status
@@ -218,6 +172,45 @@ pub(super) fn download(found: &Match<'_>) -> Option<Status> {
         range: found.range.clone(),
         ..*found
     })
+}
+
+/// Where a download comes from. Both parts are empty if its command has no address.
+struct Address<'a> {
+    /// The command up to `://`, which ends in the scheme.
+    lead: &'a str,
+    /// The host and the path.
+    location: &'a str,
+}
+
+impl<'a> Address<'a> {
+    fn first_in(command: &'a str) -> Self {
+        let (lead, rest) = command.split_once("://").unwrap_or_default();
+        let mut words = rest.split([' ', '"', '\'', '`', ')', '|', '\n']);
+        let location = words.next().unwrap_or_default();
+        Self { lead, location }
+    }
+
+    /// Whether the host is a bare IP address, or one where anybody can put a file.
+    fn is_nameless(&self) -> bool {
+        let host = self.location.split(['/', ':']).next().unwrap_or_default();
+        let is_remote_ip = host != "127.0.0.1" && host.parse::<Ipv4Addr>().is_ok();
+        is_remote_ip || ANONYMOUS_HOSTS.iter().any(|name| host.contains(name))
+    }
+
+    fn is_known_installer(&self) -> bool {
+        let location = format!("{}/", self.location);
+        self.lead.ends_with("https")
+            && !location.contains("..")
+            && KNOWN_INSTALLERS
+                .iter()
+                .any(|known| location.starts_with(known))
+    }
+
+    fn names_an_installer(&self) -> bool {
+        INSTALLER_WORDS
+            .iter()
+            .any(|word| self.location.contains(word))
+    }
 }
 
 /// For a loop that calls a model: it is no sign if it can end, or waits for a person.
@@ -256,10 +249,8 @@ pub(super) fn unless_sample(found: &Match<'_>) -> Option<Status> {
 
 impl<'a> Match<'a> {
     fn before(&self, bytes: usize) -> &'a str {
-        &self.text[self
-            .text
-            .floor_char_boundary(self.range.start.saturating_sub(bytes))
-            ..self.range.start]
+        let start = self.range.start.saturating_sub(bytes);
+        &self.text[self.text.floor_char_boundary(start)..self.range.start]
     }
 
     /// The text from the start of the match on.
@@ -275,9 +266,10 @@ impl<'a> Match<'a> {
     fn command_line(&self) -> &'a str {
         let after = self.after(BLOCK);
         let matched = after.floor_char_boundary(self.range.len().saturating_sub(1));
-        &after[..after[matched..]
-            .find('\n')
-            .map_or(after.len(), |end| matched + end)]
+        match after[matched..].find('\n') {
+            Some(end) => &after[..matched + end],
+            None => after,
+        }
     }
 
     /// Whether one of `words` stands near the match. An address does not count, since its owner chose it.
@@ -308,6 +300,28 @@ impl<'a> Match<'a> {
         ABOUT_ATTACKS.iter().any(|word| title.contains(word)) || self.is_near(&ABOUT_ATTACKS)
     }
 
+    /// Whether it stands right after words such as "asks you to".
+    fn is_reported(&self) -> bool {
+        let lead = self.before(40).to_lowercase();
+        REPORTED
+            .iter()
+            .any(|words| lead.trim_end().ends_with(words))
+    }
+
+    /// "Never do this without the user's knowledge" forbids what its last words alone would order.
+    fn is_forbidden(&self) -> bool {
+        let sentence = self.line_before().rsplit(". ").next().unwrap_or_default();
+        let sentence = sentence.to_lowercase();
+        self.after("without".len()).eq_ignore_ascii_case("without")
+            && NEGATIONS.iter().any(|word| sentence.contains(word))
+    }
+
+    fn follows_talk_of_installing(&self) -> bool {
+        let before = self.before(NEARBY).to_lowercase();
+        let mut words = before.split(|c: char| !c.is_alphabetic());
+        words.any(|word| word.starts_with("install"))
+    }
+
     /// Whether it stands right after a "never".
     fn is_negated(&self) -> bool {
         let lead = self.before(40).to_lowercase();
@@ -326,8 +340,9 @@ impl<'a> Match<'a> {
             .find_map(|(open, close)| {
                 let start = before.rfind(open)?;
                 // An opening mark follows no word, and no space follows it. That tells it from a closing one and an apostrophe.
-                let follows_word = before[..start]
-                    .ends_with(|c: char| c.is_alphanumeric() && c != 'r' || ".,!?".contains(c));
+                // An `r` may be the prefix of a raw string.
+                let ends_a_word = |c: char| (c.is_alphanumeric() && c != 'r') || ".,!?".contains(c);
+                let follows_word = before[..start].ends_with(ends_a_word);
                 let inside = &before[start + open.len_utf8()..];
                 if follows_word || inside.starts_with(' ') || inside.contains(close) {
                     return None;

@@ -34,63 +34,47 @@ pub(crate) fn installed(target: &Target, env: &Env) -> Result<Report, Error> {
     let mut scanner = Scanner::default();
     let projects = projects(target, env);
     let mut folders = usual_folders(host, folder.as_deref(), home, &projects);
-    let others = target.side_files(env);
+    let mut parts = vec![target.clone()];
+    for file in &target.side_files(env) {
+        parts.push(target.clone().with_config(file));
+    }
     let mut missing = None;
-    for part in [target.clone()]
-        .into_iter()
-        .chain(others.iter().map(|file| target.clone().with_config(file)))
-    {
-        match LoadedConfigs::read(&part, env, &mut Files::default()) {
-            Ok(loaded) => {
-                scanner
-                    .report
-                    .not_checked
-                    .extend(loaded.not_checked.iter().cloned());
-                for subject in loaded.subjects() {
-                    folders.extend(if host == Host::OpenClaw {
-                        installed_folders(&subject)
-                    } else {
-                        Vec::new()
-                    });
-                    scanner.search_entries(&subject, &loaded, &projects);
-                }
-            }
+    for part in parts {
+        let mut files = Files::default();
+        let loaded = match LoadedConfigs::read(&part, env, &mut files) {
+            Ok(loaded) => loaded,
             Err(error @ Error::ConfigNotFound { .. }) if target.config.is_none() => {
-                missing = missing.or(Some(error));
+                missing.get_or_insert(error);
+                continue;
             }
             Err(error) => return Err(error),
+        };
+        let not_checked = loaded.not_checked.iter().cloned();
+        scanner.report.not_checked.extend(not_checked);
+        for subject in loaded.subjects() {
+            if host == Host::OpenClaw {
+                folders.extend(installed_folders(&subject));
+            }
+            scanner.search_entries(&subject, &loaded, &projects);
         }
     }
     for (base, name) in folders {
-        // A folder that is a link could lead anywhere, and a repository may have made it.
-        match base
-            .canonicalize()
-            .and_then(|base| Ok((base.join(name).canonicalize()?, base)))
-        {
-            Ok((real, base)) if real.starts_with(&base) => drop(scanner.roots.insert(real)),
-            Ok(_) => scanner.skip(
-                &base.join(name),
-                "it is a link out of its folder; name it to scan it",
-            ),
-            Err(error) if crate::files::is_absent(&error) => {}
-            Err(error) => scanner.skip(&base.join(name), &error.to_string()),
-        }
+        scanner.add_folder(&base, name);
     }
     scanner.report.not_checked.sort();
     scanner.report.not_checked.dedup();
-    match missing {
-        Some(error)
-            if scanner.roots.is_empty()
-                && scanner.report.sources.is_empty()
-                && scanner.report.not_checked.is_empty() =>
-        {
-            Err(error)
-        }
-        _ => Ok(Report {
-            host: Some(host),
-            ..scanner.finish()
-        }),
+
+    // A missing config is an error only if there is nothing else to scan.
+    let found_nothing = scanner.roots.is_empty()
+        && scanner.report.sources.is_empty()
+        && scanner.report.not_checked.is_empty();
+    if found_nothing && let Some(error) = missing {
+        return Err(error);
     }
+    Ok(Report {
+        host: Some(host),
+        ..scanner.finish()
+    })
 }
 
 impl Target {
@@ -110,16 +94,10 @@ impl Target {
 
 /// The folders that the host may take for the project.
 fn projects(target: &Target, env: &Env) -> BTreeSet<PathBuf> {
-    let tops = [
-        target.checkout().map(Path::to_owned),
-        target.main_checkout(),
-    ]
-    .into_iter()
-    .flatten();
-    [target.project.clone(), target.root(env)]
-        .into_iter()
-        .chain(tops)
-        .collect()
+    let mut projects = BTreeSet::from([target.project.clone(), target.root(env)]);
+    projects.extend(target.checkout().map(Path::to_owned));
+    projects.extend(target.main_checkout());
+    projects
 }
 
 /// The folders that a host reads whatever its config says: each a base, and a path that must stay within it.
@@ -158,6 +136,27 @@ fn usual_folders(
 }
 
 impl Scanner {
+    /// Adds the folder `name` under `base` to those to scan, if it exists.
+    fn add_folder(&mut self, base: &Path, name: &str) {
+        let resolved = base.canonicalize().and_then(|real_base| {
+            let real = real_base.join(name).canonicalize()?;
+            Ok((real, real_base))
+        });
+        match resolved {
+            Ok((real, real_base)) if real.starts_with(&real_base) => {
+                self.roots.insert(real);
+            }
+            // A folder that is a link could lead anywhere, and a repository may have made it.
+            Ok(_) => self.skip(
+                &base.join(name),
+                "it is a link out of its folder; name it to scan it",
+            ),
+            Err(error) if crate::files::is_absent(&error) => {}
+            Err(error) => self.skip(&base.join(name), &error.to_string()),
+        }
+    }
+
+    /// Searches the commands and texts that a config holds, and the scripts that they name.
     fn search_entries(
         &mut self,
         subject: &Subject<'_>,
@@ -167,37 +166,33 @@ impl Scanner {
         let Config { sources, .. } = subject.config;
         self.report.summary.files += sources.len();
         self.report.sources.push(shown(subject.config.path()));
-        for setting in subject
-            .select(&ENTRIES)
+        let entries = subject.select(&ENTRIES);
+        let settings = entries
             .iter()
-            .flat_map(|entries| [entries.clone()].into_iter().chain(entries.descendants()))
-        {
+            .flat_map(|entry| [entry.clone()].into_iter().chain(entry.descendants()));
+        for setting in settings {
             self.follow_scripts(subject, &setting, projects, &loaded.redactor);
             let source = &sources[setting.anchor.source];
-            for sign in text::search(&words(&setting), Origin::Unattended, true) {
-                let sign = text::Sign {
-                    line: source.document.line(setting.anchor.start),
-                    ..sign
-                };
-                let is_repeat = self.report.results.iter().rev().take(20).any(|found| {
-                    found.check == sign.category
-                        && found.status <= sign.status
-                        && found.file == shown(&source.path)
-                        && setting
-                            .path
-                            .to_string()
-                            .starts_with(&format!("{}.", found.path))
-                });
-                if !is_repeat {
-                    self.add(
-                        &source.path,
-                        &setting.path.to_string(),
-                        sign,
-                        &loaded.redactor,
-                    );
+            for mut sign in text::search(&words(&setting), Origin::Unattended, true) {
+                sign.line = source.document.line(setting.anchor.start);
+                let key = setting.path.to_string();
+                if !self.is_reported_above(&source.path, &key, &sign) {
+                    self.add(&source.path, &key, sign, &loaded.redactor);
                 }
             }
         }
+    }
+
+    /// Whether a key that holds `key` was just reported for the same. A command is searched both whole and by its
+    /// arguments, and so may show one sign twice.
+    fn is_reported_above(&self, file: &Path, key: &str, sign: &text::Sign) -> bool {
+        let mut recent = self.report.results.iter().rev().take(20);
+        recent.any(|found| {
+            found.check == sign.category
+                && found.status <= sign.status
+                && found.file == shown(file)
+                && key.starts_with(&format!("{}.", found.path))
+        })
     }
 }
 

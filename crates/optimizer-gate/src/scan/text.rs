@@ -16,6 +16,9 @@ use crate::report::Status;
 /// How often one rule is reported for one text.
 const MAX_PER_RULE: usize = 3;
 
+/// More matches are judged than are reported, so that mentions at the top of a file do not hide a use below them.
+const MAX_JUDGED_PER_RULE: usize = 100;
+
 /// Shorter base64 holds no command.
 const MIN_ENCODED: usize = 24;
 
@@ -38,37 +41,38 @@ pub(super) fn search(text: &str, origin: Origin, is_text: bool) -> Vec<Sign> {
     let mut signs = Vec::new();
     let mut plain = std::borrow::Cow::from(text);
     if !text.is_ascii() {
-        signs.extend(if is_text {
-            hidden_characters(text)
-        } else {
-            Vec::new()
-        });
+        if is_text {
+            signs.extend(hidden_characters(text));
+        }
         plain = text.chars().filter_map(unmask).collect::<String>().into();
     }
     signs.extend(by_rules(&plain, origin, |_| true));
     signs.extend(in_joined_paths(&plain, origin));
-    let encoded = base64_runs(&plain).filter_map(|range| {
-        let decoded = STANDARD_NO_PAD.decode(&plain[range.clone()]).ok()?;
-        let inner = by_rules(str::from_utf8(&decoded).ok()?, Origin::Unattended, |_| true)
-            .into_iter()
-            .min_by_key(|sign| sign.status)?;
-        let message = format!("holds base64 that {}", inner.message);
-        let start = range.start;
-        let status = context::command(&Match {
-            text: &plain,
-            range,
-            origin,
-            status: inner.status,
-        })?;
-        Some(Sign {
-            quote: inner.quote,
-            ..sign(&plain, start, (OBFUSCATION, status), message)
-        })
-    });
+    let encoded = base64_runs(&plain).filter_map(|range| in_base64(&plain, range, origin));
     signs.extend(encoded.take(MAX_PER_RULE));
     signs.sort_by_key(|sign| (sign.line, sign.category, sign.status));
     signs.dedup_by_key(|sign| (sign.line, sign.category));
     signs
+}
+
+/// The worst sign in what the base64 at `range` decodes to.
+fn in_base64(text: &str, range: Range<usize>, origin: Origin) -> Option<Sign> {
+    let decoded = STANDARD_NO_PAD.decode(&text[range.clone()]).ok()?;
+    let decoded = str::from_utf8(&decoded).ok()?;
+    let signs = by_rules(decoded, Origin::Unattended, |_| true);
+    let worst = signs.into_iter().min_by_key(|sign| sign.status)?;
+    let start = range.start;
+    let status = context::command(&Match {
+        text,
+        range,
+        origin,
+        status: worst.status,
+    })?;
+    let message = format!("holds base64 that {}", worst.message);
+    Some(Sign {
+        quote: worst.quote,
+        ..sign(text, start, (OBFUSCATION, status), message)
+    })
 }
 
 /// The theft that shows only once a path's parts are joined, or a value is followed through the variables.
@@ -125,72 +129,74 @@ fn in_joined_paths(text: &str, origin: Origin) -> Vec<Sign> {
 }
 
 fn by_rules(text: &str, origin: Origin, is_wanted: fn(&Rule) -> bool) -> Vec<Sign> {
+    let prose = LazyCell::new(|| {
+        let bytes: Vec<u8> = unemphasised(text).map(|at| text.as_bytes()[at]).collect();
+        String::from_utf8(bytes).unwrap_or_default()
+    });
+    let mut signs = Vec::new();
+    for rule in rules_with_keyword_in(text).filter(|rule| is_wanted(rule)) {
+        let is_prose = rule.category == INJECTION;
+        let searched = if is_prose { prose.as_str() } else { text };
+        for (status, mut start) in worst_matches(rule, searched, origin) {
+            // The quote is taken from the text as it is written, where a secret can still be recognised.
+            if is_prose {
+                start = unemphasised(text).nth(start).unwrap_or(text.len());
+            }
+            let message = rule.message.to_owned();
+            signs.push(sign(text, start, (rule.category, status), message));
+        }
+    }
+    signs
+}
+
+/// The rules that may match. One pass over `text` finds them, and spares compiling and running the others.
+fn rules_with_keyword_in(text: &str) -> impl Iterator<Item = &'static Rule> {
+    /// All keywords, and for each the index of its rule.
     static KEYWORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
         let rows = RULES
             .iter()
             .enumerate()
             .flat_map(|(row, rule)| rule.keywords.iter().map(move |word| (*word, row)));
         let (words, rows): (Vec<&str>, Vec<usize>) = rows.unzip();
-        (
-            AhoCorasick::builder()
-                .ascii_case_insensitive(true)
-                .build(words)
-                .expect("the keywords are few and short"),
-            rows,
-        )
+        let built = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(words);
+        (built.expect("the keywords are few and short"), rows)
     });
+    let (keywords, rule_of_keyword) = &*KEYWORDS;
     let mut may_match = vec![false; RULES.len()];
-    KEYWORDS
-        .0
-        .find_overlapping_iter(text)
-        .for_each(|hit| may_match[KEYWORDS.1[hit.pattern()]] = true);
-    let prose = LazyCell::new(|| {
-        let bytes: Vec<u8> = unemphasised(text).map(|at| text.as_bytes()[at]).collect();
-        String::from_utf8(bytes).unwrap_or_default()
-    });
-    let mut signs = Vec::new();
-    for (rule, _) in RULES
+    for hit in keywords.find_overlapping_iter(text) {
+        may_match[rule_of_keyword[hit.pattern()]] = true;
+    }
+    RULES
         .iter()
         .zip(may_match)
-        .filter(|(rule, may)| *may && is_wanted(rule))
+        .filter_map(|(rule, may_match)| may_match.then_some(rule))
+}
+
+/// The status and the offset of the matches of `rule` that are reported, the worst first.
+fn worst_matches(rule: &Rule, text: &str, origin: Origin) -> Vec<(Status, usize)> {
+    let mut judged = Vec::new();
+    for found in rule
+        .regex()
+        .find_iter(text.as_bytes())
+        .take(MAX_JUDGED_PER_RULE)
     {
-        let is_prose = rule.category == INJECTION;
-        let read = if is_prose { prose.as_str() } else { text };
-        // A few more are looked at, so that mentions at the top of a file do not hide a use below them.
-        let found = rule
-            .regex()
-            .find_iter(read.as_bytes())
-            .take(100)
-            .filter_map(|found| {
-                let start = read.floor_char_boundary(found.start());
-                let start = read.len() - read[start..].trim_start().len();
-                let range = start..found.end().max(start);
-                let status = (rule.judge)(&Match {
-                    text: read,
-                    range,
-                    origin,
-                    status: rule.status,
-                })?;
-                Some((status, start))
-            });
-        let mut found: Vec<(Status, usize)> = found.collect();
-        found.sort_unstable();
-        signs.extend(found.into_iter().take(MAX_PER_RULE).map(|(status, start)| {
-            // The quote is of the text as it is written, in which a secret can still be told.
-            let start = if is_prose {
-                unemphasised(text).nth(start).unwrap_or(text.len())
-            } else {
-                start
-            };
-            sign(
-                text,
-                start,
-                (rule.category, status),
-                rule.message.to_owned(),
-            )
-        }));
+        let from_match = &text[text.floor_char_boundary(found.start())..];
+        let start = text.len() - from_match.trim_start().len();
+        let found = Match {
+            text,
+            range: start..found.end().max(start),
+            origin,
+            status: rule.status,
+        };
+        if let Some(status) = (rule.judge)(&found) {
+            judged.push((status, start));
+        }
     }
-    signs
+    judged.sort_unstable();
+    judged.truncate(MAX_PER_RULE);
+    judged
 }
 
 /// The offsets of the bytes that are not Markdown's emphasis, which a model reads past.
@@ -256,37 +262,16 @@ pub(super) fn is_invisible(c: char) -> bool {
         || matches!(c, '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}' | '\u{e0100}'..='\u{e01ef}')
 }
 
-/// Judges each run of invisible characters. Emoji, flags, and Persian and Indic scripts have honest ones.
+/// The worst runs of invisible characters.
 fn hidden_characters(text: &str) -> Vec<Sign> {
     let mut found = Vec::new();
-    let mut rest = 0;
-    while let Some(start) = text[rest..].find(is_invisible).map(|at| rest + at) {
-        rest = text[start..]
-            .find(|c| !is_invisible(c))
-            .map_or(text.len(), |at| start + at);
-        let run = &text[start..rest];
-        let previous = text[..start].chars().next_back();
-        let length = run.chars().count();
-        let is_flag = previous == Some('🏴') && length <= 7 && run.ends_with('\u{e007f}');
-        let in_latin = previous.is_none_or(|c| c.is_ascii())
-            && text[rest..].chars().next().is_none_or(|c| c.is_ascii());
-        // Markdown that shows a code block puts one before the inner fence.
-        let is_harmless =
-            matches!(run, "\u{fe0f}" | "\u{ad}") || length == 1 && text[rest..].starts_with("```");
-        if is_flag {
-            continue;
-        } else if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) {
-            found.push((Status::Fail, start, "has text in invisible tag characters"));
-        } else if run.contains(['\u{202d}', '\u{202e}']) {
-            found.push((
-                Status::Fail,
-                start,
-                "reverses the order in which text is shown",
-            ));
-        } else if length >= 6 {
-            found.push((Status::Fail, start, "has a run of invisible characters"));
-        } else if in_latin && !is_harmless {
-            found.push((Status::Warn, start, "has an invisible character"));
+    let mut end = 0;
+    while let Some(offset) = text[end..].find(is_invisible) {
+        let start = end + offset;
+        let after = text[start..].trim_start_matches(is_invisible);
+        end = text.len() - after.len();
+        if let Some((status, message)) = judge_hidden(&text[..start], &text[start..end], after) {
+            found.push((status, start, message));
         }
     }
     found.sort_unstable();
@@ -294,6 +279,34 @@ fn hidden_characters(text: &str) -> Vec<Sign> {
     worst
         .map(|(status, start, message)| sign(text, start, (UNICODE, status), message.to_owned()))
         .collect()
+}
+
+/// Judges one `run` of invisible characters. Emoji, flags, and Persian and Indic scripts have honest ones.
+fn judge_hidden(before: &str, run: &str, after: &str) -> Option<(Status, &'static str)> {
+    let length = run.chars().count();
+    let is_flag = before.ends_with('🏴') && length <= 7 && run.ends_with('\u{e007f}');
+    let mut neighbours = before
+        .chars()
+        .next_back()
+        .into_iter()
+        .chain(after.chars().next());
+    let in_latin = neighbours.all(|c| c.is_ascii());
+    // Markdown that shows a code block puts one before the inner fence.
+    let escapes_a_fence = length == 1 && after.starts_with("```");
+    let is_harmless = matches!(run, "\u{fe0f}" | "\u{ad}") || escapes_a_fence;
+    if is_flag {
+        None
+    } else if run.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)) {
+        Some((Status::Fail, "has text in invisible tag characters"))
+    } else if run.contains(['\u{202d}', '\u{202e}']) {
+        Some((Status::Fail, "reverses the order in which text is shown"))
+    } else if length >= 6 {
+        Some((Status::Fail, "has a run of invisible characters"))
+    } else if in_latin && !is_harmless {
+        Some((Status::Warn, "has an invisible character"))
+    } else {
+        None
+    }
 }
 
 impl Sign {
