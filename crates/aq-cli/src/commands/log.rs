@@ -1,3 +1,6 @@
+//! Lists the recorded runs, or shows one in full.
+
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
@@ -44,16 +47,14 @@ pub(super) fn run(args: &Args, context: &Context) -> Exit {
         Some(id) => show(&history, id, args.json),
         None => list(&history, args),
     });
-    shown.map_or_else(
-        |error| {
-            if args.json {
-                // The error is on stderr too, so a stdout that fails loses nothing.
-                let _ = terminal::print_json(&failure(&terminal::describe(&error)));
-            }
-            terminal::fail(&error)
-        },
-        |()| Exit::PASS,
-    )
+    let Err(error) = shown else {
+        return Exit::PASS;
+    };
+    if args.json {
+        // The error is on stderr too, so a stdout that fails loses nothing.
+        let _ = terminal::print_json(&failure(&terminal::describe(&error)));
+    }
+    terminal::fail(&error)
 }
 
 /// The JSON document of a run that failed.
@@ -66,33 +67,35 @@ fn show(history: &History, id: &str, as_json: bool) -> Result<()> {
         .get(id)?
         .with_context(|| format!("there is no run {}; `aq log` lists them", one_line(id)))?;
     if as_json {
-        return Ok(terminal::print_json(
-            &json!({"schema_version": SCHEMA_VERSION, "run": run}),
-        )?);
+        terminal::print_json(&json!({"schema_version": SCHEMA_VERSION, "run": run}))?;
+    } else {
+        terminal::print(&in_full(&run))?;
     }
-    let (time, subject) = (local(&run), run.subject.to_string_lossy());
-    let mut text = format!(
-        "{} {}: {}\n",
-        name(run.guard),
-        run.id,
-        one_line(&run.outcome)
-    );
-    let _ = write!(
-        text,
-        "{DIM}{}, {}",
-        time.strftime("%F %T"),
-        one_line(&subject)
-    );
+    Ok(())
+}
+
+fn in_full(run: &Run) -> String {
+    let title = format!("{} {}: {}", name(run.guard), run.id, one_line(&run.outcome));
+    let subject = run.subject.to_string_lossy();
+    let mut details = format!("{}, {}", local(run).strftime("%F %T"), one_line(&subject));
     if run.usage.calls > 0 {
-        let _ = write!(text, ", {}", cost(run.usage));
+        details += &format!(", {}", cost(run.usage));
     }
     let body = if run.text.is_empty() {
         &run.summary
     } else {
         &run.text
     };
-    let _ = writeln!(text, "{DIM:#}\n\n{}", printable(body.trim_end()));
-    Ok(terminal::print(&text)?)
+    let body = printable(body.trim_end());
+    format!("{title}\n{DIM}{details}{DIM:#}\n\n{body}\n")
+}
+
+/// The listed runs of one local date.
+struct Day<'a> {
+    date: String,
+    /// The cost of the whole day, with the runs that are not listed.
+    usage: Usage,
+    runs: Vec<&'a Run>,
 }
 
 fn list(history: &History, args: &Args) -> Result<()> {
@@ -102,66 +105,76 @@ fn list(history: &History, args: &Args) -> Result<()> {
     let readable = history.runs()?.filter_map(|run| run.inspect_err(warn).ok());
     let wanted = readable.filter(|run| args.guard.is_none_or(|guard| guard == run.guard));
     let mut runs: Vec<Run> = wanted.take(args.limit).collect();
-    runs.sort_by_key(|run| std::cmp::Reverse(run.time));
-    let mut days: BTreeMap<String, (Usage, Vec<&Run>)> = BTreeMap::new();
-    for run in &runs {
-        days.entry(local(run).date().to_string())
-            .or_default()
-            .1
-            .push(run);
-    }
-    for (date, (usage, _)) in &mut days {
-        *usage = history.usage_on(date)?;
-    }
-
+    runs.sort_by_key(|run| Reverse(run.time));
+    let days = by_day(&runs, history)?;
     if args.json {
-        let brief = |Run {
-                         id,
-                         time,
-                         guard,
-                         subject,
-                         outcome,
-                         summary,
-                         usage,
-                         ..
-                     }: &Run| json!({"id": id, "time": time, "guard": guard, "subject": subject, "outcome": outcome, "summary": summary, "usage": usage});
-        let runs: Vec<Value> = runs.iter().map(brief).collect();
-        let days: Vec<Value> = days
-            .iter()
-            .rev()
-            .map(|(date, (usage, _))| json!({"date": date, "usage": usage}))
-            .collect();
-        return Ok(terminal::print_json(
-            &json!({"schema_version": SCHEMA_VERSION, "runs": runs, "days": days}),
-        )?);
-    }
-    let width = runs.iter().map(|run| run.outcome.len()).max().unwrap_or(0);
-    let mut text = if runs.is_empty() {
-        "no runs yet\n".to_owned()
+        terminal::print_json(&list_json(&runs, &days))?;
     } else {
-        String::new()
+        terminal::print(&list_text(&runs, &days)?)?;
+    }
+    Ok(())
+}
+
+/// The days of `runs`, the latest first.
+fn by_day<'a>(runs: &'a [Run], history: &History) -> Result<Vec<Day<'a>>> {
+    let mut by_date: BTreeMap<String, Vec<&Run>> = BTreeMap::new();
+    for run in runs {
+        let date = local(run).date().to_string();
+        by_date.entry(date).or_default().push(run);
+    }
+    let mut days = Vec::new();
+    for (date, runs) in by_date {
+        let usage = history.usage_on(&date)?;
+        days.push(Day { date, usage, runs });
+    }
+    days.reverse();
+    Ok(days)
+}
+
+fn list_json(runs: &[Run], days: &[Day]) -> Value {
+    let runs = runs.iter().map(|run| {
+        json!({
+            "id": run.id,
+            "time": run.time,
+            "guard": run.guard,
+            "subject": run.subject,
+            "outcome": run.outcome,
+            "summary": run.summary,
+            "usage": run.usage,
+        })
+    });
+    let days = days
+        .iter()
+        .map(|day| json!({"date": day.date, "usage": day.usage}));
+    json!({
+        "schema_version": SCHEMA_VERSION,
+        "runs": Vec::from_iter(runs),
+        "days": Vec::from_iter(days),
+    })
+}
+
+fn list_text(runs: &[Run], days: &[Day]) -> Result<String> {
+    let Some(width) = runs.iter().map(|run| run.outcome.len()).max() else {
+        return Ok("no runs yet\n".to_owned());
     };
-    for (date, (usage, runs)) in days.iter().rev() {
-        let _ = writeln!(text, "{date}: {}", cost(*usage));
-        for run in runs {
-            let subject = run
-                .subject
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy();
-            let _ = writeln!(
+    let mut text = String::new();
+    for day in days {
+        writeln!(text, "{}: {}", day.date, cost(day.usage))?;
+        for run in &day.runs {
+            let subject = run.subject.file_name().unwrap_or_default();
+            writeln!(
                 text,
                 "  {} {DIM}{}{DIM:#}  {:10}  {:width$}  {}: {}",
                 run.id,
                 local(run).strftime("%R"),
                 name(run.guard),
                 one_line(&run.outcome),
-                one_line(&subject),
+                one_line(&subject.to_string_lossy()),
                 clip(&one_line(&run.summary), MAX_SUMMARY_CHARS),
-            );
+            )?;
         }
     }
-    Ok(terminal::print(&text)?)
+    Ok(text)
 }
 
 fn local(run: &Run) -> ZonedDateTime {

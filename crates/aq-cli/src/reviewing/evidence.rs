@@ -16,35 +16,7 @@ pub(super) async fn read(
     root: &Path,
     cwd: &Path,
 ) -> Result<(Vec<String>, Vec<Evidence>)> {
-    let from_disk = |typed: &Path| {
-        let path = cwd.join(typed);
-        let real = path
-            .canonicalize()
-            .with_context(|| format!("cannot read {}", typed.display()))?;
-        // A link in the repository is the repository's choice of file, and not the person's.
-        let may_lead_out = job.reads_anywhere && relative_to(root, &path).is_none();
-        ensure!(
-            may_lead_out || real.starts_with(root),
-            "{} leads out of the repository; copy it in",
-            typed.display()
-        );
-        let is_secret = [&path, &real]
-            .iter()
-            .any(|path| is_secret_file(&path.to_string_lossy()));
-        ensure!(
-            !is_secret,
-            "{} is a file of credentials, which aq never sends to a model",
-            typed.display()
-        );
-        let text = text::decode(&read_file(&real)?).into_owned();
-        ensure!(
-            !text.contains('\0'),
-            "{} is not text; save it as UTF-8",
-            typed.display()
-        );
-        Ok(text)
-    };
-
+    let from_disk = |typed: &Path| read_text(typed, job, root, cwd);
     let mut instructions = job.prompts.clone();
     for typed in &job.prompt_files {
         instructions.push(from_disk(typed)?);
@@ -62,10 +34,8 @@ pub(super) async fn read(
         (&job.source_context_files, true),
     ] {
         for typed in paths {
-            let name = relative_to(root, &cwd.join(typed))
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
+            let inside = relative_to(root, &cwd.join(typed)).unwrap_or_default();
+            let name = inside.to_string_lossy().into_owned();
             let text = change.read(&name).await?.with_context(|| {
                 format!(
                     "{} is no text file of the reviewed tree that a model may see; check the path",
@@ -76,6 +46,29 @@ pub(super) async fn read(
         }
     }
     Ok((instructions, evidence))
+}
+
+/// The text of the file that the job names as `typed`, if a model may be sent it.
+fn read_text(typed: &Path, job: &ReviewJob, root: &Path, cwd: &Path) -> Result<String> {
+    let name = typed.display();
+    let path = cwd.join(typed);
+    let real = path
+        .canonicalize()
+        .with_context(|| format!("cannot read {name}"))?;
+    // A person may name a file anywhere. But where a link in the repository leads is the repository's choice.
+    let may_lead_out = job.reads_anywhere && relative_to(root, &path).is_none();
+    ensure!(
+        may_lead_out || real.starts_with(root),
+        "{name} leads out of the repository; copy it in"
+    );
+    let is_secret = |path: &Path| is_secret_file(&path.to_string_lossy());
+    ensure!(
+        !is_secret(&path) && !is_secret(&real),
+        "{name} is a file of credentials, which aq never sends to a model"
+    );
+    let text = text::decode(&read_file(&real)?).into_owned();
+    ensure!(!text.contains('\0'), "{name} is not text; save it as UTF-8");
+    Ok(text)
 }
 
 /// The content of a regular file of a reviewable size. A FIFO would never end.

@@ -119,13 +119,7 @@ impl ReviewJob {
 
     /// Freezes the change and reads all that goes with it. No model is called and no check is run.
     pub(crate) async fn prepare(&self, context: &Context, settings: &Settings) -> Result<Prepared> {
-        let repository = match (
-            Repository::open(&context.cwd, &context.env).await,
-            &self.source,
-        ) {
-            (Err(Error::NotARepository(_) | Error::NoGit), Source::Patch(_)) => None,
-            (opened, _) => Some(opened?.with_own_output(terminal::own_output())),
-        };
+        let repository = self.open_repository(context).await?;
         let cwd = context
             .cwd
             .canonicalize()
@@ -140,22 +134,7 @@ impl ReviewJob {
             (Some(repository), Source::Git(_)) => Some(repository.narrowed_to(&filter).await?),
             (repository, _) => repository,
         };
-        let change = match (&self.source, &repository) {
-            (Source::Git(target), Some(repository)) => repository.capture(target, &rules).await?,
-            (Source::Git(_), None) => return Err(Error::NotARepository(cwd).into()),
-            (Source::Patch(patch), Some(repository)) => {
-                repository
-                    .apply_rules(Change::from_patch(patch)?, &rules)
-                    .await?
-            }
-            (Source::Patch(patch), None) => Change::from_patch(patch)?.with_rules(match &rules {
-                RulesSource::Root(file) => RuleSet {
-                    root: (**file).clone(),
-                    nested: Vec::new(),
-                },
-                _ => RuleSet::default(),
-            }),
-        };
+        let change = self.capture(repository.as_ref(), &rules, &cwd).await?;
         let change = change.only(&filter)?;
 
         let mut defaults = super::options(context, settings, repository.as_ref())?;
@@ -191,6 +170,38 @@ impl ReviewJob {
         })
     }
 
+    /// The repository around the working directory. Only a patch can be reviewed without one.
+    async fn open_repository(&self, context: &Context) -> Result<Option<Repository>> {
+        let is_patch = matches!(self.source, Source::Patch(_));
+        match Repository::open(&context.cwd, &context.env).await {
+            Err(Error::NotARepository(_) | Error::NoGit) if is_patch => Ok(None),
+            opened => Ok(Some(opened?.with_own_output(terminal::own_output()))),
+        }
+    }
+
+    async fn capture(
+        &self,
+        repository: Option<&Repository>,
+        rules: &RulesSource,
+        cwd: &Path,
+    ) -> Result<Change, Error> {
+        match (&self.source, repository) {
+            (Source::Git(target), Some(repository)) => repository.capture(target, rules).await,
+            (Source::Git(_), None) => Err(Error::NotARepository(cwd.to_owned())),
+            (Source::Patch(patch), Some(repository)) => {
+                let change = Change::from_patch(patch)?;
+                repository.apply_rules(change, rules).await
+            }
+            (Source::Patch(patch), None) => {
+                let mut rule_set = RuleSet::default();
+                if let RulesSource::Root(file) = rules {
+                    rule_set.root = (**file).clone();
+                }
+                Ok(Change::from_patch(patch)?.with_rules(rule_set))
+            }
+        }
+    }
+
     /// Rules inside the repository come from the base of the change, however they are named.
     pub(crate) fn rules(
         &self,
@@ -199,28 +210,30 @@ impl ReviewJob {
         cwd: &Path,
     ) -> Result<RulesSource> {
         let root = repository.map_or(cwd, Repository::root);
-        let path = self
-            .rules
-            .as_ref()
-            .map_or_else(|| root.join(&settings.rules_path), |typed| cwd.join(typed));
-        let is_asked_for = self.rules.is_some() || settings.rules_path != aq_core::rules::FILE_NAME;
-        match relative_to(root, &path).filter(|_| repository.is_some()) {
-            Some(inside) => {
-                ensure!(
-                    self.rules.is_none() || path.is_file(),
-                    "there is no rules file {}",
-                    path.display()
-                );
-                Ok(RulesSource::Base(inside.to_string_lossy().into_owned()))
-            }
-            None if !is_asked_for && !path.exists() => Ok(RulesSource::default()),
-            None => {
-                let name = path.to_string_lossy();
-                let file = RulesFile::read(&name, Some(&evidence::read_file(&path)?), None)?;
-                Ok(file
-                    .map(Box::new)
-                    .map_or_else(RulesSource::default, RulesSource::Root))
-            }
+        let path = match &self.rules {
+            Some(typed) => cwd.join(typed),
+            None => root.join(&settings.rules_path),
+        };
+        if repository.is_some()
+            && let Some(inside) = relative_to(root, &path)
+        {
+            ensure!(
+                self.rules.is_none() || path.is_file(),
+                "there is no rules file {}",
+                path.display()
+            );
+            return Ok(RulesSource::Base(inside.to_string_lossy().into_owned()));
         }
+        let is_asked_for = self.rules.is_some() || settings.rules_path != aq_core::rules::FILE_NAME;
+        if !is_asked_for && !path.exists() {
+            return Ok(RulesSource::default());
+        }
+        let bytes = evidence::read_file(&path)?;
+        Ok(
+            match RulesFile::read(&path.to_string_lossy(), Some(&bytes), None)? {
+                Some(file) => RulesSource::Root(Box::new(file)),
+                None => RulesSource::default(),
+            },
+        )
     }
 }

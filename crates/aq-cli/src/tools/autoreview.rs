@@ -72,32 +72,58 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
         progress,
         ..
     } = *caller;
-    let job = ReviewJob {
-        source: Source::Git(reviewing::target(
-            input.mode.unwrap_or_default(),
-            input.base,
-            input.commit,
-        )?),
-        max_priority: input.max_priority,
-        thinking: input.thinking.clone(),
-        prompts: input.prompt.into_iter().collect(),
-        prompt_files: input.prompt_files.unwrap_or_default(),
-        datasets: input.datasets.unwrap_or_default(),
-        source_context: input.source_context.unwrap_or_default(),
-        source_context_files: input.source_context_files.unwrap_or_default(),
-        max_passes: input
-            .passes
-            .map(|passes| passes.get().min(settings.max_review_passes)),
-        ..ReviewJob::default()
+    let job = input.job(settings.max_review_passes)?;
+    let Some(command) = &caller.sandbox else {
+        let prepared = job.prepare(context, settings).await?;
+        let choice = input.choose_engine(caller, prepared.root())?;
+        return Ok(prepared.review(context, &choice, progress).await);
     };
-    let choose = |root: Option<&Path>| -> Result<Choice> {
+
+    // The sandbox can write to the workspace, so no program may come from there.
+    let workspace = context.cwd.canonicalize().ok();
+    let env = exchange::environment(context, workspace.as_deref());
+    let (program, args) = command
+        .split_first()
+        .context("aq cannot be run inside this session's sandbox")?;
+    let sandbox = Process::new(program, env, exchange::DEADLINE)
+        .args(args)
+        .args(["review", "--engine", "host"]);
+    let choice = input.choose_engine(caller, workspace.as_deref())?;
+    let never = std::future::pending();
+    exchange::review(context, settings, sandbox, job, &choice, progress, never).await
+}
+
+impl Input {
+    /// The review that the agent asks for, within the user's limit of `max_passes`.
+    fn job(&self, max_passes: usize) -> Result<ReviewJob> {
+        let mode = self.mode.unwrap_or_default();
+        let target = reviewing::target(mode, self.base.clone(), self.commit.clone())?;
+        Ok(ReviewJob {
+            source: Source::Git(target),
+            max_priority: self.max_priority,
+            thinking: self.thinking.clone(),
+            prompts: Vec::from_iter(self.prompt.clone()),
+            prompt_files: self.prompt_files.clone().unwrap_or_default(),
+            datasets: self.datasets.clone().unwrap_or_default(),
+            source_context: self.source_context.clone().unwrap_or_default(),
+            source_context_files: self.source_context_files.clone().unwrap_or_default(),
+            max_passes: self.passes.map(|passes| passes.get().min(max_passes)),
+            ..ReviewJob::default()
+        })
+    }
+
+    fn choose_engine(&self, caller: &Caller<'_>, root: Option<&Path>) -> Result<Choice> {
+        let Caller {
+            context, settings, ..
+        } = *caller;
+        let timeout = self
+            .timeout_seconds
+            .map(|seconds| Duration::from_secs(seconds.get()));
         let overrides = EngineOverrides {
             engine: None,
-            model: input.model.as_deref(),
-            thinking: input.thinking.as_deref(),
-            timeout: input
-                .timeout_seconds
-                .map(|seconds| Duration::from_secs(seconds.get()).min(exchange::DEADLINE)),
+            model: self.model.as_deref(),
+            thinking: self.thinking.as_deref(),
+            timeout: timeout.map(|timeout| timeout.min(exchange::DEADLINE)),
             session: caller.host.map(own_engine).map(Session::of),
             root,
         };
@@ -105,35 +131,7 @@ async fn review(input: Input, caller: &Caller<'_>) -> Result<Report> {
             Some(model) => engines::lent(context, settings, overrides, Lent(model.clone())),
             None => engines::choose(context, settings, overrides),
         }
-    };
-    let Some(command) = &caller.sandbox else {
-        let prepared = job.prepare(context, settings).await?;
-        let choice = choose(prepared.root())?;
-        return Ok(prepared.review(context, &choice, progress).await);
-    };
-    // The sandbox can write to the workspace, so no program may come from there.
-    let workspace = context.cwd.canonicalize().ok();
-    let (program, args) = command
-        .split_first()
-        .context("aq cannot be run inside this session's sandbox")?;
-    let sandbox = Process::new(
-        program,
-        exchange::environment(context, workspace.as_deref()),
-        exchange::DEADLINE,
-    )
-    .args(args)
-    .args(["review", "--engine", "host"]);
-    let choice = choose(workspace.as_deref())?;
-    exchange::review(
-        context,
-        settings,
-        sandbox,
-        job,
-        &choice,
-        progress,
-        std::future::pending(),
-    )
-    .await
+    }
 }
 
 fn own_engine(host: Host) -> Name {
@@ -144,6 +142,7 @@ fn own_engine(host: Host) -> Name {
     }
 }
 
+/// The model that the host lends to its tools.
 struct Lent(Arc<dyn Model>);
 
 impl Model for Lent {

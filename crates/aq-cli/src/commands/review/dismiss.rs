@@ -1,3 +1,5 @@
+//! Lets a person dismiss a finding until its code changes.
+
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -42,35 +44,7 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
         Err(Error::NotARepository(_)) => None,
         opened => Some(opened?),
     };
-    let title = match History::open(context)?
-        .runs()?
-        .flatten()
-        .find_map(|run| find(&run.detail, &id))
-    {
-        Some(Finding {
-            source,
-            priority,
-            code_location,
-            title,
-            body,
-            ..
-        }) => {
-            ensure!(
-                source != Source::Check,
-                "a failed check cannot be dismissed; mend it, or pass --no-checks"
-            );
-            terminal::note(&format!(
-                "{priority} at {code_location}: {}\n{}",
-                one_line(&title),
-                printable(&body)
-            ));
-            title
-        }
-        None => {
-            terminal::note("No review on this machine has reported this finding.");
-            String::new()
-        }
-    };
+    let title = show_finding(context, &id)?;
     ensure!(
         terminal::is_interactive(),
         "only a person at a terminal can dismiss a finding; run this command in one"
@@ -99,7 +73,25 @@ pub(super) async fn run(Args { id, shared, reason }: Args, context: &Context) ->
     Ok(said)
 }
 
-/// A review and a loop keep their findings in different places.
+/// Shows the person what they are about to dismiss, and returns its title. That is empty if no run here reported it.
+fn show_finding(context: &Context, id: &str) -> Result<String> {
+    let history = History::open(context)?;
+    let mut runs = history.runs()?.flatten();
+    let Some(finding) = runs.find_map(|run| find(&run.detail, id)) else {
+        terminal::note("No review on this machine has reported this finding.");
+        return Ok(String::new());
+    };
+    ensure!(
+        finding.source != Source::Check,
+        "a failed check cannot be dismissed; mend it, or pass --no-checks"
+    );
+    let (priority, place) = (finding.priority, &finding.code_location);
+    let (title, body) = (one_line(&finding.title), printable(&finding.body));
+    terminal::note(&format!("{priority} at {place}: {title}\n{body}"));
+    Ok(finding.title)
+}
+
+/// Searches all of a run's `detail`, since a review and a loop keep their findings in different places.
 fn find(detail: &Value, id: &str) -> Option<Finding> {
     match detail {
         Value::Object(fields) if fields.get("id").is_some_and(|found| found == id) => {
@@ -111,6 +103,7 @@ fn find(detail: &Value, id: &str) -> Option<Finding> {
     }
 }
 
+/// Adds `dismissal` to the rules file `name`, which is created if need be.
 fn share(dismissal: &Dismissal, root: &Path, name: &str) -> Result<()> {
     let path = root.join(name);
     let (path, text, mode) = match path.canonicalize() {
@@ -127,9 +120,6 @@ fn share(dismissal: &Dismissal, root: &Path, name: &str) -> Result<()> {
             (real, text, mode)
         }
     };
-    Ok(write_atomic(
-        &path,
-        dismissal.add_to(&text)?.as_bytes(),
-        mode,
-    )?)
+    let text = dismissal.add_to(&text)?;
+    Ok(write_atomic(&path, text.as_bytes(), mode)?)
 }

@@ -5,8 +5,8 @@ use std::fmt::Write as _;
 use anyhow::Result;
 use aq_core::secrets;
 use aq_core::text::{clip, count, one_line};
-use autoreview_exchange::{Pass, Plan};
-use serde_json::json;
+use autoreview_exchange::{Pass, Plan, Report};
+use serde_json::{Value, json};
 
 use super::args::Flags;
 use crate::engines::{self, Choice, Role};
@@ -26,85 +26,121 @@ pub(super) async fn run(flags: &Flags, context: &Context) -> Result<Exit> {
     } else {
         review.plan().await?
     };
-    let (name, model, account, problem) = match &choice {
-        Choice::Engine(engine) => (
-            Some(engine.name.to_string()),
-            engine.model(Role::Reviewer),
-            engine.billing(),
-            None,
-        ),
-        Choice::Offline => (Some("offline".into()), None, "offline".into(), None),
-        Choice::Host => (Some("host".into()), None, "host".into(), None),
-        Choice::Unavailable(reason) => (None, None, "none".into(), Some(reason)),
+    let dry_run = DryRun {
+        choice: &choice,
+        plan,
+        report: review.offline(),
+        obstacle_to_checks: prepared.obstacle_to_checks().map(|(_, reason)| reason),
     };
-    // The built-in checks cost nothing, and their report has the paths and commands masked.
-    let report = review.offline();
-    let paths = |pass: &Pass| {
-        Vec::from_iter(
-            pass.paths
-                .iter()
-                .map(|path| secrets::mask(path).into_owned()),
-        )
-    };
-    let obstacle = prepared.obstacle_to_checks().map(|(_, reason)| reason);
-
     if flags.format() == Format::Json {
-        let passes = plan
-            .passes
-            .iter()
-            .map(|pass| json!({"id": pass.id, "bytes": pass.bytes(), "paths": paths(pass), "context": pass.context}));
-        let checks = report
-            .checks
-            .iter()
-            .map(|check| json!({"run": check.run, "would_run": obstacle.is_none()}));
-        terminal::print_json(&json!({
-            "schema_version": 1,
-            "dry_run": true,
-            "target": report.target,
-            "engine": name,
-            "model": model,
-            "passes": Vec::from_iter(passes),
-            "files": report.files,
-            "checks": Vec::from_iter(checks),
-            "problems": Vec::from_iter(problem),
-        }))?;
+        terminal::print_json(&dry_run.json())?;
     } else {
-        let mut text = format!("change: {}\nengine: {account}\n", one_line(&report.target));
-        for (number, pass) in (1..).zip(&plan.passes) {
-            let (files, names) = (count(pass.paths.len(), "file"), paths(pass).join(", "));
-            writeln!(
-                text,
-                "pass {number}: {} bytes, {files}: {}",
-                pass.bytes(),
-                clip(&one_line(&names), MAX_PATHS_CHARS)
-            )?;
-            for file in &pass.context {
-                writeln!(text, "  context: {}", one_line(&file.to_string()))?;
-            }
-        }
-        for check in &report.checks {
-            let fate = obstacle.map_or("would run".into(), |reason| {
-                format!("would not run ({reason})")
-            });
-            writeln!(text, "check {fate}: {}", one_line(&check.run))?;
-        }
-        text.extend(
-            left_out(&report.files)
-                .into_iter()
-                .chain(problem.cloned())
-                .map(|line| line + "\n"),
-        );
-        let bytes: usize = plan.passes.iter().map(Pass::bytes).sum();
-        writeln!(
-            text,
-            "dry run: {}, {bytes} bytes; nothing was sent or reviewed",
-            count(plan.passes.len(), "pass")
-        )?;
-        terminal::print(&text)?;
+        terminal::print(&dry_run.text()?)?;
     }
-    Ok(if problem.is_some() {
+    Ok(if dry_run.problem().is_some() {
         Exit::NOT_CHECKED
     } else {
         Exit::PASS
     })
+}
+
+/// What a review would do.
+struct DryRun<'a> {
+    choice: &'a Choice,
+    plan: Plan,
+    /// The report of the built-in checks, which cost nothing. It has the paths and the commands, masked.
+    report: Report,
+    /// Why the rules' commands would not run.
+    obstacle_to_checks: Option<&'a str>,
+}
+
+impl DryRun<'_> {
+    /// Why the review could not be made.
+    fn problem(&self) -> Option<&str> {
+        match self.choice {
+            Choice::Unavailable(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    fn json(&self) -> Value {
+        let (engine, model) = match self.choice {
+            Choice::Engine(engine) => (Some(engine.name.to_string()), engine.model(Role::Reviewer)),
+            Choice::Offline => (Some("offline".into()), None),
+            Choice::Host => (Some("host".into()), None),
+            Choice::Unavailable(_) => (None, None),
+        };
+        let passes = self.plan.passes.iter().map(|pass| {
+            json!({
+                "id": pass.id,
+                "bytes": pass.bytes(),
+                "paths": masked_paths(pass),
+                "context": pass.context,
+            })
+        });
+        let would_run = self.obstacle_to_checks.is_none();
+        let checks = self.report.checks.iter();
+        let checks = checks.map(|check| json!({"run": check.run, "would_run": would_run}));
+        json!({
+            "schema_version": 1,
+            "dry_run": true,
+            "target": self.report.target,
+            "engine": engine,
+            "model": model,
+            "passes": Vec::from_iter(passes),
+            "files": self.report.files,
+            "checks": Vec::from_iter(checks),
+            "problems": Vec::from_iter(self.problem()),
+        })
+    }
+
+    fn text(&self) -> Result<String> {
+        let Self { plan, report, .. } = self;
+        let account = match self.choice {
+            Choice::Engine(engine) => engine.billing(),
+            Choice::Offline => "offline".into(),
+            Choice::Host => "host".into(),
+            Choice::Unavailable(_) => "none".into(),
+        };
+        let mut text = format!("change: {}\nengine: {account}\n", one_line(&report.target));
+        for (number, pass) in (1..).zip(&plan.passes) {
+            writeln!(text, "pass {number}: {}", describe(pass))?;
+            for file in &pass.context {
+                writeln!(text, "  context: {}", one_line(&file.to_string()))?;
+            }
+        }
+        let fate = match self.obstacle_to_checks {
+            Some(reason) => format!("would not run ({reason})"),
+            None => "would run".into(),
+        };
+        for check in &report.checks {
+            writeln!(text, "check {fate}: {}", one_line(&check.run))?;
+        }
+        for line in left_out(&report.files) {
+            writeln!(text, "{line}")?;
+        }
+        if let Some(problem) = self.problem() {
+            writeln!(text, "{problem}")?;
+        }
+        let passes = count(plan.passes.len(), "pass");
+        let bytes: usize = plan.passes.iter().map(Pass::bytes).sum();
+        writeln!(
+            text,
+            "dry run: {passes}, {bytes} bytes; nothing was sent or reviewed"
+        )?;
+        Ok(text)
+    }
+}
+
+fn describe(pass: &Pass) -> String {
+    let files = count(pass.paths.len(), "file");
+    let names = masked_paths(pass).join(", ");
+    let names = one_line(&names);
+    let names = clip(&names, MAX_PATHS_CHARS);
+    format!("{} bytes, {files}: {names}", pass.bytes())
+}
+
+fn masked_paths(pass: &Pass) -> Vec<String> {
+    let paths = pass.paths.iter();
+    paths.map(|path| secrets::mask(path).into_owned()).collect()
 }

@@ -20,8 +20,9 @@ const OPERATORS_HELPER: &str = "/aq-helper";
 /// Where the skills are mounted in a sandbox that shares the agent's workspace. In any other they are at its top.
 const SHARED_SKILLS: &str = ".openclaw/sandbox-skills";
 
-/// The sandbox's home is its workspace, where the agent could leave settings, and aq's records would be a change.
-/// Nor are the mounted skills one: the last variable gets a file that has git ignore them.
+/// The helper's environment. The sandbox's home is its workspace, so the helper must not read settings there, which
+/// the agent could have written, nor keep records there, which would show as a change. The mounted skills would show
+/// as one too, so git is given a file that ignores them; its path is added as `GIT_CONFIG_VALUE_0`.
 const VARIABLES: [&str; 4] = [
     "AQ_CONFIG=/dev/null",
     "AQ_STATE_DIR=/tmp/aq",
@@ -82,57 +83,60 @@ impl Sandbox {
         let workspace = context.cwd.canonicalize().ok();
         let engine = context.env.find_program(backend, workspace.as_deref());
         let engine = engine.with_context(|| format!("{backend} is not on the gateway's PATH"))?;
-        let enter = [
-            &*engine.to_string_lossy(),
-            "exec",
-            "--interactive",
-            "--workdir",
-            workdir,
-        ]
-        .map(str::to_owned);
-        let env = exchange::environment(context, workspace.as_deref());
+        let engine = engine.to_string_lossy();
+        let enter = [&*engine, "exec", "--interactive", "--workdir", workdir];
         let shell = Helper {
-            command: [&enter[..], &[container.clone(), "/bin/sh".into()]].concat(),
-            env,
+            command: owned(&[&enter[..], &[container, "/bin/sh"]].concat()),
+            env: exchange::environment(context, workspace.as_deref()),
         };
-
-        let own_bytes = std::env::current_exe()
-            .and_then(std::fs::read)
-            .context("cannot read aq's own file")?;
-        let shared = format!("{workdir}/{SHARED_SKILLS}");
-        let places = [
-            OPERATORS_HELPER.to_owned(),
-            format!("{shared}/{HELPER}"),
-            format!("{workdir}/{HELPER}"),
-        ];
-        let seen = shell
-            .process(LOOK_TIME)
-            .args(["-c", LOOK, "sh"])
-            .args(places)
-            .run(&own_bytes)
-            .await?;
-        ensure!(
-            seen.status.success(),
-            "{backend} cannot enter it: {}",
-            seen.complaint()
-        );
-        let seen = String::from_utf8_lossy(&seen.stdout);
+        let seen = look(&shell, backend, workdir).await?;
         let (path, mounts) = judge(&seen)?;
 
-        let ignored = match mounts.has_one_under(Path::new(&shared)) {
-            true => format!("GIT_CONFIG_VALUE_0={shared}/skills/aq/ignore/shared"),
-            false => format!("GIT_CONFIG_VALUE_0={workdir}/skills/aq/ignore/private"),
-        };
-        let variables = VARIABLES
-            .into_iter()
-            .chain([&*ignored])
-            .flat_map(|variable| ["--env", variable]);
-        let rest = variables.chain([&**container, path]).map(str::to_owned);
+        let ignore_file = format!("GIT_CONFIG_VALUE_0={}", ignore_file(workdir, &mounts));
+        let mut command = enter.to_vec();
+        for variable in VARIABLES.into_iter().chain([&*ignore_file]) {
+            command.extend(["--env", variable]);
+        }
+        command.extend([container, path]);
         Ok(Helper {
-            command: enter.into_iter().chain(rest).collect(),
+            command: owned(&command),
             ..shell
         })
     }
+}
+
+/// Runs [`LOOK`] in the sandbox's `shell` on each place where the helper may be, and returns what it printed.
+async fn look(shell: &Helper, backend: &str, workdir: &str) -> Result<String> {
+    let own_bytes = std::env::current_exe()
+        .and_then(std::fs::read)
+        .context("cannot read aq's own file")?;
+    let places = [
+        OPERATORS_HELPER.to_owned(),
+        format!("{workdir}/{SHARED_SKILLS}/{HELPER}"),
+        format!("{workdir}/{HELPER}"),
+    ];
+    let script = shell.process(LOOK_TIME).args(["-c", LOOK, "sh"]);
+    let seen = script.args(places).run(&own_bytes).await?;
+    ensure!(
+        seen.status.success(),
+        "{backend} cannot enter it: {}",
+        seen.complaint()
+    );
+    Ok(String::from_utf8_lossy(&seen.stdout).into_owned())
+}
+
+/// The file that makes git ignore the skills, wherever this sandbox has them mounted.
+fn ignore_file(workdir: &str, mounts: &Mounts<'_>) -> String {
+    let shared = format!("{workdir}/{SHARED_SKILLS}");
+    if mounts.has_one_under(Path::new(&shared)) {
+        format!("{shared}/skills/aq/ignore/shared")
+    } else {
+        format!("{workdir}/skills/aq/ignore/private")
+    }
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
 }
 
 /// The helper's path and the mounts, if what [`LOOK`] printed shows that the helper may be trusted.
@@ -155,11 +159,7 @@ fn judge(seen: &str) -> Result<(&str, Mounts<'_>)> {
 impl Helper {
     pub(super) fn process(&self, timeout: Duration) -> Process {
         let mut command = self.command.iter().cloned();
-        Process::new(
-            command.next().unwrap_or_default(),
-            self.env.clone(),
-            timeout,
-        )
-        .args(command)
+        let program = command.next().unwrap_or_default();
+        Process::new(program, self.env.clone(), timeout).args(command)
     }
 }
