@@ -1,14 +1,12 @@
 //! The model that chooses among the steps that the machine allows.
 
-use std::fmt::Write as _;
-
 use crate::machine::{Action, Decision, Machine};
 use crate::model::{Model, Request, Usage, parse_answer};
 use crate::steps::PromptInputs;
 use crate::text::{clip, fence, one_line};
 use crate::{fix, summary};
 
-/// The most of a patch that is shown. Whether a change needs a review shows early, or it needs one.
+/// The most of a patch that is shown. If that is not enough to decide, the model is told to choose a review.
 const MAX_PATCH_CHARS: usize = 24_000;
 const MAX_PATHS: usize = 300;
 const MAX_REASON_CHARS: usize = 400;
@@ -41,88 +39,81 @@ pub async fn decide(
         Request::new::<Decision>("decide", SYSTEM, prompt(machine, allowed, inputs, patch));
     let tidy = |text: &str| clip(&inputs.masker.mask(text.trim()), MAX_REASON_CHARS).into_owned();
     let given = |text: Option<String>| text.map(|text| tidy(&text)).filter(|text| !text.is_empty());
-    match model.complete(&request).await {
-        Ok(answer) => {
-            let decision =
-                parse_answer(&answer.text, "action").map(|decision: Decision| Decision {
-                    action: decision.action,
-                    reason: tidy(&decision.reason),
-                    focus: given(decision.focus),
-                    model: given(decision.model),
-                });
-            (
-                decision.map_err(|error| tidy(&error.to_string())),
-                answer.usage,
-            )
-        }
-        Err(error) => (Err(tidy(&error.to_string())), error.usage()),
-    }
+    let answer = match model.complete(&request).await {
+        Ok(answer) => answer,
+        Err(error) => return (Err(tidy(&error.to_string())), error.usage()),
+    };
+    let decision = match parse_answer::<Decision>(&answer.text, "action") {
+        Ok(decision) => Ok(Decision {
+            action: decision.action,
+            reason: tidy(&decision.reason),
+            focus: given(decision.focus),
+            model: given(decision.model),
+        }),
+        Err(error) => Err(tidy(&error.to_string())),
+    };
+    (decision, answer.usage)
 }
 
 fn prompt(machine: &Machine, allowed: &[Action], inputs: PromptInputs<'_>, patch: &str) -> String {
-    let mut prompt = String::new();
-    let mut section = |title: &str, label: &str, text: &str| {
-        if !text.trim().is_empty() {
-            let _ = writeln!(
-                prompt,
-                "{title}\n{}",
-                fence(label, &inputs.masker.mask(text))
-            );
-        }
-    };
-    section("The project's rules:", "rules", &inputs.rules.source);
-    section("What the user asked for:", "request", inputs.request);
+    material(machine, inputs, patch) + &choices(machine, allowed)
+}
+
+/// All that the model is to weigh, masked and fenced. A section with nothing in it is left out.
+fn material(machine: &Machine, inputs: PromptInputs<'_>, patch: &str) -> String {
     let paths = machine.inspection().map_or(&[][..], |seen| &seen.paths);
     let listed: Vec<_> = paths
         .iter()
         .take(MAX_PATHS)
-        .map(|path| one_line(path))
+        .map(|it| one_line(it))
         .collect();
-    let title = format!(
+    let files_title = format!(
         "The changed files ({} of {} listed):",
         listed.len(),
         paths.len()
     );
-    section(&title, "files", &listed.join("\n"));
-    let shown = clip(patch, MAX_PATCH_CHARS);
-    let title = if shown.len() == patch.len() {
+    let change = clip(patch, MAX_PATCH_CHARS);
+    let change_title = if change.len() == patch.len() {
         "The change:"
     } else {
         "The start of the change:"
     };
-    section(title, "change", &shown);
-    section(
-        "The open findings:",
-        "findings",
-        &fix::describe_findings(&machine.open()),
-    );
-    section(
-        "The checks that do not pass:",
-        "checks",
-        &fix::describe_checks(machine.unmet_checks()),
-    );
+    let findings = fix::describe_findings(&machine.open());
+    let checks = fix::describe_checks(machine.unmet_checks());
     let history: Vec<String> = machine.history().iter().map(summary::line).collect();
-    section("The loop so far:", "history", &history.join("\n"));
 
-    let (made, cap) = (machine.iterations(), machine.config().max_iterations);
-    let _ = writeln!(prompt, "Reviews made: {made} of at most {cap}.");
-    if let models @ [_, ..] = &machine.config().allowed_models[..] {
-        let _ = writeln!(
-            prompt,
-            "Models that you may name: {}.",
-            one_line(&models.join(", "))
-        );
+    let sections: [(&str, &str, &str); 7] = [
+        ("The project's rules:", "rules", &inputs.rules.source),
+        ("What the user asked for:", "request", inputs.request),
+        (&files_title, "files", &listed.join("\n")),
+        (change_title, "change", &change),
+        ("The open findings:", "findings", &findings),
+        ("The checks that do not pass:", "checks", &checks),
+        ("The loop so far:", "history", &history.join("\n")),
+    ];
+    let mut material = String::new();
+    for (title, label, text) in sections {
+        if !text.trim().is_empty() {
+            material += &format!("{title}\n{}\n", fence(label, &inputs.masker.mask(text)));
+        }
     }
-    prompt.push_str("\nChoose one of these steps:\n");
+    material
+}
+
+/// The steps and the models that may be chosen.
+fn choices(machine: &Machine, allowed: &[Action]) -> String {
+    let (made, config) = (machine.iterations(), machine.config());
+    let cap = config.max_iterations;
+    let mut text = format!("Reviews made: {made} of at most {cap}.\n");
+    if !config.allowed_models.is_empty() {
+        let models = config.allowed_models.join(", ");
+        text += &format!("Models that you may name: {}.\n", one_line(&models));
+    }
+    text += "\nChoose one of these steps:\n";
     for action in allowed {
-        let _ = writeln!(
-            prompt,
-            "- {}: {}",
-            action.as_str(),
-            meaning(*action, made == 0)
-        );
+        text += &format!("- {}: {}\n", action.as_str(), meaning(*action, made == 0));
     }
-    prompt
+    text
 }
 
 fn meaning(action: Action, is_first: bool) -> &'static str {

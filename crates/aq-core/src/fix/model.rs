@@ -65,6 +65,21 @@ struct Proposal {
     lookups: Value,
 }
 
+impl Proposal {
+    /// The proposal in a model's last `answer`, or why it is none.
+    fn parse(answer: &str) -> Result<Self, String> {
+        let proposal: Self = parse_answer(answer, "edits").map_err(|error| error.to_string())?;
+        let asked = proposal.lookups.as_array();
+        if asked.is_some_and(|asked| !asked.is_empty()) {
+            return Err("the model asked for more look-ups than it may make".into());
+        }
+        Ok(proposal)
+    }
+}
+
+/// A path, and what [`Files::read`] gave for it.
+type ReadFile = (String, Result<Option<String>, String>);
+
 impl Fixer for ModelFixer<'_> {
     fn fix<'a>(
         &'a self,
@@ -72,73 +87,60 @@ impl Fixer for ModelFixer<'_> {
         inputs: PromptInputs<'a>,
         patch: &'a str,
     ) -> BoxFuture<'a, Result<Fix, Failure>> {
-        Box::pin(async move {
-            if let Some(why) = self.obstacle(task).await {
-                return Ok(Fix {
-                    refused: Some(prompt::tidy(&why, inputs.masker)),
-                    ..Fix::default()
-                });
-            }
-            let mut masker = inputs.masker.clone();
-            let files = self.show(task, &mut masker).await;
-            let prompt = prompt::for_model(
-                task,
-                PromptInputs {
-                    masker: &masker,
-                    ..inputs
-                },
-                patch,
-                &files,
-            );
-            let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
-            request.model.clone_from(&task.model);
-            let (answer, usage) = self.ask(request).await?;
-
-            let mut fix = Fix {
-                usage,
-                ..Fix::default()
-            };
-            let written = match parse_answer::<Proposal>(&answer, "edits") {
-                Ok(proposal)
-                    if proposal
-                        .lookups
-                        .as_array()
-                        .is_some_and(|asked| !asked.is_empty()) =>
-                {
-                    Err(WriteError::Refused(
-                        "the model asked for more look-ups than it may make".into(),
-                    ))
-                }
-                Ok(Proposal {
-                    summary,
-                    edits,
-                    disputed,
-                    ..
-                }) => {
-                    fix.summary = prompt::tidy(&summary, &masker);
-                    for Dispute { id, reason } in disputed {
-                        fix.disputed.push(Dispute {
-                            id,
-                            reason: prompt::tidy(&reason, &masker),
-                        });
-                    }
-                    self.write(&edits, &masker).await
-                }
-                Err(error) => Err(WriteError::Refused(error.to_string())),
-            };
-            match written {
-                Ok(patch) => fix.patch = masker.mask(&patch).into_owned(),
-                Err(WriteError::Refused(reason)) => {
-                    fix.refused = Some(prompt::tidy(&reason, &masker));
-                }
-                Err(WriteError::Failed(failure)) => return Err(failure),
-            }
-            Ok(fix)
-        })
+        Box::pin(self.attempt(task, inputs, patch))
     }
 }
 
 impl ModelFixer<'_> {
+    /// Asks the model for edits and writes them. Edits that cannot be used make a refused fix, not an error.
+    async fn attempt(
+        &self,
+        task: &FixTask,
+        inputs: PromptInputs<'_>,
+        patch: &str,
+    ) -> Result<Fix, Failure> {
+        if let Some(why) = self.obstacle(task).await {
+            return Ok(Fix {
+                refused: Some(prompt::tidy(&why, inputs.masker)),
+                ..Fix::default()
+            });
+        }
+        // The files may hold secrets that the change does not, so the masker learns from them first.
+        let mut masker = inputs.masker.clone();
+        let files = self.read_files(task, &mut masker).await;
+        let shown = show(files, task, &masker);
+        let inputs = PromptInputs {
+            masker: &masker,
+            ..inputs
+        };
+        let prompt = prompt::for_model(task, inputs, patch, &shown);
+        let mut request = Request::new::<Proposal>("fix", prompt::model_system(), prompt);
+        request.model.clone_from(&task.model);
+        let (answer, usage) = self.ask(request).await?;
+
+        let mut fix = Fix {
+            usage,
+            ..Fix::default()
+        };
+        let written = match Proposal::parse(&answer) {
+            Ok(proposal) => {
+                fix.summary = prompt::tidy(&proposal.summary, &masker);
+                for Dispute { id, reason } in proposal.disputed {
+                    let reason = prompt::tidy(&reason, &masker);
+                    fix.disputed.push(Dispute { id, reason });
+                }
+                self.write(&proposal.edits, &masker).await
+            }
+            Err(reason) => Err(WriteError::Refused(reason)),
+        };
+        match written {
+            Ok(patch) => fix.patch = masker.mask(&patch).into_owned(),
+            Err(WriteError::Refused(reason)) => fix.refused = Some(prompt::tidy(&reason, &masker)),
+            Err(WriteError::Failed(failure)) => return Err(failure),
+        }
+        Ok(fix)
+    }
+
     /// The model's answer once its look-ups are made, and the cost of all the calls.
     async fn ask(&self, request: Request) -> Result<(String, Usage), Failure> {
         let mut rounds = Rounds::new(self.files.lookups(), MAX_RESULT_BYTES);
@@ -162,8 +164,12 @@ impl ModelFixer<'_> {
 
     /// Why a call would be wasted, if all the work is in files that a model may neither see nor write.
     async fn obstacle(&self, task: &FixTask) -> Option<String> {
+        // A failing check may be mended in any file.
+        if !task.checks.is_empty() {
+            return None;
+        }
         let mut obstacle = None;
-        for open in task.findings.iter().filter(|_| task.checks.is_empty()) {
+        for open in &task.findings {
             let path = check_path(&open.finding.code_location.file_path).ok()?;
             let why = self.files.read(&path).await.err()?;
             obstacle
@@ -172,8 +178,8 @@ impl ModelFixer<'_> {
         obstacle
     }
 
-    /// The files of the findings, then those that a failing check names, then the rest of the change.
-    async fn show(&self, task: &FixTask, masker: &mut Masker) -> String {
+    /// Reads the files of the findings, then those that a failing check names, then the rest of the change.
+    async fn read_files(&self, task: &FixTask, masker: &mut Masker) -> Vec<ReadFile> {
         let of_findings = task
             .findings
             .iter()
@@ -182,47 +188,19 @@ impl ModelFixer<'_> {
             .checks
             .iter()
             .flat_map(|check| paths_in(&check.output).take(MAX_FILES / 4));
-        let mut files: Vec<(String, Result<Option<String>, String>)> = Vec::new();
-        for path in of_findings
-            .chain(of_checks)
-            .chain(task.paths.iter().map(String::as_str))
-        {
+        let of_change = task.paths.iter().map(String::as_str);
+        let mut files: Vec<ReadFile> = Vec::new();
+        for path in of_findings.chain(of_checks).chain(of_change) {
             let Ok(path) = check_path(path) else { continue };
-            if files.len() < MAX_FILES && files.iter().all(|(known, _)| *known != path) {
-                let text = self.files.read(&path).await;
-                masker.learn_file(
-                    &path,
-                    text.as_ref()
-                        .ok()
-                        .and_then(Option::as_deref)
-                        .unwrap_or_default(),
-                );
-                files.push((path, text));
+            if files.len() >= MAX_FILES || files.iter().any(|(known, _)| *known == path) {
+                continue;
             }
+            let read = self.files.read(&path).await;
+            let text = read.as_ref().ok().and_then(Option::as_deref);
+            masker.learn_file(&path, text.unwrap_or_default());
+            files.push((path, read));
         }
-        let mut shown = String::new();
-        for (path, text) in files {
-            let places = task.findings.iter().map(|open| &open.finding.code_location);
-            let lines: Vec<u32> = places
-                .filter(|at| at.file_path == path)
-                .map(|at| at.line)
-                .collect();
-            let name = one_line(&path);
-            let part = match text.map(|text| text.map(|text| edits::view(&text, masker))) {
-                Ok(Some(text)) if text.len() <= MAX_WHOLE_FILE_BYTES => {
-                    format!("The file {name}:\n{}\n", fence("file", &text))
-                }
-                Ok(Some(text)) if !lines.is_empty() => excerpts(&name, &text, lines),
-                Err(reason) if !lines.is_empty() => {
-                    format!("You cannot edit {name}: {reason}.\n\n")
-                }
-                _ => continue,
-            };
-            if shown.len() + part.len() <= MAX_SHOWN_BYTES {
-                shown.push_str(&part);
-            }
-        }
-        shown
+        files
     }
 
     async fn write(&self, edits: &[Edit], masker: &Masker) -> Result<String, WriteError> {
@@ -234,38 +212,58 @@ impl ModelFixer<'_> {
         let mut rewrites: BTreeMap<String, Rewrite> = BTreeMap::new();
         for (index, edit) in edits.iter().enumerate() {
             let refused = |reason: &str| {
-                WriteError::Refused(format!(
-                    "edit {} of {}: {reason}",
-                    index + 1,
-                    one_line(&edit.file_path)
-                ))
+                let (number, path) = (index + 1, one_line(&edit.file_path));
+                WriteError::Refused(format!("edit {number} of {path}: {reason}"))
             };
             let path = check_path(&edit.file_path).map_err(refused)?;
+            // A file's later edits apply to the result of its earlier ones.
             let (before, text) = match rewrites.remove(&path) {
                 Some(earlier) => (earlier.before, Some(earlier.after)),
-                None => self
-                    .files
-                    .read(&path)
-                    .await
-                    .map(|text| (text.clone(), text))
-                    .map_err(|why| refused(&why))?,
+                None => {
+                    let text = self.files.read(&path).await.map_err(|why| refused(&why))?;
+                    (text.clone(), text)
+                }
             };
             let after = edit.apply(text.as_deref(), masker).map_err(refused)?;
-            rewrites.insert(
-                path.clone(),
-                Rewrite {
-                    path,
-                    before,
-                    after,
-                },
-            );
+            let rewrite = Rewrite {
+                path: path.clone(),
+                before,
+                after,
+            };
+            rewrites.insert(path, rewrite);
         }
         let is_change = |rewrite: &Rewrite| rewrite.before.as_ref() != Some(&rewrite.after);
-        match &rewrites.into_values().filter(is_change).collect::<Vec<_>>()[..] {
-            [] => Ok(String::new()),
-            rewrites => self.files.write(rewrites).await,
+        let changes: Vec<Rewrite> = rewrites.into_values().filter(is_change).collect();
+        if changes.is_empty() {
+            return Ok(String::new());
+        }
+        self.files.write(&changes).await
+    }
+}
+
+/// The part of the prompt that shows as many of `files` as fit. A long file is cut to the lines around its findings.
+fn show(files: Vec<ReadFile>, task: &FixTask, masker: &Masker) -> String {
+    let mut shown = String::new();
+    for (path, read) in files {
+        let places = task.findings.iter().map(|open| &open.finding.code_location);
+        let lines: Vec<u32> = places
+            .filter(|at| at.file_path == path)
+            .map(|at| at.line)
+            .collect();
+        let name = one_line(&path);
+        let part = match read.map(|text| text.map(|text| edits::view(&text, masker))) {
+            Ok(Some(text)) if text.len() <= MAX_WHOLE_FILE_BYTES => {
+                format!("The file {name}:\n{}\n", fence("file", &text))
+            }
+            Ok(Some(text)) if !lines.is_empty() => excerpts(&name, &text, lines),
+            Err(reason) if !lines.is_empty() => format!("You cannot edit {name}: {reason}.\n\n"),
+            _ => continue,
+        };
+        if shown.len() + part.len() <= MAX_SHOWN_BYTES {
+            shown.push_str(&part);
         }
     }
+    shown
 }
 
 /// The words of a check's output that could be the paths of source files.
@@ -282,22 +280,17 @@ fn paths_in(output: &str) -> impl Iterator<Item = &str> {
 fn excerpts(name: &str, text: &str, mut places: Vec<u32>) -> String {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     places.sort_unstable();
-    let (mut shown, mut done) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut shown_until = 0;
     for line in places.into_iter().map(|line| line as usize) {
-        let (start, end) = (
-            line.saturating_sub(LINES_AROUND).max(done),
-            lines.len().min(line + LINES_AROUND),
-        );
+        let start = line.saturating_sub(LINES_AROUND).max(shown_until);
+        let end = lines.len().min(line + LINES_AROUND);
         if start < end {
-            let part = fence(
-                "file",
-                &clip(&lines[start..end].concat(), MAX_WHOLE_FILE_BYTES),
-            );
-            shown.push_str(&format!(
-                "Lines {} to {end} of the file {name}:\n{part}\n",
-                start + 1
-            ));
-            done = end;
+            let code = lines[start..end].concat();
+            let code = fence("file", &clip(&code, MAX_WHOLE_FILE_BYTES));
+            let first = start + 1;
+            shown += &format!("Lines {first} to {end} of the file {name}:\n{code}\n");
+            shown_until = end;
         }
     }
     shown
