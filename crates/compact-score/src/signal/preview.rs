@@ -32,8 +32,6 @@ pub(crate) struct Preview {
     /// For a message of the agent's, whether it is the last of its turn, and the sentences that count.
     pub(super) ends_turn: bool,
     pub(super) remarks: Vec<Remark>,
-    /// For a message of the agent's that comes soon enough after a failed call to explain it, its first line.
-    pub(super) first_line: Option<Wording>,
     /// For a failed call, the line that says what went wrong.
     pub(super) error: Option<Wording>,
 }
@@ -42,8 +40,6 @@ pub(crate) struct Preview {
 pub(crate) fn previews(entries: Arc<Vec<Entry>>, masker: Arc<Masker>) -> threads::Ahead<Preview> {
     // The bytes of the messages between the current entry and the next compaction.
     let mut bytes_left = 0;
-    // For how many more calls the agent may still be explaining the last one that failed.
-    let mut calls_to_explain = 0_usize;
     threads::ahead((0..entries.len()).map(move |at| {
         let (event, later) = (&entries[at].event, &entries[at + 1..]);
         if at == 0 || event.is_compaction() {
@@ -51,16 +47,7 @@ pub(crate) fn previews(entries: Arc<Vec<Entry>>, masker: Arc<Masker>) -> threads
         } else {
             bytes_left -= message_bytes(event);
         }
-        let mut preview = Preview::of(event, later, &masker, bytes_left > CLOSELY_READ_BYTES);
-        match event {
-            Event::Failure(..) => calls_to_explain = tool_calls::MAX_STEPS_TO_EXPLAIN,
-            Event::Call(..) => calls_to_explain = calls_to_explain.saturating_sub(1),
-            Event::Agent(message) if calls_to_explain > 0 => {
-                preview.first_line = tool_calls::first_line(&masker, message);
-            }
-            _ => {}
-        }
-        preview
+        Preview::of(event, later, &masker, bytes_left > CLOSELY_READ_BYTES)
     }))
 }
 

@@ -17,7 +17,7 @@ use crate::words::{self, Class, Cue, Cues};
 const MAX_WAITING: usize = 64;
 const MAX_OPEN_ERRORS: usize = 8;
 /// How many calls after an error the agent can still be talking about it, and trying again.
-pub(super) const MAX_STEPS_TO_EXPLAIN: usize = 4;
+const MAX_STEPS_TO_EXPLAIN: usize = 4;
 const MAX_STEPS_TO_RETRY: usize = 12;
 const RECENT_COMMANDS: usize = 5;
 const HEADLINE_CHARS: usize = 140;
@@ -98,8 +98,8 @@ impl<'a> ToolCalls<'a> {
         push_bounded(&mut self.errors, error, MAX_OPEN_ERRORS);
     }
 
-    /// Looks for the agent's account of the last error in the [first line](first_line) of what it says soon after.
-    pub(super) fn explain(&mut self, reader: &mut FactReader<'_>, first_line: &Wording) {
+    /// Looks for the agent's account of the last error in what it says soon after.
+    pub(super) fn explain(&mut self, reader: &mut FactReader<'_>, message: &str) {
         let Some(error) = self
             .errors
             .back_mut()
@@ -107,7 +107,12 @@ impl<'a> ToolCalls<'a> {
         else {
             return;
         };
-        let fact = reader.fact_from(first_line);
+        let message = words::tidy(message);
+        let Some(line) = words::lines(&message).next() else {
+            return;
+        };
+        let text = reader.clean(line.text);
+        let fact = reader.fact(Voice::Agent, &text);
         let fit = error.fit(&fact);
         let is_best = error
             .explanation
@@ -277,12 +282,6 @@ fn attempts(action: &Action) -> impl Iterator<Item = [&str; 2]> {
             .filter(|program| !matches!(*program, "cd" | "echo" | "sleep" | "pwd"))?;
         Some([program, words.next().unwrap_or_default()])
     })
-}
-
-/// The first line of a message of the agent's, which may explain an error.
-pub(super) fn first_line(masker: &Masker, message: &str) -> Option<Wording> {
-    let text = wording::clean(masker, words::lines(&words::tidy(message)).next()?.text);
-    Some(Wording::of(Voice::Agent, &text))
 }
 
 /// What went wrong, by the `output` of a failed call.

@@ -2,6 +2,7 @@
 
 use aq_core::secrets::Masker;
 
+use super::agent::{self, Remark};
 use super::fact::{Fact, FactReader};
 use super::facts::Facts;
 use super::plan::{self, OpenPlan};
@@ -10,7 +11,7 @@ use super::revision::{self, Revision};
 use super::tool_calls::ToolCalls;
 use super::user::{self, Occasion, UserMessage};
 use super::withdrawal::Opening;
-use super::{Kind, Origin, Voice, agent, answer};
+use super::{Kind, Origin, Voice, answer};
 use crate::transcript::{Answer, Entry, Event};
 use crate::words::{self, Cue, Cues, Mood, Vocabulary};
 
@@ -85,7 +86,7 @@ impl<'a> Tracker<'a> {
         self.reader.line = line;
         match &entry.event {
             Event::User(message) => self.read_user(message, &preview.user),
-            Event::Agent(message) => self.read_agent(message, preview),
+            Event::Agent(message) => self.read_agent(message, preview.ends_turn, preview.remarks),
             Event::Answer(answer) => self.read_answer(answer),
             Event::ProposedPlan(text) => self.proposal = Some((line, text)),
             Event::AcceptedPlan(text) => {
@@ -310,21 +311,14 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn read_agent(&mut self, message: &'a str, preview: Preview) {
-        let ends_turn = preview.ends_turn;
+    fn read_agent(&mut self, message: &'a str, ends_turn: bool, remarks: Vec<Remark>) {
         self.last_remark = Some(message);
         self.awaiting_reply = ends_turn.then_some((self.reader.line, message));
         if ends_turn && self.plan.is_some() && plan::reports_completion(&words::tidy(message)) {
             self.close_plan();
         }
-        if let Some(first_line) = &preview.first_line {
-            self.tool_calls.explain(&mut self.reader, first_line);
-        }
-        let report = agent::read(
-            &mut self.reader,
-            preview.remarks,
-            self.facts.has_open_tasks(),
-        );
+        self.tool_calls.explain(&mut self.reader, message);
+        let report = agent::read(&mut self.reader, remarks, self.facts.has_open_tasks());
         if !report.finished.is_empty() {
             self.facts
                 .finish(|task| report.finished.iter().any(|words| is_finished(task, words)));
