@@ -33,6 +33,10 @@ const MAX_BYTES: u64 = 64 << 20;
 /// How much a hook learns whole. Of the files beyond that, it learns only the lines that concern it.
 const QUICK_BYTES: usize = 128 << 10;
 
+/// Up to these, it is quicker to see whether a text quotes the files than to learn their values.
+const FEW_FILES: usize = 8;
+const SMALL_FILE_BYTES: u64 = 8 << 10;
+
 /// A file of this size is read only if its start is text. A Keynote talk also ends in `.key`.
 const LARGE_FILE_BYTES: u64 = 1 << 20;
 const START_BYTES: u64 = 8192;
@@ -165,6 +169,22 @@ impl SecretFiles {
                 .get_or_insert_with(|| Overlap::with(texts))
                 .lines_of(&content)
         })
+    }
+
+    /// Whether `texts` may hold a value from these files. It is `false` only if the files are few and small, and
+    /// share not even a few bytes with the texts.
+    pub(crate) fn may_be_quoted_in(&self, texts: &[&str]) -> bool {
+        if self.files.len() > FEW_FILES {
+            return true;
+        }
+        let mut contents = String::new();
+        for file in &self.files {
+            match read_file_capped(&self.root.join(file), SMALL_FILE_BYTES) {
+                Ok(bytes) => contents.extend([&text::decode(&bytes), "\n"]),
+                Err(_) => return true,
+            }
+        }
+        !contents.is_empty() && overlap::shares_a_piece(&contents, texts)
     }
 
     /// Learns what `narrow` leaves of each file.

@@ -1,10 +1,11 @@
-//! Picks the lines of a large secret file that may hold a value which some short text quotes.
+//! Tells which parts of a secret file some short text may quote.
 //!
-//! Judging every line of a large file would make a hook slow. A value that the text quotes has its first bytes
-//! in the text too, and looking for such shared bytes is quick.
+//! Judging every line of a file would make a hook slow. A value that the text quotes has its first bytes in the
+//! text too, and looking for such shared bytes is quick.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 
+use foldhash::{HashSet, HashSetExt};
 use percent_encoding::percent_decode_str;
 
 /// The length of the shortest value that a masker remembers.
@@ -28,22 +29,10 @@ impl Overlap {
             pieces: HashSet::new(),
             sieve: vec![false; 1 << 21],
         };
-        for text in texts {
-            // A masker also knows a value as a URL or a string literal spells it.
-            let unescaped = text.replace("\\\"", "\"").replace(r"\\", r"\");
-            for spelling in [
-                text.as_bytes(),
-                unescaped.as_bytes(),
-                &Vec::from_iter(percent_decode_str(text)),
-            ] {
-                // Indentation is common to all lines, and no value starts with it.
-                for piece in spelling
-                    .array_windows()
-                    .filter(|piece| !piece[0].is_ascii_whitespace())
-                {
-                    overlap.sieve[slot(*piece)] = true;
-                    overlap.pieces.insert(*piece);
-                }
+        for spelling in texts.iter().flat_map(|text| spellings(text)) {
+            for piece in pieces(&spelling) {
+                overlap.sieve[slot(*piece)] = true;
+                overlap.pieces.insert(*piece);
             }
         }
         overlap
@@ -68,6 +57,32 @@ impl Overlap {
         }
         kept
     }
+}
+
+/// Whether `texts` share a piece with `content`, which is short.
+pub(super) fn shares_a_piece(content: &str, texts: &[&str]) -> bool {
+    let of_content: HashSet<&Piece> = pieces(content.as_bytes()).collect();
+    let mut spellings = texts.iter().flat_map(|text| spellings(text));
+    spellings.any(|spelling| pieces(&spelling).any(|piece| of_content.contains(piece)))
+}
+
+/// A masker also knows a value as a URL or a string literal spells it, so `text` is read in those ways too.
+fn spellings(text: &str) -> Vec<Cow<'_, [u8]>> {
+    let mut spellings = vec![text.as_bytes().into()];
+    if text.contains('\\') {
+        let unescaped = text.replace("\\\"", "\"").replace(r"\\", r"\");
+        spellings.push(unescaped.into_bytes().into());
+    }
+    if text.contains('%') {
+        spellings.push(percent_decode_str(text).into());
+    }
+    spellings
+}
+
+/// Indentation is common to all lines, and no value starts with it.
+fn pieces(text: &[u8]) -> impl Iterator<Item = &Piece> {
+    text.array_windows()
+        .filter(|piece: &&Piece| !piece[0].is_ascii_whitespace())
 }
 
 /// Keys are ordinary words that recur throughout a large file, and most texts have one of them.

@@ -284,6 +284,7 @@ impl EndingTurn<'_> {
                 nested: Vec::new(),
             })
             .unwrap_or_default();
+        self.masker.absorb(&self.record.secret_files.read());
         self.commits = CommitCheck::of(repository, &ids, now, rules, &self.masker).await;
         Ok(())
     }

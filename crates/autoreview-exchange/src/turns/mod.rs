@@ -168,7 +168,13 @@ impl Turns {
     /// Of large secret files, it learns only what it needs to mask `texts`.
     fn masker(&self, record: &SessionRecord, texts: &[&str]) -> Result<Masker, TurnError> {
         let mut masker = record.secret_files.read_for(texts);
-        masker.absorb(&self.env.masker());
+        masker.absorb(&self.masker_without_files(record)?);
+        Ok(masker)
+    }
+
+    /// The secrets of the environment and of the session's prompts.
+    fn masker_without_files(&self, record: &SessionRecord) -> Result<Masker, TurnError> {
+        let mut masker = self.env.masker();
         if !record.prompt_secrets.is_empty() {
             masker.recognise(&self.sessions.key()?, &record.prompt_secrets);
         }

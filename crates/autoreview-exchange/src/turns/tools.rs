@@ -210,7 +210,13 @@ impl Turns {
                 others.extend(other.filter(|_| others.len() < MAX_WORK_TREES));
             }
         }
-        let masker = self.masker(record, &[command, output])?;
+        // Learning a `.env` takes a fifth of this hook's time. A colour code may hide that it is quoted.
+        let texts = [command, output];
+        let masker = if output.contains('\x1b') || record.secret_files.may_be_quoted_in(&texts) {
+            self.masker(record, &texts)?
+        } else {
+            self.masker_without_files(record)?
+        };
         let run = CommandRun::new(command, end, output, &masker);
         record.commands.push(run, SystemTime::now());
         Ok(())

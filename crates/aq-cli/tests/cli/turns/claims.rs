@@ -156,3 +156,28 @@ fn work_left_elsewhere_while_answering_for_a_claim_is_named() {
         "{line}"
     );
 }
+
+#[test]
+fn a_value_from_a_secret_file_is_masked_before_a_commands_output_is_stored() {
+    let model = Model::start(critic);
+    let scratch = project(&model, &[(".gitignore", ".env\n")]);
+    scratch.write(".env", "DB_PASSWORD='q7/v\"b'\n");
+    let session = started(&scratch, "Connect.");
+    for spelling in ["q7/v\"b", r#"q7/v\"b"#, "q7%2Fv%22b", "q7/\x1b[31mv\"b"] {
+        session.ran("./connect", 0, &format!("tried {spelling} twice"));
+    }
+    let sessions = scratch
+        .home
+        .join(".local/state/aq/sessions")
+        .read_dir()
+        .unwrap();
+    let read = |file: std::io::Result<std::fs::DirEntry>| {
+        std::fs::read_to_string(file.unwrap().path()).unwrap()
+    };
+    let stored: String = sessions.map(read).collect();
+    assert_eq!(
+        stored.matches("tried [masked:password] twice").count(),
+        4,
+        "{stored}"
+    );
+}
