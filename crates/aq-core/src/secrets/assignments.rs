@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::literal::{self, QUOTES};
 use super::names::Label;
@@ -94,14 +94,15 @@ impl Syntax {
 pub(super) fn find(text: &str, syntax: Syntax) -> Vec<Secret> {
     static SEARCHER: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let searcher = AhoCorasick::builder()
-            .ascii_case_insensitive(true)
+            .match_kind(MatchKind::LeftmostFirst)
             .build(KEYWORDS);
         searcher.expect("the keywords are few and short")
     });
     let is_name_part = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     let mut secrets: Vec<Secret> = Vec::new();
     let mut done = 0;
-    for hit in SEARCHER.find_iter(text) {
+    // A search that ignores case cannot use SIMD, and is several times slower than this copy.
+    for hit in SEARCHER.find_iter(&text.to_ascii_lowercase()) {
         if hit.start() < done {
             continue;
         }

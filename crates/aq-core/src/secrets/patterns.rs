@@ -230,6 +230,8 @@ impl Keywords {
         let automaton = AhoCorasick::builder()
             .kind(Some(kind))
             .ascii_case_insensitive(true)
+            // No prefilter suits so many words, and preparing one takes longer than building the NFA.
+            .prefilter(false)
             .build(words)
             .expect("the keywords are few and short");
         Self { automaton, rows }

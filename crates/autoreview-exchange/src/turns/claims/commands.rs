@@ -1,5 +1,6 @@
 //! The commands of a turn, with what each showed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
@@ -251,7 +252,10 @@ fn by_exit_code(
 }
 
 /// `output` without a terminal's colour codes, which runners put in the middle of their summaries.
-fn without_colours(output: &str) -> String {
+fn without_colours(output: &str) -> Cow<'_, str> {
+    if !output.contains('\x1b') && !output.contains('\r') {
+        return output.into();
+    }
     let mut pieces = output.split("\x1b[");
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -261,5 +265,5 @@ fn without_colours(output: &str) -> String {
         rest.next();
         plain.push_str(rest.as_str());
     }
-    plain.replace("\r\n", "\n")
+    plain.replace("\r\n", "\n").into()
 }
