@@ -18,6 +18,9 @@ const MAX_COMMAND_CHARS: usize = 300;
 const MAX_OUTPUT_BYTES: usize = 1_200;
 const MAX_OTHER_OUTPUT_BYTES: usize = 200;
 
+/// After this many more commands, a run that has been repeated keeps only as much output as any other command.
+const RECENT_COMMANDS: usize = 4;
+
 /// How much of a command and of the end of its output is read.
 const READ_BYTES: usize = 64 << 10;
 
@@ -85,19 +88,23 @@ impl CommandLog {
         }
         self.runs.push(run);
         if self.runs.len() > MAX_COMMANDS {
-            // The last run of each kind is what a claim is held against, so it stays.
-            let is_last_of_a_kind = |index: usize| {
-                let later = &self.runs[index + 1..];
-                let recurs = |kind| {
-                    later
-                        .iter()
-                        .any(|run: &CommandRun| run.results.contains_key(kind))
-                };
-                !self.runs[index].results.keys().all(recurs)
-            };
-            let oldest = (0..self.runs.len()).find(|index| !is_last_of_a_kind(*index));
+            let oldest = (0..self.runs.len()).find(|index| !self.is_last_of_a_kind(*index));
             self.runs.remove(oldest.unwrap_or(0));
         }
+        // Every hook reads and writes this log, and a reviewer has room for only a few long outputs.
+        for index in 0..self.runs.len().saturating_sub(RECENT_COMMANDS) {
+            if !self.is_last_of_a_kind(index) {
+                let output = &mut self.runs[index].output;
+                *output = last_whole_words(output, MAX_OTHER_OUTPUT_BYTES).to_owned();
+            }
+        }
+    }
+
+    /// Whether a claim would be held against the run at `index`, which must then stay as it is.
+    fn is_last_of_a_kind(&self, index: usize) -> bool {
+        let later = &self.runs[index + 1..];
+        let recurs = |kind| later.iter().any(|run| run.results.contains_key(kind));
+        !self.runs[index].results.keys().all(recurs)
     }
 
     /// Masks what has been learned to be secret since the commands ran.

@@ -229,3 +229,13 @@ fn the_kept_end_of_an_output_holds_no_half_of_a_secret_that_is_learned_later() {
         }
     }
 }
+
+#[test]
+fn an_old_run_keeps_its_long_output_only_until_it_is_repeated() {
+    let output = "a line of output\n".repeat(100);
+    let mut runs = vec![("cargo clippy", Exit(1), output.as_str())];
+    runs.extend([("cargo test", Exit(1), output.as_str()); 6]);
+    let is_long = |run: &CommandRun| run.output.len() > 1_000;
+    let long: Vec<bool> = log(&runs).runs().iter().map(is_long).collect();
+    assert_eq!(long, [true, false, false, true, true, true, true]);
+}
