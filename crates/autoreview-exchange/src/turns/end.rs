@@ -181,6 +181,11 @@ impl EndingTurn<'_> {
 
         if self.id.turn.is_some() && self.id.turn == self.record.previous_turn.as_deref() {
             if self.record.has_overtaken && self.route == HandBackRoute::Background {
+                // The next turn's start has the files and the commits as this turn left them.
+                if let Some(next) = self.record.session.turn().cloned() {
+                    self.check_commits(&workspace, &next.start, &next.start)
+                        .await?;
+                }
                 return self.take_carried(workspace, None).await;
             }
             // A host that waits for each end has no other turn to end than the one that is open.

@@ -198,6 +198,22 @@ fn a_token_that_was_committed_is_told_of_once_the_woken_agent_has_taken_it_out()
 }
 
 #[test]
+fn a_turn_whose_end_comes_after_the_next_prompt_has_its_commits_checked() {
+    let scratch = project("");
+    scratch.let_the_reviewer_answer();
+    let mut session = started(&scratch, "Set x.");
+    session.edit("a.py", "x = 1\n");
+    let token = format!("ghp_{}", "q7Zr2Lk9".repeat(5));
+    session.run(&format!("git commit --quiet --all --message 'Use {token}'"));
+    let overtaken = Session { ..session };
+    session.prompt("Next.");
+    assert_eq!(end_of(overtaken.start_stop("--background", false)).code, 0);
+    session
+        .prompt("Well?")
+        .assert_ends_with("stopped: a push would publish a credential in the message");
+}
+
+#[test]
 fn a_finding_whose_code_is_gone_wakes_nobody() {
     let scratch = project("");
     let mut session = started(&scratch, "Set x.");
