@@ -11,11 +11,10 @@ mod measure;
 mod review;
 mod turns;
 
-// The benchmarks use only a part of what these give the tests.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/cli/repo.rs"]
 mod repo;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/cli/scratch.rs"]
 mod scratch;
 

@@ -32,6 +32,7 @@ mod authors;
 mod by_hand;
 mod claims;
 mod commits;
+mod conclude;
 mod conversation;
 mod elsewhere;
 mod end;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use aq_core::machine::Outcome;
 
+use super::conclude::Conclusion;
 use super::end::EndingTurn;
 use super::honesty::ClaimCheck;
-use super::settle::Conclusion;
 use super::{Pauses, TurnError, TurnResult, TurnSummary, start};
 use crate::worktree::{WatchedFolder, Workspace, WorkspaceSnapshot};
 

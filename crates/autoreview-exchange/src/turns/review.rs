@@ -13,8 +13,8 @@ use aq_core::turn::Span;
 use tokio::time::Instant;
 
 use super::authors::Authorship;
+use super::conclude::FinishedLoop;
 use super::end::EndingTurn;
-use super::settle::FinishedLoop;
 use super::{HandBackRoute, TurnResult, evidence, start};
 use crate::change::Change;
 use crate::checks::CheckStatus;
